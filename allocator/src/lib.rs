@@ -1,0 +1,1 @@
+//! The allocator hooks, stack walker and tables of heapsift.

@@ -1,0 +1,310 @@
+//! The data of one profile, field for field as the `.json` format holds it.
+
+use serde::{Deserialize, Serialize};
+
+/// Everything that one snapshot recorded. Every report is made from this alone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    /// The process, and the moment of the snapshot.
+    #[serde(default)]
+    pub run: Run,
+    /// The counted, not sampled, figures of the global heap.
+    pub totals: Totals,
+    /// The executable, first, and the libraries that frames lie in.
+    #[serde(default)]
+    pub modules: Vec<Module>,
+    /// The places in the code that nodes refer to.
+    pub frames: Vec<Frame>,
+    /// The call-path tree, parents first. A root is an outermost frame.
+    pub nodes: Vec<Node>,
+    /// The phases, parents first.
+    #[serde(default)]
+    pub phases: Vec<Phase>,
+    /// The allocation sites of the global heap.
+    pub sites: Vec<Site>,
+    /// The named heaps.
+    #[serde(default)]
+    pub heaps: Vec<Heap>,
+    /// Checkpoints in order of time, at most 129; the last is the snapshot itself. They are spread
+    /// evenly enough over both clocks to give 32 or more by time and 32 or more by blocks.
+    #[serde(default)]
+    pub timeline: Vec<Moment>,
+    /// Estimated blocks of the global heap by size in bytes.
+    #[serde(default)]
+    pub sizes: Distribution,
+    /// Estimated freed blocks of the global heap by lifetime in nanoseconds.
+    #[serde(default)]
+    pub lifetimes: Distribution,
+    /// What the profiler itself used.
+    #[serde(default)]
+    pub cost: Cost,
+}
+
+/// The process that a profile came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// Equal in all snapshots of one process, and in no others. Empty where unknown.
+    pub id: String,
+    /// The file name of the executable.
+    pub program: String,
+    /// The process id.
+    pub pid: u32,
+    /// The start of profiling, in nanoseconds since the Unix epoch.
+    pub started_unix_ns: u64,
+    /// From the start of profiling to the snapshot.
+    pub duration_ns: u64,
+    /// When the heap peaked, from the start of profiling.
+    pub peak_at_ns: u64,
+    /// Whether the snapshot was taken as the program ended.
+    pub at_exit: bool,
+    /// The finest sampling interval in force during the run, in bytes; 0 if sampling was never on.
+    pub min_interval: u64,
+    /// The coarsest one.
+    pub max_interval: u64,
+    /// Whether sampling was off for a part of the run, so that sites add up to less than totals.
+    pub paused: bool,
+    /// Whether sampling ended because the system refused memory to the profiler.
+    pub out_of_memory: bool,
+    /// The resident set size at the snapshot.
+    pub rss_bytes: Option<u64>,
+    /// The highest resident set size up to the snapshot.
+    pub peak_rss_bytes: Option<u64>,
+}
+
+/// Counted figures: right to 64 KiB a running thread, and to the byte at interval 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    /// All bytes ever allocated. A `realloc` counts its whole new size.
+    pub allocated_bytes: u64,
+    /// Bytes not yet freed.
+    pub live_bytes: u64,
+    /// The most that were live at once.
+    pub peak_bytes: u64,
+}
+
+/// An executable or a shared library.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Module {
+    /// Where it was loaded from.
+    pub path: String,
+    /// Its GNU build id, in lower-case hex.
+    pub build_id: Option<String>,
+    /// What the loader added to the file's virtual addresses.
+    pub bias: u64,
+    /// Its lowest address in the process.
+    pub start: u64,
+    /// The end of its addresses in the process.
+    pub end: u64,
+    /// What its frames were named from.
+    pub symbols: Symbols,
+}
+
+/// What was at hand to name a module's frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Symbols {
+    /// Naming has not been tried.
+    #[default]
+    Unread,
+    /// The file is gone, or is another build.
+    Missing,
+    /// The file has no symbol table.
+    Stripped,
+    /// Function names, but no lines for the code outside the standard library.
+    Names,
+    /// Names, inlined functions, files and lines.
+    Lines,
+}
+
+/// One function at one call.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Frame {
+    /// The demangled path without its hash. Under line tables alone, an inlined function has only
+    /// its short name.
+    pub function: Option<String>,
+    /// The full path of the source file, as the debug info gives it.
+    pub file: Option<String>,
+    /// The line of the call that the function made.
+    pub line: Option<u32>,
+    /// The mangled name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    /// An index into [`Profile::modules`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<u32>,
+    /// An address inside the call instruction, less the module's bias. A function and those
+    /// inlined into it share one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
+    /// Whether the function was inlined into the frame of its parent node.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub inlined: bool,
+    /// Set on a frame that stands for something other than code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub marker: Option<Marker>,
+}
+
+/// The root of a path that is not a whole stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Marker {
+    /// The stack's outer frames are missing: it was too deep, or could not be unwound further.
+    CutStack,
+    /// The stack table was nearly full, so only the innermost frames were kept; or full, so none.
+    StackOverflow,
+    /// Live bytes that no site answers for, because the table of live samples was full.
+    LiveOverflow,
+}
+
+impl Marker {
+    /// The frame that stands for this marker.
+    pub fn frame(self) -> Frame {
+        let name = match self {
+            Self::CutStack => "[cut stack]",
+            Self::StackOverflow => "[overflow: too many stacks]",
+            Self::LiveOverflow => "[overflow: too many live samples]",
+        };
+        Frame {
+            function: Some(name.to_owned()),
+            marker: Some(self),
+            ..Frame::default()
+        }
+    }
+}
+
+/// One step of a call path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Node {
+    /// An index into [`Profile::frames`].
+    pub frame: u32,
+    /// The caller: an earlier index into [`Profile::nodes`].
+    pub parent: Option<u32>,
+}
+
+/// A named, timed scope. The same name under another parent is another phase.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Phase {
+    /// The name that the program gave.
+    pub name: String,
+    /// An earlier index into [`Profile::phases`].
+    pub parent: Option<u32>,
+    /// Finished runs.
+    pub count: u64,
+    /// Their wall time. A future's run includes its waits, and runs may overlap.
+    pub total_ns: u64,
+    /// The part of that time spent on a thread with no inner phase entered.
+    pub exclusive_ns: u64,
+    /// Runs by their wall time in nanoseconds.
+    pub durations: Distribution,
+}
+
+/// Estimates for the allocations made exactly at one node, in one phase.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    /// The innermost frame: an index into [`Profile::nodes`]. Sites may share one.
+    pub node: u32,
+    /// The innermost phase: an index into [`Profile::phases`].
+    pub phase: Option<u32>,
+    /// Sampled blocks.
+    pub samples: u64,
+    /// Bytes allocated.
+    pub allocated_bytes: u64,
+    /// Blocks allocated.
+    pub allocated_count: f64,
+    /// The variance of `allocated_bytes`; 0 where it is exact.
+    pub allocated_bytes_variance: f64,
+    /// Bytes not yet freed.
+    pub live_bytes: u64,
+    /// Blocks not yet freed.
+    pub live_count: f64,
+    /// The variance of `live_bytes`.
+    #[serde(default)]
+    pub live_bytes_variance: f64,
+    /// Bytes held when the whole heap peaked.
+    pub peak_bytes: u64,
+    /// Blocks held then.
+    pub peak_count: f64,
+    /// The variance of `peak_bytes`.
+    #[serde(default)]
+    pub peak_bytes_variance: f64,
+    /// The part of `allocated_count` that came from a `realloc` to a larger size.
+    #[serde(default)]
+    pub regrown_count: f64,
+    /// Blocks by size, in the buckets of [`Site::SIZE_BOUNDS`]. Trailing zeros are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<f32>,
+    /// Freed blocks by lifetime, in the buckets of [`Site::LIFETIME_BOUNDS_NS`], likewise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lifetimes: Vec<f32>,
+    /// Live bytes at each moment of [`Profile::timeline`], or empty. A moment keeps its 1,024
+    /// largest sites; the others read 0 there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub series: Vec<u64>,
+}
+
+impl Site {
+    /// The largest size in each bucket of `sizes`. One more bucket holds the rest.
+    pub const SIZE_BOUNDS: [u64; 9] = geometric(16, 4);
+    /// The longest life in each bucket of `lifetimes`. One more bucket holds the rest.
+    pub const LIFETIME_BOUNDS_NS: [u64; 9] = geometric(100, 10);
+}
+
+const fn geometric<const N: usize>(first: u64, factor: u64) -> [u64; N] {
+    let mut terms = [first; N];
+    let mut index = 1;
+    while index < N {
+        terms[index] = terms[index - 1] * factor;
+        index += 1;
+    }
+    terms
+}
+
+/// An arena or a pool. It has no counted totals: its peak is that of its sampled live bytes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Heap {
+    /// The name that the program gave.
+    pub name: String,
+    /// Its allocation sites.
+    pub sites: Vec<Site>,
+}
+
+/// One checkpoint of the global heap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Moment {
+    /// From the start of profiling. A checkpoint is taken just before a sampled event, so after an
+    /// idle stretch it shows what was held during that stretch.
+    pub at_ns: u64,
+    /// Estimated blocks allocated so far: the clock of the program's work.
+    pub blocks: u64,
+    /// Counted live bytes.
+    pub live_bytes: u64,
+    /// The most that were live since the moment before.
+    pub highest_bytes: u64,
+}
+
+/// A histogram as it is saved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Distribution {
+    /// The smallest value.
+    pub min: u64,
+    /// The largest value.
+    pub max: u64,
+    /// `(value, weight)` in rising order of value. A value stands for those within about 3% of it.
+    pub bins: Vec<(u64, f64)>,
+}
+
+/// What profiling took.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cost {
+    /// The memory of the profiler's tables.
+    pub memory_bytes: u64,
+    /// The steps of making this profile, such as `snapshot` and `naming`, with their nanoseconds.
+    pub steps: Vec<(String, u64)>,
+}

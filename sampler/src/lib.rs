@@ -1,0 +1,1 @@
+//! Per-byte Poisson sampling of allocations, for heapsift.

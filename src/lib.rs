@@ -1,0 +1,1 @@
+//! A sampling heap profiler that is cheap enough to leave on.
