@@ -4,6 +4,21 @@
 
 #![forbid(unsafe_code)]
 
+mod call_tree;
+mod error;
+mod file;
+mod format;
+mod json;
+mod printable;
 mod profile;
+mod text;
+mod tree;
+mod units;
 
+pub use call_tree::{CallNode, CallTree};
+pub use error::{Error, ErrorKind};
+pub use format::Format;
+pub use printable::printable;
 pub use profile::*;
+pub use text::Style;
+pub use units::Unit;

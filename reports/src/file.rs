@@ -1,0 +1,82 @@
+//! Files that are written whole or not at all, and read within a limit.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::process;
+
+/// Lets `fill` write a temporary file beside `path`, then renames it to `path`. A symbolic link is
+/// followed, and a device or a pipe is written directly.
+pub(crate) fn write_whole(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    // Opening it first also keeps the rename from replacing a file that is read-only.
+    let permissions = match File::options().write(true).open(path) {
+        Ok(mut existing) => {
+            let metadata = existing.metadata()?;
+            if !metadata.is_file() {
+                return fill(&mut existing);
+            }
+            Some(metadata.permissions())
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    let target = follow_links(path);
+    let (temporary, file) = create_beside(&target)?;
+    fill_and_close(file, permissions, fill)
+        .and_then(|()| fs::rename(&temporary, &target))
+        .inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
+
+fn fill_and_close(
+    mut file: File,
+    permissions: Option<Permissions>,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
+    if let Some(permissions) = permissions {
+        file.set_permissions(permissions)?;
+    }
+    fill(&mut file)
+}
+
+/// Unlike `canonicalize`, this follows a link whose target is yet to be made.
+fn follow_links(path: &Path) -> PathBuf {
+    const MAX_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else {
+            break;
+        };
+        path.pop();
+        path.push(target);
+    }
+    path
+}
+
+fn create_beside(target: &Path) -> io::Result<(PathBuf, File)> {
+    let mut attempt = 0_u64;
+    loop {
+        let path = target.with_file_name(format!(".heapsift-{}-{attempt}.tmp", process::id()));
+        match File::create_new(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
+            created => return Ok((path, created?)),
+        }
+    }
+}
+
+/// The bytes of a file or a stream, unless they are more than `limit`.
+pub(crate) fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let stated = file.metadata()?.len();
+    if stated <= limit {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(stated as usize)?;
+        if file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit {
+            return Ok(bytes);
+        }
+    }
+    let message = format!("it is larger than the limit of {} MiB", limit >> 20);
+    Err(io::Error::new(ErrorKind::FileTooLarge, message))
+}

@@ -1,0 +1,97 @@
+//! The output formats, and the choice between them.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use crate::{Error, ErrorKind, Profile, file, json, text};
+
+/// A form in which a profile can be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// `.txt`: the full report, with whole call paths.
+    Text,
+    /// `.json`: the native format. It loses nothing, and is the only one that can be loaded.
+    Json,
+}
+
+const EXTENSIONS: &[(&str, Format)] = &[(".txt", Format::Text), (".json", Format::Json)];
+
+impl Format {
+    /// The format that a file's extension stands for, in any letter case.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::UnknownFormat`], with a message that lists the known extensions.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let name = path.as_os_str().as_encoded_bytes();
+        for &(extension, format) in EXTENSIONS {
+            let ending = &name[name.len().saturating_sub(extension.len())..];
+            if ending.eq_ignore_ascii_case(extension.as_bytes()) {
+                return Ok(format);
+            }
+        }
+        let known: Vec<_> = EXTENSIONS.iter().map(|entry| entry.0).collect();
+        let message = format!(
+            "{} does not end in one of {}",
+            path.display(),
+            known.join(" ")
+        );
+        Err(Error::new(ErrorKind::UnknownFormat, message))
+    }
+}
+
+impl Profile {
+    /// Writes the profile to `out`, which need not be buffered.
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`.
+    pub fn write(&self, format: Format, mut out: impl Write) -> Result<(), Error> {
+        self.encode(format, &mut out)
+            .map_err(|cause| Error::io(format_args!("cannot write the profile"), &cause))
+    }
+
+    /// Writes the profile to a file, whole or not at all, in the format of its extension.
+    ///
+    /// # Errors
+    ///
+    /// If the extension is unknown or the file cannot be written. An existing file is then as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        let format = Format::from_path(path)?;
+        file::write_whole(path, |out| self.encode(format, out))
+            .map_err(|cause| Error::io(format_args!("cannot write {}", path.display()), &cause))
+    }
+
+    /// Reads a `.json` profile of at most 1 GiB.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is another format or a newer version, or is not consistent.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let refuse = |kind, cause: &str| {
+            Error::new(kind, format!("cannot read {}: {cause}", path.display()))
+        };
+        if Format::from_path(path).is_ok_and(|format| format != Format::Json) {
+            return Err(refuse(
+                ErrorKind::UnknownFormat,
+                "only a .json profile can be loaded",
+            ));
+        }
+        let bytes = file::read_at_most(path, json::MAX_BYTES)
+            .map_err(|cause| refuse(ErrorKind::Io(cause.kind()), &cause.to_string()))?;
+        json::parse(&bytes).map_err(|cause| refuse(ErrorKind::BadProfile, &cause))
+    }
+
+    fn encode(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(64 << 10, out);
+        match format {
+            Format::Text => out.write_all(text::full(self).as_bytes())?,
+            Format::Json => json::write(self, &mut out)?,
+        }
+        out.flush()
+    }
+}

@@ -1,0 +1,116 @@
+//! The native `.json` format.
+
+use std::io::{self, Write};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Profile;
+
+const FORMAT: &str = "heapsift";
+const VERSION: u64 = 1;
+
+/// The largest file that is loaded.
+pub(crate) const MAX_BYTES: u64 = 1 << 30;
+
+pub(crate) fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Document<'a> {
+        format: &'a str,
+        version: u64,
+        #[serde(flatten)]
+        profile: &'a Profile,
+    }
+    let document = Document {
+        format: FORMAT,
+        version: VERSION,
+        profile,
+    };
+    serde_json::to_writer(&mut out, &document)?;
+    out.write_all(b"\n")
+}
+
+/// A profile whose every index is in range, or the reason why `bytes` hold none.
+pub(crate) fn parse(bytes: &[u8]) -> Result<Profile, String> {
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+        return Err("it is UTF-16; save it as UTF-8".to_owned());
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    check_header(bytes)?;
+    let profile =
+        serde_json::from_slice(bytes).map_err(|cause| format!("it is damaged: {cause}"))?;
+    check_indices(&profile)?;
+    Ok(profile)
+}
+
+/// A pass of its own, so that a newer version is refused as that, whatever its other fields hold.
+fn check_header(bytes: &[u8]) -> Result<(), String> {
+    const FOREIGN: &str = "it is JSON, but not a heapsift profile";
+    #[derive(Deserialize)]
+    struct Header {
+        format: Value,
+        #[serde(default)]
+        version: Value,
+    }
+    let header: Header = serde_json::from_slice(bytes).map_err(|cause| match cause {
+        _ if bytes.trim_ascii().is_empty() => "it is empty".to_owned(),
+        _ if cause.is_eof() => format!("it is cut short after {} bytes", bytes.len()),
+        _ if cause.is_data() => FOREIGN.to_owned(),
+        _ => format!("it is not JSON: {cause}"),
+    })?;
+    match header.version.as_u64() {
+        _ if header.format != FORMAT => Err(FOREIGN.to_owned()),
+        Some(1..=VERSION) => Ok(()),
+        Some(0) | None => Err("its \"version\" is not a whole number from 1".to_owned()),
+        Some(newer) => Err(format!(
+            "it is version {newer}, and this heapsift reads up to version {VERSION}: upgrade it"
+        )),
+    }
+}
+
+fn check_indices(profile: &Profile) -> Result<(), String> {
+    let exists = |owner: (&str, usize), kind: &str, index: Option<u32>, count: usize| match index {
+        Some(index) if index as usize >= count => Err(format!(
+            "{} {} refers to {kind} {index}, and there are only {count}",
+            owner.0, owner.1
+        )),
+        _ => Ok(()),
+    };
+    let follows = |kind: &str, index: usize, parent: Option<u32>| match parent {
+        Some(parent) if parent as usize >= index => Err(format!(
+            "{kind} {index} has parent {parent}, and a parent must come before its children"
+        )),
+        _ => Ok(()),
+    };
+    for (index, frame) in profile.frames.iter().enumerate() {
+        exists(
+            ("frame", index),
+            "module",
+            frame.module,
+            profile.modules.len(),
+        )?;
+    }
+    for (index, node) in profile.nodes.iter().enumerate() {
+        exists(
+            ("node", index),
+            "frame",
+            Some(node.frame),
+            profile.frames.len(),
+        )?;
+        follows("node", index, node.parent)?;
+    }
+    for (index, phase) in profile.phases.iter().enumerate() {
+        follows("phase", index, phase.parent)?;
+    }
+    let named = profile
+        .heaps
+        .iter()
+        .map(|heap| ("a named heap's site", &heap.sites));
+    for (owner, sites) in named.chain([("site", &profile.sites)]) {
+        for (index, site) in sites.iter().enumerate() {
+            exists((owner, index), "node", Some(site.node), profile.nodes.len())?;
+            exists((owner, index), "phase", site.phase, profile.phases.len())?;
+        }
+    }
+    Ok(())
+}
