@@ -167,6 +167,16 @@ impl CallTree {
         }
     }
 
+    /// For each entry, the sum of the `values` at it and below it.
+    pub(crate) fn inclusive_sums(&self, values: impl Iterator<Item = (EntryId, f64)>) -> Vec<f64> {
+        let mut sums = vec![0.0; self.entries.len()];
+        values.for_each(|(id, value)| sums[id] += value);
+        for (id, entry) in self.entries.iter().enumerate().skip(1).rev() {
+            sums[entry.parent] += sums[id];
+        }
+        sums
+    }
+
     fn include(&mut self, id: EntryId, weight: u64) {
         self.entries[id].inclusive = self.entries[id].inclusive.saturating_add(weight);
     }
@@ -246,6 +256,10 @@ impl<'a> CallNode<'a> {
     /// The nodes below, heaviest first, and by name where weights are equal.
     pub fn children(self) -> impl Iterator<Item = Self> {
         self.sorted_children().into_iter()
+    }
+
+    pub(crate) fn id(self) -> EntryId {
+        self.id
     }
 
     fn sorted_children(self) -> Vec<Self> {

@@ -6,12 +6,15 @@
 
 mod call_tree;
 mod error;
+mod estimate;
 mod file;
+mod findings;
 mod format;
 mod histogram;
 mod json;
 mod printable;
 mod profile;
+mod stacks;
 mod text;
 mod timing;
 mod tree;
@@ -19,10 +22,13 @@ mod units;
 
 pub use call_tree::{CallNode, CallTree};
 pub use error::{Error, ErrorKind};
+pub use estimate::Estimate;
+pub use findings::{Advice, Caveat, Cutoff, Figures, Finding, Findings, Growth, Measure, Row};
 pub use format::Format;
 pub use histogram::{AtomicHistogram, Histogram};
 pub use printable::printable;
 pub use profile::*;
+pub use stacks::{Function, Origin, Place, Stacks};
 pub use text::Style;
 pub use timing::{Clock, CumulativeLogger, ManualClock, Split, SplitGuard, TimingLogger};
 pub use units::Unit;

@@ -1,25 +1,95 @@
 //! A profile's call paths as a [`CallTree`].
 
-use crate::call_tree::TOP;
-use crate::{CallTree, Profile};
+use crate::call_tree::{EntryId, TOP};
+use crate::{CallNode, CallTree, Estimate, Origin, Profile, Stacks};
 
 impl Profile {
     /// The bytes allocated on the global heap, by call path, with every frame that was recorded.
     pub fn tree(&self) -> CallTree {
+        let stacks = Stacks::new(self);
+        ShownTree::new(&stacks, Frames::All).tree
+    }
+}
+
+/// Which frames a tree has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Frames {
+    All,
+    /// Those of [`Origin::is_shown`], with a function that calls itself as one.
+    Shown,
+    /// Likewise, but below the user's code only the frame by which each dependency was entered.
+    Outline,
+}
+
+/// The bytes allocated by call path, with their variances.
+pub(crate) struct ShownTree {
+    pub(crate) tree: CallTree,
+    variances: Vec<f64>,
+}
+
+/// Where a node of the profile falls in the tree.
+#[derive(Clone, Copy)]
+struct Position {
+    entry: EntryId,
+    /// The function of that entry.
+    function: Option<usize>,
+}
+
+impl ShownTree {
+    pub(crate) fn new(stacks: &Stacks<'_>, frames: Frames) -> Self {
+        let (profile, functions) = (stacks.profile(), stacks.functions());
         let mut tree = CallTree::new();
-        let names: Vec<_> = (self.frames.iter())
-            .map(|frame| tree.intern(frame.function.as_deref().unwrap_or("[unknown]")))
+        let names: Vec<_> = functions
+            .iter()
+            .map(|function| tree.intern(&function.unambiguous_name()))
             .collect();
-        let mut entries = Vec::with_capacity(self.nodes.len());
-        for node in &self.nodes {
-            let parent = node.parent.map_or(TOP, |parent| entries[parent as usize]);
-            entries.push(tree.child(parent, names[node.frame as usize]));
+        let mut positions: Vec<Position> = Vec::with_capacity(profile.nodes.len());
+        for (index, node) in (0..).zip(&profile.nodes) {
+            let top = Position {
+                entry: TOP,
+                function: None,
+            };
+            let above = node.parent.map_or(top, |parent| positions[parent as usize]);
+            let own = stacks.function_index(index);
+            let is_within_dependency = |caller: usize| {
+                functions[own].origin == Origin::Dependency
+                    && functions[caller].origin == Origin::Dependency
+                    && functions[caller].krate == functions[own].krate
+                    && stacks.function(stacks.home(index)).origin == Origin::User
+            };
+            let is_folded = |caller: usize| {
+                names[caller] == names[own]
+                    || frames == Frames::Outline && is_within_dependency(caller)
+            };
+            let is_kept = frames == Frames::All
+                || functions[own].origin.is_shown() && !above.function.is_some_and(is_folded);
+            positions.push(match is_kept {
+                true => Position {
+                    entry: tree.child(above.entry, names[own]),
+                    function: Some(own),
+                },
+                false => above,
+            });
         }
-        tree.add_at(
-            self.sites
+        let mut weights = Vec::with_capacity(profile.sites.len());
+        for site in &profile.sites {
+            let mut entry = positions[site.node as usize].entry;
+            if entry == TOP {
+                // Every frame is hidden, and no site is dropped.
+                entry = tree.child(TOP, names[stacks.function_index(stacks.home(site.node))]);
+            }
+            weights.push((entry, site.allocated()));
+        }
+        tree.add_at(weights.iter().map(|&(entry, bytes)| (entry, bytes.bytes)));
+        let variances = tree.inclusive_sums(
+            weights
                 .iter()
-                .map(|site| (entries[site.node as usize], site.allocated_bytes)),
+                .map(|&(entry, bytes)| (entry, bytes.variance)),
         );
-        tree
+        Self { tree, variances }
+    }
+
+    pub(crate) fn bytes(&self, node: CallNode<'_>) -> Estimate {
+        Estimate::new(node.inclusive_weight(), self.variances[node.id()])
     }
 }

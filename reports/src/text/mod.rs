@@ -1,6 +1,41 @@
-//! The report as text.
+//! The report as text: one screen for the terminal, or in full for a file.
 
-use crate::{Profile, Unit, printable};
+mod headline;
+mod histograms;
+mod notes;
+mod numbers;
+mod page;
+mod phases;
+mod rows;
+mod tree;
+
+use page::{Ink, Page};
+use rows::Sections;
+
+use crate::tree::Frames;
+use crate::{Cutoff, Findings, Profile, Stacks, printable};
+
+const SCREEN_LINES: usize = 60;
+const SCREEN_COLUMNS: usize = 100;
+const SCREEN_ROWS: Cutoff = Cutoff {
+    rows: 5,
+    share: 0.02,
+};
+/// The call tree gets what the other sections leave of the screen, within these bounds.
+const SCREEN_TREE: Cutoff = Cutoff {
+    rows: 14,
+    share: 0.02,
+};
+const MIN_TREE_LINES: usize = 8;
+
+const FULL_ROWS: Cutoff = Cutoff {
+    rows: 100,
+    share: 0.001,
+};
+const FULL_TREE: Cutoff = Cutoff {
+    rows: 2000,
+    share: 0.001,
+};
 
 /// What the terminal can show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,18 +48,105 @@ pub struct Style {
 
 impl Profile {
     /// The report for one screen: at most 60 lines of 100 columns.
-    pub fn summary(&self, _style: Style) -> String {
-        full(self).split_inclusive('\n').take(60).collect()
+    pub fn summary(&self, style: Style) -> String {
+        let stacks = &Stacks::new(self);
+        let findings = &Findings::new(stacks, SCREEN_ROWS);
+        let mut rows = SCREEN_ROWS.rows;
+        loop {
+            let sections = Sections {
+                stacks,
+                findings,
+                rows,
+                in_full: false,
+            };
+            let (mut page, mut after) = around_the_tree(&sections, style, SCREEN_COLUMNS);
+            if !self.sites.is_empty() {
+                after.line(
+                    Ink::Faint,
+                    "For more rows and whole call paths: HEAPSIFT_OUT=heap.txt",
+                );
+            }
+            // The tree's title and the gap above it take two lines.
+            let room = SCREEN_LINES.saturating_sub(page.height() + after.height() + 2);
+            if room >= MIN_TREE_LINES || rows == 1 {
+                tree::write(
+                    &mut page,
+                    stacks,
+                    Frames::Outline,
+                    Cutoff {
+                        rows: room.min(SCREEN_TREE.rows),
+                        ..SCREEN_TREE
+                    },
+                );
+                page.append(after);
+                return page.finish();
+            }
+            rows -= 1;
+        }
+    }
+
+    /// The line that answers for an allocation at `node`, such as `app::key  src/key.rs:9  format!`.
+    /// This reads the whole profile.
+    pub fn describe_site(&self, node: u32) -> String {
+        if node as usize >= self.nodes.len() {
+            return "[unknown]".to_owned();
+        }
+        let stacks = Stacks::new(self);
+        let (name, location) = rows::name_and_location(&stacks, stacks.home(node));
+        let call = stacks.callee(node).map_or("", |callee| &callee.call);
+        let parts: Vec<_> = [&*name, &location, call]
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect();
+        printable(&parts.join("  ")).into_owned()
     }
 }
 
 pub(crate) fn full(profile: &Profile) -> String {
-    format!(
-        "heapsift: {} (pid {})\n  allocated {}   peak {}\n\nCall tree (bytes allocated)\n{}",
-        printable(&profile.run.program),
-        profile.run.pid,
-        Unit::Bytes.format(profile.totals.allocated_bytes),
-        Unit::Bytes.format(profile.totals.peak_bytes),
-        profile.tree(),
-    )
+    let stacks = &Stacks::new(profile);
+    let findings = &Findings::new(stacks, FULL_ROWS);
+    let sections = Sections {
+        stacks,
+        findings,
+        rows: FULL_ROWS.rows,
+        in_full: true,
+    };
+    let (mut page, after) = around_the_tree(
+        &sections,
+        Style {
+            colour: false,
+            unicode: true,
+        },
+        usize::MAX,
+    );
+    tree::write(&mut page, stacks, Frames::Shown, FULL_TREE);
+    page.append(after);
+    page.finish()
+}
+
+/// What stands before the call tree, and what after.
+fn around_the_tree(sections: &Sections<'_>, style: Style, width: usize) -> (Page, Page) {
+    let (profile, findings) = (sections.stacks.profile(), sections.findings);
+    let mut before = Page::new(style, width);
+    headline::write(&mut before, profile, &findings.whole);
+    sections.global_heap(&mut before);
+
+    let mut after = Page::new(style, width);
+    histograms::write(
+        &mut after,
+        profile,
+        sections.in_full.then_some(&findings.whole),
+    );
+    phases::write(
+        &mut after,
+        profile,
+        if sections.in_full {
+            usize::MAX
+        } else {
+            2 * sections.rows
+        },
+    );
+    sections.named_heaps(&mut after);
+    notes::write(&mut after, profile, findings);
+    (before, after)
 }

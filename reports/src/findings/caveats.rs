@@ -1,0 +1,101 @@
+//! What limits a report.
+
+use crate::{Marker, Origin, Stacks, Symbols};
+
+/// Something that the reader must know to trust a report.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Caveat {
+    /// The executable's frames have less than names and lines.
+    Symbols(Symbols),
+    /// Sampling was never on.
+    NeverSampled,
+    /// Sampling was off for a part of the run.
+    Paused,
+    /// Sampling ended for want of memory.
+    OutOfMemory,
+    /// This share of the bytes allocated has a path that starts with the marker.
+    Marked(Marker, f64),
+    /// The resident set peaked at these bytes, far above the heap and the profiler together.
+    RssAboveHeap(u64),
+}
+
+/// Code, stacks and the allocator's slack explain this much resident memory in any program.
+const USUAL_RSS_BYTES: u64 = 64 << 20;
+
+pub(super) fn of(stacks: &Stacks<'_>) -> Vec<Caveat> {
+    let profile = stacks.profile();
+    let run = &profile.run;
+    let mut caveats = Vec::new();
+    if !profile.sites.is_empty() || profile.heaps.iter().any(|heap| !heap.sites.is_empty()) {
+        // Where the allocator is in a library, the executable's own symbols do not matter.
+        let has_lines = || {
+            stacks
+                .functions()
+                .iter()
+                .any(|function| function.origin == Origin::User && function.file.is_some())
+        };
+        let symbols = profile.modules.first().map(|executable| executable.symbols);
+        caveats.extend(
+            symbols
+                .filter(|&symbols| symbols != Symbols::Lines && !has_lines())
+                .map(Caveat::Symbols),
+        );
+    }
+    if run.out_of_memory {
+        caveats.push(Caveat::OutOfMemory);
+    } else if run.max_interval == 0
+        && profile.sites.is_empty()
+        && profile.totals.allocated_bytes > 0
+    {
+        caveats.push(Caveat::NeverSampled);
+    } else if run.paused {
+        caveats.push(Caveat::Paused);
+    }
+    caveats.extend(marked(stacks));
+    let explained = (profile.totals.peak_bytes.saturating_mul(2))
+        .saturating_add(profile.cost.memory_bytes)
+        .saturating_add(USUAL_RSS_BYTES);
+    caveats.extend(
+        run.peak_rss_bytes
+            .filter(|&rss| rss > explained)
+            .map(Caveat::RssAboveHeap),
+    );
+    caveats
+}
+
+fn marked(stacks: &Stacks<'_>) -> Vec<Caveat> {
+    let profile = stacks.profile();
+    let mut markers: Vec<Option<Marker>> = Vec::with_capacity(profile.nodes.len());
+    for node in &profile.nodes {
+        let own = || profile.frames[node.frame as usize].marker;
+        markers.push(
+            node.parent
+                .map_or_else(own, |parent| markers[parent as usize]),
+        );
+    }
+    let total: f64 = profile
+        .sites
+        .iter()
+        .map(|site| site.allocated_bytes as f64)
+        .sum();
+    let caveat = |marker| {
+        let sites = profile
+            .sites
+            .iter()
+            .filter(|site| markers[site.node as usize] == Some(marker));
+        let share = sites
+            .map(|site| site.allocated_bytes as f64)
+            .reduce(|a, b| a + b)?
+            / total.max(1.0);
+        // A few cut stacks change nothing that a report says.
+        (marker != Marker::CutStack || share >= 0.01).then_some(Caveat::Marked(marker, share))
+    };
+    [
+        Marker::CutStack,
+        Marker::StackOverflow,
+        Marker::LiveOverflow,
+    ]
+    .into_iter()
+    .filter_map(caveat)
+    .collect()
+}

@@ -1,0 +1,225 @@
+//! Takes a demangled name apart, whether it was mangled the legacy way or as v0.
+
+/// A function's name without generic arguments, closures or trait qualifiers.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Name<'a> {
+    /// Such as `app`, `Cache`, `remember`. Empty for a closure that has only its short name.
+    pub(super) path: Vec<&'a str>,
+    /// Known if the name is a full path.
+    pub(super) krate: Option<&'a str>,
+    /// Whether it is the kind of function that `#[derive]` writes.
+    pub(super) derived: bool,
+    closure: bool,
+}
+
+/// Types within types are read no deeper than this.
+const MAX_NESTING: usize = 8;
+
+impl<'a> Name<'a> {
+    pub(super) fn parse(text: &'a str) -> Self {
+        let mut name = Self::path(text, 0).unwrap_or_else(|| Self {
+            path: vec![text],
+            ..Self::default()
+        });
+        // A short name says nothing of its trait.
+        name.derived |= matches!(
+            name.path[..],
+            ["clone" | "serialize" | "deserialize" | "visit_map" | "visit_seq" | "visit_enum"]
+        );
+        name
+    }
+
+    pub(super) fn last(&self) -> &'a str {
+        self.path.last().copied().unwrap_or_default()
+    }
+
+    /// `None` if `text` is not shaped like a Rust path.
+    fn path(text: &'a str, nesting: usize) -> Option<Self> {
+        let segments = split_outside_brackets(text, "::").filter(|_| nesting < MAX_NESTING)?;
+        let mut name = Self::default();
+        for (index, &segment) in segments.iter().enumerate() {
+            let bracketed = segment
+                .strip_prefix('<')
+                .and_then(|rest| rest.strip_suffix('>'));
+            match bracketed {
+                Some(inner) if index == 0 => {
+                    name = Self::qualified(inner, nesting + 1)?;
+                    if name.closure {
+                        // The rest only says that the closure was called, or polled.
+                        break;
+                    }
+                }
+                Some(inner) => {
+                    if let Some(header) = inner.strip_prefix("impl ") {
+                        name.enter_impl(header, nesting + 1)?;
+                    }
+                }
+                None if segment.starts_with('{') => name.closure = true,
+                None if segment == "_" => name.derived = true,
+                None => {
+                    let bare = segment.split(['<', '{']).next()?;
+                    if index == 0 && segments.len() > 1 {
+                        name.krate = Some(bare);
+                    }
+                    name.closure = false;
+                    name.path.push(bare);
+                }
+            }
+        }
+        Some(name)
+    }
+
+    /// `Type` or `Type as Trait`. The type decides, unless it is a parameter or built in.
+    fn qualified(text: &'a str, nesting: usize) -> Option<Self> {
+        let parts = split_outside_brackets(text, " as ")?;
+        let mut name = Self::of_type(parts[0], nesting)?;
+        match parts.get(1) {
+            Some(implemented) => {
+                let implemented = Self::path(implemented, nesting)?;
+                let derived = name.derived || implemented.is_derivable_trait();
+                if name.krate.is_none() {
+                    name = implemented;
+                }
+                name.derived = derived;
+            }
+            None => name.krate = name.krate.or(Some("core")),
+        }
+        Some(name)
+    }
+
+    /// `Type` or `Trait for Type`, as legacy names give an `impl` that is not beside its type.
+    fn enter_impl(&mut self, header: &'a str, nesting: usize) -> Option<()> {
+        let parts = split_outside_brackets(header, " for ")?;
+        let target = Self::of_type(parts.last()?, nesting)?;
+        self.derived |= parts.len() > 1 && Self::path(parts[0], nesting)?.is_derivable_trait();
+        if target.krate == self.krate {
+            self.path = target.path;
+        } else {
+            self.path.push(target.last());
+        }
+        Some(())
+    }
+
+    fn of_type(mut text: &'a str, nesting: usize) -> Option<Self> {
+        while let Some(rest) = ["&", "*const ", "*", "mut ", "dyn "]
+            .iter()
+            .find_map(|prefix| text.strip_prefix(prefix))
+        {
+            text = rest;
+        }
+        if text.starts_with('[') {
+            return Some(Self {
+                path: vec!["slice"],
+                ..Self::default()
+            });
+        }
+        Self::path(text, nesting)
+    }
+
+    fn is_derivable_trait(&self) -> bool {
+        matches!(self.last(), "Clone" | "Serialize" | "Deserialize")
+    }
+}
+
+/// At least one part, or `None` if the brackets do not pair up.
+fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Option<Vec<&'a str>> {
+    let bytes = text.as_bytes();
+    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0_usize);
+    for (at, byte) in bytes.iter().enumerate() {
+        match byte {
+            b'<' | b'(' | b'[' | b'{' => depth += 1,
+            // The arrow of a function type, which legacy mangling turns into `.>`.
+            b'>' if matches!(bytes[..at].last(), Some(b'-' | b'.')) => {}
+            b'>' | b')' | b']' | b'}' => depth = depth.checked_sub(1)?,
+            _ if depth == 0 && at >= start && bytes[at..].starts_with(separator.as_bytes()) => {
+                parts.push(&text[start..at]);
+                start = at + separator.len();
+            }
+            _ => {}
+        }
+    }
+    parts.push(&text[start..]);
+    (depth == 0).then_some(parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Name;
+
+    #[test]
+    fn both_manglings_give_a_plain_path_and_its_crate() {
+        for (text, path, krate) in [
+            (
+                "app::Cache<K,V>::get::{{closure}}",
+                "app::Cache::get",
+                Some("app"),
+            ),
+            (
+                "<app::Cache<u8>>::get::<std::fs::File>::{closure#0}",
+                "app::Cache::get",
+                Some("app"),
+            ),
+            (
+                "<&mut dep::De<R> as serde::Deserializer>::any",
+                "dep::De::any",
+                Some("dep"),
+            ),
+            (
+                "<T as alloc::string::ToString>::to_string",
+                "alloc::string::ToString::to_string",
+                Some("alloc"),
+            ),
+            (
+                "core::ptr::drop_in_place<app::Cache>",
+                "core::ptr::drop_in_place",
+                Some("core"),
+            ),
+            (
+                "alloc::slice::<impl [T]>::to_vec",
+                "alloc::slice::slice::to_vec",
+                Some("alloc"),
+            ),
+            ("<[app::Key]>::to_vec", "slice::to_vec", Some("core")),
+            (
+                "app::io::<impl app::Cache>::load",
+                "app::Cache::load",
+                Some("app"),
+            ),
+            ("app::run::<fn(u8) -> u8>", "app::run", Some("app")),
+            (
+                "<app::main::{closure#0} as core::ops::FnOnce<()>>::call_once::{shim:vtable#0}",
+                "app::main",
+                Some("app"),
+            ),
+            ("push<app::Key, alloc::alloc::Global>", "push", None),
+            ("{closure#0}<app::Key>", "", None),
+            ("operator<<", "operator<<", None),
+        ] {
+            let name = Name::parse(text);
+            assert_eq!(
+                (&*name.path.join("::"), name.krate, name.derived),
+                (path, krate, false),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn derived_code_is_known_in_every_spelling() {
+        for text in [
+            "<app::Key as core::clone::Clone>::clone",
+            "app::_::<impl serde::de::Deserialize for app::Key>::deserialize",
+            "<app::_::<impl serde::de::Deserialize for app::Key>::deserialize::__Visitor as serde::de::Visitor>::visit_map",
+            "<<app::Key as serde::de::Deserialize>::deserialize::__Visitor as serde::de::Visitor>::visit_map::<u8>",
+            "visit_map<serde_json::de::MapAccess>",
+        ] {
+            assert!(Name::parse(text).derived, "{text}");
+        }
+    }
+
+    #[test]
+    fn endless_nesting_is_left_as_text() {
+        let text = "<".repeat(100_000) + &">".repeat(100_000);
+        assert_eq!(Name::parse(&text).path, [&text]);
+    }
+}

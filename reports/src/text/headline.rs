@@ -1,0 +1,95 @@
+//! The first lines: the run, its counted totals, and the live heap over time.
+
+use super::numbers::{blocks, bytes, sparkline, time};
+use super::page::{Ink, Page};
+use crate::{Figures, Profile, Run};
+
+const TIMELINE_COLUMNS: usize = 40;
+
+pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
+    let (run, totals) = (&profile.run, profile.totals);
+    page.line(
+        Ink::Title,
+        format!("heapsift: {}", about(run).join(", ")).trim_end(),
+    );
+
+    let mut allocated = format!("allocated {}", bytes(totals.allocated_bytes));
+    if whole.samples > 0 && !run.paused && !run.out_of_memory {
+        allocated += &format!(" in {}", blocks(whole.blocks, whole.allocated));
+    }
+    let mut peak = format!("peak {}", bytes(totals.peak_bytes));
+    if run.peak_at_ns > 0 {
+        peak += &format!(" at {}", time(run.peak_at_ns));
+    }
+    let when = if run.at_exit { "at exit" } else { "live" };
+    page.line(
+        Ink::Plain,
+        &format!(
+            "  {allocated}   {peak}   {when} {}",
+            bytes(totals.live_bytes)
+        ),
+    );
+
+    let rss = |label, rss: Option<u64>| rss.map(|rss| format!("{label} {}", bytes(rss)));
+    let memory = [
+        live_heap(profile).map(|bars| format!("live heap {bars}")),
+        rss("peak RSS", run.peak_rss_bytes),
+        rss("RSS", run.rss_bytes.filter(|_| !run.at_exit)),
+    ];
+    let memory: Vec<_> = memory.into_iter().flatten().collect();
+    if !memory.is_empty() {
+        page.line(Ink::Plain, &format!("  {}", memory.join("   ")));
+    }
+}
+
+fn about(run: &Run) -> Vec<String> {
+    let process = match run.pid {
+        0 => run.program.clone(),
+        pid => format!("{} (pid {pid})", run.program),
+    };
+    let duration = if run.duration_ns > 0 {
+        time(run.duration_ns)
+    } else {
+        String::new()
+    };
+    let sampling = match (run.min_interval, run.max_interval) {
+        (_, 0) => String::new(),
+        (_, 1) => "every allocation recorded".to_owned(),
+        (finest, coarsest) if finest == coarsest => format!("a sample every {}", bytes(finest)),
+        (finest, coarsest) => format!("a sample every {} to {}", bytes(finest), bytes(coarsest)),
+    };
+    [process, duration, sampling]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect()
+}
+
+/// The live heap in equal stretches of time. A moment tells what was held since the one before, and
+/// the highest point in that stretch is drawn once: where the peak is known to be, or at its end.
+fn live_heap(profile: &Profile) -> Option<String> {
+    let end_ns = profile
+        .timeline
+        .last()
+        .filter(|_| profile.timeline.len() > 2)?
+        .at_ns
+        .max(1);
+    let column = |at_ns: u64| {
+        ((at_ns as f64 / end_ns as f64 * TIMELINE_COLUMNS as f64) as usize)
+            .min(TIMELINE_COLUMNS - 1)
+    };
+    let mut highest = [0.0_f64; TIMELINE_COLUMNS];
+    let mut raise = |column: usize, bytes: u64| highest[column] = highest[column].max(bytes as f64);
+    let mut since_ns = 0;
+    for moment in &profile.timeline {
+        (column(since_ns) + 1..=column(moment.at_ns))
+            .for_each(|column| raise(column, moment.live_bytes));
+        let peak_ns =
+            Some(profile.run.peak_at_ns).filter(|at| (since_ns..=moment.at_ns).contains(at));
+        raise(
+            column(peak_ns.unwrap_or(moment.at_ns)),
+            moment.highest_bytes.max(moment.live_bytes),
+        );
+        since_ns = moment.at_ns;
+    }
+    Some(sparkline(&highest, '▁'))
+}

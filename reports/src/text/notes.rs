@@ -1,0 +1,83 @@
+//! The last lines: what limits the report, and what it cost.
+
+use super::numbers::{bytes, percent, time};
+use super::page::{Ink, Page};
+use crate::{Caveat, Findings, Marker, Profile, Symbols, Unit};
+
+pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>) {
+    if !findings.caveats.is_empty() {
+        page.gap();
+    }
+    for &caveat in &findings.caveats {
+        wording(caveat, profile)
+            .lines()
+            .for_each(|line| page.line(Ink::Advice, line));
+    }
+    let sampled = profile
+        .heaps
+        .iter()
+        .flat_map(|heap| &heap.sites)
+        .map(|site| site.samples);
+    let samples = sampled.fold(findings.whole.samples, u64::saturating_add);
+    let mut cost = vec![format!("samples {}", Unit::Count.format(samples))];
+    if profile.cost.memory_bytes > 0 {
+        cost.push(format!("memory {}", bytes(profile.cost.memory_bytes)));
+    }
+    cost.extend(
+        profile
+            .cost
+            .steps
+            .iter()
+            .map(|(step, ns)| format!("{step} {}", time(*ns))),
+    );
+    page.gap();
+    page.line(Ink::Faint, &format!("Profiler: {}", cost.join(", ")));
+    if profile.run.max_interval > 1 {
+        // With three points expected, there is none one time in twenty.
+        let resolution = bytes(profile.run.max_interval.saturating_mul(3));
+        page.line(
+            Ink::Faint,
+            &format!("± is a 95% interval. A line with under {resolution} may have no sample."),
+        );
+    }
+}
+
+fn wording(caveat: Caveat, profile: &Profile) -> String {
+    let build = || match profile
+        .modules
+        .first()
+        .and_then(|executable| executable.build_id.as_deref())
+    {
+        Some(id) => format!(" (build id {})", crate::printable(id)),
+        None => String::new(),
+    };
+    match caveat {
+        Caveat::Symbols(Symbols::Names | Symbols::Lines) => "No debug info: there are no lines, and inlined functions are charged to their callers.\n\
+            For both, set debug = \"limited\" under [profile.release] in Cargo.toml."
+            .to_owned(),
+        Caveat::Symbols(Symbols::Stripped) => format!(
+            "The binary is stripped, so frames are offsets{}.\n\
+            For names, set strip = false and debug = \"limited\" under [profile.release] in Cargo.toml.",
+            build()
+        ),
+        Caveat::Symbols(Symbols::Missing) => format!("The binary is gone or was rebuilt: frames are offsets{}.", build()),
+        Caveat::Symbols(Symbols::Unread) => format!("Naming was off, so frames are offsets{}.", build()),
+        Caveat::NeverSampled => "Sampling was never on, so there are only the counted totals.".to_owned(),
+        Caveat::Paused => "Sampling was off for a part of the run: the rows add up to less than the totals.".to_owned(),
+        Caveat::OutOfMemory => "Sampling stopped when the system refused it memory: the rows add up to less than the totals.".to_owned(),
+        Caveat::Marked(Marker::CutStack, share) => {
+            format!("For {} of the bytes the outer frames are missing: the stack was too deep, or unreadable.", percent(share))
+        }
+        Caveat::Marked(Marker::StackOverflow, share) => {
+            format!("The table of stacks filled up: for {} of the bytes, few frames or none were kept.", percent(share))
+        }
+        Caveat::Marked(Marker::LiveOverflow, _) => {
+            "The table of live samples filled up, so some live bytes have no line. Raise HEAPSIFT_INTERVAL.".to_owned()
+        }
+        Caveat::RssAboveHeap(rss) => format!(
+            "RSS reached {}, far above the heap. Not seen here: C libraries' memory, mapped files,\n\
+            thread stacks, and freed memory that the allocator keeps.",
+            bytes(rss)
+        ),
+    }
+}

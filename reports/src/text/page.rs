@@ -1,0 +1,231 @@
+//! Lays out lines and tables for a terminal. All text passes through here, and is made printable.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::Style;
+use crate::printable;
+
+/// A column is padded to no more than this, so that one long name does not spread a whole table.
+const MAX_PADDING: usize = 64;
+/// A column that may be shortened keeps at least this much.
+const MIN_SHORTENED: usize = 12;
+const GAP: &str = "  ";
+
+/// What a piece of text is, and so its colour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ink {
+    Plain,
+    Title,
+    Name,
+    Faint,
+    Advice,
+}
+
+/// How a column's cells fill it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fit {
+    Left,
+    Right,
+    /// On the left, and losing its start if the table is too wide.
+    KeepEnd,
+    /// On the left, and losing its end.
+    KeepStart,
+}
+
+/// A row of a table, and the lines that stand under it.
+#[derive(Debug, Default)]
+pub(super) struct TableRow {
+    pub(super) cells: Vec<String>,
+    pub(super) below: Vec<(Ink, String)>,
+}
+
+impl<const N: usize> From<[String; N]> for TableRow {
+    fn from(cells: [String; N]) -> Self {
+        Self {
+            cells: cells.into(),
+            below: Vec::new(),
+        }
+    }
+}
+
+/// Lines of at most a given width.
+#[derive(Debug)]
+pub(super) struct Page {
+    style: Style,
+    width: usize,
+    lines: Vec<String>,
+}
+
+impl Page {
+    pub(super) fn new(style: Style, width: usize) -> Self {
+        Self {
+            style,
+            width,
+            lines: Vec::new(),
+        }
+    }
+
+    pub(super) fn height(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub(super) fn append(&mut self, other: Self) {
+        self.lines.extend(other.lines);
+    }
+
+    pub(super) fn finish(self) -> String {
+        self.lines.join("\n") + "\n"
+    }
+
+    pub(super) fn gap(&mut self) {
+        if !self.lines.last().is_some_and(String::is_empty) {
+            self.lines.push(String::new());
+        }
+    }
+
+    pub(super) fn section(&mut self, title: &str) {
+        self.gap();
+        self.line(Ink::Title, title);
+    }
+
+    pub(super) fn line(&mut self, ink: Ink, text: &str) {
+        let text = self.shorten(self.clean(text), self.width, Fit::KeepStart);
+        self.lines.push(self.paint(ink, text.trim_end()));
+    }
+
+    /// Sets `rows` in columns, leaving out those that are empty throughout. The lines under a row
+    /// start where its first [`Ink::Name`] column does.
+    pub(super) fn table(&mut self, indent: usize, columns: &[(Fit, Ink)], mut rows: Vec<TableRow>) {
+        let mut widths = vec![0; columns.len()];
+        for row in &mut rows {
+            for (cell, width) in row.cells.iter_mut().zip(&mut widths) {
+                *cell = self.clean(cell);
+                *width = cell.width().max(*width);
+            }
+        }
+        self.narrow(indent, columns, &mut widths);
+        let before_name = columns
+            .iter()
+            .take_while(|(_, ink)| *ink != Ink::Name)
+            .count();
+        let margin = " ".repeat(indent + span(&widths[..before_name]));
+        for row in rows {
+            let mut line = " ".repeat(indent);
+            for ((cell, &(fit, ink)), &width) in row.cells.into_iter().zip(columns).zip(&widths) {
+                if width > 0 {
+                    let cell = self.shorten(cell, width, fit);
+                    let padding = " ".repeat(width.min(MAX_PADDING).saturating_sub(cell.width()));
+                    let (before, after) = if fit == Fit::Right {
+                        (&*padding, "")
+                    } else {
+                        ("", &*padding)
+                    };
+                    line.extend([before, &self.paint(ink, &cell), after, GAP]);
+                }
+            }
+            self.lines.push(line.trim_end().to_owned());
+            for (ink, text) in row.below {
+                self.line(ink, &format!("{margin}{text}"));
+            }
+        }
+    }
+
+    /// Takes from the widest columns until the table fits, and from figures only as a last resort.
+    fn narrow(&self, indent: usize, columns: &[(Fit, Ink)], widths: &mut [usize]) {
+        widths
+            .iter_mut()
+            .for_each(|width| *width = self.width.min(*width));
+        while indent + span(widths) > self.width.saturating_add(GAP.len()) {
+            let widest = widths
+                .iter_mut()
+                .zip(columns)
+                .max_by_key(|(width, (fit, _))| {
+                    let may_give =
+                        matches!(fit, Fit::KeepEnd | Fit::KeepStart) && **width > MIN_SHORTENED;
+                    (may_give, **width)
+                });
+            widest.into_iter().for_each(|(width, _)| *width -= 1);
+        }
+    }
+
+    fn shorten(&self, text: String, width: usize, fit: Fit) -> String {
+        if text.width() <= width {
+            return text;
+        }
+        let ellipsis = self.clean("…");
+        let mut used = ellipsis.width();
+        let fits = |character: &char| {
+            // A selector of no width can widen the character before it.
+            used += character.width().unwrap_or(0).max(1);
+            used <= width
+        };
+        if fit == Fit::KeepEnd {
+            let kept: Vec<char> = text.chars().rev().take_while(fits).collect();
+            ellipsis.chars().chain(kept.into_iter().rev()).collect()
+        } else {
+            text.chars()
+                .take_while(fits)
+                .chain(ellipsis.chars())
+                .collect()
+        }
+    }
+
+    fn clean(&self, text: &str) -> String {
+        let text = printable(text);
+        if self.style.unicode {
+            return text.into_owned();
+        }
+        let mut plain = String::with_capacity(text.len());
+        for character in text.chars() {
+            match ascii_for(character) {
+                Some(ascii) => plain.push_str(ascii),
+                None => plain.push(character),
+            }
+        }
+        plain
+    }
+
+    fn paint(&self, ink: Ink, text: &str) -> String {
+        let code = match ink {
+            _ if !self.style.colour || text.is_empty() => return text.to_owned(),
+            Ink::Plain => return text.to_owned(),
+            Ink::Title => 1,
+            Ink::Faint => 2,
+            Ink::Advice => 33,
+            Ink::Name => 36,
+        };
+        format!("\x1b[{code}m{text}\x1b[0m")
+    }
+}
+
+/// The room that columns take, each with the gap after it.
+fn span(widths: &[usize]) -> usize {
+    widths
+        .iter()
+        .filter(|&&width| width > 0)
+        .map(|width| width + GAP.len())
+        .sum()
+}
+
+/// Stands in for each sign that the report itself uses.
+fn ascii_for(sign: char) -> Option<&'static str> {
+    Some(match sign {
+        '±' => "+-",
+        '≤' => "<=",
+        '…' => "..",
+        'µ' => "u",
+        '›' => ">",
+        '–' | '─' => "-",
+        '│' | '├' => "|",
+        '└' => "`",
+        '▁' => "_",
+        '▂' => ".",
+        '▃' => ":",
+        '▄' => "-",
+        '▅' => "=",
+        '▆' => "+",
+        '▇' => "*",
+        '█' => "#",
+        _ => return None,
+    })
+}

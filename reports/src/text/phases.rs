@@ -1,0 +1,131 @@
+//! The table of phases.
+
+use std::cmp::Reverse;
+
+use super::numbers::{estimate_with_error, rough, time};
+use super::page::{Fit, Ink, Page, TableRow};
+use crate::{Estimate, Phase, Profile, Unit};
+
+/// Deeper phases are indented no further.
+const MAX_DEPTH: usize = 16;
+
+/// What was allocated in a phase and those within it.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    allocated: Estimate,
+    live: Estimate,
+    /// The longest total time among them.
+    longest_ns: u64,
+}
+
+/// Writes the `limit` phases that weigh most in bytes or in time, each under its parent.
+pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
+    let phases = &profile.phases;
+    if phases.is_empty() {
+        return;
+    }
+    let sums = sums(profile);
+    // A parent weighs at least as much as its children and comes before them, so it is never cut
+    // while one of them stays.
+    let share = |part: u64, whole: u64| (part as f64 / whole.max(1) as f64 * 1e9) as u64;
+    let mut chosen: Vec<usize> = (0..phases.len()).collect();
+    chosen.sort_by_key(|&index| {
+        let Sums {
+            allocated,
+            longest_ns,
+            ..
+        } = sums[index];
+        Reverse(
+            share(allocated.bytes, profile.totals.allocated_bytes)
+                .max(share(longest_ns, profile.run.duration_ns)),
+        )
+    });
+    chosen.truncate(limit);
+    chosen.sort_unstable();
+
+    let mut children = vec![Vec::new(); phases.len()];
+    let mut pending = Vec::new();
+    for &index in chosen.iter().rev() {
+        match phases[index].parent {
+            Some(parent) => children[parent as usize].push(index),
+            None => pending.push((index, 1)),
+        }
+    }
+    let header = [
+        "Phases",
+        "runs",
+        "total",
+        "exclusive",
+        "p50",
+        "p99",
+        "allocated",
+        "live",
+    ];
+    let mut rows = vec![TableRow::from(header.map(str::to_owned))];
+    while let Some((index, depth)) = pending.pop() {
+        rows.push(row(&phases[index], depth, sums[index]));
+        pending.extend(
+            children[index]
+                .iter()
+                .map(|&child| (child, MAX_DEPTH.min(depth + 1))),
+        );
+    }
+    let mut columns = [(Fit::Right, Ink::Plain); 8];
+    columns[0] = (Fit::KeepStart, Ink::Title);
+    page.gap();
+    page.table(0, &columns, rows);
+    if chosen.len() < phases.len() {
+        page.line(
+            Ink::Faint,
+            &format!("  and {} more", phases.len() - chosen.len()),
+        );
+    }
+}
+
+fn sums(profile: &Profile) -> Vec<Sums> {
+    let mut sums = vec![Sums::default(); profile.phases.len()];
+    for site in &profile.sites {
+        if let Some(phase) = site.phase {
+            sums[phase as usize].allocated += site.allocated();
+            sums[phase as usize].live += site.live();
+        }
+    }
+    for (index, phase) in profile.phases.iter().enumerate().rev() {
+        sums[index].longest_ns = sums[index].longest_ns.max(phase.total_ns);
+        if let Some(parent) = phase.parent {
+            let inner = sums[index];
+            let outer = &mut sums[parent as usize];
+            outer.allocated += inner.allocated;
+            outer.live += inner.live;
+            outer.longest_ns = outer.longest_ns.max(inner.longest_ns);
+        }
+    }
+    sums
+}
+
+fn row(phase: &Phase, depth: usize, sums: Sums) -> TableRow {
+    let durations = (phase.count > 1).then(|| phase.durations.histogram());
+    let percentile = |percent| {
+        let duration = durations
+            .as_ref()
+            .and_then(|durations| durations.percentile(percent));
+        duration
+            .map(|ns| rough(Unit::Nanoseconds, ns as f64))
+            .unwrap_or_default()
+    };
+    let runs = if phase.count < 100_000 {
+        phase.count.to_string()
+    } else {
+        Unit::Count.format(phase.count)
+    };
+    TableRow::from([
+        "  ".repeat(depth) + &phase.name,
+        runs,
+        time(phase.total_ns),
+        time(phase.exclusive_ns),
+        percentile(50.0),
+        percentile(99.0),
+        estimate_with_error(sums.allocated),
+        estimate_with_error(sums.live),
+    ])
+}

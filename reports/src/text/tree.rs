@@ -1,0 +1,137 @@
+//! The heaviest part of the call tree.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+use std::iter;
+
+use super::numbers::{error, estimate, percent};
+use super::page::{Fit, Ink, Page, TableRow};
+use crate::tree::{Frames, ShownTree};
+use crate::{CallNode, Cutoff, Stacks};
+
+/// The room for a branch and its names on one screen.
+const NAME_COLUMNS: usize = 76;
+/// Deeper lines are indented no further.
+const MAX_INDENT: usize = 100;
+
+/// Writes at most `cutoff.rows` lines below the title. In outline, a chain of functions that each
+/// pass nearly all their bytes to the next shares one line.
+pub(super) fn write(page: &mut Page, stacks: &Stacks<'_>, frames: Frames, cutoff: Cutoff) {
+    let shown = ShownTree::new(stacks, frames);
+    let chain = |first| -> Vec<_> {
+        iter::successors(Some(first), |&node| {
+            sole_callee(node).filter(|_| frames == Frames::Outline)
+        })
+        .collect()
+    };
+    let last = |first| chain(first).pop().unwrap_or(first);
+    let chosen = choose(shown.tree.roots(), cutoff, |node| last(node).children());
+    let is_chosen = |node: &CallNode<'_>| chosen.contains(&node.id());
+
+    let mut rows = Vec::new();
+    // Each with the branch that leads to it, and what stands below that branch.
+    let mut pending: Vec<_> = shown
+        .tree
+        .roots()
+        .filter(is_chosen)
+        .map(|root| (root, String::new(), String::new()))
+        .collect();
+    pending.reverse();
+    while let Some((node, branch, trunk)) = pending.pop() {
+        let bytes = shown.bytes(node);
+        let room = if frames == Frames::Outline {
+            NAME_COLUMNS.saturating_sub(branch.chars().count())
+        } else {
+            usize::MAX
+        };
+        let names = branch + &join(&chain(node), room);
+        rows.push(TableRow::from([
+            estimate(bytes),
+            error(bytes),
+            percent(node.share()),
+            names,
+        ]));
+        let children: Vec<_> = last(node).children().filter(is_chosen).collect();
+        for (from_last, child) in children.into_iter().rev().enumerate() {
+            let (fork, below) = if from_last == 0 {
+                ("└─ ", "   ")
+            } else {
+                ("├─ ", "│  ")
+            };
+            let below = if trunk.chars().count() < 3 * MAX_INDENT {
+                below
+            } else {
+                ""
+            };
+            pending.push((child, format!("{trunk}{fork}"), format!("{trunk}{below}")));
+        }
+    }
+    if !rows.is_empty() {
+        page.section("Call tree (bytes allocated)");
+        let columns = [
+            (Fit::Right, Ink::Plain),
+            (Fit::Left, Ink::Faint),
+            (Fit::Right, Ink::Plain),
+            (Fit::KeepStart, Ink::Plain),
+        ];
+        page.table(2, &columns, rows);
+    }
+}
+
+/// The child that has nearly all the bytes of `node`.
+fn sole_callee(node: CallNode<'_>) -> Option<CallNode<'_>> {
+    let most = node.inclusive_weight() - node.inclusive_weight() / 50;
+    node.children()
+        .next()
+        .filter(|child| child.inclusive_weight() >= most)
+}
+
+/// The ids of the heaviest nodes. A node is never chosen before its parent.
+fn choose<'a, I: Iterator<Item = CallNode<'a>>>(
+    roots: impl Iterator<Item = CallNode<'a>>,
+    cutoff: Cutoff,
+    children: impl Fn(CallNode<'a>) -> I,
+) -> HashSet<usize> {
+    let mut candidates: Vec<_> = roots.collect();
+    let mut queue = BinaryHeap::new();
+    let mut queued = 0;
+    let mut chosen = HashSet::new();
+    while chosen.len() < cutoff.rows {
+        for (index, node) in candidates.iter().enumerate().skip(queued) {
+            if node.share() >= cutoff.share {
+                queue.push((node.inclusive_weight(), Reverse(index)));
+            }
+        }
+        queued = candidates.len();
+        let Some((_, Reverse(index))) = queue.pop() else {
+            break;
+        };
+        chosen.insert(candidates[index].id());
+        candidates.extend(children(candidates[index]));
+    }
+    chosen
+}
+
+/// The names of a chain in about `room` columns: the last one, the first one if it fits, and as
+/// many as fit before the last.
+fn join(chain: &[CallNode<'_>], room: usize) -> String {
+    let names: Vec<_> = chain.iter().map(|node| node.name()).collect();
+    let whole = names.join(" › ");
+    if names.len() == 1 || whole.chars().count() <= room {
+        return whole;
+    }
+    let mut tail = names[names.len() - 1].to_owned();
+    let head = format!("{} › … › ", names[0]);
+    let fits = |tail: &str| head.chars().count() + tail.chars().count() <= room;
+    if !fits(&tail) {
+        return format!("… › {tail}");
+    }
+    for name in names[1..names.len() - 1].iter().rev() {
+        let longer = format!("{name} › {tail}");
+        if !fits(&longer) {
+            break;
+        }
+        tail = longer;
+    }
+    head + &tail
+}

@@ -1,0 +1,69 @@
+//! Whole reports, against files that a person has read. `BLESS=1` rewrites those.
+
+use std::path::Path;
+use std::{env, fs};
+
+use heapsift_reports::{Format, Frame, Profile, Style, Symbols};
+
+use crate::builder::{ordinary, run, written};
+
+const UNICODE: Style = Style {
+    colour: false,
+    unicode: true,
+};
+
+#[track_caller]
+fn check(file: &str, report: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/reports/golden")
+        .join(file);
+    if env::var_os("BLESS").is_some() {
+        fs::write(&path, report).unwrap();
+    }
+    let golden = fs::read_to_string(path).unwrap().replace("\r\n", "\n");
+    assert!(report == golden, "{file} differs from:\n{report}");
+}
+
+#[test]
+fn ordinary_profile() {
+    check("ordinary.txt", &ordinary().summary(UNICODE));
+    check("ordinary-full.txt", &written(&ordinary(), Format::Text));
+}
+
+#[test]
+fn empty_profile() {
+    let nothing = Profile {
+        run: run().run,
+        ..Profile::default()
+    };
+    check("empty.txt", &nothing.summary(UNICODE));
+}
+
+#[test]
+fn stripped_profile_on_an_ascii_terminal() {
+    let mut profile = ordinary();
+    profile.modules[0].symbols = Symbols::Stripped;
+    for (index, frame) in (0..).zip(&mut profile.frames) {
+        *frame = Frame {
+            module: Some(0),
+            offset: Some(0x1_4000 + index * 0x1a7),
+            ..Frame::default()
+        };
+    }
+    let report = profile.summary(Style::default());
+    assert!(report.is_ascii());
+    check("stripped.txt", &report);
+}
+
+#[test]
+fn colour_adds_only_colour() {
+    let coloured = ordinary().summary(Style {
+        colour: true,
+        ..UNICODE
+    });
+    let mut pieces = coloured.split('\x1b');
+    let start = pieces.next().unwrap().to_owned();
+    let plain = pieces.fold(start, |text, piece| text + piece.split_once('m').unwrap().1);
+    assert_ne!(plain, coloured);
+    assert_eq!(plain, ordinary().summary(UNICODE));
+}

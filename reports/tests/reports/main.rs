@@ -1,0 +1,23 @@
+//! Tests of the reports crate through its public interface, on profiles made by hand.
+
+mod builder;
+mod call_tree;
+mod files;
+mod findings;
+mod golden;
+mod histogram;
+mod hostile;
+mod sites;
+mod timing;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases on every run.
+fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
