@@ -1,0 +1,7 @@
+//! What the recorder needs from the system. Nothing here uses the global allocator.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "other.rs")]
+mod system;
+
+pub(crate) use system::*;

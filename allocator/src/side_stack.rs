@@ -1,0 +1,103 @@
+//! Room to make a report on any thread. Naming needs far more stack than a small thread has, and
+//! starting a thread for it would change the program.
+
+/// Runs `work` on a large stack of its own, on this thread. Where that can't be had (on Windows,
+/// say), it runs on the current one.
+pub fn run<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
+    if let Some(stack) = switching::Stack::new() {
+        return stack.run(work);
+    }
+    work()
+}
+
+#[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod switching {
+    use std::arch::naked_asm;
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+    use std::ptr::NonNull;
+
+    use crate::os;
+
+    const SIZE: usize = 4 << 20;
+    /// A whole number of pages on every system.
+    const GUARD: usize = 64 << 10;
+
+    pub(super) struct Stack(NonNull<u8>);
+
+    impl Stack {
+        pub(super) fn new() -> Option<Self> {
+            let pages = os::map(SIZE)?;
+            // SAFETY: the pages are ours, and unused.
+            unsafe { libc::mprotect(pages.as_ptr().cast(), GUARD, libc::PROT_NONE) };
+            Some(Self(pages))
+        }
+
+        pub(super) fn run<T>(self, work: impl FnOnce() -> T) -> T {
+            extern "C" fn call(job: &mut &mut dyn FnMut()) {
+                job();
+            }
+            let (mut work, mut outcome) = (Some(work), None);
+            let mut job = || outcome = work.take().map(|work| catch_unwind(AssertUnwindSafe(work)));
+            // SAFETY: the top of the mapping is aligned, and the job catches every panic.
+            unsafe { switch(&mut (&mut job as _), call, self.0.as_ptr().add(SIZE)) };
+            outcome
+                .expect("the job ran")
+                .unwrap_or_else(|panic| resume_unwind(panic))
+        }
+    }
+
+    impl Drop for Stack {
+        fn drop(&mut self) {
+            // SAFETY: `new` mapped it, and nothing runs on it any more.
+            unsafe { os::unmap(self.0, SIZE) };
+        }
+    }
+
+    /// Calls `call(job)` with the stack pointer at `top`. Its unwind rules lead back to the old
+    /// stack, for the sake of debuggers and of other profilers.
+    ///
+    /// # Safety
+    /// `top` is the 16-aligned end of unused memory that is enough for the call, which must not
+    /// unwind.
+    #[unsafe(naked)]
+    unsafe extern "C" fn switch(
+        job: &mut &mut dyn FnMut(),
+        call: extern "C" fn(&mut &mut dyn FnMut()),
+        top: *mut u8,
+    ) {
+        #[cfg(target_arch = "x86_64")]
+        naked_asm!(
+            ".cfi_startproc",
+            "push rbp",
+            ".cfi_def_cfa_offset 16",
+            ".cfi_offset rbp, -16",
+            "mov rbp, rsp",
+            ".cfi_def_cfa_register rbp",
+            "mov rsp, rdx",
+            "call rsi",
+            "leave",
+            ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
+        );
+        #[cfg(target_arch = "aarch64")]
+        naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, #-16]!",
+            "mov x29, sp",
+            ".cfi_def_cfa x29, 16",
+            ".cfi_offset x29, -16",
+            ".cfi_offset x30, -8",
+            "mov sp, x2",
+            "blr x1",
+            "mov sp, x29",
+            "ldp x29, x30, [sp], #16",
+            ".cfi_def_cfa sp, 0",
+            ".cfi_restore x29",
+            ".cfi_restore x30",
+            "ret",
+            ".cfi_endproc",
+        );
+    }
+}
