@@ -1,1 +1,68 @@
 //! A sampling heap profiler that is cheap enough to leave on.
+//!
+//! Add two lines to a binary, and it prints a report on stderr as it ends:
+//!
+//! ```standalone_crate
+//! #[global_allocator]
+//! static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
+//! # fn main() {}
+//! ```
+//!
+//! The report names the lines that kept growing, that held the peak, and that churn, each with its
+//! error bar. For files and lines in a release build, put `debug = "line-tables-only"` under
+//! `[profile.release]`.
+//!
+//! # Settings
+//!
+//! | Variable | Values | Default |
+//! |---|---|---|
+//! | `HEAPSIFT_INTERVAL` | `auto`, a size such as `4k`, `1` for every allocation, or `off` | `auto` |
+//! | `HEAPSIFT_OUT` | `stderr`, `none`, or files, separated by commas: see [`Format`] | `stderr` |
+//! | `HEAPSIFT_SEED` | an integer, to repeat a run's samples | random |
+//!
+//! `docs/settings.md` in the repository has them all.
+//!
+//! # From code
+//!
+//! | To | Use |
+//! |---|---|
+//! | Charge allocations and time to a part of the program | [`phase()`], [`in_phase`], [`Phase`] |
+//! | Hold a test to an allocation budget | [`measure()`] |
+//! | Take a profile now, and save it | [`snapshot()`], [`Profile`] |
+//! | Feed a metrics gauge | [`totals`] |
+//! | Steer sampling | [`enable`], [`disable`], [`set_interval`] |
+//! | Profile an arena or a pool | [`Heap`] |
+//! | Use the parts alone | [`Sampler`], [`Histogram`], [`TimingLogger`], [`CumulativeLogger`], [`CallTree`] |
+
+mod exit;
+mod heap;
+mod measure;
+mod naming;
+mod os;
+mod ours;
+mod output;
+mod phase;
+mod profile;
+mod profiler;
+mod settings;
+mod snapshot;
+mod switch;
+
+pub use heapsift_reports::{
+    CallNode, CallTree, Clock, CumulativeLogger, Error, ErrorKind, Format, Histogram, ManualClock,
+    Split, SplitGuard, TimingLogger, Unit,
+};
+pub use heapsift_sampler::{Interval, ParseIntervalError, Sample, Sampler};
+
+pub use heap::Heap;
+pub use measure::{SiteUsage, Usage, measure};
+pub use phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
+pub use profile::Profile;
+pub use profiler::Profiler;
+pub use snapshot::snapshot;
+pub use switch::{Totals, disable, enable, interval, is_enabled, set_interval, totals};
+
+const _: () = assert!(
+    heapsift_allocator::MAX_MEMORY_UNDER_AUTO + phase::MAX_BYTES <= 64 << 20,
+    "the docs promise 64 MiB"
+);

@@ -102,7 +102,7 @@ pub(crate) fn start(host: &dyn Host) {
 
 /// Nanoseconds since recording started.
 #[inline]
-pub fn elapsed_ns() -> u64 {
+pub(crate) fn elapsed_ns() -> u64 {
     os::now_ns().saturating_sub(CONTROL.start_ns.load(Relaxed))
 }
 

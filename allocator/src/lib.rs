@@ -27,9 +27,10 @@ mod tables;
 mod thread;
 
 pub use control::{
-    Config, elapsed_ns, interval, is_enabled, is_started, set_enabled, set_interval, was_enabled,
+    Config, interval, is_enabled, is_started, set_enabled, set_interval, was_enabled,
 };
 pub use ledger::{Totals, set_alarm, totals};
+pub use os::now_ns;
 pub use scratch::use_scratch_memory;
 pub use tables::MAX_MEMORY_UNDER_AUTO;
 pub use thread::{Counting, NO_PHASE, set_phase};

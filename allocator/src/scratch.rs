@@ -5,6 +5,7 @@
 
 use std::alloc::Layout;
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
 use crate::os;
@@ -17,6 +18,7 @@ struct Arena {
     start: NonNull<u8>,
     size: usize,
     used: Cell<usize>,
+    blocks: Cell<usize>,
     free: [Cell<*mut u8>; usize::BITS as usize],
 }
 
@@ -25,33 +27,39 @@ thread_local! {
 }
 
 /// Runs `work` uncounted, with this thread's allocations served from private pages. If the system
-/// has none to give, it runs on the program's allocator.
+/// has none to give, it runs on the program's allocator. If `work` leaves a block behind, the
+/// thread stays on these pages.
 ///
 /// # Safety
-/// No block allocated by `work` may be used or freed on another thread, or after `work` returns.
+/// No block allocated by `work` may be freed or reallocated on another thread.
 pub unsafe fn use_scratch_memory(work: impl FnOnce()) {
-    struct Installed<'a>(&'a Arena);
-    impl Drop for Installed<'_> {
-        fn drop(&mut self) {
-            ARENA.set(ptr::null());
-            // SAFETY: it was mapped below, and the caller keeps no block of it.
-            unsafe { os::unmap(self.0.start, self.0.size) };
-        }
-    }
-    let _ours = Counting::off();
-    let sizes = (20..usize::BITS.min(37)).rev().map(|bits| 1usize << bits);
-    let Some((start, size)) = sizes.filter_map(|size| Some((os::map(size)?, size))).next() else {
+    let ours = Counting::off();
+    let mut sizes = (20..usize::BITS.min(37)).rev().map(|bits| 1usize << bits);
+    let Some((start, size)) = sizes.find_map(|size| Some((os::map(size)?, size))) else {
         return work();
     };
-    let arena = Arena {
-        start,
-        size,
-        used: Cell::new(0),
-        free: [const { Cell::new(ptr::null_mut()) }; _],
+    let arena = start.cast::<Arena>();
+    // SAFETY: the pages are new and aligned, and `used` keeps blocks clear of the arena itself.
+    let arena = unsafe {
+        arena.write(Arena {
+            start,
+            size,
+            used: Cell::new(size_of::<Arena>()),
+            blocks: Cell::new(0),
+            free: [const { Cell::new(ptr::null_mut()) }; _],
+        });
+        arena.as_ref()
     };
-    ARENA.set(&arena);
-    let _installed = Installed(&arena);
+    ARENA.set(arena);
+    // Frees reach the arena only while counting is off, so a panic must not switch it back on.
+    let ours = ManuallyDrop::new(ours);
     work();
+    if arena.blocks.get() == 0 {
+        ARENA.set(ptr::null());
+        // SAFETY: it was mapped above, and no block of it is left.
+        unsafe { os::unmap(start, size) };
+        drop(ManuallyDrop::into_inner(ours));
+    }
 }
 
 fn class_of(layout: Layout) -> usize {
@@ -67,7 +75,7 @@ impl Arena {
     /// The reference must not be kept past the allocator call.
     #[inline]
     fn current() -> Option<&'static Self> {
-        // SAFETY: the pointer is set only while `use_scratch_memory` keeps the arena alive.
+        // SAFETY: the pointer is set only while the arena is mapped.
         unsafe { ARENA.get().as_ref() }
     }
 
@@ -79,36 +87,37 @@ impl Arena {
     #[cold]
     fn alloc(&self, layout: Layout, zeroed: bool) -> *mut u8 {
         let class = class_of(layout);
-        let reused = self.free[class].get();
+        let mut block = self.free[class].get();
         if layout.align() > PAGE {
-            ptr::null_mut()
-        } else if reused.is_null() {
-            let start = self.used.get().next_multiple_of(PAGE.min(1 << class));
-            if self.size.saturating_sub(start) < 1 << class {
+            return ptr::null_mut();
+        } else if block.is_null() {
+            let offset = self.used.get().next_multiple_of(PAGE.min(1 << class));
+            if self.size.saturating_sub(offset) < 1 << class {
                 return ptr::null_mut();
             }
-            self.used.set(start + (1 << class));
-            self.start.as_ptr().wrapping_add(start)
+            self.used.set(offset + (1 << class));
+            block = self.start.as_ptr().wrapping_add(offset);
         } else {
-            // SAFETY: a free block is large enough for `layout`, and starts with the next one.
-            unsafe {
-                self.free[class].set(reused.cast::<*mut u8>().read());
-                reused.write_bytes(0, if zeroed { layout.size() } else { 0 });
-            }
-            reused
+            // SAFETY: a free block starts with the next one.
+            self.free[class].set(unsafe { block.cast::<*mut u8>().read() });
         }
+        // SAFETY: the block is large enough for `layout`.
+        unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
+        self.blocks.update(|blocks| blocks + 1);
+        block
     }
 
     /// # Safety
     /// `block` came from `alloc` with a layout of the same class, and is not used again.
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let class = class_of(layout);
-        // SAFETY: every block has the size and alignment of a pointer.
-        unsafe {
-            block
-                .cast::<*mut u8>()
-                .write(self.free[class].replace(block))
-        };
+        let (class, offset) = (class_of(layout), block.addr() - self.start.addr().get());
+        self.blocks.update(|blocks| blocks - 1);
+        if offset + (1 << class) == self.used.get() {
+            self.used.set(offset);
+        } else {
+            // SAFETY: every block has the size and alignment of a pointer.
+            unsafe { block.cast::<*mut u8>().write(self.free[class].replace(block)) };
+        }
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Snapshot {
     pub paused: bool,
     /// Whether sampling stopped for want of memory.
     pub out_of_memory: bool,
+    /// What the growing tables take.
+    pub memory_bytes: usize,
 }
 
 /// Copies what an append-only table has now.
@@ -89,7 +91,8 @@ impl Stacks {
             site.catch_up(heap.map_or(LEDGER.peak(), |heap| heap.peak_bytes.load(Relaxed)));
         };
         let mut sites = Vec::new();
-        sites.try_reserve_exact(size_hint().0).ok()?;
+        let most = STRIPES[0].lock()?.sites.len() + 1;
+        sites.try_reserve_exact(most * STRIPE_COUNT).ok()?;
         for (first, stripe) in STRIPES.iter().enumerate() {
             let copy = copy_out(stripe, |stripe| &stripe.sites, catch_up)?;
             sites.resize(sites.len().max(copy.len() * STRIPE_COUNT), Site::default());
@@ -123,19 +126,6 @@ impl Stacks {
     }
 }
 
-/// About how many sites and how many nodes a snapshot would have.
-fn size_hint() -> (usize, usize) {
-    let sites = STRIPES[0]
-        .lock()
-        .map_or(0, |stripe| stripe.sites.len() * STRIPE_COUNT);
-    (sites, TREE.lock().map_or(0, |tree| tree.words.len()))
-}
-
-/// The memory that the tables have written to, near enough.
-pub fn memory_bytes() -> usize {
-    mapped::bytes()
-}
-
 impl Snapshot {
     /// Call it, and drop the result, with counting off. Gives `None` if memory is refused, or if a
     /// signal handler has interrupted the recorder on this thread.
@@ -164,6 +154,7 @@ impl Snapshot {
             lifetimes.merge(&stripe.lifetimes);
             untracked |= stripe.untracked;
         }
+        let unused_words = TREE.lock().map(|tree| tree.words.capacity() - tree.words.len())?;
         let named_heaps = (1..).map_while(heaps::find);
         Some(Self {
             stacks,
@@ -184,6 +175,7 @@ impl Snapshot {
                 .map(|heap| heap.untracked_bytes.load(Relaxed))
                 .collect(),
             intervals: control::interval_range(),
+            memory_bytes: mapped::bytes().saturating_sub(unused_words * size_of::<u64>()),
             paused: control::was_disabled(),
             out_of_memory: control::is_out_of_memory(),
         })

@@ -38,7 +38,9 @@ static TRAILS: [Lock<Trail>; 32] = [const { Lock::new(Trail::EMPTY) }; _];
 /// An executable or shared library that a stack has passed through.
 #[derive(Clone, Debug)]
 pub struct Module {
-    /// The path that it was loaded by; empty for the executable.
+    /// Whether it is the program, and not a library.
+    pub is_executable: bool,
+    /// The path that a library was loaded by.
     pub path: Vec<u8>,
     /// Its GNU build id; empty if it has none.
     pub build_id: Vec<u8>,

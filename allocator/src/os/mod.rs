@@ -4,4 +4,5 @@
 #[cfg_attr(not(unix), path = "other.rs")]
 mod system;
 
+pub use system::now_ns;
 pub(crate) use system::*;

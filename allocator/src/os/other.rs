@@ -47,8 +47,8 @@ pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
     };
 }
 
-/// A monotonic clock with an arbitrary start.
-pub(crate) fn now_ns() -> u64 {
+/// Nanoseconds on a monotonic clock with an arbitrary start.
+pub fn now_ns() -> u64 {
     static START: OnceLock<Instant> = OnceLock::new();
     START.get_or_init(Instant::now).elapsed().as_nanos() as u64
 }

@@ -54,9 +54,9 @@ pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
     unsafe { libc::munmap(pages.as_ptr().cast(), bytes) };
 }
 
-/// A monotonic clock with an arbitrary start.
+/// Nanoseconds on a monotonic clock with an arbitrary start.
 #[inline]
-pub(crate) fn now_ns() -> u64 {
+pub fn now_ns() -> u64 {
     let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
     // SAFETY: `time` is writable, and is a valid `timespec` whether or not the call fills it.
     let time = unsafe {

@@ -59,6 +59,12 @@ pub(crate) fn prepare() {
     }
 }
 
+/// An address in the executable.
+pub(super) fn entry_point() -> u64 {
+    // SAFETY: it only reads the auxiliary vector.
+    unsafe { libc::getauxval(libc::AT_ENTRY) }
+}
+
 impl Image {
     pub(super) fn containing(address: u64) -> Option<Self> {
         // SAFETY: our own header is mapped for as long as this code is.
@@ -201,8 +207,7 @@ impl Image {
     }
 
     pub(super) fn is_executable(&self) -> bool {
-        // SAFETY: it only reads the auxiliary vector.
-        self.contains(unsafe { libc::getauxval(libc::AT_ENTRY) })
+        self.contains(entry_point())
     }
 
     /// Whether it stays loaded for as long as the tables exist.

@@ -4,7 +4,7 @@
 //! carry its number. One that is later loaded at the same address gets neither its rules nor its
 //! names.
 
-use super::image::Image;
+use super::image::{self, Image};
 use crate::capture::Module;
 use crate::lock::{Lock, RawLock};
 use crate::mapped::MappedVec;
@@ -20,6 +20,7 @@ pub(super) const MAX_BYTES: usize =
 
 #[derive(Clone, Copy)]
 struct Entry {
+    is_executable: bool,
     bias: u64,
     start: u64,
     end: u64,
@@ -74,6 +75,7 @@ fn register(image: &Image, fingerprint: u64) -> Option<u64> {
     path.iter().chain(build_id).try_for_each(|&byte| text.push(byte))?;
     let tag = if is_permanent { 0 } else { entries.len() as u64 + 1 };
     entries.push(Entry {
+        is_executable: image.is_executable(),
         bias: image.bias,
         start: range.start,
         end: range.end,
@@ -85,9 +87,12 @@ fn register(image: &Image, fingerprint: u64) -> Option<u64> {
 }
 
 pub(crate) fn modules() -> Option<Vec<Module>> {
+    // The executable is listed even if no stack has passed through it.
+    Image::containing(image::entry_point()).as_ref().and_then(tag_of);
     let entries = copy_out(&REGISTRY, |registry| &registry.entries, |_| ())?;
     let text = copy_out(&REGISTRY, |registry| &registry.text, |_| ())?;
     let module = |entry: Entry| Module {
+        is_executable: entry.is_executable,
         path: text[entry.text[0]..entry.text[1]].to_vec(),
         build_id: text[entry.text[1]..entry.text[2]].to_vec(),
         bias: entry.bias,

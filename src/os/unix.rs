@@ -1,0 +1,126 @@
+//! Unix. Nothing here uses the global allocator.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, OsStr, c_char, c_int};
+use std::io::{self, ErrorKind};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr;
+
+/// How long stderr may stay full before the rest of a report is dropped.
+const STDERR_PATIENCE_MS: c_int = 5000;
+
+fn is_privileged() -> bool {
+    // SAFETY: these calls only read the process's own state.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        return libc::getauxval(libc::AT_SECURE) != 0;
+        #[cfg(not(target_os = "linux"))]
+        return libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid();
+    }
+}
+
+/// # Safety
+/// `text` is null, or a C string that is never freed or changed.
+unsafe fn kept(text: *const c_char) -> Option<&'static [u8]> {
+    // SAFETY: the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
+}
+
+/// A copy of a variable that is kept for ever; `None` for every variable under setuid or setgid.
+pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
+    // SAFETY: `name` is a C string, and the value is copied at once. As for any C caller, changing
+    // the environment on another thread meanwhile is the program's fault.
+    unsafe {
+        let value = libc::getenv(name.as_ptr());
+        if value.is_null() || is_privileged() {
+            return None;
+        }
+        kept(libc::strdup(value))
+    }
+}
+
+/// The working folder, kept for ever; empty if it is unknown.
+pub(crate) fn current_folder() -> &'static [u8] {
+    // SAFETY: given no buffer, `getcwd` allocates one, which is never freed.
+    unsafe { kept(libc::getcwd(ptr::null_mut(), 0)) }.unwrap_or_default()
+}
+
+pub(crate) fn path_of(bytes: &[u8]) -> Cow<'_, Path> {
+    Path::new(OsStr::from_bytes(bytes)).into()
+}
+
+/// Writes what it can, and never waits for long.
+pub(crate) fn write_stderr(mut bytes: &[u8]) {
+    // A real stderr survives `exec`. If this one doesn't, the program closed stderr and the number
+    // has since gone to one of its own files.
+    // SAFETY: it only reads a flag.
+    if unsafe { libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD) } != 0 {
+        return;
+    }
+    let _shield = WriteShield::raise();
+    let mut stderr = libc::pollfd {
+        fd: libc::STDERR_FILENO,
+        events: libc::POLLOUT,
+        revents: 0,
+    };
+    // SAFETY: `stderr` is one writable `pollfd`.
+    while !bytes.is_empty() && unsafe { libc::poll(&mut stderr, 1, STDERR_PATIENCE_MS) } != 0 {
+        // A pipe that polls as writable takes this much without blocking.
+        let length = bytes.len().min(if cfg!(target_os = "linux") { 4096 } else { 512 });
+        // SAFETY: that many bytes are readable.
+        let written = unsafe { libc::write(stderr.fd, bytes.as_ptr().cast(), length) };
+        let may_retry = || matches!(io::Error::last_os_error().kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock);
+        match written {
+            1.. => bytes = &bytes[written as usize..],
+            -1 if may_retry() => {}
+            _ => return,
+        }
+    }
+}
+
+pub(crate) fn signal_set(signals: &[c_int]) -> libc::sigset_t {
+    let mut set = MaybeUninit::zeroed();
+    // SAFETY: `sigemptyset` initialises the set.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for &signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        set.assume_init()
+    }
+}
+
+/// While it lives, a closed pipe or a file-size limit makes this thread's writes fail, where it
+/// would otherwise kill the process.
+pub(crate) struct WriteShield {
+    earlier_mask: libc::sigset_t,
+}
+
+const WRITE_SIGNALS: [c_int; 3] = [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU];
+
+impl WriteShield {
+    pub(crate) fn raise() -> Self {
+        let mut earlier_mask = signal_set(&[]);
+        // SAFETY: both sets are valid.
+        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &signal_set(&WRITE_SIGNALS), &mut earlier_mask) };
+        Self { earlier_mask }
+    }
+}
+
+impl Drop for WriteShield {
+    fn drop(&mut self) {
+        let mut pending = signal_set(&[]);
+        // SAFETY: every set is valid, and `sigwait` is called only for a signal that is pending.
+        unsafe {
+            libc::sigpending(&mut pending);
+            for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
+                if libc::sigismember(&pending, signal) == 1 && libc::sigismember(&self.earlier_mask, signal) == 0 {
+                    libc::sigwait(&signal_set(&[signal]), &mut 0);
+                }
+            }
+            libc::pthread_sigmask(libc::SIG_SETMASK, &self.earlier_mask, ptr::null_mut());
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Keeps the profiler's own blocks out of the profile, as they are allocated and as they are freed.
+
+use std::ops::Deref;
+
+use heapsift_allocator::{Counting, side_stack};
+
+use crate::Error;
+
+/// A value that was allocated uncounted, and so must be freed uncounted, whoever holds it.
+/// `T::default()` must not allocate.
+#[derive(Default, PartialEq)]
+pub(crate) struct Ours<T: Default>(pub(crate) T);
+
+impl<T: Default> Deref for Ours<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Default + Clone> Clone for Ours<T> {
+    fn clone(&self) -> Self {
+        let _ours = Counting::off();
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Default> Drop for Ours<T> {
+    fn drop(&mut self) {
+        let _ours = Counting::off();
+        drop(std::mem::take(&mut self.0));
+    }
+}
+
+/// Does work for the program: uncounted, and on a stack that is large enough. An error is handed
+/// over as an ordinary, counted value.
+pub(crate) fn work<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    let _ours = Counting::off();
+    side_stack::run(work).map_err(|error| {
+        let _theirs = Counting::on();
+        error.clone()
+    })
+}

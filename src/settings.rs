@@ -1,0 +1,100 @@
+//! The environment variables. They are read once, inside the first allocation, and good ones are
+//! read without allocating: the program's allocator sees no call that the program didn't make.
+
+use std::ffi::CStr;
+use std::fmt::Display;
+use std::time::SystemTime;
+
+use heapsift_allocator::Config;
+use heapsift_reports::Style;
+use heapsift_sampler::parse_size;
+use once_cell::sync::OnceCell;
+
+use crate::output::Outputs;
+use crate::{Interval, os};
+
+static SETTINGS: OnceCell<Settings> = OnceCell::new();
+
+pub(crate) struct Settings {
+    pub(crate) sampling: Config,
+    pub(crate) outputs: Outputs,
+    /// Whether frames get their names now, and not later from the command.
+    pub(crate) symbols: bool,
+    /// What the environment allows on a terminal.
+    pub(crate) style: Style,
+    pub(crate) started: SystemTime,
+}
+
+/// Called once.
+pub(crate) fn load(quiet: bool) -> &'static Settings {
+    let interval = read(
+        c"HEAPSIFT_INTERVAL",
+        "auto, off, or a size from 1 to 1TiB such as 4096, 4k, 512KiB or 1.5MB",
+        |text| match text.eq_ignore_ascii_case("off") || parse_size(text) == Some(0) {
+            true => Some(None),
+            false => text.parse::<Interval>().ok().map(Some),
+        },
+    );
+    let seed = |text: &str| text.parse().ok().or_else(|| Some(text.parse::<i64>().ok()? as u64));
+    let settings = Settings {
+        sampling: Config {
+            interval: interval.flatten().unwrap_or(Interval::AUTO),
+            enabled: interval != Some(None),
+            seed: read(c"HEAPSIFT_SEED", "an integer of up to 64 bits", seed),
+        },
+        outputs: Outputs::new(raw(c"HEAPSIFT_OUT"), quiet),
+        symbols: read(c"HEAPSIFT_SYMBOLS", "on or off", parse_switch).unwrap_or(true),
+        style: terminal_style(),
+        started: SystemTime::now(),
+    };
+    SETTINGS.get_or_init(|| settings)
+}
+
+/// `None` until the profiler has started.
+pub(crate) fn get() -> Option<&'static Settings> {
+    SETTINGS.get()
+}
+
+/// Without the spaces around it, or the quotes that an env file or `cmd.exe` leaves on.
+pub(crate) fn unwrapped(value: &[u8]) -> &[u8] {
+    match value.trim_ascii() {
+        [open @ (b'"' | b'\''), inner @ .., close] if open == close && !inner.contains(open) => inner.trim_ascii(),
+        value => value,
+    }
+}
+
+fn raw(variable: &CStr) -> Option<&'static [u8]> {
+    Some(unwrapped(os::env(variable)?)).filter(|value| !value.is_empty())
+}
+
+/// `None` if the variable is unset or, after one line about it, unreadable.
+pub(crate) fn read<T>(variable: &CStr, accepted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+    let value = raw(variable)?;
+    let parsed = str::from_utf8(value).ok().and_then(parse);
+    if parsed.is_none() {
+        complain(variable, value, format_args!("expected {accepted}; using the default"));
+    }
+    parsed
+}
+
+pub(crate) fn complain(variable: &CStr, value: &[u8], problem: impl Display) {
+    let value = String::from_utf8_lossy(value);
+    let value = &value[..value.floor_char_boundary(200)];
+    os::warn(format_args!("{}={value:?}: {problem}", variable.to_string_lossy()));
+}
+
+fn parse_switch(text: &str) -> Option<bool> {
+    let is_any = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let (on, off) = (is_any(["on", "1", "true", "yes"]), is_any(["off", "0", "false", "no"]));
+    (on || off).then_some(on)
+}
+
+fn terminal_style() -> Style {
+    let is_dumb = raw(c"TERM") == Some(b"dumb");
+    let locale = [c"LC_ALL", c"LC_CTYPE", c"LANG"].into_iter().find_map(raw);
+    let is_utf8 = |locale: &[u8]| locale.windows(3).any(|part| part.eq_ignore_ascii_case(b"utf"));
+    Style {
+        colour: cfg!(unix) && !is_dumb && raw(c"NO_COLOR").is_none(),
+        unicode: !is_dumb && locale.is_none_or(is_utf8),
+    }
+}

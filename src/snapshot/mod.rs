@@ -1,0 +1,179 @@
+//! From the recorder's tables to a profile with names.
+
+mod paths;
+mod sites;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use heapsift_allocator::snapshot::{self as raw, Bins, Snapshot, Stacks};
+use heapsift_allocator::{self as recorder, capture};
+use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Site, Totals};
+
+use crate::ours::{self, Ours};
+use crate::{Error, ErrorKind, TimingLogger, naming, os, phase, profiler, settings};
+use paths::Paths;
+
+/// No profile can be made just now.
+pub(crate) struct Unavailable;
+
+pub(crate) const UNAVAILABLE: &str =
+    "no profile: there is no memory to make one, or a signal handler interrupted the profiler";
+
+impl From<Unavailable> for Error {
+    fn from(_: Unavailable) -> Self {
+        Self::new(ErrorKind::Io(io::ErrorKind::OutOfMemory), UNAVAILABLE)
+    }
+}
+
+/// The profile now. The program's other threads run on meanwhile.
+///
+/// ```standalone_crate
+/// # #[global_allocator]
+/// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+/// # fn main() -> Result<(), heapsift::Error> {
+/// let profile = heapsift::snapshot()?;
+/// profile.write(heapsift::Format::Text, std::io::stderr())?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Errors
+/// If the profiler isn't installed, or there is no memory to make a profile in.
+pub fn snapshot() -> Result<crate::Profile, Error> {
+    profiler::require_installed()?;
+    // Posts this thread's own bytes.
+    recorder::totals();
+    let symbols = settings::get().is_none_or(|settings| settings.symbols);
+    ours::work(|| Ok(crate::Profile(Ours(take(symbols)?))))
+}
+
+/// Call it with counting off.
+pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
+    let mut timings = TimingLogger::new("report");
+    timings.start("snapshot");
+    let mut profile = unnamed()?;
+    if symbols {
+        timings.next("naming");
+        name(&mut profile);
+    }
+    timings.end();
+    let steps = timings.splits().map(|split| (split.label.to_owned(), split.total.as_nanos() as u64));
+    profile.cost.steps = steps.collect();
+    Ok(profile)
+}
+
+/// Rust aborts when an allocation fails, so each large step first asks for what it may need.
+fn has_memory_for(bytes: u64) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let is_granted = usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
+    std::hint::black_box(probe);
+    is_granted
+}
+
+fn unnamed() -> Result<Profile, Unavailable> {
+    has_memory_for(1 << 20).then_some(()).ok_or(Unavailable)?;
+    let (rss_bytes, peak_rss_bytes) = os::rss_bytes();
+    let raw = Snapshot::take().ok_or(Unavailable)?;
+    let need = (1 << 20) + 1024 * raw.stacks.sites.len() + 64 * raw.stacks.node_limit();
+    has_memory_for(need as u64).then_some(()).ok_or(Unavailable)?;
+
+    let (phases, phase_index) = phase::snapshot(raw.stacks.sites.iter().map(|site| site.phase));
+    let mut paths = Paths::new(&raw.stacks);
+    let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index);
+    let moments = raw.history.iter().map(|(moment, _)| moment).chain([&raw.now]);
+    let started = settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
+    let (pid, started_unix_ns) = (std::process::id(), started.unwrap_or_default().as_nanos() as u64);
+    let mut profile = Profile {
+        run: Run {
+            id: format!("{started_unix_ns:x}-{pid:x}"),
+            program: paths::executable().file_name().unwrap_or_default().to_string_lossy().into(),
+            pid,
+            started_unix_ns,
+            duration_ns: raw.now.at_ns,
+            peak_at_ns: raw.peak_at_ns,
+            min_interval: raw.intervals.0,
+            max_interval: raw.intervals.1,
+            paused: raw.paused,
+            out_of_memory: raw.out_of_memory,
+            rss_bytes,
+            peak_rss_bytes,
+            ..Run::default()
+        },
+        totals: Totals {
+            allocated_bytes: raw.totals.allocated,
+            live_bytes: raw.totals.live,
+            peak_bytes: raw.totals.peak,
+        },
+        phases,
+        sites,
+        heaps,
+        timeline: moments.map(moment).collect(),
+        sizes: distribution(&raw.sizes),
+        lifetimes: distribution(&raw.lifetimes),
+        cost: Cost {
+            memory_bytes: raw.memory_bytes as u64,
+            ..Cost::default()
+        },
+        ..Profile::default()
+    };
+    paths.finish(&mut profile);
+    Ok(profile)
+}
+
+fn moment(moment: &raw::Moment) -> Moment {
+    Moment {
+        at_ns: moment.at_ns,
+        blocks: moment.blocks,
+        live_bytes: moment.live_bytes,
+        highest_bytes: moment.highest_bytes,
+    }
+}
+
+fn distribution(bins: &Bins) -> Distribution {
+    let (min, max) = bins.range();
+    Distribution {
+        min,
+        max,
+        bins: bins.iter().collect(),
+    }
+}
+
+/// Names the frames of a profile of this process, if there is memory for that.
+pub(crate) fn name(profile: &mut Profile) {
+    if !capture::KNOWS_MODULES {
+        return naming::name_in_process(profile);
+    }
+    // The link still opens the executable after its file has been replaced or deleted.
+    let running = Path::new("/proc/thread-self/exe");
+    let file = |(index, module): (usize, &heapsift_reports::Module)| match index {
+        0 if running.exists() => running.to_owned(),
+        _ => PathBuf::from(&module.path),
+    };
+    let files: Vec<_> = profile.modules.iter().enumerate().map(file).collect();
+    let debug_info: u64 = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+    if has_memory_for((2 << 20) + debug_info + 256 * profile.nodes.len() as u64) {
+        naming::name_from_files(profile, &files);
+    }
+}
+
+/// One line for each of the recorder's `sites`. Call it with counting off.
+pub(crate) fn describe(sites: impl ExactSizeIterator<Item = u32>) -> Result<Vec<String>, Unavailable> {
+    if sites.len() == 0 {
+        return Ok(Vec::new());
+    }
+    let stacks = Stacks::take().ok_or(Unavailable)?;
+    let mut paths = Paths::new(&stacks);
+    let site = |site| Site {
+        node: paths.node(stacks.sites[site as usize].node),
+        ..Site::default()
+    };
+    let mut profile = Profile {
+        sites: sites.map(site).collect(),
+        ..Profile::default()
+    };
+    paths.finish(&mut profile);
+    name(&mut profile);
+    Ok(profile.sites.iter().map(|site| profile.describe_site(site.node)).collect())
+}

@@ -1,0 +1,111 @@
+//! The recorder's tree of addresses, as a profile's nodes, frames and modules.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use heapsift_allocator::capture;
+use heapsift_allocator::snapshot::{CUT, OVERFLOW, Stacks};
+use heapsift_reports::{Frame, Marker, Module, Node, Profile, Symbols};
+
+/// Collects the nodes that sites ask for, and their ancestors.
+pub(super) struct Paths<'a> {
+    stacks: &'a Stacks,
+    /// The executable first.
+    modules: Vec<&'a capture::Module>,
+    frames: Vec<Frame>,
+    nodes: Vec<Node>,
+    frame_by_address: HashMap<u64, u32>,
+    node_by_raw: Vec<Option<u32>>,
+    missing: Vec<(u32, u64)>,
+}
+
+/// The path of this program. Linux adds a mark to it once the file has been deleted or replaced.
+pub(super) fn executable() -> PathBuf {
+    let path = std::env::current_exe().unwrap_or_default();
+    path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from)
+}
+
+impl<'a> Paths<'a> {
+    pub(super) fn new(stacks: &'a Stacks) -> Self {
+        let mut modules: Vec<_> = stacks.modules.iter().collect();
+        modules.sort_by_key(|module| !module.is_executable);
+        Self {
+            stacks,
+            modules,
+            frames: Vec::new(),
+            nodes: Vec::new(),
+            frame_by_address: HashMap::new(),
+            node_by_raw: vec![None; stacks.node_limit()],
+            missing: Vec::new(),
+        }
+    }
+
+    /// The profile's node for one of the recorder's.
+    pub(super) fn node(&mut self, raw: u32) -> u32 {
+        let mut next = Some(raw);
+        while let Some(node) = next.filter(|&node| self.node_by_raw[node as usize].is_none()) {
+            let (address, parent) = self.stacks.node(node);
+            self.missing.push((node, address));
+            next = parent;
+        }
+        let mut parent = next.and_then(|node| self.node_by_raw[node as usize]);
+        while let Some((node, address)) = self.missing.pop() {
+            let frame = self.frame(address);
+            parent = Some(self.push_node(frame, parent));
+            self.node_by_raw[node as usize] = parent;
+        }
+        parent.unwrap_or_default()
+    }
+
+    /// A new root that stands for no stack.
+    pub(super) fn marker(&mut self, marker: Marker) -> u32 {
+        self.frames.push(marker.frame());
+        self.push_node(self.frames.len() as u32 - 1, None)
+    }
+
+    fn push_node(&mut self, frame: u32, parent: Option<u32>) -> u32 {
+        self.nodes.push(Node { frame, parent });
+        self.nodes.len() as u32 - 1
+    }
+
+    fn frame(&mut self, address: u64) -> u32 {
+        *self.frame_by_address.entry(address).or_insert_with(|| {
+            let place = (0..).zip(&self.modules).find_map(|(index, module)| {
+                Some((index, module.address_of(address)?.wrapping_sub(module.bias)))
+            });
+            self.frames.push(match address {
+                CUT => Marker::CutStack.frame(),
+                OVERFLOW => Marker::StackOverflow.frame(),
+                _ => Frame {
+                    module: place.map(|(index, _)| index),
+                    // One byte back from the return address is inside the call.
+                    offset: Some(place.map_or(address, |(_, offset)| offset).wrapping_sub(1)),
+                    ..Frame::default()
+                },
+            });
+            self.frames.len() as u32 - 1
+        })
+    }
+
+    pub(super) fn finish(self, profile: &mut Profile) {
+        let module = |(index, module): (usize, &&capture::Module)| {
+            let later = &self.modules[index + 1..];
+            // With no build id, nothing would show that the file is now another library.
+            let is_replaced = module.build_id.is_empty() && later.iter().any(|later| later.path == module.path);
+            let hex = crate::naming::elf::hex(&module.build_id);
+            Module {
+                path: match module.is_executable {
+                    true => executable().to_string_lossy().into(),
+                    false => String::from_utf8_lossy(&module.path).into(),
+                },
+                build_id: Some(hex).filter(|hex| !hex.is_empty()),
+                bias: module.bias,
+                start: module.range.start,
+                end: module.range.end,
+                symbols: if is_replaced { Symbols::Missing } else { Symbols::Unread },
+            }
+        };
+        profile.modules = self.modules.iter().enumerate().map(module).collect();
+        (profile.frames, profile.nodes) = (self.frames, self.nodes);
+    }
+}
