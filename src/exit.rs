@@ -41,7 +41,10 @@ fn report(settings: &Settings, totals: recorder::Totals) {
         }
         Err(snapshot::Unavailable) => os::warn(format_args!(
             "{}; allocated {} B, peak {} B, at exit {} B",
-            snapshot::UNAVAILABLE, totals.allocated, totals.peak, totals.live
+            snapshot::UNAVAILABLE,
+            totals.allocated,
+            totals.peak,
+            totals.live
         )),
     }
 }

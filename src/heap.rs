@@ -68,10 +68,13 @@ impl Heap {
         crate::profiler::is_installed();
         if self.number.load(Relaxed) == 0 {
             let next = |last| (last < MAX_HEAPS).then_some(last + 1);
-            let number = LAST_NUMBER.fetch_update(Relaxed, Relaxed, next).map_or(OVERFLOW, |last| {
-                NAMES[usize::from(last)].get_or_init(|| self.name);
-                last + 1
-            });
+            let number =
+                LAST_NUMBER
+                    .fetch_update(Relaxed, Relaxed, next)
+                    .map_or(OVERFLOW, |last| {
+                        NAMES[usize::from(last)].get_or_init(|| self.name);
+                        last + 1
+                    });
             // If another thread was first, this number stays unused.
             _ = self.number.compare_exchange(0, number, Relaxed, Relaxed);
         }

@@ -100,12 +100,25 @@ impl Usage {
 
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { allocations, bytes, peak_bytes, net_bytes, .. } = self;
+        let Self {
+            allocations,
+            bytes,
+            peak_bytes,
+            net_bytes,
+            ..
+        } = self;
         let plural = if *allocations == 1 { "" } else { "s" };
-        write!(f, "{allocations} allocation{plural}, {bytes} B, peak {peak_bytes} B, net {net_bytes:+} B")?;
+        write!(
+            f,
+            "{allocations} allocation{plural}, {bytes} B, peak {peak_bytes} B, net {net_bytes:+} B"
+        )?;
         let sites = self.sites();
         for site in sites.iter().take(SITES_SHOWN) {
-            write!(f, "\n{:>8} × {:>10} B in all  {}", site.allocations, site.bytes, site.description)?;
+            write!(
+                f,
+                "\n{:>8} × {:>10} B in all  {}",
+                site.allocations, site.bytes, site.description
+            )?;
         }
         match sites.len().saturating_sub(SITES_SHOWN) {
             0 => Ok(()),

@@ -19,7 +19,9 @@ pub(crate) struct Outputs {
 }
 
 fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.split(|&byte| byte == b',').map(settings::unwrapped).filter(|item| !item.is_empty())
+    list.split(|&byte| byte == b',')
+        .map(settings::unwrapped)
+        .filter(|item| !item.is_empty())
 }
 
 fn is_file(item: &[u8]) -> bool {
@@ -30,7 +32,8 @@ impl Outputs {
     pub(crate) fn new(list: Option<&'static [u8]>, quiet: bool) -> Self {
         let list = list.unwrap_or_default();
         let is = |item: &[u8], word: &str| item.eq_ignore_ascii_case(word.as_bytes());
-        let bad = items(list).find(|item| !is(item, "stderr") && !is(item, "none") && !is_file(item));
+        let bad =
+            items(list).find(|item| !is(item, "stderr") && !is(item, "none") && !is_file(item));
         if let Some(item) = bad {
             let item = String::from_utf8_lossy(item);
             let problem = format_args!(
@@ -43,7 +46,11 @@ impl Outputs {
         Self {
             stderr: is_default || bad.is_some() || items(list).any(|item| is(item, "stderr")),
             list,
-            folder: if list.is_empty() { b"" } else { os::current_folder() },
+            folder: if list.is_empty() {
+                b""
+            } else {
+                os::current_folder()
+            },
             home: list.contains(&b'~').then(|| os::env(c"HOME")).flatten(),
             pid: process::id(),
         }
@@ -54,7 +61,11 @@ impl Outputs {
     }
 
     fn patterns(&self) -> impl Iterator<Item = &'static [u8]> {
-        items(self.list).filter(|item| !item.eq_ignore_ascii_case(b"stderr") && !item.eq_ignore_ascii_case(b"none") && is_file(item))
+        items(self.list).filter(|item| {
+            !item.eq_ignore_ascii_case(b"stderr")
+                && !item.eq_ignore_ascii_case(b"none")
+                && is_file(item)
+        })
     }
 
     fn path(&self, pattern: &[u8], dump: u64) -> PathBuf {
@@ -103,8 +114,16 @@ fn expand(pattern: &[u8], pid: u32, dump: u64, mut child: Option<u32>) -> Vec<u8
         }
     }
     if let Some(child) = child {
-        let stem = name.len() - if name.to_ascii_lowercase().ends_with(b".gz") { 3 } else { 0 };
-        let dot = name[..stem].iter().rposition(|&byte| byte == b'.').unwrap_or(stem);
+        let stem = name.len()
+            - if name.to_ascii_lowercase().ends_with(b".gz") {
+                3
+            } else {
+                0
+            };
+        let dot = name[..stem]
+            .iter()
+            .rposition(|&byte| byte == b'.')
+            .unwrap_or(stem);
         name.splice(dot..dot, format!(".{child}").into_bytes());
     }
     name
@@ -116,7 +135,9 @@ mod tests {
 
     #[test]
     fn placeholders_and_children_get_their_numbers() {
-        let name = |pattern: &str, child| String::from_utf8(expand(pattern.as_bytes(), 7, 3, child)).unwrap();
+        let name = |pattern: &str, child| {
+            String::from_utf8(expand(pattern.as_bytes(), 7, 3, child)).unwrap()
+        };
         assert_eq!(name("100%/%p-%n.json", None), "100%/7-3.json");
         assert_eq!(name("%p/heap.json", Some(7)), "7/heap.json");
         assert_eq!(name("v1.2/heap.json", Some(7)), "v1.2/heap.7.json");

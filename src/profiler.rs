@@ -124,5 +124,7 @@ pub(crate) fn is_installed() -> bool {
 pub(crate) fn require_installed() -> Result<(), Error> {
     let message = "heapsift is not installed as the global allocator: add `#[global_allocator] \
                    static ALLOC: heapsift::Profiler = heapsift::Profiler::system();`";
-    is_installed().then_some(()).ok_or_else(|| Error::new(ErrorKind::NotInstalled, message))
+    is_installed()
+        .then_some(())
+        .ok_or_else(|| Error::new(ErrorKind::NotInstalled, message))
 }

@@ -35,7 +35,11 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
             false => text.parse::<Interval>().ok().map(Some),
         },
     );
-    let seed = |text: &str| text.parse().ok().or_else(|| Some(text.parse::<i64>().ok()? as u64));
+    let seed = |text: &str| {
+        text.parse()
+            .ok()
+            .or_else(|| Some(text.parse::<i64>().ok()? as u64))
+    };
     let settings = Settings {
         sampling: Config {
             interval: interval.flatten().unwrap_or(Interval::AUTO),
@@ -58,7 +62,9 @@ pub(crate) fn get() -> Option<&'static Settings> {
 /// Without the spaces around it, or the quotes that an env file or `cmd.exe` leaves on.
 pub(crate) fn unwrapped(value: &[u8]) -> &[u8] {
     match value.trim_ascii() {
-        [open @ (b'"' | b'\''), inner @ .., close] if open == close && !inner.contains(open) => inner.trim_ascii(),
+        [open @ (b'"' | b'\''), inner @ .., close] if open == close && !inner.contains(open) => {
+            inner.trim_ascii()
+        }
         value => value,
     }
 }
@@ -68,11 +74,19 @@ fn raw(variable: &CStr) -> Option<&'static [u8]> {
 }
 
 /// `None` if the variable is unset or, after one line about it, unreadable.
-pub(crate) fn read<T>(variable: &CStr, accepted: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+pub(crate) fn read<T>(
+    variable: &CStr,
+    accepted: &str,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Option<T> {
     let value = raw(variable)?;
     let parsed = str::from_utf8(value).ok().and_then(parse);
     if parsed.is_none() {
-        complain(variable, value, format_args!("expected {accepted}; using the default"));
+        complain(
+            variable,
+            value,
+            format_args!("expected {accepted}; using the default"),
+        );
     }
     parsed
 }
@@ -80,19 +94,29 @@ pub(crate) fn read<T>(variable: &CStr, accepted: &str, parse: impl FnOnce(&str) 
 pub(crate) fn complain(variable: &CStr, value: &[u8], problem: impl Display) {
     let value = String::from_utf8_lossy(value);
     let value = &value[..value.floor_char_boundary(200)];
-    os::warn(format_args!("{}={value:?}: {problem}", variable.to_string_lossy()));
+    os::warn(format_args!(
+        "{}={value:?}: {problem}",
+        variable.to_string_lossy()
+    ));
 }
 
 fn parse_switch(text: &str) -> Option<bool> {
     let is_any = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    let (on, off) = (is_any(["on", "1", "true", "yes"]), is_any(["off", "0", "false", "no"]));
+    let (on, off) = (
+        is_any(["on", "1", "true", "yes"]),
+        is_any(["off", "0", "false", "no"]),
+    );
     (on || off).then_some(on)
 }
 
 fn terminal_style() -> Style {
     let is_dumb = raw(c"TERM") == Some(b"dumb");
     let locale = [c"LC_ALL", c"LC_CTYPE", c"LANG"].into_iter().find_map(raw);
-    let is_utf8 = |locale: &[u8]| locale.windows(3).any(|part| part.eq_ignore_ascii_case(b"utf"));
+    let is_utf8 = |locale: &[u8]| {
+        locale
+            .windows(3)
+            .any(|part| part.eq_ignore_ascii_case(b"utf"))
+    };
     Style {
         colour: cfg!(unix) && !is_dumb && raw(c"NO_COLOR").is_none(),
         unicode: !is_dumb && locale.is_none_or(is_utf8),

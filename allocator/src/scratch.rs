@@ -116,7 +116,11 @@ impl Arena {
             self.used.set(offset);
         } else {
             // SAFETY: every block has the size and alignment of a pointer.
-            unsafe { block.cast::<*mut u8>().write(self.free[class].replace(block)) };
+            unsafe {
+                block
+                    .cast::<*mut u8>()
+                    .write(self.free[class].replace(block))
+            };
         }
     }
 }

@@ -154,7 +154,9 @@ impl Snapshot {
             lifetimes.merge(&stripe.lifetimes);
             untracked |= stripe.untracked;
         }
-        let unused_words = TREE.lock().map(|tree| tree.words.capacity() - tree.words.len())?;
+        let unused_words = TREE
+            .lock()
+            .map(|tree| tree.words.capacity() - tree.words.len())?;
         let named_heaps = (1..).map_while(heaps::find);
         Some(Self {
             stacks,

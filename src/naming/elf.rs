@@ -44,7 +44,8 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 
 impl File {
     pub(super) fn open(path: &Path, build_id: Option<&str>) -> Option<Self> {
-        let identity = Identity::of(path).filter(|identity| identity.build_id.as_deref() == build_id)?;
+        let identity =
+            Identity::of(path).filter(|identity| identity.build_id.as_deref() == build_id)?;
         Some(Self {
             loader: Loader::new(path).ok()?,
             is_stripped: identity.is_stripped,
@@ -56,13 +57,20 @@ impl File {
         let mut frames = Vec::new();
         if let Ok(mut inlined) = self.loader.find_frames(offset) {
             while let Ok(Some(frame)) = inlined.next() {
-                let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
-                let (file, line) = frame.location.map_or((None, None), |place| (place.file, place.line));
+                let name = frame
+                    .function
+                    .as_ref()
+                    .and_then(|function| function.raw_name().ok());
+                let (file, line) = frame
+                    .location
+                    .map_or((None, None), |place| (place.file, place.line));
                 frames.push(named_frame(name.as_deref(), file, line));
             }
         }
         // Line tables give only short names; the symbol table has the real function's whole path.
-        if frames.last().is_none_or(|outermost| outermost.symbol.is_none())
+        if frames
+            .last()
+            .is_none_or(|outermost| outermost.symbol.is_none())
             && let Some(symbol) = self.loader.find_symbol(offset)
         {
             let place = frames.pop().unwrap_or_default();

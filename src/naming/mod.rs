@@ -26,7 +26,11 @@ pub(crate) fn name_from_files(profile: &mut Profile, files: &[PathBuf]) {
             module.symbols = Symbols::Missing;
             continue;
         };
-        module.symbols = if file.is_stripped { Symbols::Stripped } else { Symbols::Names };
+        module.symbols = if file.is_stripped {
+            Symbols::Stripped
+        } else {
+            Symbols::Names
+        };
         for (index, offset) in wanted {
             found[index] = file.frames_at(offset);
             if found[index].iter().any(has_own_line) {
@@ -39,7 +43,10 @@ pub(crate) fn name_from_files(profile: &mut Profile, files: &[PathBuf]) {
 
 /// The standard library comes with lines however the program is built.
 fn has_own_line(frame: &Frame) -> bool {
-    frame.file.as_deref().is_some_and(|file| !file.starts_with("/rustc/") && !file.starts_with("/rust/deps/"))
+    frame
+        .file
+        .as_deref()
+        .is_some_and(|file| !file.starts_with("/rustc/") && !file.starts_with("/rust/deps/"))
 }
 
 /// Names a profile of this very process, where its modules are unknown.
@@ -48,11 +55,14 @@ pub(crate) fn name_in_process(profile: &mut Profile) {
         let mut frames = Vec::new();
         if let Some(offset) = frame.offset {
             // `resolve` steps back from a return address itself.
-            backtrace::resolve(std::ptr::without_provenance_mut(offset as usize + 1), |symbol| {
-                let name = symbol.name().and_then(|name| name.as_str());
-                let file = symbol.filename().map(|file| file.to_string_lossy());
-                frames.push(named_frame(name, file.as_deref(), symbol.lineno()));
-            });
+            backtrace::resolve(
+                std::ptr::without_provenance_mut(offset as usize + 1),
+                |symbol| {
+                    let name = symbol.name().and_then(|name| name.as_str());
+                    let file = symbol.filename().map(|file| file.to_string_lossy());
+                    frames.push(named_frame(name, file.as_deref(), symbol.lineno()));
+                },
+            );
         }
         frames
     };
@@ -63,7 +73,10 @@ pub(crate) fn name_in_process(profile: &mut Profile) {
 fn named_frame(name: Option<&str>, file: Option<&str>, line: Option<u32>) -> Frame {
     let demangled = name.and_then(|name| rustc_demangle::try_demangle(name).ok());
     Frame {
-        function: demangled.as_ref().map(|name| format!("{name:#}")).or_else(|| name.map(Into::into)),
+        function: demangled
+            .as_ref()
+            .map(|name| format!("{name:#}"))
+            .or_else(|| name.map(Into::into)),
         symbol: demangled.and(name).map(Into::into),
         file: file.map(Into::into),
         line: line.filter(|&line| line != 0),
@@ -75,10 +88,21 @@ fn named_frame(name: Option<&str>, file: Option<&str>, line: Option<u32>) -> Fra
 fn is_ours(frame: &Frame) -> bool {
     let name = frame.function.as_deref().unwrap_or_default();
     let short_name = name.rsplit("::").next().unwrap_or(name);
-    let is_in = |file| frame.file.as_deref().is_some_and(|path| path.ends_with(file));
-    matches!(short_name, "__rust_alloc" | "__rust_alloc_zeroed" | "__rust_realloc")
-        || (name.starts_with("heapsift_allocator::") && !name.starts_with("heapsift_allocator::measure::") && !name.contains("side_stack"))
-        || name.trim_start_matches('<').starts_with("heapsift::profiler::Profiler")
+    let is_in = |file| {
+        frame
+            .file
+            .as_deref()
+            .is_some_and(|path| path.ends_with(file))
+    };
+    matches!(
+        short_name,
+        "__rust_alloc" | "__rust_alloc_zeroed" | "__rust_realloc"
+    ) || (name.starts_with("heapsift_allocator::")
+        && !name.starts_with("heapsift_allocator::measure::")
+        && !name.contains("side_stack"))
+        || name
+            .trim_start_matches('<')
+            .starts_with("heapsift::profiler::Profiler")
         || (short_name == "record_alloc" && (name.contains("heapsift::") || is_in("src/heap.rs")))
 }
 
@@ -96,18 +120,29 @@ fn splice(profile: &mut Profile, found: Vec<Vec<Frame>>) {
         for (depth, frame) in found.into_iter().rev().enumerate() {
             ends_path |= is_ours(&frame);
             if !ends_path {
-                frames.push(Frame { module, offset, inlined: depth > 0, ..frame });
+                frames.push(Frame {
+                    module,
+                    offset,
+                    inlined: depth > 0,
+                    ..frame
+                });
             }
         }
         (start..frames.len() as u32, ends_path)
     };
-    let expansions: Vec<_> = std::mem::take(&mut profile.frames).into_iter().zip(found).map(&mut expand).collect();
+    let expansions: Vec<_> = std::mem::take(&mut profile.frames)
+        .into_iter()
+        .zip(found)
+        .map(&mut expand)
+        .collect();
 
     let mut nodes = Vec::new();
     // For each old node: its innermost new one, and whether the path has ended.
     let mut places: Vec<(Option<u32>, bool)> = Vec::with_capacity(profile.nodes.len());
     for node in &profile.nodes {
-        let (mut parent, mut has_ended) = node.parent.map_or((None, false), |parent| places[parent as usize]);
+        let (mut parent, mut has_ended) = node
+            .parent
+            .map_or((None, false), |parent| places[parent as usize]);
         if !has_ended {
             let (range, ends_path) = expansions[node.frame as usize].clone();
             has_ended = ends_path;
@@ -125,7 +160,10 @@ fn splice(profile: &mut Profile, found: Vec<Vec<Frame>>) {
         site.node = places[site.node as usize].0.unwrap_or_else(|| {
             *unknown.get_or_insert_with(|| {
                 frames.push(Marker::CutStack.frame());
-                nodes.push(Node { frame: frames.len() as u32 - 1, parent: None });
+                nodes.push(Node {
+                    frame: frames.len() as u32 - 1,
+                    parent: None,
+                });
                 nodes.len() as u32 - 1
             })
         });

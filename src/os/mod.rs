@@ -30,7 +30,8 @@ pub(crate) fn at_exit(handler: extern "C" fn()) {
 pub(crate) fn rss_bytes() -> (Option<u64>, Option<u64>) {
     let mut status = String::new();
     // `/proc/self` is of no use once the main thread has ended.
-    _ = std::fs::File::open("/proc/thread-self/status").map(|mut file| file.read_to_string(&mut status));
+    _ = std::fs::File::open("/proc/thread-self/status")
+        .map(|mut file| file.read_to_string(&mut status));
     let field = |name| {
         let value = status.lines().find_map(|line| line.strip_prefix(name))?;
         Some(value.strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10)

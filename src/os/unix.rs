@@ -68,10 +68,17 @@ pub(crate) fn write_stderr(mut bytes: &[u8]) {
     // SAFETY: `stderr` is one writable `pollfd`.
     while !bytes.is_empty() && unsafe { libc::poll(&mut stderr, 1, STDERR_PATIENCE_MS) } != 0 {
         // A pipe that polls as writable takes this much without blocking.
-        let length = bytes.len().min(if cfg!(target_os = "linux") { 4096 } else { 512 });
+        let length = bytes
+            .len()
+            .min(if cfg!(target_os = "linux") { 4096 } else { 512 });
         // SAFETY: that many bytes are readable.
         let written = unsafe { libc::write(stderr.fd, bytes.as_ptr().cast(), length) };
-        let may_retry = || matches!(io::Error::last_os_error().kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock);
+        let may_retry = || {
+            matches!(
+                io::Error::last_os_error().kind(),
+                ErrorKind::Interrupted | ErrorKind::WouldBlock
+            )
+        };
         match written {
             1.. => bytes = &bytes[written as usize..],
             -1 if may_retry() => {}
@@ -104,7 +111,13 @@ impl WriteShield {
     pub(crate) fn raise() -> Self {
         let mut earlier_mask = signal_set(&[]);
         // SAFETY: both sets are valid.
-        unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &signal_set(&WRITE_SIGNALS), &mut earlier_mask) };
+        unsafe {
+            libc::pthread_sigmask(
+                libc::SIG_BLOCK,
+                &signal_set(&WRITE_SIGNALS),
+                &mut earlier_mask,
+            )
+        };
         Self { earlier_mask }
     }
 }
@@ -116,7 +129,9 @@ impl Drop for WriteShield {
         unsafe {
             libc::sigpending(&mut pending);
             for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
-                if libc::sigismember(&pending, signal) == 1 && libc::sigismember(&self.earlier_mask, signal) == 0 {
+                if libc::sigismember(&pending, signal) == 1
+                    && libc::sigismember(&self.earlier_mask, signal) == 0
+                {
                     libc::sigwait(&signal_set(&[signal]), &mut 0);
                 }
             }

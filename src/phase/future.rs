@@ -5,8 +5,8 @@ use std::task::{Context, Poll};
 
 use heapsift_allocator::now_ns;
 
-use super::open::{self, Kind, Ticket};
 use super::Phase;
+use super::open::{self, Kind, Ticket};
 
 /// Runs a future in a phase, on any executor and whichever threads poll it. The phase is inside the
 /// one that is current at this call.
@@ -55,7 +55,8 @@ struct Run {
 impl Run {
     fn finish(&mut self) {
         if let Some(start_ns) = self.start_ns.take() {
-            self.phase.add_run(now_ns().saturating_sub(start_ns), self.exclusive_ns);
+            self.phase
+                .add_run(now_ns().saturating_sub(start_ns), self.exclusive_ns);
         }
     }
 }

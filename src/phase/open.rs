@@ -64,7 +64,10 @@ impl Open {
 
 #[inline]
 pub(super) fn innermost() -> Phase {
-    OPEN.with(|open| open.innermost().map_or(Phase::NONE, |entry| entry.get().phase))
+    OPEN.with(|open| {
+        open.innermost()
+            .map_or(Phase::NONE, |entry| entry.get().phase)
+    })
 }
 
 #[inline]
@@ -74,7 +77,11 @@ pub(super) fn enter(phase: Phase, kind: Kind, now_ns: u64) -> Ticket {
         open.last_serial.set(serial);
         if let Some(entry) = open.entries.get(depth) {
             // The last entry also stands for all that are deeper.
-            let phase = if depth + 1 == MAX_DEPTH { Phase::OVERFLOW } else { phase };
+            let phase = if depth + 1 == MAX_DEPTH {
+                Phase::OVERFLOW
+            } else {
+                phase
+            };
             entry.set(Entry {
                 start_ns: now_ns,
                 inner_ns: 0,
@@ -96,8 +103,13 @@ pub(super) fn enter(phase: Phase, kind: Kind, now_ns: u64) -> Ticket {
 #[inline]
 pub(super) fn leave(ticket: Ticket, now_ns: u64) -> u64 {
     let depth = ticket.depth as usize;
-    let is_open = |open: &Open| depth < open.depth.get() && open.entries[depth].get().serial == ticket.serial;
-    if OPEN.with(is_open) { leave_down_to(depth, now_ns) } else { 0 }
+    let is_open =
+        |open: &Open| depth < open.depth.get() && open.entries[depth].get().serial == ticket.serial;
+    if OPEN.with(is_open) {
+        leave_down_to(depth, now_ns)
+    } else {
+        0
+    }
 }
 
 /// Gives the exclusive time of the last entry that it ends.

@@ -49,7 +49,10 @@ impl Phase {
     pub(super) fn child(self, name: &str) -> Self {
         let name = &name[..name.floor_char_boundary(MAX_NAME)];
         let add_byte = |hash: u64, byte| hash.rotate_left(7) ^ u64::from(byte);
-        let hash = name.bytes().fold(self.0.into(), add_byte).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = name
+            .bytes()
+            .fold(self.0.into(), add_byte)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         // Under half of the slots are ever filled, so the search ends.
         let mut slot = (hash >> (64 - SLOTS.ilog2())) as usize;
         loop {
@@ -97,9 +100,13 @@ impl Phase {
 
 /// The phases, parents first, and for each number its index among them. `charged` gives the
 /// numbers that sites have.
-pub(crate) fn snapshot(mut charged: impl Iterator<Item = u16>) -> (Vec<reports::Phase>, Vec<Option<u32>>) {
+pub(crate) fn snapshot(
+    mut charged: impl Iterator<Item = u16>,
+) -> (Vec<reports::Phase>, Vec<Option<u32>>) {
     let known = KNOWN.iter().filter_map(OnceBox::get);
-    let mut known: Vec<_> = known.map(|known| (known.phase, known.parent, &*known.name)).collect();
+    let mut known: Vec<_> = known
+        .map(|known| (known.phase, known.parent, &*known.name))
+        .collect();
     known.sort_unstable_by_key(|(phase, ..)| phase.0);
     let overflow_is_charged = charged.any(|number| number == Phase::OVERFLOW.0);
     if overflow_is_charged || TIMES[usize::from(MAX_PHASES)].durations.count() > 0 {

@@ -59,7 +59,9 @@ pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
         name(&mut profile);
     }
     timings.end();
-    let steps = timings.splits().map(|split| (split.label.to_owned(), split.total.as_nanos() as u64));
+    let steps = timings
+        .splits()
+        .map(|split| (split.label.to_owned(), split.total.as_nanos() as u64));
     profile.cost.steps = steps.collect();
     Ok(profile)
 }
@@ -67,7 +69,8 @@ pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
 /// Rust aborts when an allocation fails, so each large step first asks for what it may need.
 fn has_memory_for(bytes: u64) -> bool {
     let mut probe = Vec::<u8>::new();
-    let is_granted = usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
+    let is_granted =
+        usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
     std::hint::black_box(probe);
     is_granted
 }
@@ -77,18 +80,32 @@ fn unnamed() -> Result<Profile, Unavailable> {
     let (rss_bytes, peak_rss_bytes) = os::rss_bytes();
     let raw = Snapshot::take().ok_or(Unavailable)?;
     let need = (1 << 20) + 1024 * raw.stacks.sites.len() + 64 * raw.stacks.node_limit();
-    has_memory_for(need as u64).then_some(()).ok_or(Unavailable)?;
+    has_memory_for(need as u64)
+        .then_some(())
+        .ok_or(Unavailable)?;
 
     let (phases, phase_index) = phase::snapshot(raw.stacks.sites.iter().map(|site| site.phase));
     let mut paths = Paths::new(&raw.stacks);
     let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index);
-    let moments = raw.history.iter().map(|(moment, _)| moment).chain([&raw.now]);
-    let started = settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
-    let (pid, started_unix_ns) = (std::process::id(), started.unwrap_or_default().as_nanos() as u64);
+    let moments = raw
+        .history
+        .iter()
+        .map(|(moment, _)| moment)
+        .chain([&raw.now]);
+    let started =
+        settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
+    let (pid, started_unix_ns) = (
+        std::process::id(),
+        started.unwrap_or_default().as_nanos() as u64,
+    );
     let mut profile = Profile {
         run: Run {
             id: format!("{started_unix_ns:x}-{pid:x}"),
-            program: paths::executable().file_name().unwrap_or_default().to_string_lossy().into(),
+            program: paths::executable()
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
             pid,
             started_unix_ns,
             duration_ns: raw.now.at_ns,
@@ -152,14 +169,20 @@ pub(crate) fn name(profile: &mut Profile) {
         _ => PathBuf::from(&module.path),
     };
     let files: Vec<_> = profile.modules.iter().enumerate().map(file).collect();
-    let debug_info: u64 = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+    let debug_info: u64 = files
+        .iter()
+        .filter_map(|file| file.metadata().ok())
+        .map(|file| file.len())
+        .sum();
     if has_memory_for((2 << 20) + debug_info + 256 * profile.nodes.len() as u64) {
         naming::name_from_files(profile, &files);
     }
 }
 
 /// One line for each of the recorder's `sites`. Call it with counting off.
-pub(crate) fn describe(sites: impl ExactSizeIterator<Item = u32>) -> Result<Vec<String>, Unavailable> {
+pub(crate) fn describe(
+    sites: impl ExactSizeIterator<Item = u32>,
+) -> Result<Vec<String>, Unavailable> {
     if sites.len() == 0 {
         return Ok(Vec::new());
     }
@@ -175,5 +198,9 @@ pub(crate) fn describe(sites: impl ExactSizeIterator<Item = u32>) -> Result<Vec<
     };
     paths.finish(&mut profile);
     name(&mut profile);
-    Ok(profile.sites.iter().map(|site| profile.describe_site(site.node)).collect())
+    Ok(profile
+        .sites
+        .iter()
+        .map(|site| profile.describe_site(site.node))
+        .collect())
 }

@@ -22,7 +22,9 @@ pub(super) struct Paths<'a> {
 /// The path of this program. Linux adds a mark to it once the file has been deleted or replaced.
 pub(super) fn executable() -> PathBuf {
     let path = std::env::current_exe().unwrap_or_default();
-    path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from)
+    path.to_str()
+        .and_then(|path| path.strip_suffix(" (deleted)"))
+        .map_or(path.clone(), PathBuf::from)
 }
 
 impl<'a> Paths<'a> {
@@ -91,7 +93,8 @@ impl<'a> Paths<'a> {
         let module = |(index, module): (usize, &&capture::Module)| {
             let later = &self.modules[index + 1..];
             // With no build id, nothing would show that the file is now another library.
-            let is_replaced = module.build_id.is_empty() && later.iter().any(|later| later.path == module.path);
+            let is_replaced =
+                module.build_id.is_empty() && later.iter().any(|later| later.path == module.path);
             let hex = crate::naming::elf::hex(&module.build_id);
             Module {
                 path: match module.is_executable {
@@ -102,7 +105,11 @@ impl<'a> Paths<'a> {
                 bias: module.bias,
                 start: module.range.start,
                 end: module.range.end,
-                symbols: if is_replaced { Symbols::Missing } else { Symbols::Unread },
+                symbols: if is_replaced {
+                    Symbols::Missing
+                } else {
+                    Symbols::Unread
+                },
             }
         };
         profile.modules = self.modules.iter().enumerate().map(module).collect();

@@ -8,11 +8,18 @@ use heapsift_reports::{Heap, Marker, Site};
 use super::paths::Paths;
 
 /// The sites of the global heap, and the named heaps.
-pub(super) fn convert(raw: &Snapshot, paths: &mut Paths<'_>, phase_index: &[Option<u32>]) -> (Vec<Site>, Vec<Heap>) {
+pub(super) fn convert(
+    raw: &Snapshot,
+    paths: &mut Paths<'_>,
+    phase_index: &[Option<u32>],
+) -> (Vec<Site>, Vec<Heap>) {
     let mut series = series_by_site(raw);
     let mut global = Vec::with_capacity(raw.stacks.sites.len() + 1);
     let mut named = BTreeMap::<u16, Vec<Site>>::new();
-    for (number, site) in (0..).zip(&raw.stacks.sites).filter(|(_, site)| site.samples > 0) {
+    for (number, site) in (0..)
+        .zip(&raw.stacks.sites)
+        .filter(|(_, site)| site.samples > 0)
+    {
         let mut converted = Site {
             node: paths.node(site.node),
             phase: phase_index.get(usize::from(site.phase)).copied().flatten(),
@@ -36,14 +43,20 @@ pub(super) fn convert(raw: &Snapshot, paths: &mut Paths<'_>, phase_index: &[Opti
     };
     if raw.untracked {
         // The frees of untracked samples go unseen, but the counted totals say what is left over.
-        let rest = |total: u64, part: fn(&Site) -> u64| global.iter().map(part).fold(total, u64::saturating_sub);
+        let rest = |total: u64, part: fn(&Site) -> u64| {
+            global.iter().map(part).fold(total, u64::saturating_sub)
+        };
         let live_bytes = rest(raw.totals.live, |site| site.live_bytes);
         let peak_bytes = rest(raw.totals.peak, |site| site.peak_bytes);
         global.push(overflow(live_bytes, peak_bytes));
     }
     let heap = |(number, mut sites): (u16, Vec<Site>)| {
         let untracked = raw.untracked_heap_bytes.get(usize::from(number) - 1);
-        sites.extend(untracked.filter(|&&bytes| bytes > 0).map(|&bytes| overflow(bytes, bytes)));
+        sites.extend(
+            untracked
+                .filter(|&&bytes| bytes > 0)
+                .map(|&bytes| overflow(bytes, bytes)),
+        );
         Heap {
             name: crate::heap::name_of(number).to_owned(),
             sites,
@@ -54,7 +67,10 @@ pub(super) fn convert(raw: &Snapshot, paths: &mut Paths<'_>, phase_index: &[Opti
 
 fn figures(site: &raw::Site) -> Site {
     let trimmed = |buckets: &[f32]| {
-        let used = buckets.iter().rposition(|&count| count > 0.0).map_or(0, |last| last + 1);
+        let used = buckets
+            .iter()
+            .rposition(|&count| count > 0.0)
+            .map_or(0, |last| last + 1);
         buckets[..used].to_vec()
     };
     Site {
@@ -80,7 +96,9 @@ fn series_by_site(raw: &Snapshot) -> BTreeMap<u32, Vec<u64>> {
     let (mut series, mut shares) = (BTreeMap::new(), raw.shares.iter());
     for (moment, &(_, count)) in raw.history.iter().enumerate() {
         for share in shares.by_ref().take(count) {
-            series.entry(share.site).or_insert_with(|| vec![0; raw.history.len() + 1])[moment] = share.bytes as u64;
+            series
+                .entry(share.site)
+                .or_insert_with(|| vec![0; raw.history.len() + 1])[moment] = share.bytes as u64;
         }
     }
     series
