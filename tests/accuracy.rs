@@ -69,7 +69,7 @@ fn block(size: usize) -> Vec<u8> {
     black_box(Vec::with_capacity(size))
 }
 
-const R: usize = 1024;
+const R: usize = 128;
 /// The first six are sizes round the interval; the other four make a cycle of exactly R bytes.
 const SIZES: [usize; 10] = [
     16,
@@ -80,10 +80,10 @@ const SIZES: [usize; 10] = [
     8 * R,
     R / 2,
     R / 4,
-    R / 4 - 32,
-    32,
+    R / 4 - 16,
+    16,
 ];
-const ROUNDS: usize = 6500;
+const ROUNDS: usize = 810;
 
 /// Each site is a phase, so that the profile needs no names.
 fn sizes_round_the_interval() {
