@@ -1,0 +1,55 @@
+//! What the runners share: read the request, time the work, write the outcome.
+
+use anyhow::{Context, Result};
+use protocol::{Extent, OUTCOME_FILE, Outcome, Request};
+use std::time::Instant;
+use std::{env, fs};
+
+#[cfg(feature = "heapsift")]
+pub mod heapsift_profile;
+
+/// The request in this program's argument.
+pub fn request() -> Result<Request> {
+    let argument = env::args()
+        .nth(1)
+        .context("this program is run by `peers`")?;
+    Ok(serde_json::from_str(&argument)?)
+}
+
+/// Carries out the request with no profile to read back.
+pub fn run_baseline() -> Result<()> {
+    run_then(request()?, || Ok(None))
+}
+
+/// Carries out `request`. If it asks for the profile, `profiled_bytes` is called after the clock
+/// has stopped, for the profile's estimate of all the bytes allocated.
+pub fn run(request: Request, profiled_bytes: impl FnOnce() -> Result<u64>) -> Result<()> {
+    run_then(request, || profiled_bytes().map(Some))
+}
+
+/// The bytes that sampled blocks stand for, if each byte had one chance in `interval`.
+pub fn unsampled_bytes(blocks: u64, bytes: u64, interval: u64) -> f64 {
+    let mean_size = bytes as f64 / blocks as f64;
+    bytes as f64 / -(-mean_size / interval as f64).exp_m1()
+}
+
+fn run_then(request: Request, profiled_bytes: impl FnOnce() -> Result<Option<u64>>) -> Result<()> {
+    let mut work = workloads::prepare(request.job);
+    let mut outcome = Outcome::default();
+    if request.extent != Extent::Input {
+        let start = Instant::now();
+        outcome.checksum = work();
+        outcome.seconds = start.elapsed().as_secs_f64();
+    }
+    if request.extent == Extent::Profile {
+        outcome.profiled_bytes = profiled_bytes()?;
+    }
+    fs::write(OUTCOME_FILE, serde_json::to_vec(&outcome)?)?;
+    if request.extent == Extent::Profile {
+        // heaptrack finishes its file in an exit handler.
+        std::process::exit(0);
+    }
+    // SAFETY: `_exit` has no preconditions. It skips the profilers' exit handlers, whose
+    // instructions are no part of the work.
+    unsafe { libc::_exit(0) }
+}

@@ -1,0 +1,121 @@
+//! Runs one runner once, in a clean environment and an empty folder.
+
+use crate::build::Program;
+use crate::heaptrack;
+use crate::tools::{Row, Tool};
+use anyhow::{Context, Result, ensure};
+use protocol::{Extent, Job, OUTCOME_FILE, Outcome, Request, Workload};
+use std::ffi::OsString;
+use std::process::Command;
+use std::{env, fs};
+use tempfile::TempDir;
+
+/// A profiler's own blocks pin the top of glibc's heap and spare the program its trimming, which
+/// can make it faster than its baseline. So neither side trims. 32 MiB is the highest threshold
+/// for `mmap` that glibc accepts.
+const GLIBC_SETTINGS: [(&str, &str); 2] = [
+    ("MALLOC_TRIM_THRESHOLD_", "4294967296"),
+    ("MALLOC_MMAP_THRESHOLD_", "33554432"),
+];
+
+/// One side of a comparison. Baselines that do the same thing are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Side {
+    pub(crate) program: Program,
+    pub(crate) job: Job,
+    /// `None` for a baseline.
+    pub(crate) row: Option<Row>,
+}
+
+impl Side {
+    /// The baseline and the profiled side of one figure.
+    pub(crate) fn both(row: Row, workload: Workload) -> [Self; 2] {
+        let [baseline, profiled] = row.tool.programs();
+        let job = row.job(workload);
+        [
+            Self {
+                program: baseline,
+                job,
+                row: None,
+            },
+            Self {
+                program: profiled,
+                job,
+                row: Some(row),
+            },
+        ]
+    }
+
+    pub(crate) fn run(self, extent: Extent) -> Result<Outcome> {
+        Ok(self.run_under(&[], extent)?.0)
+    }
+
+    /// Runs with the words of `wrapper` before the command, and keeps the run's folder.
+    pub(crate) fn run_under(self, wrapper: &[&str], extent: Extent) -> Result<(Outcome, TempDir)> {
+        self.launch(wrapper, extent).with_context(|| {
+            let who = self
+                .row
+                .map_or_else(|| self.program.bin.to_owned(), |row| row.to_string());
+            format!("{who}, on {}", crate::name(&self.job.workload))
+        })
+    }
+
+    fn launch(self, wrapper: &[&str], extent: Extent) -> Result<(Outcome, TempDir)> {
+        let interval = self.row.and_then(|row| row.interval.bytes());
+        let request = Request {
+            job: self.job,
+            extent,
+            interval,
+        };
+        let in_heaptrack = self.row.is_some_and(|row| row.tool == Tool::Heaptrack);
+        let mut words: Vec<OsString> = wrapper.iter().map(OsString::from).collect();
+        if in_heaptrack {
+            words.extend(heaptrack::COMMAND.map(OsString::from));
+        }
+        words.extend([
+            self.program.path().into(),
+            serde_json::to_string(&request)?.into(),
+        ]);
+
+        let folder = TempDir::new()?;
+        let mut command = Command::new(&words[0]);
+        command
+            .args(&words[1..])
+            .current_dir(&folder)
+            .env_clear()
+            .envs(env::var_os("PATH").map(|path| ("PATH", path)))
+            .envs(GLIBC_SETTINGS)
+            .envs(self.row.into_iter().flat_map(Row::environment));
+        stdout_of(&mut command)?;
+
+        let mut outcome: Outcome =
+            serde_json::from_slice(&fs::read(folder.path().join(OUTCOME_FILE))?)?;
+        if in_heaptrack && extent == Extent::Profile {
+            outcome.profiled_bytes = Some(heaptrack::profiled_bytes(folder.path())?);
+        }
+        Ok((outcome, folder))
+    }
+}
+
+/// What a command prints. If it fails, the error has its stderr.
+pub(crate) fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
+    let program = command.get_program().display().to_string();
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{program} ended with {}\n{complaint}",
+        output.status
+    );
+    Ok(output.stdout)
+}
+
+/// Says, before anything is built, that an outside program is missing and what to do about it.
+pub(crate) fn require(program: &str, otherwise: &str) -> Result<()> {
+    stdout_of(Command::new(program).arg("--version")).with_context(|| {
+        format!("install {program} (on Debian: apt-get install {program}), or {otherwise}")
+    })?;
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! Measures what heapsift and its peers add to the same workloads. `README.md` has the method.
+
+mod build;
+mod check;
+mod heaptrack;
+mod instructions;
+mod launch;
+mod statistics;
+mod table;
+mod timing;
+mod tools;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use protocol::Workload;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use table::{Table, Unit};
+use tools::{Interval, Row, Tool};
+
+/// Measures what heapsift and its peers add to the same workloads.
+///
+/// Progress goes to stderr, and a Markdown table of ratios to stdout.
+#[derive(Parser)]
+struct Options {
+    /// The profilers to build and run, comma-separated [default: all]
+    #[arg(long, short, value_delimiter = ',')]
+    tools: Vec<Tool>,
+    /// The sampling intervals, comma-separated [default: all that suit each tool]
+    #[arg(long, short, value_delimiter = ',')]
+    intervals: Vec<Interval>,
+    /// The workloads, comma-separated [default: all]
+    #[arg(long, short, value_delimiter = ',')]
+    workloads: Vec<Workload>,
+    /// Only the five workloads of the geometric mean
+    #[arg(long, short, conflicts_with = "workloads")]
+    core: bool,
+    /// Pairs of runs for each figure [default: 5 for the core workloads and 3 for the others;
+    /// fewer for the slow tools]
+    #[arg(long, short)]
+    pairs: Option<NonZeroUsize>,
+    /// Count instructions with valgrind instead of taking times
+    #[arg(long, conflicts_with = "pairs")]
+    instructions: bool,
+}
+
+fn main() -> ExitCode {
+    match benchmark(&Options::parse()) {
+        Ok(table) => {
+            print!("{table}");
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn benchmark(options: &Options) -> Result<Table> {
+    let workloads = chosen(if options.core {
+        &Workload::CORE
+    } else {
+        &options.workloads
+    });
+    let intervals = chosen(&options.intervals);
+    let mut rows: Vec<Row> = Vec::new();
+    for tool in chosen(&options.tools) {
+        let of_tool = tool.rows(&intervals);
+        ensure!(
+            options.tools.is_empty() || !of_tool.is_empty(),
+            "{} runs at none of these intervals",
+            name(&tool)
+        );
+        rows.extend(of_tool);
+    }
+
+    if options.instructions {
+        launch::require("valgrind", "leave out --instructions")?;
+        if rows
+            .extract_if(.., |row| row.tool == Tool::Heaptrack)
+            .count()
+            > 0
+        {
+            eprintln!("heaptrack records nothing under valgrind, so it has no row of instructions");
+        }
+        ensure!(!rows.is_empty(), "there is nothing to count");
+    }
+    if rows.iter().any(|row| row.tool == Tool::Heaptrack) {
+        launch::require("heaptrack", "choose the other tools with --tools")?;
+    }
+    build::all_for(&rows)?;
+
+    let (unit, cells) = if options.instructions {
+        (Unit::Instructions, instructions::count(&rows, &workloads)?)
+    } else {
+        (
+            Unit::Seconds,
+            timing::time(&rows, &workloads, options.pairs)?,
+        )
+    };
+    Ok(Table {
+        unit,
+        rows,
+        workloads,
+        cells,
+    })
+}
+
+/// The values named, or all if none is, once each and in the table's order.
+fn chosen<T: ValueEnum + PartialEq>(named: &[T]) -> Vec<T> {
+    let all = T::value_variants().iter();
+    all.filter(|value| named.is_empty() || named.contains(value))
+        .cloned()
+        .collect()
+}
+
+/// A value as it is typed on the command line.
+fn name(value: &impl ValueEnum) -> String {
+    value
+        .to_possible_value()
+        .expect("no value is hidden")
+        .get_name()
+        .to_owned()
+}
