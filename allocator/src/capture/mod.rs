@@ -122,7 +122,11 @@ pub struct Probe(Walker);
 impl Probe {
     /// A walker for the calling thread.
     pub fn for_this_thread() -> Self {
-        prepare();
+        if !crate::is_started() {
+            // Otherwise the locks would take this process for the child of a fork.
+            crate::fork::note_process();
+            prepare();
+        }
         Self(Walker::NEW)
     }
 
