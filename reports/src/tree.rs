@@ -1,7 +1,7 @@
 //! A profile's call paths as a [`CallTree`].
 
 use crate::call_tree::{EntryId, TOP};
-use crate::{CallNode, CallTree, Estimate, Origin, Profile, Stacks};
+use crate::{CallNode, CallTree, Estimate, Function, Origin, Profile, Stacks};
 
 impl Profile {
     /// The bytes allocated on the global heap, by call path, with every frame that was recorded.
@@ -39,9 +39,13 @@ impl ShownTree {
     pub(crate) fn new(stacks: &Stacks<'_>, frames: Frames) -> Self {
         let (profile, functions) = (stacks.profile(), stacks.functions());
         let mut tree = CallTree::new();
+        let name = |function: &Function| match (frames, function.origin) {
+            (Frames::Outline, Origin::Dependency) => function.brief_name(),
+            _ => function.unambiguous_name(),
+        };
         let names: Vec<_> = functions
             .iter()
-            .map(|function| tree.intern(&function.unambiguous_name()))
+            .map(|function| tree.intern(&name(function)))
             .collect();
         let mut positions: Vec<Position> = Vec::with_capacity(profile.nodes.len());
         for (index, node) in (0..).zip(&profile.nodes) {

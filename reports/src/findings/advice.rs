@@ -1,7 +1,7 @@
 //! What the figures of one call say should change.
 
 use super::Figures;
-use crate::{Function, Site};
+use crate::{Function, Origin, Site};
 
 /// A cause that the data shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,14 +17,22 @@ pub enum Advice {
     },
 }
 
+/// Of the standard library's calls, only those named so fill a buffer that the caller could have
+/// sized. Others, such as `format!` and `Path::join`, regrow one of their own.
+const FILLS: &[&str] = &[
+    "push", "extend", "insert", "append", "add", "write", "read", "collect", "resize", "reserve",
+    "grow", "realloc",
+];
+
 const MIN_SAMPLES: u64 = 4;
 const MIN_SHORT_LIVES: f64 = 100.0;
 const SHORT_LIFE_NS: u64 = 1_000_000;
 
 impl Advice {
     pub(super) fn regrown(figures: &Figures, call: Option<&Function>) -> Option<Self> {
-        // `format!` regrows its string, but has no capacity to set.
-        let can_reserve = call.is_none_or(|call| call.call != "format!");
+        let can_reserve = call.is_none_or(|call| {
+            call.origin > Origin::Std || FILLS.iter().any(|verb| call.call.contains(verb))
+        });
         let regrown = figures.regrown_blocks > 0.6 * figures.blocks;
         (figures.samples >= MIN_SAMPLES && regrown && can_reserve).then_some(Self::Regrown)
     }

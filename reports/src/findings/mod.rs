@@ -28,6 +28,8 @@ pub struct Findings<'a> {
     pub at_peak: Vec<Finding<'a>>,
     /// Rows that allocated far more than they ever held, by their share of blocks and of bytes.
     pub churn: Vec<Finding<'a>>,
+    /// Rows by what they held at the snapshot.
+    pub live: Vec<Finding<'a>>,
     /// For each named heap, the sum of its sites and its rows by bytes allocated.
     pub heaps: Vec<(Figures, Vec<Finding<'a>>)>,
     /// What limits all of this.
@@ -58,6 +60,8 @@ pub enum Measure {
     Allocated,
     /// Those held when the heap peaked.
     AtPeak,
+    /// Those held at the snapshot.
+    Live,
     /// Those held at this moment of the timeline.
     AtMoment(usize),
 }
@@ -68,6 +72,7 @@ impl Measure {
         match self {
             Self::Allocated => site.allocated_bytes,
             Self::AtPeak => site.peak_bytes,
+            Self::Live => site.live_bytes,
             Self::AtMoment(moment) => site.series.get(moment).copied().unwrap_or(0),
         }
     }
@@ -138,6 +143,16 @@ impl<'a> Findings<'a> {
             .filter_map(|row| Some((churn_share(row, &whole)?, row)));
         let churn = best(churners, cutoff).map(allocated).collect();
 
+        let keepers = rows
+            .iter()
+            .map(|row| (row.figures.live.share_of(whole.live), row));
+        let live = best(keepers, cutoff)
+            .map(|row| Finding {
+                advice: None,
+                ..Finding::new(stacks, row, Measure::Live, row.figures.live)
+            })
+            .collect();
+
         let heaps = profile.heaps.iter().map(|heap| {
             let whole = Figures::of(&heap.sites);
             let rows = Row::group(stacks, &heap.sites);
@@ -159,6 +174,7 @@ impl<'a> Findings<'a> {
             growing,
             at_peak,
             churn,
+            live,
         }
     }
 }

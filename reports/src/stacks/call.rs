@@ -10,8 +10,8 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("vec::from_elem", "vec!"),
     ("Vec::from_elem", "vec!"),
     ("SpecFromElem::from_elem", "vec!"),
-    ("stdio::_print", "println!"),
-    ("stdio::_eprint", "eprintln!"),
+    ("stdio::print", "println!"),
+    ("stdio::eprint", "eprintln!"),
     ("alloc::exchange_malloc", "Box::new"),
     ("boxed::box_new_uninit", "Box::new"),
     ("Box::box_new_uninit", "Box::new"),
@@ -48,7 +48,8 @@ pub(super) fn into_std(name: &Name<'_>, file: Option<&str>) -> String {
         },
         _ => return name.last().to_owned(),
     };
-    let call = format!("{owner}::{}", name.last());
+    // A generic function often hands over to a twin that is named with an underscore.
+    let call = format!("{owner}::{}", name.last().trim_start_matches('_'));
     let spelling = SPELLINGS.iter().find(|(function, _)| *function == call);
     spelling.map_or(call, |(_, spelling)| (*spelling).to_owned())
 }

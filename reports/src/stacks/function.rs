@@ -67,6 +67,15 @@ impl Function {
         }
     }
 
+    /// The name without its modules, such as `regex::Regex::new`.
+    pub(crate) fn brief_name(&self) -> String {
+        match self.call.strip_prefix(&self.krate) {
+            _ if self.krate.is_empty() || !self.is_qualified() => self.unambiguous_name(),
+            Some(rest) if rest.starts_with("::") => self.call.clone(),
+            _ => format!("{}::{}", self.krate, self.call),
+        }
+    }
+
     pub(crate) fn is_qualified(&self) -> bool {
         self.name.contains("::")
     }
@@ -189,7 +198,12 @@ impl<'a> Program<'a> {
                 Source::Local { root } | Source::Fetched { root, .. } => Some(root),
                 _ => None,
             });
-        program.workspace = own_roots.reduce(common_folder).unwrap_or_default();
+        let workspace = own_roots.reduce(common_folder).unwrap_or_default();
+        program.workspace = if workspace.ends_with("/crates/") {
+            workspace.trim_end_matches("crates/")
+        } else {
+            workspace
+        };
         program
     }
 

@@ -52,6 +52,17 @@ impl Place {
             (file, _) => file.clone().unwrap_or_default(),
         }
     }
+
+    /// The same without a package's version.
+    pub(crate) fn brief_location(&self) -> String {
+        let location = self.location();
+        match location.split_once('/') {
+            Some((package, rest)) if self.function.origin != Origin::User => {
+                format!("{}/{rest}", source::without_version(package))
+            }
+            _ => location,
+        }
+    }
 }
 
 /// A closure passed in a call is written on that call's line or within so many after it.

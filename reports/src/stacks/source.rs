@@ -84,7 +84,7 @@ fn fetched(path: &str) -> Option<Source<'_>> {
     })
 }
 
-fn without_version(folder: &str) -> &str {
+pub(super) fn without_version(folder: &str) -> &str {
     let before_dot = folder.split_once('.').map(|(before, _)| before);
     before_dot
         .and_then(|before| before.rsplit_once('-'))

@@ -30,6 +30,8 @@ pub(super) enum Fit {
     KeepEnd,
     /// On the left, and losing its end.
     KeepStart,
+    /// The last column: it takes no room from the others, and a cell that does not fit goes below.
+    Spill,
 }
 
 /// A row of a table, and the lines that stand under it.
@@ -103,13 +105,20 @@ impl Page {
                 *width = cell.width().max(*width);
             }
         }
+        let fixed = columns
+            .iter()
+            .take_while(|(fit, _)| *fit != Fit::Spill)
+            .count();
+        widths.truncate(fixed);
         self.narrow(indent, columns, &mut widths);
-        let before_name = columns
+        let before_name = columns[..fixed]
             .iter()
             .take_while(|(_, ink)| *ink != Ink::Name)
             .count();
         let margin = " ".repeat(indent + span(&widths[..before_name]));
-        for row in rows {
+
+        for mut row in rows {
+            let last = row.cells.drain(fixed..).next().unwrap_or_default();
             let mut line = " ".repeat(indent);
             for ((cell, &(fit, ink)), &width) in row.cells.into_iter().zip(columns).zip(&widths) {
                 if width > 0 {
@@ -123,11 +132,32 @@ impl Page {
                     line.extend([before, &self.paint(ink, &cell), after, GAP]);
                 }
             }
+            // It may move left into the padding before it.
+            let padding = line.len() - line.trim_end().len();
+            let excess = (indent + span(&widths) + last.width()).saturating_sub(self.width);
+            if excess + GAP.len() <= padding {
+                line.truncate(line.len() - excess);
+                line += &last;
+            } else if !last.is_empty() {
+                row.below.insert(0, (Ink::Plain, format!("└ {last}")));
+            }
             self.lines.push(line.trim_end().to_owned());
             for (ink, text) in row.below {
                 self.line(ink, &format!("{margin}{text}"));
             }
         }
+    }
+
+    /// Whether a table of `rows` would fit with nothing shortened.
+    pub(super) fn has_room(&self, indent: usize, rows: &[TableRow]) -> bool {
+        let columns = rows.first().map_or(0, |row| row.cells.len());
+        let width = |column: usize| {
+            rows.iter()
+                .map(|row| self.clean(&row.cells[column]).width())
+                .max()
+        };
+        let widths: Vec<_> = (0..columns).filter_map(width).collect();
+        indent + span(&widths) <= self.width.saturating_add(GAP.len())
     }
 
     /// Takes from the widest columns until the table fits, and from figures only as a last resort.

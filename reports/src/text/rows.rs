@@ -1,4 +1,4 @@
-//! The sections that name lines: Kept growing, At the peak, Churn and the named heaps.
+//! The sections that name lines: Kept growing, At the peak, Churn, what is live, and the named heaps.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use super::numbers::{
 };
 use super::page::{Fit, Ink, Page, TableRow};
 use crate::findings::ADDRESSES_OF_A_ROW;
-use crate::{Advice, Finding, Findings, Origin, Place, Stacks, Unit};
+use crate::{Advice, Estimate, Finding, Findings, Origin, Place, Stacks, Unit};
 
 /// Under each row of the full report: so many call paths, each followed outwards for so many frames.
 const PATHS: usize = 3;
@@ -24,45 +24,72 @@ pub(super) struct Sections<'a> {
 }
 
 /// The columns of [`Sections::row`].
-const COLUMNS: [(Fit, Ink); 7] = [
+const COLUMNS: [(Fit, Ink); 6] = [
     (Fit::Right, Ink::Plain),
     (Fit::Left, Ink::Faint),
     (Fit::Right, Ink::Plain),
     (Fit::KeepEnd, Ink::Name),
     (Fit::KeepEnd, Ink::Plain),
-    (Fit::KeepEnd, Ink::Plain),
-    (Fit::Left, Ink::Plain),
+    (Fit::Spill, Ink::Plain),
 ];
+const NAME: usize = 3;
+const LOCATION: usize = 4;
+
+/// A finding with what its section says of it.
+struct Entry<'f> {
+    finding: &'f Finding<'f>,
+    amount: String,
+    remark: Option<String>,
+}
+
+impl<'f> Entry<'f> {
+    fn shares(findings: &'f [Finding<'f>], whole: Estimate) -> impl Iterator<Item = Self> {
+        findings.iter().map(move |finding| Self {
+            finding,
+            amount: percent(finding.bytes.share_of(whole)),
+            remark: advice(finding),
+        })
+    }
+}
 
 impl Sections<'_> {
     pub(super) fn global_heap(&self, page: &mut Page) {
         let findings = self.findings;
-        let growing = findings.growing.iter().map(|(finding, growth)| {
-            let remark = growth
+        let growing = findings.growing.iter().map(|(finding, growth)| Entry {
+            finding,
+            amount: sparkline(&growth.shape.map(|bytes| bytes as f64), '▁'),
+            remark: growth
                 .freed_at_end
-                .then(|| "freed only as the run ended".to_owned());
-            let mut row = self.row(finding, String::new(), remark);
-            row.cells
-                .push(sparkline(&growth.shape.map(|bytes| bytes as f64), '▁'));
-            row
+                .then(|| "freed only as the run ended".to_owned()),
         });
         self.section(page, "Kept growing", growing);
-        let at_peak = findings.at_peak.iter().map(|finding| {
-            self.row(
-                finding,
-                percent(finding.bytes.share_of(findings.whole.peak)),
-                advice(finding),
-            )
-        });
-        self.section(page, "At the peak", at_peak);
-        let churn = findings.churn.iter().map(|finding| {
-            self.row(
-                finding,
-                blocks(finding.row.figures.blocks, finding.bytes),
-                advice(finding),
-            )
+        self.section(
+            page,
+            "At the peak",
+            Entry::shares(&findings.at_peak, findings.whole.peak),
+        );
+        let churn = findings.churn.iter().map(|finding| Entry {
+            finding,
+            amount: blocks(finding.row.figures.blocks, finding.bytes),
+            remark: advice(finding),
         });
         self.section(page, "Churn", churn);
+
+        // On the screen, only where it is neither a trifle nor the peak over again.
+        let profile = self.stacks.profile();
+        let of_peak = profile.totals.live_bytes as f64 / profile.totals.peak_bytes as f64;
+        if self.in_full || (0.1..0.9).contains(&of_peak) && profile.totals.live_bytes >= 1 << 20 {
+            let title = if profile.run.at_exit {
+                "Live at exit"
+            } else {
+                "Live now"
+            };
+            self.section(
+                page,
+                title,
+                Entry::shares(&findings.live, findings.whole.live),
+            );
+        }
     }
 
     pub(super) fn named_heaps(&self, page: &mut Page) {
@@ -92,28 +119,66 @@ impl Sections<'_> {
                 &[(Fit::KeepStart, Ink::Title), (Fit::Left, Ink::Plain)],
                 vec![[heap.name.clone(), figures].into()],
             );
-            let row = |finding: &Finding<'_>| {
-                self.row(
-                    finding,
-                    percent(finding.bytes.share_of(whole.allocated)),
-                    None,
-                )
-            };
-            page.table(4, &COLUMNS, findings.iter().take(rows).map(row).collect());
+            self.table(
+                page,
+                4,
+                Entry::shares(findings, whole.allocated)
+                    .take(rows)
+                    .collect(),
+            );
         }
         if shown < heaps.len() {
             page.line(Ink::Faint, &format!("  and {} more", heaps.len() - shown));
         }
     }
 
-    fn section(&self, page: &mut Page, title: &str, rows: impl ExactSizeIterator<Item = TableRow>) {
-        if rows.len() > 0 {
+    fn section<'f>(&self, page: &mut Page, title: &str, entries: impl Iterator<Item = Entry<'f>>) {
+        let entries: Vec<_> = entries.take(self.rows).collect();
+        if !entries.is_empty() {
             page.section(title);
-            page.table(2, &COLUMNS, rows.take(self.rows).collect());
+            self.table(page, 2, entries);
         }
     }
 
-    fn row(&self, finding: &Finding<'_>, amount: String, remark: Option<String>) -> TableRow {
+    /// Where room is short, the modules in names and the versions in paths go first.
+    fn table(&self, page: &mut Page, indent: usize, entries: Vec<Entry<'_>>) {
+        let places: Vec<_> = entries
+            .iter()
+            .map(|entry| self.stacks.place(entry.finding.row.home))
+            .collect();
+        let mut rows: Vec<_> = entries.into_iter().map(|entry| self.row(entry)).collect();
+        if !page.has_room(indent, &rows) {
+            let brief = |place: &Place| match place.function.file {
+                // The file tells the crate.
+                Some(_) if place.function.is_qualified() => place.function.call.clone(),
+                Some(_) => place.function.name.clone(),
+                None => place.function.brief_name(),
+            };
+            let needed = places
+                .iter()
+                .map(|place| brief(place).len())
+                .max()
+                .unwrap_or(0);
+            for (row, place) in rows.iter_mut().zip(&places) {
+                if row.cells[NAME].len() > needed {
+                    row.cells[NAME] = brief(place);
+                }
+                if place.function.file.is_some() {
+                    row.cells[LOCATION] = place.brief_location();
+                }
+            }
+        }
+        page.table(indent, &COLUMNS, rows);
+    }
+
+    fn row(
+        &self,
+        Entry {
+            finding,
+            amount,
+            remark,
+        }: Entry<'_>,
+    ) -> TableRow {
         let (name, location) = name_and_location(self.stacks, finding.row.home);
         let call = finding
             .call

@@ -19,10 +19,9 @@ const MAX_INDENT: usize = 100;
 pub(super) fn write(page: &mut Page, stacks: &Stacks<'_>, frames: Frames, cutoff: Cutoff) {
     let shown = ShownTree::new(stacks, frames);
     let chain = |first| -> Vec<_> {
-        iter::successors(Some(first), |&node| {
-            sole_callee(node).filter(|_| frames == Frames::Outline)
-        })
-        .collect()
+        let next =
+            |&node: &_| (frames == Frames::Outline).then(|| next_in_chain(first, node, cutoff))?;
+        iter::successors(Some(first), next).collect()
     };
     let last = |first| chain(first).pop().unwrap_or(first);
     let chosen = choose(shown.tree.roots(), cutoff, |node| last(node).children());
@@ -78,36 +77,48 @@ pub(super) fn write(page: &mut Page, stacks: &Stacks<'_>, frames: Frames, cutoff
     }
 }
 
-/// The child that has nearly all the bytes of `node`.
-fn sole_callee(node: CallNode<'_>) -> Option<CallNode<'_>> {
-    let most = node.inclusive_weight() - node.inclusive_weight() / 50;
-    node.children()
+/// The child of `node` that has nine tenths of the bytes of `first`, if no other is worth a line.
+fn next_in_chain<'a>(
+    first: CallNode<'a>,
+    node: CallNode<'a>,
+    cutoff: Cutoff,
+) -> Option<CallNode<'a>> {
+    let mut children = node.children();
+    let heaviest = children.next()?;
+    let stands_alone = children
         .next()
-        .filter(|child| child.inclusive_weight() >= most)
+        .is_none_or(|second| second.share() < cutoff.share);
+    (stands_alone && heaviest.share() >= 0.9 * first.share()).then_some(heaviest)
 }
 
-/// The ids of the heaviest nodes. A node is never chosen before its parent.
+/// The ids of the heaviest nodes, each after its parent. Depth counts against a node, or one heavy
+/// path would take every line.
 fn choose<'a, I: Iterator<Item = CallNode<'a>>>(
     roots: impl Iterator<Item = CallNode<'a>>,
     cutoff: Cutoff,
     children: impl Fn(CallNode<'a>) -> I,
 ) -> HashSet<usize> {
-    let mut candidates: Vec<_> = roots.collect();
+    let mut candidates = Vec::new();
     let mut queue = BinaryHeap::new();
-    let mut queued = 0;
     let mut chosen = HashSet::new();
+    let (mut offered, mut depth): (Vec<_>, u64) = (roots.collect(), 0);
     while chosen.len() < cutoff.rows {
-        for (index, node) in candidates.iter().enumerate().skip(queued) {
-            if node.share() >= cutoff.share {
-                queue.push((node.inclusive_weight(), Reverse(index)));
-            }
+        for node in offered
+            .into_iter()
+            .filter(|node| node.share() >= cutoff.share)
+        {
+            queue.push((
+                node.inclusive_weight() / (depth + 1),
+                Reverse(candidates.len()),
+            ));
+            candidates.push((node, depth));
         }
-        queued = candidates.len();
         let Some((_, Reverse(index))) = queue.pop() else {
             break;
         };
-        chosen.insert(candidates[index].id());
-        candidates.extend(children(candidates[index]));
+        let (node, node_depth) = candidates[index];
+        chosen.insert(node.id());
+        (offered, depth) = (children(node).collect(), node_depth + 1);
     }
     chosen
 }
