@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use crate::{Error, ErrorKind, Profile, file, json, text};
+use crate::{Error, ErrorKind, Profile, file, html, json, text};
 
 /// A form in which a profile can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,9 +13,15 @@ pub enum Format {
     Text,
     /// `.json`: the native format. It loses nothing, and is the only one that can be loaded.
     Json,
+    /// `.html`: one page that works offline, with a timeline, a flame graph and a table of sites.
+    Html,
 }
 
-const EXTENSIONS: &[(&str, Format)] = &[(".txt", Format::Text), (".json", Format::Json)];
+const EXTENSIONS: &[(&str, Format)] = &[
+    (".txt", Format::Text),
+    (".json", Format::Json),
+    (".html", Format::Html),
+];
 
 impl Format {
     /// The format that a file's extension stands for, in any letter case.
@@ -91,6 +97,7 @@ impl Profile {
         match format {
             Format::Text => out.write_all(text::full(self).as_bytes())?,
             Format::Json => json::write(self, &mut out)?,
+            Format::Html => html::write(self, &mut out)?,
         }
         out.flush()
     }

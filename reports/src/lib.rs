@@ -11,6 +11,7 @@ mod file;
 mod findings;
 mod format;
 mod histogram;
+mod html;
 mod json;
 mod printable;
 mod profile;

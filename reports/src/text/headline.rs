@@ -42,7 +42,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
     }
 }
 
-fn about(run: &Run) -> Vec<String> {
+pub(crate) fn about(run: &Run) -> Vec<String> {
     let process = match run.pid {
         0 => run.program.clone(),
         pid => format!("{} (pid {pid})", run.program),

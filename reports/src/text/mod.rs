@@ -1,12 +1,12 @@
 //! The report as text: one screen for the terminal, or in full for a file.
 
-mod headline;
+pub(crate) mod headline;
 mod histograms;
-mod notes;
-mod numbers;
+pub(crate) mod notes;
+pub(crate) mod numbers;
 mod page;
-mod phases;
-mod rows;
+pub(crate) mod phases;
+pub(crate) mod rows;
 mod tree;
 
 use page::{Ink, Page};
@@ -17,7 +17,7 @@ use crate::{Cutoff, Findings, Profile, Stacks, printable};
 
 const SCREEN_LINES: usize = 60;
 const SCREEN_COLUMNS: usize = 100;
-const SCREEN_ROWS: Cutoff = Cutoff {
+pub(crate) const SCREEN_ROWS: Cutoff = Cutoff {
     rows: 5,
     share: 0.02,
 };

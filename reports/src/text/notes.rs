@@ -42,7 +42,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>)
     }
 }
 
-fn wording(caveat: Caveat, profile: &Profile) -> String {
+pub(crate) fn wording(caveat: Caveat, profile: &Profile) -> String {
     let build = || match profile
         .modules
         .first()

@@ -5,16 +5,16 @@ use crate::{Estimate, Unit};
 /// A smaller relative error goes unmentioned.
 const NOTABLE_ERROR: f64 = 0.05;
 
-pub(super) fn bytes(bytes: u64) -> String {
+pub(crate) fn bytes(bytes: u64) -> String {
     Unit::Bytes.format(bytes)
 }
 
-pub(super) fn time(nanoseconds: u64) -> String {
+pub(crate) fn time(nanoseconds: u64) -> String {
     Unit::Nanoseconds.format(nanoseconds)
 }
 
 /// A figure that is right to a few percent: two digits, but small sizes whole, as they recur exactly.
-pub(super) fn rough(unit: Unit, value: f64) -> String {
+pub(crate) fn rough(unit: Unit, value: f64) -> String {
     unit.format_to(
         value,
         if unit == Unit::Bytes && value < 1000.0 {
@@ -26,7 +26,7 @@ pub(super) fn rough(unit: Unit, value: f64) -> String {
 }
 
 /// With no more digits than the estimate has.
-pub(super) fn estimate(estimate: Estimate) -> String {
+pub(crate) fn estimate(estimate: Estimate) -> String {
     let digits = match estimate.relative_error() {
         ..0.01 => 3,
         ..1.0 => 2,
@@ -36,21 +36,21 @@ pub(super) fn estimate(estimate: Estimate) -> String {
 }
 
 /// Such as `±7%`, or nothing.
-pub(super) fn error(estimate: Estimate) -> String {
+pub(crate) fn error(estimate: Estimate) -> String {
     match estimate.relative_error() {
         error if error > NOTABLE_ERROR => format!("±{:.0}%", (error * 100.0).min(999.0)),
         _ => String::new(),
     }
 }
 
-pub(super) fn estimate_with_error(figure: Estimate) -> String {
+pub(crate) fn estimate_with_error(figure: Estimate) -> String {
     format!("{} {}", estimate(figure), error(figure))
         .trim_end()
         .to_owned()
 }
 
 /// The `count` blocks that hold `bytes`, and so are exact if those are.
-pub(super) fn blocks(count: f64, bytes: Estimate) -> String {
+pub(crate) fn blocks(count: f64, bytes: Estimate) -> String {
     let (about, digits) = if bytes.variance > 0.0 {
         ("~", 2)
     } else {
@@ -61,7 +61,7 @@ pub(super) fn blocks(count: f64, bytes: Estimate) -> String {
     format!("{about}{count} block{plural}")
 }
 
-pub(super) fn percent(share: f64) -> String {
+pub(crate) fn percent(share: f64) -> String {
     match share * 100.0 {
         percent if percent >= 0.5 => format!("{:.0}%", percent.min(100.0)),
         percent if percent > 0.0 => "<1%".to_owned(),

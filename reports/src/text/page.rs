@@ -36,8 +36,8 @@ pub(super) enum Fit {
 
 /// A row of a table, and the lines that stand under it.
 #[derive(Debug, Default)]
-pub(super) struct TableRow {
-    pub(super) cells: Vec<String>,
+pub(crate) struct TableRow {
+    pub(crate) cells: Vec<String>,
     pub(super) below: Vec<(Ink, String)>,
 }
 

@@ -11,7 +11,7 @@ const MAX_DEPTH: usize = 16;
 
 /// What was allocated in a phase and those within it.
 #[derive(Clone, Copy, Default)]
-struct Sums {
+pub(crate) struct Sums {
     allocated: Estimate,
     live: Estimate,
     /// The longest total time among them.
@@ -82,7 +82,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
     }
 }
 
-fn sums(profile: &Profile) -> Vec<Sums> {
+pub(crate) fn sums(profile: &Profile) -> Vec<Sums> {
     let mut sums = vec![Sums::default(); profile.phases.len()];
     for site in &profile.sites {
         if let Some(phase) = site.phase {
@@ -103,7 +103,7 @@ fn sums(profile: &Profile) -> Vec<Sums> {
     sums
 }
 
-fn row(phase: &Phase, depth: usize, sums: Sums) -> TableRow {
+pub(crate) fn row(phase: &Phase, depth: usize, sums: Sums) -> TableRow {
     let durations = (phase.count > 1).then(|| phase.durations.histogram());
     let percentile = |percent| {
         let duration = durations

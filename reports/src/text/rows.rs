@@ -264,7 +264,7 @@ impl Sections<'_> {
 }
 
 /// The two columns that say where a row is. An address has its callers' in place of a file.
-pub(super) fn name_and_location(stacks: &Stacks<'_>, home: u32) -> (String, String) {
+pub(crate) fn name_and_location(stacks: &Stacks<'_>, home: u32) -> (String, String) {
     let place = stacks.place(home);
     let mut location = place.location();
     if place.function.origin == Origin::Unnamed {
@@ -282,7 +282,7 @@ pub(super) fn name_and_location(stacks: &Stacks<'_>, home: u32) -> (String, Stri
     (place.function.name, location)
 }
 
-fn advice(finding: &Finding<'_>) -> Option<String> {
+pub(crate) fn advice(finding: &Finding<'_>) -> Option<String> {
     // What a dependency does inside is not the reader's to change.
     let is_foreign = |origin| {
         matches!(

@@ -1,0 +1,162 @@
+// Merges call paths by function, top-down or inverted. A box's children are made when first asked
+// for, so that a large profile costs little more than what is drawn of it.
+
+/** @typedef {"program" | "dependency" | "std" | "unknown"} Owner */
+/** @typedef {{ name: number, label: number, location: number, owner: Owner }} Place indices of strings */
+/** @typedef {{ parent: number[], place: number[], places: Place[] }} Paths step 0 is the root */
+
+/**
+ * For each kind of figure, its value at each site. The first kind gives a box its width.
+ * @typedef {ArrayLike<number>[]} Channels
+ */
+
+/**
+ * @typedef {object} Box
+ * @property {number} node a node of the tree that has the box's function; 0 for the root
+ * @property {Box | null} parent
+ * @property {number[]} sums one for each channel
+ * @property {number[]} [sites] when inverted, those that it holds
+ * @property {number[]} [reached] and the node that each of their paths has come to
+ * @property {Box[]} [children] widest first
+ */
+
+/** @typedef {{ root: Box, childrenOf: (box: Box) => Box[] }} Boxes */
+
+export class CallTree {
+  /**
+   * @param {Paths} paths
+   * @param {string[]} strings
+   * @param {{ home: number[], leaf: number[], call: (number | null)[] }} sites
+   */
+  constructor({ parent, place, places }, strings, sites) {
+    this.strings = strings;
+    // By node, parents first.
+    this.parent = [0];
+    this.label = [-1];
+    /** @type {(Place | null)[]} `null` for a call into the standard library */
+    this.place = [null];
+    this.firstChild = [0];
+    this.nextSibling = [0];
+
+    /** @type {Map<number, number>} all nodes but first children, which are most of them */
+    const known = new Map();
+    /** @type {(above: number, label: number, at: Place | null) => number} */
+    const child = (above, label, at) => {
+      if (this.label[above] === label) return above;
+      const first = this.firstChild[above];
+      const key = above * strings.length + label;
+      const found = first && (this.label[first] === label ? first : known.get(key));
+      if (found) return found;
+      const node = this.parent.push(above) - 1;
+      this.label.push(label);
+      this.place.push(at);
+      this.firstChild.push(0);
+      this.nextSibling.push(this.nextSibling[first]);
+      if (first) {
+        this.nextSibling[first] = node;
+        known.set(key, node);
+      } else {
+        this.firstChild[above] = node;
+      }
+      return node;
+    };
+    const nodes = new Int32Array(parent.length);
+    for (let step = 1; step < parent.length; step++) {
+      const at = places[place[step]];
+      nodes[step] = child(nodes[parent[step]], at.label, at);
+    }
+    /** By site: its innermost function that is shown. */
+    this.innermost = sites.leaf.map((step) => nodes[step]);
+    /** By site: that, or below it the call into hidden code that it made. */
+    this.end = this.innermost.map((node, site) => {
+      const call = sites.call[site];
+      return call !== null && sites.leaf[site] === sites.home[site] ? child(node, call, null) : node;
+    });
+  }
+
+  /** @param {Box} box */
+  nameOf(box) {
+    return box.node ? this.strings[this.label[box.node]] : "all";
+  }
+
+  /**
+   * @param {Box} box
+   * @returns {Owner}
+   */
+  ownerOf(box) {
+    return this.place[box.node]?.owner ?? "std";
+  }
+
+  /**
+   * @param {number[]} sites
+   * @param {Channels} channels
+   * @returns {Boxes}
+   */
+  topDown(sites, channels) {
+    const inclusive = channels.map((values) => {
+      const sums = new Float64Array(this.parent.length);
+      for (const site of sites) sums[this.end[site]] += values[site];
+      for (let node = sums.length - 1; node > 0; node--) sums[this.parent[node]] += sums[node];
+      return sums;
+    });
+    /** @type {(node: number, parent: Box | null) => Box} */
+    const boxOf = (node, parent) => ({ node, parent, sums: inclusive.map((sums) => sums[node]) });
+    return this.#lazily(boxOf(0, null), (box) => {
+      const children = [];
+      for (let node = this.firstChild[box.node]; node; node = this.nextSibling[node]) children.push(boxOf(node, box));
+      return children;
+    });
+  }
+
+  /**
+   * Below the root are the functions that allocate, and below each its callers.
+   * @param {number[]} sites
+   * @param {Channels} channels
+   * @returns {Boxes}
+   */
+  inverted(sites, channels) {
+    /** @param {number[]} held */
+    const sumsOf = (held) => channels.map((values) => held.reduce((sum, site) => sum + values[site], 0));
+    return this.#lazily({ node: 0, parent: null, sums: sumsOf(sites), sites }, (box) => {
+      /** @type {Map<number, { sites: number[], reached: number[] }>} */
+      const callers = new Map();
+      box.sites?.forEach((site, index) => {
+        const node = box.reached ? this.parent[box.reached[index]] : this.innermost[site];
+        if (!node) return;
+        let caller = callers.get(this.label[node]);
+        if (!caller) callers.set(this.label[node], (caller = { sites: [], reached: [] }));
+        caller.sites.push(site);
+        caller.reached.push(node);
+      });
+      box.sites = box.reached = undefined;
+      return [...callers.values()].map((it) => ({ ...it, node: it.reached[0], parent: box, sums: sumsOf(it.sites) }));
+    });
+  }
+
+  /**
+   * @param {Box} root
+   * @param {(box: Box) => Box[]} expand
+   * @returns {Boxes}
+   */
+  #lazily(root, expand) {
+    /** @type {(a: Box, b: Box) => number} */
+    const order = (a, b) => b.sums[0] - a.sums[0] || this.label[a.node] - this.label[b.node];
+    return { root, childrenOf: (box) => (box.children ??= expand(box).filter((it) => it.sums[0] > 0).sort(order)) };
+  }
+
+  /**
+   * The nodes whose name holds `text`, and those of `sites` with one on their path.
+   * @param {string} text in lower case
+   * @param {number[]} sites
+   */
+  search(text, sites) {
+    const named = this.strings.map((string) => string.toLowerCase().includes(text));
+    const onPath = new Uint8Array(this.parent.length);
+    for (let node = 1; node < onPath.length; node++) onPath[node] = named[this.label[node]] ? 1 : onPath[this.parent[node]];
+    return {
+      /** @param {Box} box */
+      matches: (box) => box.node > 0 && named[this.label[box.node]],
+      sites: sites.filter((site) => onPath[this.end[site]]),
+    };
+  }
+}

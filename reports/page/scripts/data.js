@@ -1,0 +1,154 @@
+// The report's data, as `src/html/` writes it, and the part of it that the reader has chosen.
+
+/** @import { Paths } from "./call-tree.js" */
+/** @import { Total } from "./shell.js" */
+
+/**
+ * @typedef {object} Finding
+ * @property {number} row
+ * @property {string} bytes
+ * @property {string} error
+ * @property {string | null} amount
+ * @property {string | null} call
+ * @property {string | null} inner
+ * @property {string | null} advice
+ * @property {number[]} [shape]
+ */
+
+/**
+ * @typedef {object} Overview
+ * @property {string} about
+ * @property {Total[]} totals
+ * @property {string[]} caveats
+ * @property {Record<"growing" | "peak" | "churn", Finding[]>} findings
+ * @property {{ name: string, parent: number | null, cells: string[] }[]} phases parents first
+ * @property {{ name: string, cells: string[] }[]} heaps the global one first
+ * @property {string | null} sizes
+ * @property {string | null} lifetimes
+ * @property {number} max_interval
+ */
+
+/** @typedef {"allocated" | "peak" | "live"} Measure */
+/** @typedef {{ bytes: number, variance: number, blocks: number }} Amount */
+
+/**
+ * A column for each field of a site.
+ * @typedef {Record<Measure, Record<keyof Amount, number[]>> & {
+ *   row: number[], phase: (number | null)[], home: number[], leaf: number[], call: (number | null)[],
+ *   samples: number[], sizes: number[][], lifetimes: number[][] }} Sites
+ */
+
+/**
+ * @typedef {object} Timeline
+ * @property {{ at_ns: number, live_bytes: number, highest_bytes: number }[]} moments
+ * @property {number} peak_at_ns
+ * @property {number} peak_bytes
+ * @property {{ row: number, phase: number | null, held: Record<number, number> }[]} series
+ */
+
+/**
+ * @typedef {object} Report
+ * @property {Overview} overview
+ * @property {{ heap: number[], name: number[], location: number[] }} rows
+ * @property {Sites} sites
+ * @property {Timeline} timeline
+ * @property {number[]} size_bounds
+ * @property {number[]} lifetime_bounds
+ * @property {Paths} paths
+ * @property {string[]} strings
+ */
+
+/** @typedef {{ heap: number, phase: number | null }} Scope a phase takes in those within it */
+/** @typedef {{ index: number, sites: number[], samples: number } & Record<Measure, Amount>} Row */
+
+/**
+ * @typedef {object} Chosen
+ * @property {Scope} scope
+ * @property {number[]} sites
+ * @property {Row[]} rows
+ * @property {Timeline["series"]} series
+ */
+
+/** @type {[Measure, string][]} */
+export const MEASURES = [["allocated", "Allocated"], ["peak", "At peak"], ["live", "Live"]];
+
+/**
+ * @param {Report} report
+ * @param {Measure} measure
+ * @param {number[]} sites
+ * @returns {Amount}
+ */
+export function amountOf(report, measure, sites) {
+  const { bytes, variance, blocks } = report.sites[measure];
+  const sum = { bytes: 0, variance: 0, blocks: 0 };
+  for (const site of sites) {
+    sum.bytes += bytes[site];
+    sum.variance += variance[site];
+    sum.blocks += blocks[site];
+  }
+  return sum;
+}
+
+/**
+ * @template Key
+ * @param {number[]} sites
+ * @param {Key[]} column
+ */
+export function groupBy(sites, column) {
+  /** @type {Map<Key, number[]>} */
+  const groups = new Map();
+  for (const site of sites) {
+    const group = groups.get(column[site]);
+    if (group) group.push(site);
+    else groups.set(column[site], [site]);
+  }
+  return groups;
+}
+
+/**
+ * The sites grouped by their value in `column`, the most bytes first.
+ * @template Key
+ * @param {Report} report
+ * @param {Measure} measure
+ * @param {number[]} sites
+ * @param {Key[]} column
+ */
+export function breakDown(report, measure, sites, column) {
+  return [...groupBy(sites, column)]
+    .map(([key, group]) => ({ key, amount: amountOf(report, measure, group) }))
+    .sort((a, b) => b.amount.bytes - a.amount.bytes);
+}
+
+/**
+ * @param {Report} report
+ * @param {number} row
+ */
+export function placeOfRow({ rows, strings }, row) {
+  return { name: strings[rows.name[row]], location: strings[rows.location[row]] };
+}
+
+/**
+ * @param {Report} report
+ * @param {Scope} scope
+ * @returns {Chosen}
+ */
+export function choose(report, scope) {
+  /** @type {boolean[]} */
+  const within = [];
+  report.overview.phases.forEach(({ parent }, phase) => within.push(phase === scope.phase || (parent !== null && within[parent])));
+  /** @type {(row: number, phase: number | null) => boolean} */
+  const isChosen = (row, phase) =>
+    report.rows.heap[row] === scope.heap && (scope.phase === null || (phase !== null && within[phase]));
+
+  const { row, phase, samples } = report.sites;
+  const sites = [...row.keys()].filter((site) => isChosen(row[site], phase[site]));
+  const rows = [...groupBy(sites, row)].map(([index, own]) => ({
+    index,
+    sites: own,
+    samples: own.reduce((sum, site) => sum + samples[site], 0),
+    allocated: amountOf(report, "allocated", own),
+    peak: amountOf(report, "peak", own),
+    live: amountOf(report, "live", own),
+  }));
+  return { scope, sites, rows, series: report.timeline.series.filter((it) => isChosen(it.row, it.phase)) };
+}

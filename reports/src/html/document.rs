@@ -1,0 +1,83 @@
+//! Puts the template, styles, scripts and data in one file. All escaping is done here.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::printable;
+
+macro_rules! embed {
+    ($($file:literal),+) => {
+        &[$(include_str!(concat!("../../page/", $file))),+]
+    };
+}
+
+const TEMPLATE: &str = include_str!("../../page/template.html");
+const STYLES: &[&str] = embed!("styles/base.css", "styles/charts.css", "styles/tables.css");
+
+/// In each list, a module comes after those that it imports.
+const COMMON_SCRIPTS: &[&str] = embed!(
+    "scripts/dom.js",
+    "scripts/numbers.js",
+    "scripts/shell.js",
+    "scripts/tooltip.js",
+    "scripts/call-tree.js",
+    "scripts/flame.js"
+);
+pub(super) const REPORT_SCRIPTS: &[&str] = embed!(
+    "scripts/data.js",
+    "scripts/histogram.js",
+    "scripts/findings.js",
+    "scripts/timeline.js",
+    "scripts/site-flame.js",
+    "scripts/site-details.js",
+    "scripts/site-table.js",
+    "scripts/scopes.js",
+    "scripts/report.js"
+);
+
+/// What one kind of page puts in the template.
+pub(super) struct Document<'a> {
+    pub(super) program: &'a str,
+    /// The same report in printable lines: to copy, and for a viewer that runs no scripts.
+    pub(super) text: &'a str,
+    pub(super) scripts: &'a [&'a str],
+}
+
+impl Document<'_> {
+    pub(super) fn write(&self, data: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+        // Only the template is searched for slots, never what was put in one.
+        let mut rest = TEMPLATE;
+        while let Some((before, after)) = rest.split_once("{{") {
+            let (slot, after) = after.split_once("}}").expect("a slot is closed");
+            out.write_all(before.as_bytes())?;
+            match slot {
+                "program" => write_text(&printable(self.program), out)?,
+                "text" => write_text(self.text, out)?,
+                "styles" => out.write_all(STYLES.concat().as_bytes())?,
+                "data" => write_data(data, out)?,
+                "scripts" => (COMMON_SCRIPTS.iter().chain(self.scripts))
+                    .try_for_each(|module| write_module(module, out))?,
+                _ => unreachable!("the template has no slot {slot}"),
+            }
+            rest = after;
+        }
+        out.write_all(rest.as_bytes())
+    }
+}
+
+fn write_text(text: &str, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(text.replace('&', "&amp;").replace('<', "&lt;").as_bytes())
+}
+
+/// Only a `<` can end a script element or change how it is read, and JSON has one only in a string.
+fn write_data(data: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    let json = serde_json::to_string(data)?;
+    out.write_all(json.replace('<', "\\u003c").as_bytes())
+}
+
+/// The modules become one, so their imports, which are a line each, fall away.
+fn write_module(source: &str, out: &mut dyn Write) -> io::Result<()> {
+    let mut lines = source.lines().filter(|line| !line.starts_with("import "));
+    lines.try_for_each(|line| writeln!(out, "{line}"))
+}

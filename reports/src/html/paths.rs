@@ -1,0 +1,134 @@
+//! The call paths that the page shows, as one tree of source lines.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::Strings;
+use crate::{Origin, Stacks};
+
+/// The step above all outermost frames.
+const ROOT: u32 = 0;
+
+/// `Paths` in `page/scripts/call-tree.js`: a column for each field of a step, parents first.
+#[derive(Serialize)]
+pub(super) struct Paths {
+    parent: Vec<u32>,
+    place: Vec<u32>,
+    places: Vec<Place>,
+    #[serde(skip)]
+    step_indices: HashMap<(u32, u32), u32>,
+    #[serde(skip)]
+    place_indices: HashMap<Place, u32>,
+}
+
+/// Its numbers are indices into [`Strings`].
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
+struct Place {
+    name: u32,
+    /// What tells its function from others in a flame graph.
+    label: u32,
+    location: u32,
+    owner: &'static str,
+}
+
+/// The steps at which one allocation's path ends.
+pub(super) struct Ends {
+    /// The line that answers for it.
+    pub(super) home: u32,
+    /// The innermost frame that is shown.
+    pub(super) leaf: u32,
+}
+
+/// Reads the paths of one profile into [`Paths`].
+pub(super) struct Reader<'a> {
+    stacks: &'a Stacks<'a>,
+    paths: &'a mut Paths,
+    /// For each node, the innermost step at or above it.
+    steps: Vec<u32>,
+    /// By function and line.
+    places: HashMap<(usize, Option<u32>), u32>,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self {
+            parent: vec![ROOT],
+            place: vec![0],
+            places: vec![Place::default()],
+            step_indices: HashMap::new(),
+            place_indices: HashMap::new(),
+        }
+    }
+}
+
+impl Paths {
+    /// Finds or makes a step. A line that calls itself is one step.
+    fn step(&mut self, parent: u32, place: u32) -> u32 {
+        if self.place[parent as usize] == place {
+            return parent;
+        }
+        *self.step_indices.entry((parent, place)).or_insert_with(|| {
+            self.parent.push(parent);
+            self.place.push(place);
+            self.parent.len() as u32 - 1
+        })
+    }
+
+    fn place(&mut self, place: Place) -> u32 {
+        *self.place_indices.entry(place).or_insert_with(|| {
+            self.places.push(place);
+            self.places.len() as u32 - 1
+        })
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(stacks: &'a Stacks<'a>, paths: &'a mut Paths, strings: &mut Strings) -> Self {
+        let mut reader = Self {
+            stacks,
+            paths,
+            steps: Vec::new(),
+            places: HashMap::new(),
+        };
+        for (index, node) in (0..).zip(&stacks.profile().nodes) {
+            let mut step = node.parent.map_or(ROOT, |it| reader.steps[it as usize]);
+            if stacks.function(index).origin.is_shown() {
+                step = reader.step_to(index, step, strings);
+            }
+            reader.steps.push(step);
+        }
+        reader
+    }
+
+    pub(super) fn ends(&mut self, node: u32, strings: &mut Strings) -> Ends {
+        let home = self.stacks.home(node);
+        let step = self.steps[home as usize];
+        if self.stacks.function(home).origin.is_shown() {
+            let leaf = self.steps[node as usize];
+            return Ends { home: step, leaf };
+        }
+        // No site is dropped, so a home is shown whoever's it is.
+        let home = self.step_to(home, step, strings);
+        Ends { home, leaf: home }
+    }
+
+    fn step_to(&mut self, node: u32, parent: u32, strings: &mut Strings) -> u32 {
+        let key = (self.stacks.function_index(node), self.stacks.line(node));
+        let place = *self.places.entry(key).or_insert_with(|| {
+            let place = self.stacks.place(node);
+            self.paths.place(Place {
+                name: strings.index(&place.function.name),
+                label: strings.index(&place.function.unambiguous_name()),
+                location: strings.index(&place.location()),
+                owner: match place.function.origin {
+                    Origin::User | Origin::Derived => "program",
+                    Origin::Dependency | Origin::Executor => "dependency",
+                    Origin::Unnamed | Origin::Marker => "unknown",
+                    Origin::Std | Origin::Containers | Origin::Scaffolding => "std",
+                },
+            })
+        });
+        self.paths.step(parent, place)
+    }
+}
