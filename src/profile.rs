@@ -56,6 +56,33 @@ impl Profile {
         ours::work(|| self.0.write(format, TheirWriter(&mut out)))
     }
 
+    /// What happened after `earlier`, a snapshot of the same run.
+    ///
+    /// Bytes and blocks allocated, phases and histograms are those of the stretch between the two.
+    /// Live and peak figures are what was held above the level of `earlier`, and 0 where less was.
+    /// The peak is the run's if that came in the stretch, and otherwise its highest checkpoint.
+    ///
+    /// Nothing in a profile of another run is a part of this one, which is then returned whole.
+    /// If `earlier` is in fact the later, the stretch is empty.
+    ///
+    /// ```standalone_crate
+    /// # #[global_allocator]
+    /// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+    /// # fn main() -> Result<(), heapsift::Error> {
+    /// std::hint::black_box(vec![0u8; 8 << 20]);
+    /// let warm = heapsift::snapshot()?;
+    /// std::hint::black_box(vec![0u8; 1 << 20]);
+    /// let request = heapsift::snapshot()?.since(&warm);
+    /// assert_eq!(request.totals().allocated_bytes, 1 << 20);
+    /// # Ok(())
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        let _ours = Counting::off();
+        Self(Ours(self.0.since(&earlier.0)))
+    }
+
     /// The call paths of the global heap, weighed by bytes allocated.
     ///
     /// ```standalone_crate

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use crate::{Error, ErrorKind, Profile, file, html, json, text};
+use crate::{Error, ErrorKind, Profile, SampleType, file, folded, html, json, pprof, text};
 
 /// A form in which a profile can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,12 +15,18 @@ pub enum Format {
     Json,
     /// `.html`: one page that works offline, with a timeline, a flame graph and a table of sites.
     Html,
+    /// `.pb.gz`: pprof, with the four sample types of Go's heap profiles.
+    Pprof,
+    /// `.folded`: bytes allocated by stack, for flame-graph tools.
+    Folded,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
     (".txt", Format::Text),
     (".json", Format::Json),
     (".html", Format::Html),
+    (".pb.gz", Format::Pprof),
+    (".folded", Format::Folded),
 ];
 
 impl Format {
@@ -98,6 +104,8 @@ impl Profile {
             Format::Text => out.write_all(text::full(self).as_bytes())?,
             Format::Json => json::write(self, &mut out)?,
             Format::Html => html::write(self, &mut out)?,
+            Format::Pprof => pprof::write(self, SampleType::fitting(self), &mut out)?,
+            Format::Folded => folded::write(self, &mut out)?,
         }
         out.flush()
     }

@@ -5,7 +5,7 @@ const STEP_BITS: u32 = 5;
 
 /// The bucket of `value`: under 1,920.
 #[inline]
-pub(super) const fn index(value: u64) -> usize {
+pub(crate) const fn index(value: u64) -> usize {
     let shift = (value | 1 << STEP_BITS).ilog2() - STEP_BITS;
     ((shift as usize) << STEP_BITS) + (value >> shift) as usize
 }

@@ -1,7 +1,7 @@
 //! Weighted histograms over all of `u64`.
 
 mod atomic;
-mod buckets;
+pub(crate) mod buckets;
 
 use std::fmt;
 use std::ops::RangeInclusive;

@@ -2,6 +2,9 @@
 
 mod builder;
 mod call_tree;
+mod combine;
+mod diff;
+mod exports;
 mod files;
 mod findings;
 mod golden;

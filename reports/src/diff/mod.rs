@@ -1,0 +1,191 @@
+//! What changed from one profile to another, as plain data for any format to render.
+
+mod identity;
+mod judge;
+mod matching;
+
+use std::collections::BTreeMap;
+
+use crate::{Estimate, Origin, Profile, Run, Site, Stacks};
+use judge::Judge;
+use matching::Matching;
+
+/// Two profiles, matched by name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diff {
+    /// The old profile's run.
+    pub old: Run,
+    /// The new profile's.
+    pub new: Run,
+    /// The counted totals of the global heap.
+    pub totals: Changes,
+    /// The sites that changed by more than their error, the largest change first.
+    pub rows: Vec<DiffRow>,
+    /// The global heap's call paths in both profiles, parents first, with runtime frames hidden.
+    pub tree: Vec<DiffNode>,
+    /// Why sites could not be matched. There are then no rows and no tree.
+    pub obstacle: Option<Obstacle>,
+}
+
+/// What keeps the sites of two profiles from being compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// They are of different builds, and one has offsets in place of names.
+    Unnamed,
+    /// In one of them sampling was never on.
+    NeverSampled,
+}
+
+/// One figure in both profiles.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Change {
+    /// In the old profile.
+    pub old: Estimate,
+    /// In the new one.
+    pub new: Estimate,
+    /// Half the width of the difference's 95% interval, in bytes.
+    pub error: f64,
+    /// Whether the difference passes its error. For a site, that error allows for all the other
+    /// sites that were tested, and a small floor must be passed too.
+    pub is_significant: bool,
+}
+
+/// The three figures of a site, or of a sum of sites.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Changes {
+    /// Bytes allocated.
+    pub allocated: Change,
+    /// Bytes held when the heap peaked.
+    pub peak: Change,
+    /// Bytes not yet freed.
+    pub live: Change,
+}
+
+/// The allocations that one function made through one call. Within one build, lines count too.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DiffRow {
+    /// The named heap, or `None` for the global one.
+    pub heap: Option<String>,
+    /// Such as `app::Cache::remember`.
+    pub function: String,
+    /// Such as `src/cache.rs:31`, from the new profile if the row is there; or empty.
+    pub location: String,
+    /// Such as `Vec::push`, or empty.
+    pub call: String,
+    /// Empty for all the paths to the function. Where only one path shows a change, its nearest
+    /// callers, innermost first.
+    pub callers: Vec<String>,
+    /// At least one is significant.
+    pub changes: Changes,
+}
+
+/// A function on one call path.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DiffNode {
+    /// The caller: an earlier index into [`Diff::tree`].
+    pub parent: Option<u32>,
+    /// The function's name, with its file where the name is short.
+    pub name: String,
+    /// Whose code it is.
+    pub origin: Origin,
+    /// The figures of the function and all that it called.
+    pub changes: Changes,
+}
+
+impl Change {
+    /// New less old.
+    pub fn bytes(self) -> i128 {
+        i128::from(self.new.bytes) - i128::from(self.old.bytes)
+    }
+
+    /// Whether the figure grew by more than `share` of the old one, even with its error taken off.
+    pub fn grew_over(self, share: f64) -> bool {
+        self.bytes() as f64 - self.error > share * self.old.bytes as f64
+    }
+}
+
+impl Changes {
+    /// Allocated, peak and live.
+    pub fn all(self) -> [Change; 3] {
+        [self.allocated, self.peak, self.live]
+    }
+
+    /// The size of the largest significant change, or 0.
+    fn weight(self) -> u128 {
+        let significant = self
+            .all()
+            .into_iter()
+            .filter(|change| change.is_significant);
+        significant
+            .map(|change| change.bytes().unsigned_abs())
+            .max()
+            .unwrap_or(0)
+    }
+}
+
+impl Diff {
+    /// Compares two profiles: of two runs, or two snapshots of one.
+    pub fn new(old: &Profile, new: &Profile) -> Self {
+        let profiles = [old, new];
+        let mut diff = Self {
+            old: old.run.clone(),
+            new: new.run.clone(),
+            totals: judge::totals(profiles),
+            rows: Vec::new(),
+            tree: Vec::new(),
+            obstacle: None,
+        };
+        let stacks = profiles.map(Stacks::new);
+        let builds = profiles.map(|profile| {
+            profile
+                .modules
+                .first()
+                .and_then(|executable| executable.build_id.as_ref())
+        });
+        let is_same_build =
+            old.run.is_same_as(&new.run) || builds[0].is_some() && builds[0] == builds[1];
+        diff.obstacle = match stacks.each_ref().map(is_unnamed) {
+            _ if profiles.into_iter().any(was_never_sampled) => Some(Obstacle::NeverSampled),
+            [false, false] => None,
+            [true, true] if is_same_build => None,
+            _ => Some(Obstacle::Unnamed),
+        };
+        if diff.obstacle.is_some() {
+            return diff;
+        }
+
+        let mut heaps = BTreeMap::<_, [&[Site]; 2]>::from([(None, [&*old.sites, &new.sites])]);
+        for (side, profile) in profiles.iter().enumerate() {
+            for heap in &profile.heaps {
+                heaps.entry(Some(&heap.name)).or_default()[side] = &heap.sites;
+            }
+        }
+        let matching = Matching::new(&stacks, is_same_build, heaps.values());
+        for (name, &sites) in &heaps {
+            let judge = Judge::new(profiles, sites, heaps.len());
+            let rows = matching.changed_rows(sites, &judge).into_iter();
+            diff.rows.extend(rows.map(|row| DiffRow {
+                heap: name.cloned(),
+                ..row
+            }));
+            if name.is_none() {
+                diff.tree = matching.tree(sites, &judge);
+            }
+        }
+        diff.rows
+            .sort_by_key(|row| std::cmp::Reverse(row.changes.weight()));
+        diff
+    }
+}
+
+fn was_never_sampled(profile: &Profile) -> bool {
+    profile.run.max_interval == 0 && profile.sites.is_empty() && profile.totals.allocated_bytes > 0
+}
+
+/// Whether most sites have only an offset to be known by.
+fn is_unnamed(stacks: &Stacks<'_>) -> bool {
+    let sites = &stacks.profile().sites;
+    let has_offset =
+        |site: &&Site| stacks.function(stacks.home(site.node)).origin == Origin::Unnamed;
+    sites.iter().filter(has_offset).count() * 2 > sites.len()
+}

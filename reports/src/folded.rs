@@ -1,0 +1,57 @@
+//! Folded stacks, as flame-graph tools read them: `outer;inner BYTES`, a line for each stack.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use crate::intern::{Interner, Paths};
+use crate::label::label;
+use crate::{Marker, Profile, Stacks, printable};
+
+/// A deeper stack keeps its innermost frames. The recorder's are far shorter, inlining and all.
+const MAX_DEPTH: usize = 4096;
+
+pub(crate) fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
+    let stacks = Stacks::new(profile);
+    let mut names = Interner::default();
+    let mut name_of_frame = vec![None; profile.frames.len()];
+    let mut paths = Paths::default();
+    let path_of_node = paths.number_tree((0..).zip(&profile.nodes).map(|(index, node)| {
+        let name = name_of_frame[node.frame as usize]
+            .get_or_insert_with(|| names.number(inert(&label(&stacks, index))));
+        (node.parent, *name)
+    }));
+
+    let mut weights = BTreeMap::<u32, u64>::new();
+    for site in profile.sites.iter().filter(|site| site.allocated_bytes > 0) {
+        let bytes = weights.entry(path_of_node[site.node as usize]).or_default();
+        *bytes = bytes.saturating_add(site.allocated_bytes);
+    }
+
+    let cut = Marker::CutStack.frame().function.unwrap_or_default();
+    for (path, bytes) in weights {
+        let frames = paths.backwards(path).take(MAX_DEPTH + 1);
+        let mut frames: Vec<_> = frames
+            .map(|&name| &*names.values()[name as usize])
+            .collect();
+        if let Some(outermost) = frames.get_mut(MAX_DEPTH) {
+            *outermost = &cut;
+        }
+        frames.reverse();
+        writeln!(out, "{} {bytes}", frames.join(";"))?;
+    }
+    Ok(())
+}
+
+/// The format has no escapes, so whatever a reader would take for syntax is replaced.
+fn inert(name: &str) -> String {
+    let mut name = printable(name).trim().replace(';', ":");
+    // A line that starts with `#` is a comment.
+    if name.starts_with('#') {
+        name.insert(0, '_');
+    }
+    // A line that ends in two numbers is a differential one.
+    match name.rsplit_once(char::is_whitespace) {
+        Some((start, end)) if end.parse::<f64>().is_ok() => format!("{start}_{end}"),
+        _ => name,
+    }
+}

@@ -1,0 +1,33 @@
+//! Names for tools that know a function by its name alone.
+
+use std::borrow::Cow;
+
+use crate::{Frame, Stacks};
+
+impl Frame {
+    /// Whether the function has a name without a path, such as `push<app::Key>`.
+    pub(crate) fn has_short_name(&self) -> bool {
+        let before_generics = self
+            .function
+            .as_deref()
+            .and_then(|name| name.split('<').next());
+        self.symbol.is_none()
+            && before_generics.is_some_and(|start| !start.is_empty() && !start.contains("::"))
+    }
+}
+
+/// The name of the function at `node` as it was recorded; a short one with its file, so that two
+/// functions called `new` stay apart; and an address for want of any.
+pub(crate) fn label<'a>(stacks: &Stacks<'a>, node: u32) -> Cow<'a, str> {
+    let profile = stacks.profile();
+    let frame = &profile.frames[profile.nodes[node as usize].frame as usize];
+    let function = stacks.function(node);
+    match (frame.function.as_deref(), &function.file) {
+        (Some(_), Some(file)) if frame.has_short_name() => {
+            format!("{} ({file})", function.name).into()
+        }
+        (Some(name), _) if name.trim().is_empty() => "[unknown]".into(),
+        (Some(name), _) => name.into(),
+        (None, _) => function.name.clone().into(),
+    }
+}

@@ -1,0 +1,334 @@
+//! pprof's gzipped protocol buffer, laid out as Go's heap profiles are.
+
+mod addresses;
+mod proto;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, BufWriter, Write};
+use std::iter;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost::Message;
+
+use crate::intern::{Interner, Paths};
+use crate::label::label;
+use crate::{Error, Frame, Marker, Profile, Site, Stacks, Symbols, printable};
+use addresses::Addresses;
+
+/// Pyroscope's limit. A deeper stack keeps its innermost locations; the recorder's are shorter.
+const MAX_DEPTH: usize = 1000;
+/// A phase's label holds its own name and those of the phases around it, up to so many.
+const MAX_PHASE_DEPTH: usize = 64;
+
+/// One of the four figures of each sample in a pprof profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SampleType {
+    /// `alloc_objects`: blocks allocated.
+    AllocObjects,
+    /// `alloc_space`: bytes allocated.
+    AllocSpace,
+    /// `inuse_objects`: blocks not yet freed.
+    InuseObjects,
+    /// `inuse_space`: bytes not yet freed.
+    InuseSpace,
+}
+
+impl SampleType {
+    const ALL: [Self; 4] = [
+        Self::AllocObjects,
+        Self::AllocSpace,
+        Self::InuseObjects,
+        Self::InuseSpace,
+    ];
+
+    /// Next to nothing is in use once a program has ended.
+    pub(crate) fn fitting(profile: &Profile) -> Self {
+        if profile.run.at_exit {
+            Self::AllocSpace
+        } else {
+            Self::InuseSpace
+        }
+    }
+
+    fn name_and_unit(self) -> (&'static str, &'static str) {
+        match self {
+            Self::AllocObjects => ("alloc_objects", "count"),
+            Self::AllocSpace => ("alloc_space", "bytes"),
+            Self::InuseObjects => ("inuse_objects", "count"),
+            Self::InuseSpace => ("inuse_space", "bytes"),
+        }
+    }
+
+    /// Each site is rounded alone, so a stack's figure cannot fall unless a site's does.
+    fn of(self, site: &Site) -> i64 {
+        match self {
+            Self::AllocObjects => site.allocated_count.max(0.0).round() as i64,
+            Self::AllocSpace => signed(site.allocated_bytes),
+            Self::InuseObjects => site.live_count.max(0.0).round() as i64,
+            Self::InuseSpace => signed(site.live_bytes),
+        }
+    }
+}
+
+impl Profile {
+    /// Writes the global heap as gzipped pprof, which readers will open on `default_type`.
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`, which need not be buffered.
+    pub fn write_pprof(&self, default_type: SampleType, mut out: impl Write) -> Result<(), Error> {
+        write(self, default_type, &mut out)
+            .and_then(|()| out.flush())
+            .map_err(|cause| Error::io(format_args!("cannot write the profile"), &cause))
+    }
+}
+
+pub(crate) fn write(
+    profile: &Profile,
+    default_type: SampleType,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
+    let mut tables = Tables::new(profile);
+    for ((stack, phase), values) in tables.samples() {
+        let label = |text| proto::Label {
+            key: tables.string("phase"),
+            text,
+        };
+        let sample = proto::Sample {
+            labels: phase.map(label).into_iter().collect(),
+            location_ids: tables.location_ids(stack),
+            values: values.into(),
+        };
+        // Messages that follow one another read as one, so the samples are never all in memory.
+        let part = proto::Profile {
+            samples: vec![sample],
+            ..proto::Profile::default()
+        };
+        out.write_all(&part.encode_to_vec())?;
+    }
+    out.write_all(&tables.finish(default_type).encode_to_vec())?;
+    out.into_inner()?.finish().map(drop)
+}
+
+/// What samples refer to. Ids count from 1 in order, and only what is used gets one.
+struct Tables<'a> {
+    profile: &'a Profile,
+    stacks: Stacks<'a>,
+    /// A call is a frame with those inlined into it.
+    calls: Paths<&'a Frame>,
+    /// For each call, a node at its innermost frame.
+    node_of_call: Vec<u32>,
+    /// Paths of calls.
+    paths: Paths<u32>,
+    addresses: Addresses,
+    /// `None` stands for the mark of a cut.
+    id_of_call: HashMap<Option<u32>, u64>,
+    locations: Vec<proto::Location>,
+    functions: Interner<proto::Function>,
+    strings: Interner<String>,
+}
+
+impl<'a> Tables<'a> {
+    fn new(profile: &'a Profile) -> Self {
+        let mut strings = Interner::default();
+        strings.number(String::new());
+        Self {
+            profile,
+            stacks: Stacks::new(profile),
+            calls: Paths::default(),
+            node_of_call: Vec::new(),
+            paths: Paths::default(),
+            addresses: Addresses::new(&profile.modules),
+            id_of_call: HashMap::new(),
+            locations: Vec::new(),
+            functions: Interner::default(),
+            strings,
+        }
+    }
+
+    /// The values of each path of calls, with each phase label.
+    fn samples(&mut self) -> BTreeMap<(u32, Option<i64>), [i64; 4]> {
+        let path_of_node = self.number_paths();
+        let mut labels = HashMap::new();
+        let mut samples = BTreeMap::<_, [i64; 4]>::new();
+        for site in &self.profile.sites {
+            let phase = site.phase.map(|phase| {
+                *labels
+                    .entry(phase)
+                    .or_insert_with(|| self.phase_label(phase))
+            });
+            let sums = samples
+                .entry((path_of_node[site.node as usize], phase))
+                .or_default();
+            for (sum, sample_type) in sums.iter_mut().zip(SampleType::ALL) {
+                *sum = sum.saturating_add(sample_type.of(site));
+            }
+        }
+        samples
+    }
+
+    fn number_paths(&mut self) -> Vec<u32> {
+        let mut call_of_frames = HashMap::new();
+        let mut path_of_node = Vec::with_capacity(self.profile.nodes.len());
+        for (index, node) in (0..).zip(&self.profile.nodes) {
+            let frame = &self.profile.frames[node.frame as usize];
+            let above: Option<u32> = node.parent.map(|parent| path_of_node[parent as usize]);
+            let (before, outer) = match above.map(|path| self.paths.values()[path as usize]) {
+                Some((before, outer)) if frame.inlined => (before, Some(outer)),
+                _ => (above, None),
+            };
+            let call = *call_of_frames
+                .entry((outer, node.frame))
+                .or_insert_with(|| self.calls.number((outer, frame)));
+            if call as usize == self.node_of_call.len() {
+                self.node_of_call.push(index);
+            }
+            path_of_node.push(self.paths.number((before, call)));
+        }
+        path_of_node
+    }
+
+    /// Such as `load/parse`.
+    fn phase_label(&mut self, phase: u32) -> i64 {
+        let phase_at = |index: u32| &self.profile.phases[index as usize];
+        let outwards = iter::successors(Some(phase_at(phase)), |phase| phase.parent.map(phase_at));
+        let mut names: Vec<_> = outwards
+            .take(MAX_PHASE_DEPTH)
+            .map(|phase| &*phase.name)
+            .collect();
+        names.reverse();
+        // A label with no text would be a numeric one.
+        let path = Some(names.join("/")).filter(|path| !path.is_empty());
+        self.string(path.as_deref().unwrap_or("[unnamed]"))
+    }
+
+    fn location_ids(&mut self, path: u32) -> Vec<u64> {
+        let mut calls: Vec<_> = self
+            .paths
+            .backwards(path)
+            .take(MAX_DEPTH + 1)
+            .copied()
+            .map(Some)
+            .collect();
+        if calls.len() > MAX_DEPTH {
+            calls.splice(MAX_DEPTH - 1.., [None]);
+        }
+        let id = |call| match self.id_of_call.get(&call) {
+            Some(&id) => id,
+            None => self.add_location(call),
+        };
+        calls.into_iter().map(id).collect()
+    }
+
+    fn add_location(&mut self, call: Option<u32>) -> u64 {
+        let cut = Marker::CutStack.frame();
+        let (frames, names): (Vec<&Frame>, Vec<Cow<'_, str>>) = match call {
+            Some(call) => {
+                let nodes = self.stacks.outwards(self.node_of_call[call as usize]);
+                let names = nodes.map(|node| label(&self.stacks, node));
+                self.calls
+                    .backwards(call)
+                    .copied()
+                    .zip(names)
+                    .take(MAX_DEPTH)
+                    .unzip()
+            }
+            None => (vec![&cut], cut.function.iter().map(Cow::from).collect()),
+        };
+        let (address, module) = self.addresses.assign(&frames);
+        let id = self.locations.len() as u64 + 1;
+        let lines = frames
+            .iter()
+            .zip(names)
+            .map(|(frame, name)| self.line(frame, &name))
+            .collect();
+        self.locations.push(proto::Location {
+            id,
+            mapping_id: module.map_or(0, |module| u64::from(module) + 1),
+            address,
+            lines,
+        });
+        self.id_of_call.insert(call, id);
+        id
+    }
+
+    fn line(&mut self, frame: &Frame, name: &str) -> proto::Line {
+        // A name that equals its system name is taken for C++, and loses all that is in brackets.
+        let symbol = frame.symbol.as_deref().filter(|&symbol| symbol != name);
+        let function = proto::Function {
+            id: 0,
+            name: self.string(name),
+            system_name: self.string(symbol.unwrap_or_default()),
+            file: self.string(frame.file.as_deref().unwrap_or_default()),
+        };
+        proto::Line {
+            function_id: u64::from(self.functions.number(function)) + 1,
+            line: frame.line.unwrap_or(0).into(),
+        }
+    }
+
+    /// Readers print strings to a terminal as they are.
+    fn string(&mut self, text: &str) -> i64 {
+        self.strings.number(printable(text).into_owned()).into()
+    }
+
+    fn value_type(&mut self, (name, unit): (&str, &str)) -> proto::ValueType {
+        proto::ValueType {
+            name: self.string(name),
+            unit: self.string(unit),
+        }
+    }
+
+    fn mapping(&mut self, index: usize) -> proto::Mapping {
+        let (module, range) = (&self.profile.modules[index], self.addresses.range(index));
+        let has_lines = module.symbols == Symbols::Lines;
+        proto::Mapping {
+            id: index as u64 + 1,
+            start: range.start,
+            limit: range.end,
+            file: self.string(&module.path),
+            build_id: self.string(module.build_id.as_deref().unwrap_or_default()),
+            // Even where names are only offsets. A reader that named them itself would take this
+            // for the range of the code segment, not of the whole module, and get wrong names.
+            has_functions: true,
+            has_files: has_lines,
+            has_lines,
+            has_inlined_frames: has_lines,
+        }
+    }
+
+    /// All but the samples.
+    fn finish(mut self, default_type: SampleType) -> proto::Profile {
+        let run = &self.profile.run;
+        let with_id = |(id, &function)| proto::Function { id, ..function };
+        proto::Profile {
+            sample_types: SampleType::ALL
+                .map(|sample_type| self.value_type(sample_type.name_and_unit()))
+                .into(),
+            default_sample_type: self.string(default_type.name_and_unit().0),
+            period_type: Some(self.value_type(("space", "bytes"))),
+            period: signed(run.max_interval),
+            time_nanos: signed(run.started_unix_ns.saturating_add(run.duration_ns)),
+            // To Parca, a duration is what tells a delta from a running total.
+            duration_nanos: if run.is_stretch() {
+                signed(run.duration_ns.max(1))
+            } else {
+                0
+            },
+            mappings: (0..self.profile.modules.len())
+                .map(|index| self.mapping(index))
+                .collect(),
+            functions: (1..).zip(self.functions.values()).map(with_id).collect(),
+            locations: self.locations,
+            strings: self.strings.into_values(),
+            samples: Vec::new(),
+        }
+    }
+}
+
+fn signed(value: u64) -> i64 {
+    value.try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,189 @@
+//! `merge` and `since`.
+
+use heapsift_reports::{Figures, Merger, Profile, Site, Totals};
+
+use crate::builder::{INTERVAL, KIB, MIB, node, ordinary, run, site};
+
+fn merged(profiles: &[&Profile]) -> Profile {
+    let mut merger = Merger::default();
+    profiles.iter().for_each(|profile| merger.add(profile));
+    merger.finish()
+}
+
+#[test]
+fn merging_adds_figures_and_variances_but_no_stacks() {
+    let (one, mut other) = (ordinary(), ordinary());
+    other.sites.reverse();
+    other.modules[0].path = "/elsewhere/indexer".into();
+    other.modules[0].bias = 0x1000;
+    let sum = merged(&[&one, &other, &one]);
+    let lengths = |p: &Profile| {
+        [
+            p.modules.len(),
+            p.frames.len(),
+            p.nodes.len(),
+            p.sites.len(),
+            p.phases.len(),
+            p.heaps.len(),
+            p.sizes.bins.len(),
+        ]
+    };
+    assert_eq!(lengths(&sum), lengths(&one));
+    assert_eq!(
+        Figures::of(&sum.sites),
+        Figures::of(one.sites.iter().cycle().take(12))
+    );
+    assert_eq!(
+        sum.totals,
+        Totals {
+            allocated_bytes: 1836 * MIB,
+            live_bytes: 3 * KIB,
+            peak_bytes: 363 * MIB
+        }
+    );
+    assert_eq!(sum.heaps[0].sites[0].allocated_bytes, 9 * MIB);
+    assert_eq!((sum.phases[1].count, sum.phases[1].parent), (600, Some(0)));
+    assert_eq!(sum.sizes.bins[0], (48, 3.0 * one.sizes.bins[0].1));
+}
+
+#[test]
+fn merging_matches_by_name_and_not_by_index() {
+    let (one, mut other) = (ordinary(), run());
+    other.phases = vec![one.phases[0].clone(); 2];
+    other.phases[0].name = "other".into();
+    let leaf = node(&mut other, &["_start", "other::main"]);
+    other.sites = vec![Site {
+        phase: Some(0),
+        ..site(leaf, MIB, 64, 1)
+    }];
+    let sum = merged(&[&one, &other]);
+    assert_eq!(sum.nodes.len(), one.nodes.len() + 1);
+    let added = sum
+        .sites
+        .iter()
+        .find(|site| site.allocated_bytes == MIB)
+        .unwrap();
+    assert_eq!(sum.describe_site(added.node), "other::main");
+    assert_eq!(
+        (
+            &*sum.phases[added.phase.unwrap() as usize].name,
+            sum.phases[0].count
+        ),
+        ("other", 2)
+    );
+}
+
+/// A snapshot at `at_ms`, whose sites are `(function, MiB allocated, MiB live, MiB at the peak)`.
+pub(crate) fn snapshot(at_ms: u64, sites: &[(&str, u64, u64, u64)]) -> Profile {
+    let mut profile = run();
+    (profile.run.id, profile.run.duration_ns) = ("run".into(), at_ms * 1_000_000);
+    profile
+        .timeline
+        .retain(|moment| moment.at_ns <= profile.run.duration_ns);
+    profile.totals = Totals::default();
+    for &(name, allocated, live, peak) in sites {
+        let leaf = node(&mut profile, &["indexer::main", name]);
+        profile.sites.push(Site {
+            live_bytes: live * MIB,
+            live_bytes_variance: (live * MIB * INTERVAL) as f64,
+            peak_bytes: peak * MIB,
+            ..site(leaf, allocated * MIB, 64, 1)
+        });
+        profile.totals.allocated_bytes += allocated * MIB;
+        profile.totals.live_bytes += live * MIB;
+        profile.totals.peak_bytes += peak * MIB;
+    }
+    profile
+}
+
+#[test]
+fn a_stretch_has_what_came_after_and_its_variance_alone() {
+    let earlier = snapshot(
+        400,
+        &[
+            ("indexer::idle", 9, 9, 9),
+            ("indexer::leak", 10, 10, 10),
+            ("indexer::churn", 50, 2, 2),
+        ],
+    );
+    let later = snapshot(
+        1000,
+        &[
+            ("indexer::churn", 90, 3, 6),
+            ("indexer::leak", 14, 14, 13),
+            ("indexer::idle", 9, 0, 9),
+        ],
+    );
+    let stretch = later.since(&earlier);
+    let in_mib = |site: &Site| {
+        let bytes =
+            [site.allocated_bytes, site.live_bytes, site.peak_bytes].map(|bytes| bytes / MIB);
+        let variances = [site.allocated_bytes_variance, site.live_bytes_variance]
+            .map(|variance| variance as u64 / MIB / INTERVAL);
+        (stretch.describe_site(site.node), bytes, variances)
+    };
+    // All that the churning site holds was replaced, so its two readings share nothing.
+    assert_eq!(
+        stretch.sites.iter().map(in_mib).collect::<Vec<_>>(),
+        [
+            ("indexer::churn".into(), [40, 1, 4], [40, 5]),
+            ("indexer::leak".into(), [4, 4, 3], [4, 4])
+        ]
+    );
+    assert_eq!(
+        stretch.totals,
+        Totals {
+            allocated_bytes: 44 * MIB,
+            live_bytes: 0,
+            peak_bytes: 7 * MIB
+        }
+    );
+    assert_eq!(
+        (stretch.run.duration_ns, stretch.timeline.len()),
+        (600_000_000, 30)
+    );
+    assert!(!stretch.run.is_same_as(&later.run));
+}
+
+#[test]
+fn a_stretch_with_no_record_peaks_at_its_highest_checkpoint() {
+    let earlier = snapshot(400, &[("indexer::batch", 50, 1, 50)]);
+    let mut later = snapshot(1000, &[("indexer::batch", 58, 1, 50)]);
+    later.sites[0].series = vec![MIB; 50];
+    for (moment, bytes) in [(5, 50 * MIB), (30, 9 * MIB)] {
+        (
+            later.timeline[moment].live_bytes,
+            later.sites[0].series[moment],
+        ) = (bytes, bytes);
+    }
+    let stretch = later.since(&earlier);
+    assert_eq!(
+        (
+            stretch.totals.peak_bytes,
+            stretch.sites[0].peak_bytes,
+            stretch.run.peak_at_ns
+        ),
+        (8 * MIB, 8 * MIB, 220_000_000)
+    );
+}
+
+#[test]
+fn nothing_happened_since_now_or_later_and_everything_since_another_run() {
+    let mut profile = ordinary();
+    profile.run.id = "run".into();
+    let mut other = profile.clone();
+    other.run.duration_ns += 1;
+    for empty in [profile.since(&profile), profile.since(&other)] {
+        assert!(
+            empty.sites.is_empty()
+                && empty.heaps[0].sites.is_empty()
+                && empty.sizes.bins.is_empty()
+        );
+        assert_eq!(
+            (empty.totals, empty.phases[1].count),
+            (Totals::default(), 0)
+        );
+    }
+    other.run.id = "another".into();
+    assert_eq!(profile.since(&other), profile);
+}
