@@ -1,19 +1,20 @@
 //! Whole programs against the truth, site by site.
 
+#[path = "support/exact.rs"]
+mod exact;
 mod support;
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::{BTreeMap, HashMap};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
 
+use exact::Exact;
 use heapsift::{Interval, Profiler};
 use support::{Child, Saved};
 
 #[global_allocator]
-static ALLOC: Profiler<Exact> = Profiler::new(Exact([const { AtomicU64::new(0) }; 4])).quiet();
+static ALLOC: Profiler<Exact> = Profiler::new(Exact::new()).quiet();
 
 support::suite! {
     programs: [sizes_round_the_interval, mixed_work, threads_against_the_counter, a_peak_and_a_leak, switching],
@@ -25,44 +26,6 @@ support::suite! {
         a_seed_repeats_a_run,
         the_switch_and_the_interval_reach_every_thread,
     ],
-}
-
-/// Blocks, allocated bytes, live bytes and their peak.
-struct Exact([AtomicU64; 4]);
-
-impl Exact {
-    fn count(&self, freed: usize, allocated: usize) {
-        let [blocks, bytes, live, peak] = &self.0;
-        blocks.fetch_add(u64::from(allocated > 0), Relaxed);
-        bytes.fetch_add(allocated as u64, Relaxed);
-        let net = (allocated as u64).wrapping_sub(freed as u64);
-        peak.fetch_max(live.fetch_add(net, Relaxed).wrapping_add(net), Relaxed);
-    }
-
-    fn read(&self) -> [u64; 4] {
-        self.0.each_ref().map(|figure| figure.load(Relaxed))
-    }
-}
-
-// SAFETY: every call goes to `System` unchanged.
-unsafe impl GlobalAlloc for Exact {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.count(0, layout.size());
-        // SAFETY: the caller's promises.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        self.count(layout.size(), 0);
-        // SAFETY: the caller's promises.
-        unsafe { System.dealloc(block, layout) }
-    }
-
-    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        self.count(layout.size(), new_size);
-        // SAFETY: the caller's promises.
-        unsafe { System.realloc(block, layout, new_size) }
-    }
 }
 
 fn block(size: usize) -> Vec<u8> {

@@ -1,0 +1,72 @@
+//! Named heaps.
+
+use heapsift::Heap;
+
+use crate::support::{Child, Saved};
+
+static ARENA: Heap = Heap::new("arena");
+static POOL: Heap = Heap::new("pool");
+
+pub(crate) fn arena_and_pool() {
+    ARENA.record_free(0);
+    ARENA.record_reset();
+    // The two heaps use the same addresses.
+    for slot in 0..1000 {
+        ARENA.record_alloc(slot, 1_000_000);
+        POOL.record_alloc(slot, 100);
+    }
+    (0..400)
+        .chain(0..400)
+        .chain(5000..6000)
+        .for_each(|slot| POOL.record_free(slot));
+    ARENA.record_reset();
+    ARENA.record_free(3);
+    ARENA.record_alloc(7, 50);
+}
+
+pub(crate) fn heaps_are_exact_at_interval_1_and_apart_from_the_global_heap() {
+    let profile = Child::new(arena_and_pool).dense().run().profile();
+    let figures = |heap: &heapsift_reports::Heap| {
+        let sum = Saved::sum(&heap.sites);
+        for site in &heap.sites {
+            let innermost = profile.path(site).next().unwrap().function.as_deref();
+            assert_eq!(innermost, Some("api::heaps::arena_and_pool"));
+        }
+        (
+            heap.name.clone(),
+            sum.allocated_bytes,
+            sum.peak_bytes,
+            sum.live_bytes,
+            sum.live_count,
+        )
+    };
+    let expected = [
+        ("arena".to_owned(), 1_000_000_050, 1_000_000_000, 50, 1.0),
+        ("pool".to_owned(), 100_000, 100_000, 60_000, 600.0),
+    ];
+    assert_eq!(
+        profile.heaps.iter().map(figures).collect::<Vec<_>>(),
+        expected
+    );
+    assert_eq!(profile.under("arena_and_pool").allocated_bytes, 0);
+}
+
+pub(crate) fn many_small_blocks() {
+    for slot in 0..500_000 {
+        POOL.record_alloc(slot << 4, 40);
+        if slot % 2 == 0 {
+            POOL.record_free(slot << 4);
+        }
+    }
+}
+
+pub(crate) fn heaps_are_sampled_without_bias() {
+    let child = Child::new(many_small_blocks).env("HEAPSIFT_SYMBOLS", "off");
+    let sum = Saved::sum(&child.env("HEAPSIFT_INTERVAL", "4k").run().profile().heaps[0].sites);
+    for (estimate, truth) in [(sum.allocated_bytes, 20e6), (sum.live_bytes, 10e6)] {
+        assert!(
+            (estimate as f64 - truth).abs() <= 4.0 * f64::sqrt(truth * 4095.0),
+            "{estimate}"
+        );
+    }
+}

@@ -1,0 +1,52 @@
+//! The settings and the library's calls, as programs use them.
+
+#[path = "../support/exact.rs"]
+mod exact;
+mod heaps;
+mod phases;
+mod settings;
+#[path = "../support/mod.rs"]
+mod support;
+
+#[global_allocator]
+static ALLOC: heapsift::Profiler<exact::Exact> = heapsift::Profiler::new(exact::Exact::new());
+
+support::suite! {
+    programs: [
+        settings::small_program,
+        settings::show_interval,
+        settings::wander_off,
+        settings::write_to_own_buffer,
+        phases::nested,
+        phases::misused,
+        phases::futures,
+        phases::handed_over,
+        phases::known_phase,
+        phases::too_deep,
+        heaps::arena_and_pool,
+        heaps::many_small_blocks,
+    ],
+    tests: [
+        settings::by_default_the_report_is_on_stderr_and_the_rest_is_the_programs,
+        settings::values_may_be_typed_in_many_ways,
+        settings::a_bad_value_gives_one_line_and_the_default,
+        settings::outputs_go_where_they_were_asked_for_at_start_up,
+        settings::an_unwritable_file_gives_one_line_and_the_report,
+        settings::off_and_none_are_silent,
+        settings::a_loaded_profile_gives_the_same_text,
+        settings::profiles_stay_out_of_the_totals,
+        phases::phases_nest_and_own_their_allocations,
+        phases::misused_guards_leave_the_figures_sound,
+        phases::a_future_keeps_its_phase_across_polls_and_threads,
+        phases::a_phase_can_be_handed_to_another_thread,
+        phases::a_known_phase_allocates_nothing,
+        phases::deep_nesting_goes_to_the_overflow,
+        heaps::heaps_are_exact_at_interval_1_and_apart_from_the_global_heap,
+        heaps::heaps_are_sampled_without_bias,
+    ],
+}
+
+/// One allocation of exactly `size` bytes.
+fn block(size: usize) -> Vec<u8> {
+    std::hint::black_box(Vec::with_capacity(size))
+}
