@@ -34,6 +34,7 @@
 //! | Profile an arena or a pool | [`Heap`] |
 //! | Use the parts alone | [`Sampler`], [`Histogram`], [`TimingLogger`], [`CumulativeLogger`], [`CallTree`] |
 
+mod dump;
 mod exit;
 mod heap;
 mod measure;
@@ -44,6 +45,7 @@ mod output;
 mod phase;
 mod profile;
 mod profiler;
+mod service;
 mod settings;
 mod snapshot;
 mod switch;

@@ -24,21 +24,28 @@ fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|item| !item.is_empty())
 }
 
-fn is_file(item: &[u8]) -> bool {
-    Format::from_path(os::path_of(item)).is_ok()
+fn is(item: &[u8], word: &str) -> bool {
+    item.eq_ignore_ascii_case(word.as_bytes())
+}
+
+fn is_word(item: &[u8]) -> bool {
+    is(item, "stderr") || is(item, "none")
+}
+
+fn format_of(item: &[u8]) -> Option<Format> {
+    // Words first, since the error for one would be allocated.
+    (!is_word(item)).then(|| Format::from_path(os::path_of(item)).ok())?
 }
 
 impl Outputs {
     pub(crate) fn new(list: Option<&'static [u8]>, quiet: bool) -> Self {
         let list = list.unwrap_or_default();
-        let is = |item: &[u8], word: &str| item.eq_ignore_ascii_case(word.as_bytes());
-        let bad =
-            items(list).find(|item| !is(item, "stderr") && !is(item, "none") && !is_file(item));
+        let bad = items(list).find(|item| !is_word(item) && format_of(item).is_none());
         if let Some(item) = bad {
             let item = String::from_utf8_lossy(item);
             let problem = format_args!(
-                "expected stderr, none, or files ending .txt or .json, separated by commas; \
-                 using stderr in place of {item:?}"
+                "expected stderr, none, or files ending .txt, .json, .html, .pb.gz or .folded, \
+                 separated by commas; using stderr in place of {item:?}"
             );
             settings::complain(c"HEAPSIFT_OUT", list, problem);
         }
@@ -57,43 +64,51 @@ impl Outputs {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        !self.stderr && self.patterns().next().is_none()
+        !self.stderr && self.files().next().is_none()
     }
 
-    fn patterns(&self) -> impl Iterator<Item = &'static [u8]> {
-        items(self.list).filter(|item| {
-            !item.eq_ignore_ascii_case(b"stderr")
-                && !item.eq_ignore_ascii_case(b"none")
-                && is_file(item)
+    pub(crate) fn files(&self) -> impl Iterator<Item = File<'_>> {
+        items(self.list).filter_map(|pattern| {
+            Some(File {
+                format: format_of(pattern)?,
+                pattern,
+                outputs: self,
+            })
         })
     }
+}
 
-    fn path(&self, pattern: &[u8], dump: u64) -> PathBuf {
-        let (folder, pattern) = match (pattern.strip_prefix(b"~/"), self.home) {
+/// One file of the list.
+pub(crate) struct File<'a> {
+    pub(crate) format: Format,
+    pattern: &'static [u8],
+    outputs: &'a Outputs,
+}
+
+impl File<'_> {
+    pub(crate) fn path(&self, dump: u64) -> PathBuf {
+        let (folder, pattern) = match (self.pattern.strip_prefix(b"~/"), self.outputs.home) {
             (Some(rest), Some(home)) => (home, rest),
-            _ => (self.folder, pattern),
+            _ => (self.outputs.folder, self.pattern),
         };
         let pid = process::id();
         // A forked child must not overwrite its parent's file.
-        let child = (pid != self.pid).then_some(pid);
+        let child = (pid != self.outputs.pid).then_some(pid);
         os::path_of(folder).join(os::path_of(&expand(pattern, pid, dump, child)))
     }
 
-    /// Writes the profile to each output. A file that fails gives one line, and the report then
-    /// goes to stderr, so that it isn't lost.
-    pub(crate) fn write(&self, profile: &Profile, dump: u64, style: Style) {
-        let mut to_stderr = self.stderr;
-        for pattern in self.patterns() {
-            if let Err(error) = profile.save(self.path(pattern, dump)) {
-                os::warn(format_args!("{error}"));
-                to_stderr = true;
-            }
-        }
-        if to_stderr {
-            let colour = style.colour && std::io::stderr().is_terminal();
-            os::write_stderr(profile.summary(Style { colour, ..style }).as_bytes());
+    /// Now that dump number `newest` is written, removes the one that makes it more than `keep`.
+    pub(crate) fn remove_old(&self, newest: u64, keep: u64) {
+        if newest > keep && self.path(newest - keep) != self.path(newest) {
+            _ = std::fs::remove_file(self.path(newest - keep));
         }
     }
+}
+
+/// Prints the one-screen report on stderr.
+pub(crate) fn print(profile: &Profile, style: Style) {
+    let colour = style.colour && std::io::stderr().is_terminal();
+    os::write_stderr(profile.summary(Style { colour, ..style }).as_bytes());
 }
 
 /// Fills in `%p` and `%n`. If there is no `%p`, a `child`'s pid goes before the extension.

@@ -6,7 +6,7 @@ use std::hint::black_box;
 use heapsift_allocator::hooks::{self, Host};
 use heapsift_allocator::{Config, Counting};
 
-use crate::{Error, ErrorKind, exit, settings};
+use crate::{Error, ErrorKind, exit, service, settings};
 
 /// An allocator that samples what passes through it, and reports when the program ends.
 ///
@@ -80,7 +80,10 @@ impl Host for Wiring {
     }
 
     fn started(&self) {
-        exit::register();
+        if let Some(settings) = settings::get() {
+            exit::register(settings);
+            service::start(settings);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::ffi::CStr;
 use std::fmt::Display;
+use std::num::NonZero;
 use std::time::SystemTime;
 
 use heapsift_allocator::Config;
@@ -11,6 +12,7 @@ use heapsift_sampler::parse_size;
 use once_cell::sync::OnceCell;
 
 use crate::output::Outputs;
+use crate::service::Triggers;
 use crate::{Interval, os};
 
 static SETTINGS: OnceCell<Settings> = OnceCell::new();
@@ -18,6 +20,9 @@ static SETTINGS: OnceCell<Settings> = OnceCell::new();
 pub(crate) struct Settings {
     pub(crate) sampling: Config,
     pub(crate) outputs: Outputs,
+    pub(crate) triggers: Triggers,
+    /// How many numbered dumps to keep.
+    pub(crate) keep: u64,
     /// Whether frames get their names now, and not later from the command.
     pub(crate) symbols: bool,
     /// What the environment allows on a terminal.
@@ -48,6 +53,11 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
         },
         outputs: Outputs::new(raw(c"HEAPSIFT_OUT"), quiet),
         symbols: read(c"HEAPSIFT_SYMBOLS", "on or off", parse_switch).unwrap_or(true),
+        triggers: Triggers::from_environment(),
+        keep: read(c"HEAPSIFT_KEEP", "a number from 1", |text| {
+            text.parse().ok()
+        })
+        .map_or(10, NonZero::get),
         style: terminal_style(),
         started: SystemTime::now(),
     };

@@ -26,7 +26,7 @@ pub fn in_phase<F: IntoFuture>(name: impl AsRef<str>, future: F) -> InPhase<F::I
     InPhase {
         future: future.into_future(),
         run: Run {
-            phase: Phase::current().child(name.as_ref()),
+            phase: open::child(name.as_ref()),
             start_ns: None,
             exclusive_ns: 0,
         },

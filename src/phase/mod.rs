@@ -30,11 +30,7 @@ pub(crate) use registry::{MAX_BYTES, snapshot};
 /// to 63 deep. The rest share one row. The first 128 bytes of a name count. In `async` code, use
 /// [`in_phase`].
 pub fn phase(name: impl AsRef<str>) -> PhaseGuard {
-    PhaseGuard::new(open::enter(
-        Phase::current().child(name.as_ref()),
-        Kind::Run,
-        now_ns(),
-    ))
+    PhaseGuard::new(open::enter(open::child(name.as_ref()), Kind::Run, now_ns()))
 }
 
 /// Ends a phase when dropped, and with it any that were started inside it and are still open.
@@ -58,7 +54,7 @@ impl PhaseGuard {
     pub fn next(&mut self, name: impl AsRef<str>) {
         let now = now_ns();
         open::leave(self.ticket, now);
-        self.ticket = open::enter(Phase::current().child(name.as_ref()), Kind::Run, now);
+        self.ticket = open::enter(open::child(name.as_ref()), Kind::Run, now);
     }
 }
 

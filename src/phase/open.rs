@@ -70,6 +70,15 @@ pub(super) fn innermost() -> Phase {
     })
 }
 
+/// The phase called `name` inside the innermost one.
+#[inline]
+pub(super) fn child(name: &str) -> Phase {
+    match OPEN.with(|open| open.depth.get()) + 1 {
+        ..MAX_DEPTH => innermost().child(name),
+        _ => Phase::OVERFLOW,
+    }
+}
+
 #[inline]
 pub(super) fn enter(phase: Phase, kind: Kind, now_ns: u64) -> Ticket {
     OPEN.with(|open| {

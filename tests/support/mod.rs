@@ -20,20 +20,24 @@ use tempfile::TempDir;
 
 /// Writes the suite's `main`.
 macro_rules! suite {
-    (programs: [$($program:path),* $(,)?], tests: [$($test:path),* $(,)?] $(,)?) => {
-        fn main() -> std::process::ExitCode {
+    (
+        programs: [$($(#[$program_cfg:meta])* $program:path),* $(,)?],
+        tests: [$($(#[$test_cfg:meta])* $test:path),* $(,)?] $(,)?
+    ) => {
+        fn main() {
             if let Ok(wanted) = std::env::var("TEST_PROGRAM") {
-                let programs: &[(&str, fn())] = &[$((std::any::type_name_of_val(&$program), $program)),*];
-                programs.iter().find(|(name, _)| *name == wanted).expect("a listed program").1();
-                return std::process::ExitCode::SUCCESS;
+                let programs: &[(&str, fn())] =
+                    &[$($(#[$program_cfg])* (std::any::type_name_of_val(&$program), $program)),*];
+                return programs.iter().find(|(name, _)| *name == wanted).expect("a listed program").1();
             }
-            // The parent has no report to give.
             heapsift::disable();
-            let tests = vec![$(libtest_mimic::Trial::test(stringify!($test).replace(' ', ""), || {
+            let tests = vec![$($(#[$test_cfg])* libtest_mimic::Trial::test(stringify!($test).replace(' ', ""), || {
                 $test();
                 Ok(())
             })),*];
-            libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests).exit_code()
+            let conclusion = libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests);
+            // SAFETY: it takes no pointers. It skips the exit report, as the parent has none to give.
+            unsafe { libc::_exit(if conclusion.has_failed() { 101 } else { 0 }) }
         }
     };
 }

@@ -157,13 +157,25 @@ impl Rule {
             if self.0 & END_IS_STORED != 0 {
                 end = read(end)?;
             }
-            return_from = if self.0 & RETURN_FROM_BASE != 0 { base } else { end };
-            fp_from = if self.0 & FP_FROM_BASE != 0 { base } else { end };
+            return_from = if self.0 & RETURN_FROM_BASE != 0 {
+                base
+            } else {
+                end
+            };
+            fp_from = if self.0 & FP_FROM_BASE != 0 {
+                base
+            } else {
+                end
+            };
         }
         Some(Step {
             caller_sp: end,
             return_slot: self.offset(return_from, RETURN_SLOT),
-            fp_slot: if self.0 & SAVES_FP != 0 { self.offset(fp_from, FP_SLOT) } else { 0 },
+            fp_slot: if self.0 & SAVES_FP != 0 {
+                self.offset(fp_from, FP_SLOT)
+            } else {
+                0
+            },
         })
     }
 }

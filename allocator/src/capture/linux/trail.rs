@@ -53,8 +53,18 @@ struct Unwound {
     fp_slot: u64,
 }
 
-const NO_FRAME: Frame = Frame { address: 0, sp: 0, fp: 0, hash: 0, words: 0, needs_fp: false };
-const NO_WORD: Word = Word { address: 0, value: 0 };
+const NO_FRAME: Frame = Frame {
+    address: 0,
+    sp: 0,
+    fp: 0,
+    hash: 0,
+    words: 0,
+    needs_fp: false,
+};
+const NO_WORD: Word = Word {
+    address: 0,
+    value: 0,
+};
 
 pub(crate) struct Trail {
     /// How many of the outer frames a later walk may take over.
@@ -216,7 +226,10 @@ impl Trail {
 #[inline(always)]
 fn unchanged<'a>(mut frames: &'a [Frame], words: &[Word], stack: &mut impl Stack) -> &'a [Frame] {
     let words = &words[..frames.last().map_or(0, |frame| frame.words as usize)];
-    let same = words.iter().take_while(|word| stack.read(word.address) == Some(word.value)).count();
+    let same = words
+        .iter()
+        .take_while(|word| stack.read(word.address) == Some(word.value))
+        .count();
     while let [outer @ .., innermost] = frames
         && innermost.words as usize > same
     {
@@ -227,14 +240,23 @@ fn unchanged<'a>(mut frames: &'a [Frame], words: &[Word], stack: &mut impl Stack
 
 /// The caller's registers; `None` if the rule or the stack gives none.
 #[inline(always)]
-fn unwind(at: Registers, rule: Rule, stack: &mut impl Stack, unwound: &mut Unwound) -> Option<Registers> {
+fn unwind(
+    at: Registers,
+    rule: Rule,
+    stack: &mut impl Stack,
+    unwound: &mut Unwound,
+) -> Option<Registers> {
     let step = rule.step(at, |address| stack.read(address))?;
     // Every step goes outwards, so every walk ends.
     if step.caller_sp <= at.sp {
         return None;
     }
     let value = stack.read(step.return_slot)?;
-    let fp = if step.fp_slot == 0 { at.fp } else { stack.read(step.fp_slot)? };
+    let fp = if step.fp_slot == 0 {
+        at.fp
+    } else {
+        stack.read(step.fp_slot)?
+    };
     unwound.return_word = Word {
         address: step.return_slot,
         value,

@@ -25,15 +25,24 @@ fn rule() -> impl Strategy<Value = Rule> {
         1 => (-3..3i64).prop_map(|words| Slot::FromBase(8 * words)),
     ];
     let rare = || prop::bool::weighted(0.05);
-    let layout = (prop::bool::weighted(0.3), 0..6i64, rare(), slot.clone(), prop::option::of(slot), rare())
-        .prop_map(|(base_is_fp, words, end_is_stored, return_address, fp, is_signal)| Layout {
-            base_is_fp,
-            end: 8 * words,
-            end_is_stored,
-            return_address,
-            fp,
-            is_signal,
-        });
+    let layout = (
+        prop::bool::weighted(0.3),
+        0..6i64,
+        rare(),
+        slot.clone(),
+        prop::option::of(slot),
+        rare(),
+    )
+        .prop_map(
+            |(base_is_fp, words, end_is_stored, return_address, fp, is_signal)| Layout {
+                base_is_fp,
+                end: 8 * words,
+                end_is_stored,
+                return_address,
+                fp,
+                is_signal,
+            },
+        );
     prop_oneof![
         20 => layout.prop_map(|layout| Rule::new(layout).unwrap()),
         1 => Just(Rule::OUTERMOST),
@@ -51,7 +60,9 @@ fn word() -> impl Strategy<Value = u64> {
 }
 
 fn walk(trail: &mut Trail, at: Registers, stack: &[u64], rules: &[Rule]) -> (Vec<u64>, u64, bool) {
-    let path = trail.walk(at, Array(stack, at.sp), |pc| (pc, rules[(pc % FUNCTIONS) as usize]));
+    let path = trail.walk(at, Array(stack, at.sp), |pc| {
+        (pc, rules[(pc % FUNCTIONS) as usize])
+    });
     (path.frames().collect(), path.hash(), path.is_cut())
 }
 
@@ -94,7 +105,11 @@ fn a_deep_stack_keeps_its_innermost_frames_and_is_marked() {
     let stack: Vec<u64> = (5000..5400).chain([0]).collect();
     let mut trail = Box::new(Trail::EMPTY);
     for skipped in [200, 81, 80, 0, 81] {
-        let at = Registers { pc: 4999 + skipped, sp: BASE + 8 * skipped, fp: 0 };
+        let at = Registers {
+            pc: 4999 + skipped,
+            sp: BASE + 8 * skipped,
+            fp: 0,
+        };
         let (frames, _, is_cut) = walk(&mut trail, at, &stack, &rules);
         let kept = (5000 + skipped..5400).take(MAX_FRAMES - 1);
         assert!(frames.into_iter().rev().eq(kept));

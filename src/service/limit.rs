@@ -1,0 +1,103 @@
+//! `HEAPSIFT_ON_LIMIT`: watches memory as the system counts it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::cgroup::Groups;
+use super::triggers::Limit;
+use crate::os;
+
+/// About as fast as a program can touch new pages. The watch sleeps for as long as reaching the
+/// next level would take at this rate.
+const BYTES_A_SECOND: f64 = 4e9;
+const SLEEP_SECONDS: (f64, f64) = (0.02, 0.25);
+const STEP: f64 = 0.1;
+
+enum Gauge {
+    Rss(u64),
+    Cgroup(Groups, f64),
+}
+
+impl Gauge {
+    /// The memory in use, and the level that was asked for.
+    fn read(&self) -> Option<(f64, f64)> {
+        match self {
+            Self::Rss(level) => Some((os::rss_bytes().0? as f64, *level as f64)),
+            Self::Cgroup(groups, share) => groups
+                .fullest()
+                .map(|(used, limit)| (used as f64, limit as f64 * share)),
+        }
+    }
+}
+
+/// The next multiple of the level at which to write.
+struct Ladder(f64);
+
+impl Ladder {
+    fn is_reached(&mut self, multiple: f64) -> bool {
+        let is_reached = multiple >= self.0;
+        if is_reached {
+            self.0 = multiple + STEP;
+        } else if multiple < 1.0 - STEP {
+            // Well below the level again, so the next climb is news.
+            self.0 = 1.0;
+        }
+        is_reached
+    }
+}
+
+pub(super) struct Watch {
+    gauge: Gauge,
+    ladder: Ladder,
+}
+
+impl Watch {
+    /// `None`, after one line, if there is nothing to measure by.
+    pub(super) fn new(limit: Limit) -> Option<Self> {
+        let (gauge, lack) = match limit {
+            Limit::Rss(bytes) => (
+                Gauge::Rss(bytes),
+                "this system doesn't tell a process its RSS",
+            ),
+            Limit::CgroupShare(share) => (
+                Gauge::Cgroup(Groups::find(Path::new("/")), share),
+                "no cgroup limits this process's memory; give a size such as 2GiB",
+            ),
+        };
+        if gauge.read().is_none() {
+            os::warn(format_args!("HEAPSIFT_ON_LIMIT will never fire: {lack}"));
+            return None;
+        }
+        Some(Self {
+            gauge,
+            ladder: Ladder(1.0),
+        })
+    }
+
+    /// Whether to write now, and when to look again.
+    pub(super) fn look(&mut self) -> (bool, Duration) {
+        let (shortest, longest) = SLEEP_SECONDS;
+        let Some((used, level)) = self.gauge.read() else {
+            return (false, Duration::from_secs_f64(longest));
+        };
+        let is_reached = self.ladder.is_reached(used / level);
+        let seconds = (self.ladder.0 * level - used) / BYTES_A_SECOND;
+        (
+            is_reached,
+            Duration::from_secs_f64(seconds.clamp(shortest, longest)),
+        )
+    }
+}
+
+#[test]
+fn it_fires_for_each_tenth_and_not_while_level() {
+    let mut ladder = Ladder(1.0);
+    let climb = [
+        0.5, 0.99, 1.0, 1.0, 0.95, 1.09, 1.11, 1.2, 2.0, 2.05, 0.8, 1.01,
+    ];
+    let fired: Vec<_> = climb
+        .into_iter()
+        .filter(|&multiple| ladder.is_reached(multiple))
+        .collect();
+    assert_eq!(fired, [1.0, 1.11, 2.0, 1.01]);
+}

@@ -1,0 +1,132 @@
+//! Profiles from programs that never exit, or that get killed: the writer thread.
+//!
+//! It exists only when a trigger is set, and nothing that it allocates is counted. Allocating
+//! threads and signal handlers only set a flag and wake it, so requests that pile up are one dump.
+
+mod cgroup;
+#[cfg(feature = "http")]
+mod http;
+mod limit;
+#[cfg(unix)]
+mod signals;
+mod spawn;
+mod triggers;
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use heapsift_allocator as recorder;
+use once_cell::sync::OnceCell;
+
+pub(crate) use triggers::Triggers;
+
+use crate::dump::{self, Occasion};
+use crate::settings::{self, Settings};
+
+/// Growth counts from here, so that start-up writes no flood.
+const GROWTH_FLOOR: u64 = 8 << 20;
+const SMALLEST_GROWTH: u64 = 1 << 20;
+
+static WRITER: OnceCell<Thread> = OnceCell::new();
+static DUMP_WANTED: AtomicBool = AtomicBool::new(false);
+
+/// Starts what the settings ask for. It runs inside the first allocation.
+pub(crate) fn start(settings: &'static Settings) {
+    let triggers = &settings.triggers;
+    let dumps = triggers.any_dump() && !settings.outputs.is_empty();
+    #[cfg(feature = "http")]
+    let serves = triggers.listen.is_some_and(http::start);
+    #[cfg(not(feature = "http"))]
+    let serves = false;
+    if (dumps || serves) && spawn::uncounted(c"heapsift", write_when_asked) && dumps {
+        #[cfg(unix)]
+        signals::install(triggers.signals);
+    }
+}
+
+/// Ends the process if it has had a signal that would have ended it.
+pub(crate) fn obey_fatal_signal() {
+    #[cfg(unix)]
+    signals::obey_fatal();
+}
+
+/// It takes no lock and doesn't allocate, so a hook or a signal handler may call it.
+fn request_dump() {
+    DUMP_WANTED.store(true, SeqCst);
+    wake_writer();
+}
+
+fn wake_writer() {
+    // A writer that isn't known yet looks at everything before it first sleeps.
+    std::sync::atomic::fence(SeqCst);
+    WRITER.get().inspect(|writer| writer.unpark());
+}
+
+fn write_when_asked() {
+    let Some(settings) = settings::get() else {
+        return;
+    };
+    WRITER.get_or_init(thread::current);
+    std::sync::atomic::fence(SeqCst);
+    let triggers = if settings.outputs.is_empty() {
+        &Triggers::NONE
+    } else {
+        &settings.triggers
+    };
+    let mut limit = triggers.on_limit.and_then(limit::Watch::new);
+    let mut next_tick = triggers.every.map(|every| Instant::now() + every);
+    watch_growth(triggers, 0);
+    loop {
+        #[cfg(feature = "http")]
+        http::answer_requests(settings);
+
+        let (is_at_limit, next_look) = limit
+            .as_mut()
+            .map_or((false, Duration::MAX), limit::Watch::look);
+        let is_tick = next_tick.is_some_and(|tick| tick <= Instant::now());
+        // Read first, so that the last dump is one that began after the signal.
+        #[cfg(unix)]
+        let is_doomed = signals::has_fatal();
+        if DUMP_WANTED.swap(false, SeqCst) | is_at_limit | is_tick {
+            watch_growth(triggers, recorder::totals().live);
+            dump::write(
+                settings,
+                if is_at_limit {
+                    Occasion::Limit
+                } else {
+                    Occasion::Trigger
+                },
+            );
+        }
+        #[cfg(unix)]
+        if is_doomed {
+            signals::obey_fatal();
+        }
+
+        let now = Instant::now();
+        if is_tick {
+            // A dump that overran its period is followed by a whole one of rest.
+            let after = |(tick, every)| {
+                Some(tick + every)
+                    .filter(|&next| next > now)
+                    .unwrap_or(now + every)
+            };
+            next_tick = next_tick.zip(triggers.every).map(after);
+        }
+        match next_tick.map_or(next_look, |tick| next_look.min(tick - now)) {
+            Duration::MAX => thread::park(),
+            rest => thread::park_timeout(rest),
+        }
+    }
+}
+
+fn watch_growth(triggers: &Triggers, live_bytes: u64) {
+    if let Some(share) = triggers.on_growth {
+        let growth = ((live_bytes as f64 * share) as u64).max(SMALLEST_GROWTH);
+        recorder::set_alarm(
+            live_bytes.saturating_add(growth).max(GROWTH_FLOOR),
+            request_dump,
+        );
+    }
+}

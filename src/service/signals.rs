@@ -1,0 +1,126 @@
+//! `HEAPSIFT_ON_SIGNAL`, beside the program's own handlers.
+//!
+//! A handler that was there before ours is called by ours. One that comes later either calls ours,
+//! as `signal-hook`'s and so tokio's do, or replaces it. Only if ours is still the one installed,
+//! and took the place of the default, would the signal have ended the program.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::{mem, process, ptr};
+
+use heapsift_allocator::now_ns;
+use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
+use once_cell::sync::OnceCell;
+
+use crate::os;
+
+/// In the order of `SIGNAL_NAMES`.
+const SIGNALS: [c_int; 3] = [libc::SIGUSR2, libc::SIGINT, libc::SIGTERM];
+
+static EARLIER: [OnceCell<sigaction>; 3] = [const { OnceCell::new() }; _];
+/// The process that has the writer thread.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+/// The signal to die of once the dump is written, or 0.
+static FATAL: AtomicI32 = AtomicI32::new(0);
+static FATAL_AT_NS: AtomicU64 = AtomicU64::new(u64::MAX);
+
+/// Gives the action that was installed.
+fn swap_action(signal: c_int, new: Option<&sigaction>) -> sigaction {
+    // SAFETY: zeros are a valid action, and any new handler is ours or was installed before.
+    unsafe {
+        let mut old = mem::zeroed();
+        sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &mut old);
+        old
+    }
+}
+
+fn our_handler() -> libc::sighandler_t {
+    on_signal as *const () as _
+}
+
+pub(super) fn install(wanted: [bool; 3]) {
+    OWNER.store(process::id(), SeqCst);
+    for ((signal, earlier), _) in SIGNALS
+        .into_iter()
+        .zip(&EARLIER)
+        .zip(wanted)
+        .filter(|&(_, wanted)| wanted)
+    {
+        let mut action = *earlier.get_or_init(|| swap_action(signal, None));
+        match action.sa_sigaction {
+            // Programs that this one starts must go on inheriting that, as under `nohup` or `&`.
+            SIG_IGN if signal != libc::SIGUSR2 => continue,
+            SIG_DFL | SIG_IGN => action.sa_flags = libc::SA_RESTART,
+            _ => {}
+        }
+        action.sa_flags |= libc::SA_SIGINFO;
+        action.sa_sigaction = our_handler();
+        swap_action(signal, Some(&action));
+    }
+}
+
+extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    let index = SIGNALS.iter().position(|&known| known == signal);
+    let Some(earlier) = index.and_then(|index| EARLIER[index].get()) else {
+        return;
+    };
+    let errno = errno::errno();
+    let has_writer = OWNER.load(SeqCst) == process::id();
+    if has_writer {
+        super::request_dump();
+    }
+    let would_end_program = signal != libc::SIGUSR2
+        && earlier.sa_sigaction == SIG_DFL
+        && swap_action(signal, None).sa_sigaction == our_handler();
+    if would_end_program {
+        if FATAL.compare_exchange(0, signal, SeqCst, SeqCst).is_ok() {
+            FATAL_AT_NS.store(now_ns(), SeqCst);
+        }
+        // A forked child has nobody to wait for. Whoever signals again has waited enough, unless
+        // it is at once: `timeout` signals both the process and its group.
+        if !has_writer || now_ns().saturating_sub(FATAL_AT_NS.load(SeqCst)) > 1_000_000_000 {
+            die_of(signal);
+        }
+        super::wake_writer();
+    }
+    errno::set_errno(errno);
+    // SAFETY: the handler is called with the arguments that its flags ask for.
+    unsafe {
+        match earlier.sa_sigaction {
+            SIG_DFL | SIG_IGN => {}
+            handler if earlier.sa_flags & libc::SA_SIGINFO != 0 => {
+                mem::transmute::<usize, extern "C" fn(c_int, *mut siginfo_t, *mut c_void)>(handler)(
+                    signal, info, context,
+                );
+            }
+            handler => mem::transmute::<usize, extern "C" fn(c_int)>(handler)(signal),
+        }
+    }
+}
+
+pub(super) fn has_fatal() -> bool {
+    FATAL.load(SeqCst) != 0 && OWNER.load(SeqCst) == process::id()
+}
+
+pub(super) fn obey_fatal() {
+    if has_fatal() {
+        die_of(FATAL.load(SeqCst));
+    }
+}
+
+/// It returns only in a container's first process, which a default action never ends.
+fn die_of(signal: c_int) {
+    let mut default = swap_action(signal, None);
+    default.sa_sigaction = SIG_DFL;
+    let ours = swap_action(signal, Some(&default));
+    let mut mask = os::signal_set(&[]);
+    // SAFETY: both sets are valid.
+    unsafe {
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &os::signal_set(&[signal]), &mut mask);
+        libc::raise(signal);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
+    }
+    swap_action(signal, Some(&ours));
+    FATAL_AT_NS.store(u64::MAX, SeqCst);
+    FATAL.store(0, SeqCst);
+}

@@ -1,0 +1,99 @@
+//! Threads of our own.
+
+use std::ffi::CStr;
+use std::io;
+
+use heapsift_allocator::Counting;
+
+use crate::os;
+
+const STACK_SIZE: usize = 4 << 20;
+
+/// Runs `work` on a thread whose allocations are never counted. If there is no thread to be had,
+/// it prints one line and gives `false`.
+pub(super) fn uncounted(name: &'static CStr, work: fn()) -> bool {
+    let spawned = spawn(name, work);
+    spawned
+        .inspect_err(|error| {
+            os::warn(format_args!(
+                "can't start a thread for the triggers: {error}"
+            ))
+        })
+        .is_ok()
+}
+
+fn run(work: fn()) {
+    // For good, since the thread's destructors free what it allocated.
+    std::mem::forget(Counting::off());
+    _ = std::panic::catch_unwind(work);
+}
+
+/// Not through std, whose threads allocate and free before their closure can stop that counting.
+#[cfg(unix)]
+fn spawn(name: &'static CStr, work: fn()) -> io::Result<()> {
+    use std::ffi::c_void;
+    use std::mem::{MaybeUninit, transmute};
+    use std::ptr::null_mut;
+
+    extern "C" fn start(work: *mut c_void) -> *mut c_void {
+        // SAFETY: `spawn` passed a `fn()`.
+        run(unsafe { transmute::<*mut c_void, fn()>(work) });
+        null_mut()
+    }
+
+    stay_loaded();
+    let (mut all, mut earlier) = (os::signal_set(&[]), os::signal_set(&[]));
+    let (mut attributes, mut thread) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each value is initialised before it is read, and the thread is never detached or
+    // joined, so its id stays valid.
+    let code = unsafe {
+        libc::pthread_attr_init(attributes.as_mut_ptr());
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_SIZE);
+        // It inherits this mask, so none of the program's signals is ever delivered to it.
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut earlier);
+        let code = libc::pthread_create(
+            thread.as_mut_ptr(),
+            attributes.as_ptr(),
+            start,
+            work as *mut c_void,
+        );
+        libc::pthread_sigmask(libc::SIG_SETMASK, &earlier, null_mut());
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        #[cfg(target_os = "linux")]
+        if code == 0 {
+            libc::pthread_setname_np(thread.assume_init(), name.as_ptr());
+        }
+        code
+    };
+    _ = name;
+    if code == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::from_raw_os_error(code))
+    }
+}
+
+/// If we are in a library, our threads and handlers would outlive its unloading.
+#[cfg(unix)]
+fn stay_loaded() {
+    #[cfg(not(target_feature = "crt-static"))]
+    // SAFETY: `dladdr` fills `info` with a C string. Nothing is loaded, and any error is cleared.
+    unsafe {
+        let mut info = std::mem::zeroed::<libc::Dl_info>();
+        if libc::dladdr(stay_loaded as *const _, &mut info) != 0
+            && libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD).is_null()
+        {
+            libc::dlerror();
+        }
+    }
+}
+
+#[cfg(not(unix))]
+fn spawn(name: &'static CStr, work: fn()) -> io::Result<()> {
+    let builder = std::thread::Builder::new().name(name.to_string_lossy().into());
+    builder
+        .stack_size(STACK_SIZE)
+        .spawn(move || run(work))
+        .map(drop)
+}

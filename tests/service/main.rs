@@ -1,0 +1,93 @@
+//! Triggers and the HTTP server. Programs wait for the files that they expect, never for a time.
+
+mod dumps;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(unix)]
+mod signals;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::Path;
+use std::time::Duration;
+
+use support::Child;
+
+#[global_allocator]
+static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+
+support::suite! {
+    programs: [
+        dumps::leak_until_dump_12,
+        dumps::grow,
+        dumps::lose_and_regain_the_folder,
+        dumps::leak_for_ever,
+        #[cfg(target_os = "linux")]
+        dumps::fill_memory,
+        #[cfg(target_os = "linux")]
+        dumps::count_threads,
+        #[cfg(unix)]
+        signals::signal_self,
+        #[cfg(unix)]
+        signals::graceful,
+        #[cfg(unix)]
+        signals::fork_then_signal_the_child,
+        #[cfg(unix)]
+        signals::handled_from_the_start,
+        #[cfg(feature = "http")]
+        http::serve_until_told,
+    ],
+    tests: [
+        dumps::a_timer_numbers_its_dumps_and_keeps_the_newest,
+        dumps::growth_has_a_floor_and_then_goes_by_share,
+        dumps::a_failing_disk_gives_one_line_and_is_tried_again,
+        dumps::a_killed_program_leaves_only_whole_dumps,
+        dumps::bad_triggers_give_one_line_each,
+        #[cfg(target_os = "linux")]
+        dumps::the_limit_fires_once_while_memory_is_level,
+        #[cfg(target_os = "linux")]
+        dumps::there_is_a_thread_only_for_a_trigger,
+        #[cfg(unix)]
+        signals::usr2_dumps_and_the_program_runs_on,
+        #[cfg(unix)]
+        signals::int_and_term_dump_and_still_kill,
+        #[cfg(unix)]
+        signals::a_graceful_shutdown_stays_graceful,
+        #[cfg(unix)]
+        signals::an_earlier_handler_is_called_and_an_ignored_signal_stays_so,
+        #[cfg(unix)]
+        signals::a_forked_child_dies_of_term_at_once,
+        #[cfg(feature = "http")]
+        http::the_routes_answer_as_collectors_expect,
+        #[cfg(feature = "http")]
+        http::idle_and_oversized_clients_block_nobody,
+        #[cfg(feature = "http")]
+        http::a_port_in_use_gives_one_line,
+    ],
+}
+
+fn wait_until(mut is_done: impl FnMut() -> bool) {
+    for _ in 0..100_000 {
+        if is_done() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    panic!("it never happened");
+}
+
+fn wait_for(file: impl AsRef<Path>) {
+    wait_until(|| file.as_ref().exists());
+}
+
+/// A program that writes unnamed dumps called `1.json`, `2.json`…
+fn numbered(program: impl Fn()) -> Child {
+    Child::new(program)
+        .env("HEAPSIFT_OUT", "%n.json")
+        .env("HEAPSIFT_SYMBOLS", "off")
+}
+
+#[inline(never)]
+fn leak(bytes: usize) {
+    std::hint::black_box(vec![1u8; bytes]).leak();
+}
