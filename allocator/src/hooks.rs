@@ -81,7 +81,7 @@ pub unsafe fn realloc<H: Host>(
     let thread = thread::current();
     if new_size > thread.allocs.left()
         || layout.size() > thread.frees.left()
-        || FILTER.may_be_sampled(block.addr())
+        || (FILTER.is_near_sample(block.addr()) && FILTER.may_be_sampled(block.addr()))
     {
         // SAFETY: the caller's promises go on unchanged.
         return unsafe { realloc_slowly(block, layout, new_size, inner, host) };
@@ -151,7 +151,7 @@ unsafe fn dealloc_slowly(block: *mut u8, size: usize, align: usize, inner: &impl
     if size <= frees.left() && !FILTER.may_be_sampled(block.addr()) {
         frees.take(size);
     // SAFETY: the caller gives the block up.
-    } else if unsafe { scratch::dealloc(block, layout) } {
+    } else if !thread::is_counting() && unsafe { scratch::dealloc(block, layout) } {
         return;
     } else {
         // First, because the address is anyone's once `inner` has it back.

@@ -143,11 +143,14 @@ impl Local {
     /// Takes account of what the inlined paths let through.
     #[inline]
     pub(crate) fn settle(&mut self, allocs_left: usize, frees_left: usize) {
-        // Signed: a signal handler may have come between a countdown's running out and its refund.
-        let allocated = self.global.settle(allocs_left) as isize;
-        let freed = self.frees_wound.wrapping_sub(frees_left) as isize;
-        self.allocated = self.allocated.saturating_add_signed(allocated as i64);
-        self.freed = self.freed.saturating_add_signed(freed as i64);
+        // A signal handler that comes between a countdown's running out and its refund leaves it
+        // wound too far. Wrapping sums, here and in the ledger, come out right all the same.
+        self.allocated = self
+            .allocated
+            .wrapping_add(self.global.settle(allocs_left) as isize as u64);
+        self.freed = self
+            .freed
+            .wrapping_add(self.frees_wound.wrapping_sub(frees_left) as isize as u64);
         self.now_ns = None;
         if self.life == Life::New {
             self.begin();
@@ -210,7 +213,7 @@ impl Local {
             .walk(here, |path| stacks::site_of(path, phase, heap))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn allocated(&mut self, block: Block, regrown: bool, here: &Here) {
         let sample = self.global.sample(block.size);
         if sample.is_some() || self.meter.is_some() {
@@ -223,11 +226,11 @@ impl Local {
             }
         }
         // After the site has the sample, so that a peak made by this block includes it.
-        self.allocated += block.size as u64;
+        self.allocated = self.allocated.wrapping_add(block.size as u64);
         self.post_if_due();
     }
 
-    #[inline(always)]
+    #[inline]
     fn sampled(&mut self, block: Block, regrown: bool, sample: Sample, site: u32) {
         let now_ns = self.now_ns();
         history::note_time(now_ns);
@@ -245,7 +248,7 @@ impl Local {
     }
 
     /// Says whether the table had room.
-    #[inline(always)]
+    #[inline]
     fn track(&mut self, record: Record) -> bool {
         match live::insert(record) {
             Insertion::Done => true,
@@ -264,13 +267,13 @@ impl Local {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn retire(&mut self, record: &Record, now_ns: Option<u64>) {
         sites::remove(record, now_ns, LEDGER.peak());
         self.tally.freed_samples += 1;
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn freed(&mut self, size: usize, record: Option<Record>) {
         if let Some(record) = record {
             let now_ns = self.now_ns();
@@ -280,16 +283,16 @@ impl Local {
         if let Some(meter) = &mut self.meter {
             meter.freed(size);
         }
-        self.freed += size as u64;
+        self.freed = self.freed.wrapping_add(size as u64);
     }
 
     pub(crate) fn refused(&mut self, size: usize) {
         self.checks_every_call |= size < POST_EVERY;
     }
 
-    /// Steady churn posts every 64 KiB. A change of level posts at the sampling interval, so that
-    /// the peak of a small program is as fine as its samples.
-    #[inline(always)]
+    /// Steady churn posts every 64 KiB. A change of level also posts with each sample, which has
+    /// read the clock anyway, so that the peak of a small program is as fine as its samples.
+    #[inline]
     pub(crate) fn post_if_due(&mut self) {
         if self.is_exact() {
             self.post_bytes();
@@ -297,7 +300,8 @@ impl Local {
                 self.post_tally();
             }
         } else if self.allocated.max(self.freed) >= POST_EVERY as u64
-            || self.allocated.abs_diff(self.freed) >= self.global.interval
+            || (self.now_ns.is_some()
+                && self.allocated.abs_diff(self.freed) >= self.global.interval)
         {
             self.post();
         }
@@ -312,7 +316,7 @@ impl Local {
         self.post_tally();
     }
 
-    #[inline(always)]
+    #[inline]
     fn post_bytes(&mut self) {
         let (allocated, freed) = (self.allocated, self.freed);
         (self.allocated, self.freed) = (0, 0);

@@ -135,6 +135,7 @@ impl Sampler {
         self.gap = self.gap.saturating_sub(bytes as u64).max(1);
     }
 
+    #[inline]
     fn weigh(&mut self, size: u64) -> Sample {
         let mut bytes = 0;
         while self.gap <= size {
@@ -144,8 +145,8 @@ impl Sampler {
         self.gap -= size;
         Sample {
             bytes,
-            count: bytes as f64 / size as f64,
-            variance: bytes as f64 * (self.interval - 1) as f64,
+            count: float(bytes) / float(size),
+            variance: float(bytes) * float(self.interval - 1),
         }
     }
 
@@ -161,6 +162,12 @@ impl Sampler {
     /// P(gap > n) = P(Exp(1) ≥ −n·ln(1 − p)) = (1 − p)ⁿ: geometric, with mean exactly R.
     fn draw_gap(&mut self) -> u64 {
         let exponential: f64 = Exp1.sample(&mut self.rng);
-        ((exponential * self.scale) as u64).saturating_add(1)
+        (exponential * self.scale) as i64 as u64 + 1
     }
+}
+
+/// For values under 2⁶³, where the signed conversion is one instruction.
+#[inline]
+fn float(value: u64) -> f64 {
+    value as i64 as f64
 }

@@ -7,6 +7,7 @@ const BINS: usize = ((VALUE_BITS - SUB_BITS + 1) << SUB_BITS) as usize;
 
 /// Weights by value.
 #[derive(Clone, Debug)]
+#[repr(C)]
 pub struct Bins {
     /// The complement of the smallest value, so that empty bins are all zeros.
     not_min: u64,
@@ -21,7 +22,7 @@ impl Bins {
         weights: [0.0; BINS],
     };
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn add(&mut self, value: u64, weight: f64) {
         let shift = (value | 1 << SUB_BITS).ilog2() - SUB_BITS;
         let bin = (shift << SUB_BITS) as usize + (value >> shift) as usize;

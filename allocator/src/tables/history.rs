@@ -52,20 +52,20 @@ const NO_SHARE: Share = Share {
 #[derive(Clone, Copy)]
 struct Entry {
     moment: Moment,
-    /// Which row has its shares, and how many.
-    row: usize,
+    /// How many of the shares are its own.
     shares: usize,
 }
 
+#[repr(C)]
 pub(crate) struct History {
     entries: [Entry; MAX_MOMENTS],
     len: usize,
-    rows_in_use: u128,
+    shares_len: usize,
     /// The highest of the checkpoints dropped after the last entry.
     dropped_highest: u64,
     doublings: [u32; 2],
-    candidates: [Share; 2 * MAX_SHARES],
-    rows: [[Share; MAX_SHARES]; MAX_MOMENTS],
+    /// Each entry's in turn, with room after them to choose the next one's in.
+    shares: [Share; (MAX_MOMENTS + 1) * MAX_SHARES],
 }
 
 pub(crate) static HISTORY: Lock<History> = Lock::new(History {
@@ -76,15 +76,14 @@ pub(crate) static HISTORY: Lock<History> = Lock::new(History {
             live_bytes: 0,
             highest_bytes: 0,
         },
-        row: 0,
+
         shares: 0,
     }; _],
     len: 0,
-    rows_in_use: 0,
+    shares_len: 0,
     dropped_highest: 0,
     doublings: [0; 2],
-    candidates: [NO_SHARE; _],
-    rows: [[NO_SHARE; _]; _],
+    shares: [NO_SHARE; _],
 });
 
 /// Where each clock's next step starts.
@@ -93,14 +92,14 @@ struct Due([AtomicU64; 2]);
 static DUE: Due = Due([const { AtomicU64::new(0) }; 2]);
 
 /// Called before a sampled event, so that a checkpoint after an idle stretch shows that stretch.
-#[inline(always)]
+#[inline]
 pub(crate) fn note_time(now_ns: u64) {
     if now_ns >= DUE.0[0].load(Relaxed) {
         checkpoint();
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn note_blocks(blocks: u64) {
     if blocks >= DUE.0[1].load(Relaxed) {
         checkpoint();
@@ -133,6 +132,7 @@ impl History {
     }
 
     fn add(&mut self, mut moment: Moment) {
+        let doublings = self.doublings;
         for (clock, due) in DUE.0.iter().enumerate() {
             while self.steps_of(&moment)[clock] >= STEPS {
                 self.doublings[clock] += 1;
@@ -143,88 +143,87 @@ impl History {
                 Relaxed,
             );
         }
-        self.thin();
-        let row = self.rows_in_use.trailing_ones() as usize;
+        if self.doublings != doublings || self.len == MAX_MOMENTS {
+            self.thin();
+        }
+
         if self.len < MAX_MOMENTS {
             moment.highest_bytes = moment
                 .highest_bytes
                 .max(std::mem::take(&mut self.dropped_highest));
-            let shares = self.fill_row(row);
-            self.entries[self.len] = Entry {
-                moment,
-                row,
-                shares,
-            };
-            self.rows_in_use |= 1 << row;
+            let shares = find_largest(&mut self.shares[self.shares_len..][..2 * MAX_SHARES]);
+            self.entries[self.len] = Entry { moment, shares };
+            self.shares_len += shares;
             self.len += 1;
         }
     }
 
     /// Drops each entry that is in the same step as the one before it, by both clocks.
     fn thin(&mut self) {
-        let (mut kept, mut last_steps, mut highest) = (0, None, 0);
-        for index in 0..self.len {
+        let (mut last_steps, mut highest, mut shares_read) = (None, 0, 0);
+        self.shares_len = 0;
+        for index in 0..std::mem::take(&mut self.len) {
             let mut entry = self.entries[index];
+            let shares = shares_read..shares_read + entry.shares;
+            shares_read = shares.end;
             highest = entry.moment.highest_bytes.max(highest);
             let steps = Some(self.steps_of(&entry.moment));
-            if std::mem::replace(&mut last_steps, steps) == steps {
-                self.rows_in_use &= !(1 << entry.row);
-            } else {
+            if std::mem::replace(&mut last_steps, steps) != steps {
                 entry.moment.highest_bytes = std::mem::take(&mut highest);
-                self.entries[kept] = entry;
-                kept += 1;
+                self.shares.copy_within(shares, self.shares_len);
+                self.shares_len += entry.shares;
+                self.entries[self.len] = entry;
+                self.len += 1;
             }
         }
-        self.len = kept;
         self.dropped_highest = self.dropped_highest.max(highest);
     }
 
-    /// Puts the largest sites in a row, in one pass, and gives their number.
-    fn fill_row(&mut self, row: usize) -> usize {
-        fn keep_largest(shares: &mut [Share]) -> u64 {
-            // Positive floats are ordered like their bits.
-            let by_size = |share: &Share| Reverse(share.bytes.to_bits());
-            shares
-                .select_nth_unstable_by_key(MAX_SHARES - 1, by_size)
-                .1
-                .bytes as u64
-        }
-        let (mut len, mut floor) = (0, 0);
-        for (first_site, stripe) in STRIPES.iter().enumerate() {
-            let Some(stripe) = stripe.lock() else {
-                continue;
-            };
-            for (index, &bytes) in stripe.live_bytes.iter().enumerate() {
-                if bytes <= floor {
-                    continue;
-                }
-                self.candidates[len] = Share {
-                    site: (index * STRIPE_COUNT + first_site) as u32,
-                    bytes: bytes as f32,
-                };
-                len += 1;
-                if len == self.candidates.len() {
-                    (len, floor) = (MAX_SHARES, keep_largest(&mut self.candidates));
-                }
-            }
-        }
-        if len > MAX_SHARES {
-            keep_largest(&mut self.candidates[..len]);
-            len = MAX_SHARES;
-        }
-        self.rows[row][..len].copy_from_slice(&self.candidates[..len]);
-        len
-    }
-
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Moment, &[Share])> {
+        let mut shares = &self.shares[..];
         let entries = self.entries[..self.len].iter();
-        entries.map(|entry| (entry.moment, &self.rows[entry.row][..entry.shares]))
+        entries.map_while(move |entry| Some((entry.moment, shares.split_off(..entry.shares)?)))
     }
 
     /// The most that were live since the last entry.
     pub(crate) fn highest_since(&self) -> u64 {
         self.dropped_highest.max(LEDGER.highest())
     }
+}
+
+/// Puts the largest sites at the start of `room`, in one pass, and gives their number.
+fn find_largest(room: &mut [Share]) -> usize {
+    fn keep_largest(shares: &mut [Share]) -> u64 {
+        // Positive floats are ordered like their bits.
+        let by_size = |share: &Share| Reverse(share.bytes.to_bits());
+        shares
+            .select_nth_unstable_by_key(MAX_SHARES - 1, by_size)
+            .1
+            .bytes as u64
+    }
+    let (mut len, mut floor) = (0, 0);
+    for (first_site, stripe) in STRIPES.iter().enumerate() {
+        let Some(stripe) = stripe.lock() else {
+            continue;
+        };
+        for (index, &bytes) in stripe.live_bytes.iter().enumerate() {
+            if bytes <= floor {
+                continue;
+            }
+            room[len] = Share {
+                site: (index * STRIPE_COUNT + first_site) as u32,
+                bytes: bytes as f32,
+            };
+            len += 1;
+            if len == room.len() {
+                (len, floor) = (MAX_SHARES, keep_largest(room));
+            }
+        }
+    }
+    if len > MAX_SHARES {
+        keep_largest(&mut room[..len]);
+    }
+    len.min(MAX_SHARES)
 }
 
 pub(crate) fn locks() -> impl Iterator<Item = &'static RawLock> {

@@ -14,7 +14,7 @@ use crate::mapped::MappedVec;
 const LIMIT_UNDER_AUTO: usize = 144 << 10;
 /// The same at a fixed interval, where the program decides how many there are.
 const LIMIT_WHEN_FIXED: usize = 8 << 20;
-const SHARD_BITS: u32 = 5;
+const SHARD_BITS: u32 = 4;
 
 pub(super) const MAX_BYTES_UNDER_AUTO: usize =
     size_of_val(&FILTER) + LIMIT_UNDER_AUTO * (size_of::<Record>() + size_of::<u32>());
@@ -71,7 +71,7 @@ pub(crate) struct Table {
 }
 
 /// Neighbours within 8 KiB share a hash, and so a shard and nearby buckets.
-#[inline(always)]
+#[inline]
 fn region_hash(bit: usize) -> u32 {
     ((bit >> 9) as u32).wrapping_mul(0x9e37_79b1)
 }
@@ -85,19 +85,19 @@ impl Table {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn head(&mut self, bit: usize) -> Option<&mut Link> {
         let mask = self.heads.len().wrapping_sub(1);
         self.heads
             .get_mut(bit.wrapping_add((region_hash(bit) >> 8) as usize) & mask)
     }
 
-    #[inline(always)]
+    #[inline]
     fn record(&mut self, link: Link) -> Option<&mut Record> {
         self.records.get_mut((link as usize).wrapping_sub(1))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn insert<const N: usize>(
         &mut self,
         record: Record,
@@ -116,7 +116,7 @@ impl Table {
         stale.map_or(Insertion::Done, Insertion::Replaced)
     }
 
-    #[inline(always)]
+    #[inline]
     fn link<const N: usize>(&mut self, mut record: Record, filter: &Filter<N>) -> Option<()> {
         if self.free == 0 {
             if self.records.len() == self.records.capacity() {
@@ -131,7 +131,7 @@ impl Table {
         Some(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn remove<const N: usize>(
         &mut self,
         address: u64,
@@ -183,8 +183,8 @@ impl Table {
     #[cold]
     fn grow<const N: usize>(&mut self, filter: &Filter<N>) -> Option<()> {
         let old = self.records.capacity();
-        let new = if old < 4096 {
-            (old * 4).max(256)
+        let new = if old < 8192 {
+            (old * 4).max(512)
         } else {
             old * 2
         };
@@ -210,12 +210,12 @@ impl Table {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn shard_of(address: usize) -> &'static Lock<Table> {
     &SHARDS[(region_hash(FILTER.bit_of(address)) >> (32 - SHARD_BITS)) as usize]
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn insert(record: Record) -> Insertion {
     match shard_of(record.address as usize).lock() {
         Some(mut table) => table.insert(record, &FILTER),
@@ -223,7 +223,7 @@ pub(crate) fn insert(record: Record) -> Insertion {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn remove(address: usize) -> Option<Record> {
     if !FILTER.may_be_sampled(address) {
         return None;
@@ -233,7 +233,7 @@ pub(crate) fn remove(address: usize) -> Option<Record> {
 
 /// How many live samples `auto` may plan for.
 pub(crate) fn room() -> u64 {
-    TOTAL_CAPACITY.load(Relaxed).max(4096 << SHARD_BITS) as u64
+    TOTAL_CAPACITY.load(Relaxed).max(8192 << SHARD_BITS) as u64
 }
 
 pub(crate) fn locks() -> impl Iterator<Item = &'static RawLock> {

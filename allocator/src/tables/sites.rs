@@ -8,8 +8,8 @@ use crate::mapped::MappedVec;
 
 /// The number of the heap that the global allocator serves.
 pub const GLOBAL_HEAP: u16 = 0;
-pub(crate) const STRIPE_COUNT: usize = 32;
-const SITES_PER_STRIPE: usize = 3712;
+pub(crate) const STRIPE_COUNT: usize = 16;
+const SITES_PER_STRIPE: usize = 7424;
 pub(crate) const MAX_SITES: usize = STRIPE_COUNT * SITES_PER_STRIPE;
 pub(super) const MAX_BYTES: usize = size_of_val(&STRIPES) + MAX_SITES * (size_of::<Site>() + 8);
 
@@ -57,7 +57,7 @@ impl Held {
 
 /// One stack, in one phase, of one heap.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct Site {
     /// The peak's number when `at_peak` was copied.
     peak_seen: u64,
@@ -99,7 +99,7 @@ pub(crate) struct Arrival {
 
 impl Site {
     /// If the heap has peaked since this site last changed, it held then what it holds now.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn catch_up(&mut self, peak: u64) {
         if peak > self.peak_seen {
             (self.peak_seen, self.at_peak) = (peak, self.live);
@@ -107,14 +107,14 @@ impl Site {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn fixed_count(record: &Record) -> u64 {
     (f64::from(record.count) * COUNT_UNIT) as i64 as u64
 }
 
 /// Adds to an `f32` bucket, rounding at random. Rounding to nearest would stop a bucket growing
 /// at 2²⁴ samples.
-#[inline(always)]
+#[inline]
 fn add_to_bucket(bucket: &mut f32, count: f64, noise: u64) {
     const DROPPED: u64 = (1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)) - 1;
     let dither = noise.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> DROPPED.leading_zeros();
@@ -122,18 +122,32 @@ fn add_to_bucket(bucket: &mut f32, count: f64, noise: u64) {
     *bucket = f64::from_bits((sum.to_bits() + dither) & !DROPPED) as f32;
 }
 
-#[inline(always)]
+#[inline]
 fn size_bucket(size: u64) -> usize {
     let bits = (size.saturating_sub(1) | 15).ilog2() as usize;
     ((bits - 2) / 2).min(BUCKETS - 1)
 }
 
-#[inline(always)]
+#[inline]
 fn lifetime_bucket(ns: u64) -> usize {
-    ((ns.saturating_sub(1) | 1).ilog10() as usize).clamp(1, BUCKETS) - 1
+    // No power of two has two bounds in it, so the number of bits leaves one comparison.
+    const BY_BITS: [(u64, usize); 64] = {
+        let mut table = [(u64::MAX, BUCKETS - 1); 64];
+        let (mut bits, mut bound, mut bucket) = (0, 100, 0);
+        while bucket < BUCKETS - 1 {
+            table[bits] = (bound, bucket);
+            bits += 1;
+            if 1 << bits > bound {
+                (bound, bucket) = (bound * 10, bucket + 1);
+            }
+        }
+        table
+    };
+    let (bound, bucket) = BY_BITS[(ns | 1).ilog2() as usize];
+    (bucket + usize::from(ns > bound)).min(BUCKETS - 1)
 }
 
-#[inline(always)]
+#[inline]
 fn place_of(site: u32) -> (&'static Lock<Stripe>, usize) {
     (
         &STRIPES[site as usize % STRIPE_COUNT],
@@ -156,7 +170,7 @@ pub(super) fn create(site: u32, node: u32, phase: u16, heap: u16) -> Option<()> 
 }
 
 /// Charges a sample to its site. `peak` is the highest that its heap has been so far.
-#[inline(always)]
+#[inline]
 pub(crate) fn add(record: &Record, arrival: Arrival, peak: u64) -> Option<()> {
     let (stripe, index) = place_of(record.site);
     let stripe = &mut *stripe.lock()?;
@@ -188,7 +202,7 @@ pub(crate) fn add(record: &Record, arrival: Arrival, peak: u64) -> Option<()> {
 }
 
 /// Takes a freed sample off its site. `now_ns` is `None` if the time of the free is unknown.
-#[inline(always)]
+#[inline]
 pub(crate) fn remove(record: &Record, now_ns: Option<u64>, peak: u64) -> Option<()> {
     let (stripe, index) = place_of(record.site);
     let stripe = &mut *stripe.lock()?;

@@ -65,15 +65,16 @@ static SITE_BY_HASH: Index = Index::new();
 static IS_FULL: [AtomicBool; 4] = [const { AtomicBool::new(false) }; _];
 pub(crate) static TREE: Lock<Tree> = Lock::new(Tree {
     words: MappedVec::new(),
-    branches: MappedVec::new(),
+    branches: [0; _],
     sites: 0,
     writer: Writer::new(),
 });
 
+#[repr(C)]
 pub(crate) struct Tree {
     pub(crate) words: MappedVec<u64>,
     /// The first header of each chain of runs, by the hash of parent and first frame.
-    branches: MappedVec<u32>,
+    branches: [u32; BRANCH_HEADS],
     sites: usize,
     writer: Writer,
 }
@@ -101,16 +102,15 @@ impl Header {
 }
 
 impl Tree {
-    fn branch_head(&mut self, parent: u32, frame: u64) -> Option<&mut u32> {
-        self.branches
-            .get_mut(mix(u64::from(parent) << 32, frame) as usize % BRANCH_HEADS)
+    fn branch_head(&mut self, parent: u32, frame: u64) -> &mut u32 {
+        &mut self.branches[mix(u64::from(parent) << 32, frame) as usize % BRANCH_HEADS]
     }
 
     fn child(&mut self, parent: u32, frame: u64) -> Option<u32> {
         if self.words.get(parent as usize + 1) == Some(&frame) {
             return Some(parent + 1);
         }
-        let mut run = *self.branch_head(parent, frame)?;
+        let mut run = *self.branch_head(parent, frame);
         while run != 0 {
             let header = Header::from_word(*self.words.get(run as usize)?)?;
             if header.parent == parent && self.words.get(run as usize + 1) == Some(&frame) {
@@ -130,8 +130,7 @@ impl Tree {
         if self.words.is_empty() {
             // Pages cost nothing until written, and moving the words would hold the lock for long.
             self.words.grow_to(MAX_WORDS)?;
-            self.branches.grow_to(BRANCH_HEADS)?;
-            self.branches.fill_to(BRANCH_HEADS, 0);
+
             self.words.push(Header::FLAG)?;
         }
         let (mut frames, mut parent) = (frames.peekable(), 0);
@@ -144,20 +143,20 @@ impl Tree {
         };
         self.words.reserve(1 + frames.clone().count(), max_words)?;
         let run = self.words.len() as u32;
-        let next = std::mem::replace(self.branch_head(parent, first)?, run);
+        let next = std::mem::replace(self.branch_head(parent, first), run);
         self.words.push(Header { parent, next }.word())?;
         frames.try_for_each(|frame| self.words.push(frame))?;
         Some(self.words.len() as u32 - 1)
     }
 }
 
-#[inline(always)]
+#[inline]
 fn key_of(hash: u64, phase: u32, heap: u16) -> u64 {
     (hash ^ (u64::from(phase) << 16 | u64::from(heap)).wrapping_mul(0x9e37_79b9_7f4a_7c15)).max(1)
 }
 
 /// The site of a stack. `None` only if the system gives no memory, or after a raw `clone`.
-#[inline(always)]
+#[inline]
 pub(crate) fn site_of(path: Path<'_>, phase: u32, heap: u16) -> Option<u32> {
     match SITE_BY_HASH.get(key_of(path.hash(), phase, heap)) {
         Some(site) => Some(site as u32),

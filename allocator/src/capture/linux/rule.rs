@@ -97,7 +97,7 @@ impl Rule {
         ))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn from_bits(bits: u64) -> Self {
         Self(bits)
     }
@@ -112,40 +112,40 @@ impl Rule {
     }
 
     /// Whether the step reads nothing but its two slots, and the rule will hold next time.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_repeatable(self) -> bool {
         self.0 & (PASSING | END_IS_STORED | SIGNAL) == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_outermost(self) -> bool {
         self.0 & OUTERMOST != 0
     }
 
     /// Whether the rule gives no step, whatever the stack holds.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_last(self) -> bool {
         self.0 & (OUTERMOST | UNKNOWN) != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_signal(self) -> bool {
         self.0 & SIGNAL != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn uses_fp(self) -> bool {
         self.0 & BASE_IS_FP != 0
     }
 
-    #[inline(always)]
+    #[inline]
     fn offset(self, from: u64, (shift, bits): Field) -> u64 {
         let words = (self.0 << (64 - shift - bits)) as i64 >> (64 - bits);
         from.wrapping_add_signed(words * 8)
     }
 
     /// Where the caller's registers are. The result is as untrustworthy as the stack.
-    #[inline(always)]
+    #[inline]
     pub(super) fn step(self, at: Registers, read: impl FnOnce(u64) -> Option<u64>) -> Option<Step> {
         let base = if self.uses_fp() { at.fp } else { at.sp };
         let mut end = self.offset(base, END);

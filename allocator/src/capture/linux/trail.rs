@@ -90,7 +90,7 @@ impl Path<'_> {
         is_cut: true,
     };
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn hash(self) -> u64 {
         self.frames.last().map_or(0, |frame| frame.hash)
     }
@@ -126,7 +126,7 @@ impl Trail {
     }
 
     /// `rule_of` gives a return address's tagged form, and its rule.
-    #[inline(always)]
+    #[inline]
     pub(super) fn walk(
         &mut self,
         mut at: Registers,
@@ -179,7 +179,7 @@ impl Trail {
     }
 
     /// Puts the `fresh` frames inside the `known` ones.
-    #[inline(always)]
+    #[inline]
     fn extend(&mut self, known: usize, fresh: usize, mut is_repeatable: bool) -> Path<'_> {
         let mut caller = match known.checked_sub(1) {
             Some(last) => self.frames[last],
@@ -223,7 +223,7 @@ impl Trail {
 }
 
 /// The outer frames whose words are all as they were.
-#[inline(always)]
+#[inline]
 fn unchanged<'a>(mut frames: &'a [Frame], words: &[Word], stack: &mut impl Stack) -> &'a [Frame] {
     let words = &words[..frames.last().map_or(0, |frame| frame.words as usize)];
     let same = words
@@ -239,7 +239,7 @@ fn unchanged<'a>(mut frames: &'a [Frame], words: &[Word], stack: &mut impl Stack
 }
 
 /// The caller's registers; `None` if the rule or the stack gives none.
-#[inline(always)]
+#[inline]
 fn unwind(
     at: Registers,
     rule: Rule,
