@@ -1,10 +1,54 @@
 # What the scripts in this folder share.
 # shellcheck shell=bash
 
+# Outside the checkout, so that every checkout uses the same tools.
+TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/heapsift
+
 # Runs a command, and says how long it took.
 step() {
     local start=$SECONDS
     echo "==> $*"
     "$@"
     echo "<== $((SECONDS - start)) s: $*"
+}
+
+# Installs those of the Debian packages that are missing.
+need_packages() {
+    local package missing=() apt=(apt-get -qq -o DPkg::Lock::Timeout=600)
+    for package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    apt=(env DEBIAN_FRONTEND=noninteractive "${apt[@]}")
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    "${apt[@]}" update
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Puts the oldest Rust that we support first on the path, with std's source and other targets' std.
+use_oldest_rust() {
+    local version=1.93.1
+    RUST=$TOOLS/rust-$version
+    if [[ ! -e $RUST/whole ]]; then
+        rm -rf "$RUST"
+        micromamba create -qy -p "$RUST" -c conda-forge --no-deps {rust,rust-src}=$version \
+            rust-std-{{x86_64,aarch64}-{unknown-linux-gnu,apple-darwin},x86_64-pc-windows-msvc}=$version
+        touch "$RUST/whole"
+    fi
+    PATH=$RUST/bin:$PATH
+}
+
+# Builds the unwinder that Rust's musl target links, from the copy that comes with std's source.
+need_musl_unwinder() {
+    local from=$RUST/lib/rustlib/src/rust/src/llvm-project/libunwind
+    UNWINDER=$RUST/musl-unwinder
+    [[ -e $UNWINDER/libunwind.a ]] && return
+    mkdir -p "$UNWINDER"
+    (
+        cd "$UNWINDER" || exit
+        local flags=(-c -w -O2 -fPIC -funwind-tables -DNDEBUG -D_LIBUNWIND_IS_NATIVE_ONLY "-I$from/include")
+        musl-gcc "${flags[@]}" -fno-exceptions -fno-rtti -nostdinc++ "$from/src/libunwind.cpp"
+        musl-gcc "${flags[@]}" -fexceptions "$from"/src/UnwindLevel1*.c "$from"/src/UnwindRegisters*.S
+        ar rcs libunwind.a ./*.o
+    )
 }

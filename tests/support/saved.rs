@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use heapsift_reports::{Frame, Profile, Site};
+use heapsift_reports::{Frame, Marker, Profile, Site};
 
 pub(crate) struct Saved(pub(crate) Profile);
 
@@ -45,6 +45,11 @@ impl Saved {
                     .strip_suffix(function)
                     .is_some_and(|path| path.ends_with("::"))
         })
+    }
+
+    /// Whether the site's path is marked as having lost its outer frames.
+    pub(crate) fn is_cut(&self, site: &Site) -> bool {
+        self.path(site).last() == Some(&Marker::CutStack.frame())
     }
 
     /// The sum of the global heap's sites that pass through `function`.

@@ -55,12 +55,17 @@ struct Evaluator<'a> {
 pub(super) fn rule_at(image: &Image, address: u64) -> Option<Rule> {
     let header = image.eh_frame_hdr()?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(header.as_ptr().addr() as u64);
-    let header = EhFrameHdr::new(header, NativeEndian).parse(&bases, 8).ok()?;
+    let header = EhFrameHdr::new(header, NativeEndian)
+        .parse(&bases, 8)
+        .ok()?;
     let start = header.eh_frame_ptr().direct().ok()?;
     let bases = bases.set_eh_frame(start);
     let mut section = EhFrame::new(image.bytes_from(start)?, NativeEndian);
     section.set_vendor(VENDOR);
-    let fde = header.table()?.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok()?;
+    let fde = header
+        .table()?
+        .fde_for_address(&section, &bases, address, EhFrame::cie_from_offset)
+        .ok()?;
 
     let blank = Row {
         end: None,
@@ -76,7 +81,10 @@ pub(super) fn rule_at(image: &Image, address: u64) -> Option<Rule> {
         remembered: [blank; _],
         depth: 0,
     };
-    for mut instructions in [fde.cie().instructions(&section, &bases), fde.instructions(&section, &bases)] {
+    for mut instructions in [
+        fde.cie().instructions(&section, &bases),
+        fde.instructions(&section, &bases),
+    ] {
         evaluator.initial = evaluator.row;
         while evaluator.address <= address
             && let Some(instruction) = instructions.next().ok()?
@@ -91,7 +99,13 @@ impl Evaluator<'_> {
     fn apply(&mut self, instruction: Instruction<usize>) -> Option<()> {
         let factor = self.cie.data_alignment_factor();
         let scaled = |offset: i64| offset.wrapping_mul(factor);
-        let sum = |base, offset| Some(Place { base, offset, is_stored: false });
+        let sum = |base, offset| {
+            Some(Place {
+                base,
+                offset,
+                is_stored: false,
+            })
+        };
         let end = self.row.end.filter(|end| !end.is_stored);
         match instruction {
             Instruction::SetLoc { address } => self.address = address,
@@ -100,28 +114,55 @@ impl Evaluator<'_> {
                 self.address = self.address.checked_add(bytes)?;
             }
             Instruction::DefCfa { register, offset } => self.row.end = sum(register, offset as i64),
-            Instruction::DefCfaSf { register, factored_offset } => self.row.end = sum(register, scaled(factored_offset)),
+            Instruction::DefCfaSf {
+                register,
+                factored_offset,
+            } => self.row.end = sum(register, scaled(factored_offset)),
             Instruction::DefCfaRegister { register } => self.row.end = sum(register, end?.offset),
             Instruction::DefCfaOffset { offset } => self.row.end = sum(end?.base, offset as i64),
-            Instruction::DefCfaOffsetSf { factored_offset } => self.row.end = sum(end?.base, scaled(factored_offset)),
+            Instruction::DefCfaOffsetSf { factored_offset } => {
+                self.row.end = sum(end?.base, scaled(factored_offset));
+            }
             Instruction::DefCfaExpression { expression } => self.row.end = self.place(expression),
             Instruction::Undefined { register } => self.save(register, Saved::Undefined),
             Instruction::SameValue { register } => self.save(register, Saved::InRegister),
-            Instruction::Offset { register, factored_offset } => {
+            Instruction::Offset {
+                register,
+                factored_offset,
+            } => {
                 self.save(register, Saved::FromEnd(scaled(factored_offset as i64)));
             }
-            Instruction::OffsetExtendedSf { register, factored_offset } => {
+            Instruction::OffsetExtendedSf {
+                register,
+                factored_offset,
+            } => {
                 self.save(register, Saved::FromEnd(scaled(factored_offset)));
             }
-            Instruction::Expression { register, expression } => {
-                self.save(register, self.place(expression).map_or(Saved::Elsewhere, Saved::At));
+            Instruction::Expression {
+                register,
+                expression,
+            } => {
+                self.save(
+                    register,
+                    self.place(expression).map_or(Saved::Elsewhere, Saved::At),
+                );
             }
             Instruction::ValOffset { register, .. }
             | Instruction::ValOffsetSf { register, .. }
             | Instruction::ValExpression { register, .. }
-            | Instruction::Register { dest_register: register, .. } => self.save(register, Saved::Elsewhere),
+            | Instruction::Register {
+                dest_register: register,
+                ..
+            } => self.save(register, Saved::Elsewhere),
             Instruction::Restore { register } => {
-                self.save(register, if register == FP { self.initial.fp } else { self.initial.return_address });
+                self.save(
+                    register,
+                    if register == FP {
+                        self.initial.fp
+                    } else {
+                        self.initial.return_address
+                    },
+                );
             }
             Instruction::RememberState => {
                 *self.remembered.get_mut(self.depth)? = self.row;
@@ -147,16 +188,32 @@ impl Evaluator<'_> {
 
     /// The two forms that compilers and signal trampolines use.
     fn place(&self, expression: UnwindExpression<usize>) -> Option<Place> {
-        let mut operations = expression.get(self.section).ok()?.operations(self.cie.encoding());
-        let Operation::RegisterOffset { register: base, offset, .. } = operations.next().ok()?? else {
+        let mut operations = expression
+            .get(self.section)
+            .ok()?
+            .operations(self.cie.encoding());
+        let Operation::RegisterOffset {
+            register: base,
+            offset,
+            ..
+        } = operations.next().ok()??
+        else {
             return None;
         };
         let is_stored = match operations.next().ok()? {
             None => false,
-            Some(Operation::Deref { size: 8, space: false, .. }) if operations.next().ok()?.is_none() => true,
+            Some(Operation::Deref {
+                size: 8,
+                space: false,
+                ..
+            }) if operations.next().ok()?.is_none() => true,
             Some(_) => return None,
         };
-        Some(Place { base, offset, is_stored })
+        Some(Place {
+            base,
+            offset,
+            is_stored,
+        })
     }
 }
 
@@ -168,7 +225,9 @@ impl Row {
         let end = self.end.filter(|end| [SP, FP].contains(&end.base))?;
         let slot = |saved| match saved {
             Saved::FromEnd(offset) => Some(Slot::FromEnd(offset)),
-            Saved::At(place) if place.base == end.base && !place.is_stored => Some(Slot::FromBase(place.offset)),
+            Saved::At(place) if place.base == end.base && !place.is_stored => {
+                Some(Slot::FromBase(place.offset))
+            }
             _ => None,
         };
         Rule::new(Layout {

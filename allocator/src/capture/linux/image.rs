@@ -69,22 +69,33 @@ impl Image {
     pub(super) fn containing(address: u64) -> Option<Self> {
         // SAFETY: our own header is mapped for as long as this code is.
         let own = unsafe { Self::from_header(&raw const __ehdr_start) };
-        own.filter(|own| own.contains(address)).or_else(|| Self::ask_loader(address))
+        own.filter(|own| own.contains(address))
+            .or_else(|| Self::ask_loader(address))
     }
 
     /// # Safety
     /// `header` is the start of a loaded module's first page.
     unsafe fn from_header(header: *const Elf64_Ehdr) -> Option<Self> {
         // SAFETY: the caller's promise.
-        let Elf64_Ehdr { e_ident, e_phoff, e_phnum, .. } = unsafe { header.read() };
+        let Elf64_Ehdr {
+            e_ident,
+            e_phoff,
+            e_phnum,
+            ..
+        } = unsafe { header.read() };
         let size = u64::from(e_phnum) * size_of::<Elf64_Phdr>() as u64;
-        if !e_ident.starts_with(b"\x7fELF") || e_phoff % 8 != 0 || e_phoff.saturating_add(size) > 4096 {
+        if !e_ident.starts_with(b"\x7fELF")
+            || e_phoff % 8 != 0
+            || e_phoff.saturating_add(size) > 4096
+        {
             return None;
         }
         let first = ptr::with_exposed_provenance(header.expose_provenance() + e_phoff as usize);
         // SAFETY: the program headers lie in that same page.
         let segments: &[Elf64_Phdr] = unsafe { slice::from_raw_parts(first, e_phnum.into()) };
-        let lowest = segments.iter().find(|segment| segment.p_type == libc::PT_LOAD)?;
+        let lowest = segments
+            .iter()
+            .find(|segment| segment.p_type == libc::PT_LOAD)?;
         Some(Self {
             bias: (header.addr() as u64).wrapping_sub(lowest.p_vaddr.wrapping_sub(lowest.p_offset)),
             segments,
@@ -102,7 +113,11 @@ impl Image {
         // first address and its link map.
         unsafe {
             let find_object = std::mem::transmute::<*mut c_void, FindObject>(find_object);
-            if find_object(ptr::without_provenance(address as usize), found.as_mut_ptr()) != 0 {
+            if find_object(
+                ptr::without_provenance(address as usize),
+                found.as_mut_ptr(),
+            ) != 0
+            {
                 return None;
             }
             let found = found.assume_init();
@@ -123,12 +138,20 @@ impl Image {
             let first = ptr::with_exposed_provenance(libc::getauxval(libc::AT_PHDR) as usize);
             slice::from_raw_parts(first, libc::getauxval(libc::AT_PHNUM) as usize)
         };
-        Self { bias, segments, name: ptr::null() }
+        Self {
+            bias,
+            segments,
+            name: ptr::null(),
+        }
     }
 
     /// Takes a loader lock, which a thread lost in a fork may hold for ever.
     fn search_all(address: u64) -> Option<Self> {
-        unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+        unsafe extern "C" fn visit(
+            info: *mut libc::dl_phdr_info,
+            _: usize,
+            search: *mut c_void,
+        ) -> c_int {
             // SAFETY: the loader describes a module, and `search` is the pair passed below.
             let (image, (address, found)) = unsafe {
                 let info = &*info;
@@ -154,7 +177,10 @@ impl Image {
     }
 
     fn ranges(&self, kind: u32) -> impl Iterator<Item = (Range<u64>, &Elf64_Phdr)> {
-        let segments = self.segments.iter().filter(move |segment| segment.p_type == kind);
+        let segments = self
+            .segments
+            .iter()
+            .filter(move |segment| segment.p_type == kind);
         segments.map(|segment| {
             let start = self.bias.wrapping_add(segment.p_vaddr);
             (start..start.saturating_add(segment.p_memsz), segment)
@@ -162,19 +188,22 @@ impl Image {
     }
 
     pub(super) fn contains(&self, address: u64) -> bool {
-        self.ranges(libc::PT_LOAD).any(|(range, _)| range.contains(&address))
+        self.ranges(libc::PT_LOAD)
+            .any(|(range, _)| range.contains(&address))
     }
 
     pub(super) fn range(&self) -> Range<u64> {
         let ranges = self.ranges(libc::PT_LOAD).map(|(range, _)| range);
-        ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+        ranges
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+            .unwrap_or(0..0)
     }
 
     /// From `address` to the end of the readable segment that holds it.
     pub(super) fn bytes_from(&self, address: u64) -> Option<&[u8]> {
-        let (range, _) = self
-            .ranges(libc::PT_LOAD)
-            .find(|(range, segment)| range.contains(&address) && segment.p_flags & libc::PF_R != 0)?;
+        let (range, _) = self.ranges(libc::PT_LOAD).find(|(range, segment)| {
+            range.contains(&address) && segment.p_flags & libc::PF_R != 0
+        })?;
         let start = ptr::with_exposed_provenance(address as usize);
         // SAFETY: the loader mapped the whole segment, readable.
         Some(unsafe { slice::from_raw_parts(start, (range.end - address) as usize) })
@@ -182,7 +211,11 @@ impl Image {
 
     fn contents(&self, kind: u32) -> impl Iterator<Item = (&[u8], &Elf64_Phdr)> {
         self.ranges(kind).filter_map(|(range, segment)| {
-            Some((self.bytes_from(range.start)?.get(..segment.p_memsz as usize)?, segment))
+            Some((
+                self.bytes_from(range.start)?
+                    .get(..segment.p_memsz as usize)?,
+                segment,
+            ))
         })
     }
 
@@ -192,18 +225,21 @@ impl Image {
 
     pub(super) fn build_id(&self) -> Option<&[u8]> {
         const NT_GNU_BUILD_ID: usize = 3;
-        self.contents(libc::PT_NOTE).find_map(|(mut notes, segment)| {
-            let align = if segment.p_align == 8 { 8 } else { 4 };
-            loop {
-                let word = |at: usize| Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?) as usize);
-                let (name_end, size, kind) = (12 + word(0)?, word(4)?, word(8)?);
-                let start = name_end.next_multiple_of(align);
-                if kind == NT_GNU_BUILD_ID && notes.get(12..name_end)? == b"GNU\0" {
-                    return notes.get(start..start + size);
+        self.contents(libc::PT_NOTE)
+            .find_map(|(mut notes, segment)| {
+                let align = if segment.p_align == 8 { 8 } else { 4 };
+                loop {
+                    let word = |at: usize| {
+                        Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?) as usize)
+                    };
+                    let (name_end, size, kind) = (12 + word(0)?, word(4)?, word(8)?);
+                    let start = name_end.next_multiple_of(align);
+                    if kind == NT_GNU_BUILD_ID && notes.get(12..name_end)? == b"GNU\0" {
+                        return notes.get(start..start + size);
+                    }
+                    notes = notes.get((start + size).next_multiple_of(align)..)?;
                 }
-                notes = notes.get((start + size).next_multiple_of(align)..)?;
-            }
-        })
+            })
     }
 
     pub(super) fn is_executable(&self) -> bool {
@@ -229,7 +265,10 @@ impl Image {
     /// The same module, with its path: none for the executable.
     pub(super) fn with_path(self) -> Self {
         if self.is_executable() {
-            Self { name: ptr::null(), ..self }
+            Self {
+                name: ptr::null(),
+                ..self
+            }
         } else if self.name.is_null() {
             Self::ask_loader(self.range().start).unwrap_or(self)
         } else {

@@ -51,7 +51,7 @@ pub(super) fn walk<'a>(trail: &'a mut Trail, here: &Here, bounds: &mut Bounds) -
     let bounds = &*bounds;
     let rule_of = |pc| match rules.get(pc) {
         Some(rule) => (pc, Rule::from_bits(rule)),
-        None => find_rule(pc, sp, bounds),
+        None => find_rule(pc, bounds),
     };
     match own_stack {
         Some(stack) => trail.walk(here.0, stack, rule_of),
@@ -60,7 +60,11 @@ pub(super) fn walk<'a>(trail: &'a mut Trail, here: &Here, bounds: &mut Bounds) -
 }
 
 #[cold]
-fn walk_foreign<'a>(trail: &'a mut Trail, start: Registers, rule_of: &dyn Fn(u64) -> (u64, Rule)) -> Path<'a> {
+fn walk_foreign<'a>(
+    trail: &'a mut Trail,
+    start: Registers,
+    rule_of: &dyn Fn(u64) -> (u64, Rule),
+) -> Path<'a> {
     trail.forget();
     trail.walk(start, stack::Foreign::above(start.sp), rule_of)
 }
@@ -68,24 +72,31 @@ fn walk_foreign<'a>(trail: &'a mut Trail, start: Registers, rule_of: &dyn Fn(u64
 /// For a return address that is new, or in a module that could be unloaded. Gives its tagged form.
 #[cold]
 #[inline(never)]
-fn find_rule(pc: u64, sp: u64, bounds: &Bounds) -> (u64, Rule) {
-    let find = || {
-        // The return address may be the first of the next function; the byte before is the call's.
-        let image = Image::containing(pc - 1)?;
-        let frame = pc | registry::tag_of(&image)? << TAG_SHIFT;
-        let rule = RULES.get(frame).map(Rule::from_bits).unwrap_or_else(|| {
-            let rule = cfi::rule_at(&image, pc - 1).unwrap_or(Rule::UNKNOWN);
-            if let Some(mut writer) = RULE_WRITER.lock()
-                && RULES.get(frame).is_none()
-            {
-                RULES.insert(&mut writer, frame, rule.bits(), MAX_RULES);
-            }
-            rule
-        });
-        Some((frame, if frame == pc { rule } else { rule.passing() }))
-    };
-    let found = bounds.has_headroom(sp).then(find).flatten();
-    found.unwrap_or((pc, Rule::UNKNOWN.passing()))
+fn find_rule(pc: u64, bounds: &Bounds) -> (u64, Rule) {
+    let found = bounds.has_headroom().then(|| look_up(pc, bounds));
+    found.flatten().unwrap_or((pc, Rule::UNKNOWN.passing()))
+}
+
+/// Never inlined, so that its large frame is made only once there is known to be room.
+#[inline(never)]
+fn look_up(pc: u64, bounds: &Bounds) -> Option<(u64, Rule)> {
+    // The return address may be the first of the next function; the byte before is the call's.
+    let image = Image::containing(pc - 1)?;
+    let frame = pc | registry::tag_of(&image)? << TAG_SHIFT;
+    let rule = RULES.get(frame).map(Rule::from_bits).unwrap_or_else(|| {
+        let rule = match cfi::rule_at(&image, pc - 1) {
+            Some(rule) => rule,
+            None if cfg!(target_env = "musl") && bounds.starts_with(pc) => Rule::OUTERMOST,
+            None => Rule::UNKNOWN,
+        };
+        if let Some(mut writer) = RULE_WRITER.lock()
+            && RULES.get(frame).is_none()
+        {
+            RULES.insert(&mut writer, frame, rule.bits(), MAX_RULES);
+        }
+        rule
+    });
+    Some((frame, if frame == pc { rule } else { rule.passing() }))
 }
 
 pub(crate) fn locks() -> impl Iterator<Item = &'static RawLock> {

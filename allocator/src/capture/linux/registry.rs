@@ -45,35 +45,57 @@ static REGISTRY: Lock<Registry> = Lock::new(Registry {
 fn mix_bytes(hash: u64, bytes: &[u8]) -> u64 {
     let (words, rest) = bytes.as_chunks();
     let words = words.iter().map(|&word| u64::from_ne_bytes(word));
-    words.chain(rest.iter().map(|&byte| byte.into())).fold(hash, mix)
+    words
+        .chain(rest.iter().map(|&byte| byte.into()))
+        .fold(hash, mix)
 }
 
 fn fingerprint(image: &Image) -> u64 {
     // With no build id, the start of the table of functions tells one build from another.
-    let table = || image.eh_frame_hdr().map(|table| &table[..table.len().min(2048)]);
+    let table = || {
+        image
+            .eh_frame_hdr()
+            .map(|table| &table[..table.len().min(2048)])
+    };
     let build = image.build_id().or_else(table).unwrap_or_default();
     let range = image.range();
-    mix_bytes(mix_bytes(mix(mix(0, range.start), range.end), build), image.known_path()).max(1)
+    mix_bytes(
+        mix_bytes(mix(mix(0, range.start), range.end), build),
+        image.known_path(),
+    )
+    .max(1)
 }
 
 /// What the module's frames are tagged with: 0 if it stays loaded.
 pub(super) fn tag_of(image: &Image) -> Option<u64> {
     let fingerprint = fingerprint(image);
-    TAG_BY_FINGERPRINT.get(fingerprint).or_else(|| register(&image.with_path(), fingerprint))
+    TAG_BY_FINGERPRINT
+        .get(fingerprint)
+        .or_else(|| register(&image.with_path(), fingerprint))
 }
 
 fn register(image: &Image, fingerprint: u64) -> Option<u64> {
     let (path, build_id) = (image.known_path(), image.build_id().unwrap_or_default());
     let (range, is_permanent) = (image.range(), image.is_permanent());
-    let Registry { entries, text, writer } = &mut *REGISTRY.lock()?;
+    let Registry {
+        entries,
+        text,
+        writer,
+    } = &mut *REGISTRY.lock()?;
     if let Some(tag) = TAG_BY_FINGERPRINT.get(fingerprint) {
         return Some(tag);
     }
     entries.reserve(1, MAX_MODULES)?;
     text.reserve(path.len() + build_id.len(), MAX_TEXT)?;
     let start = text.len();
-    path.iter().chain(build_id).try_for_each(|&byte| text.push(byte))?;
-    let tag = if is_permanent { 0 } else { entries.len() as u64 + 1 };
+    path.iter()
+        .chain(build_id)
+        .try_for_each(|&byte| text.push(byte))?;
+    let tag = if is_permanent {
+        0
+    } else {
+        entries.len() as u64 + 1
+    };
     entries.push(Entry {
         is_executable: image.is_executable(),
         bias: image.bias,
@@ -88,7 +110,9 @@ fn register(image: &Image, fingerprint: u64) -> Option<u64> {
 
 pub(crate) fn modules() -> Option<Vec<Module>> {
     // The executable is listed even if no stack has passed through it.
-    Image::containing(image::entry_point()).as_ref().and_then(tag_of);
+    Image::containing(image::entry_point())
+        .as_ref()
+        .and_then(tag_of);
     let entries = copy_out(&REGISTRY, |registry| &registry.entries, |_| ())?;
     let text = copy_out(&REGISTRY, |registry| &registry.text, |_| ())?;
     let module = |entry: Entry| Module {

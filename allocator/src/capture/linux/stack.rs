@@ -8,13 +8,19 @@ use super::trail::Stack;
 
 /// No system has smaller pages.
 const PAGE: u64 = 4096;
-/// The stack that learning a rule may need.
-const HEADROOM: u64 = if cfg!(debug_assertions) { 12 << 10 } else { 4 << 10 };
+/// The stack that learning a rule, or asking the C library for a stack's bounds, may need.
+const HEADROOM: u64 = if cfg!(debug_assertions) {
+    16 << 10
+} else {
+    6 << 10
+};
 /// The kernel keeps this much clear below the main stack. With no limit on that stack, the C
 /// library claims everything down to the heap.
 const MAX_TRUSTED_SIZE: u64 = 128 << 20;
 /// The largest frame followed on a foreign stack. A longer step has left it for its parent's.
 const MAX_FOREIGN_FRAME: u64 = 64 * PAGE;
+/// How far below a stack's first word the C library's own first frames end.
+const FIRST_FRAMES: u64 = 256;
 
 /// The addresses of the stack that a thread was started on.
 pub(crate) struct Bounds {
@@ -34,32 +40,48 @@ impl Bounds {
     #[inline(always)]
     pub(super) fn own_stack(&mut self, sp: u64) -> Option<Own> {
         if !self.asked {
-            self.ask(sp);
+            self.ask();
         }
-        self.contain(sp).then(|| Own {
+        self.above(sp)
+    }
+
+    #[inline(always)]
+    fn above(&self, sp: u64) -> Option<Own> {
+        (sp >= self.low && sp + 8 <= self.high).then(|| Own {
             sp,
             last_offset: self.high - sp - 8,
         })
     }
 
-    #[inline(always)]
-    fn contain(&self, sp: u64) -> bool {
-        sp >= self.low && sp + 8 <= self.high
+    /// Whether the caller may use [`HEADROOM`] more of whatever stack it is on.
+    #[inline(never)]
+    pub(super) fn has_headroom(&self) -> bool {
+        let sp = arch::registers().sp;
+        let low = self.above(sp).map(|_| self.low).or_else(signal_stack_low);
+        match low {
+            Some(low) => sp.saturating_sub(low) >= HEADROOM,
+            None => (PAGE..HEADROOM + PAGE)
+                .step_by(PAGE as usize)
+                .all(|depth| is_readable(sp.wrapping_sub(depth.min(HEADROOM)))),
+        }
     }
 
-    pub(super) fn has_headroom(&self, sp: u64) -> bool {
-        if self.contain(sp) {
-            sp - self.low >= HEADROOM
-        } else {
-            (1..=HEADROOM / PAGE).all(|pages| is_readable(sp.wrapping_sub(pages * PAGE)))
-        }
+    /// Whether the thread's first frame returns to `pc`. musl has no unwind tables to say so.
+    pub(super) fn starts_with(&self, pc: u64) -> bool {
+        let Some(mut stack) = self.above(arch::registers().sp) else {
+            return false;
+        };
+        let slots = (self.high.saturating_sub(FIRST_FRAMES)..self.high).step_by(8);
+        slots
+            .filter_map(|slot| stack.read(slot))
+            .any(|word| arch::strip_signature(word) == pc)
     }
 
     /// If the C library doesn't know, the bounds stay empty and every stack is foreign.
     #[cold]
     #[inline(never)]
-    fn ask(&mut self, sp: u64) {
-        if !self.has_headroom(sp) {
+    fn ask(&mut self) {
+        if !self.has_headroom() {
             return;
         }
         self.asked = true;
@@ -72,19 +94,58 @@ impl Bounds {
                 libc::pthread_attr_destroy(attributes.as_mut_ptr());
             }
         }
-        self.high = (low.addr() + size) as u64;
-        let mut size = size as u64;
-        // SAFETY: these calls take no pointers, apart from the writable `limit`.
-        unsafe {
-            // musl gives only the part of the main stack that has been used so far.
-            if cfg!(target_env = "musl") && size != 0 && libc::gettid() == libc::getpid() {
-                let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-                libc::getrlimit(libc::RLIMIT_STACK, &mut limit);
-                size = size.max(limit.rlim_cur);
-            }
+        (self.low, self.high) = (low.addr() as u64, (low.addr() + size) as u64);
+        if cfg!(target_env = "musl") {
+            self.correct_main_stack();
         }
-        self.low = self.high.saturating_sub(size.min(MAX_TRUSTED_SIZE));
+        self.low = self.low.max(self.high.saturating_sub(MAX_TRUSTED_SIZE));
     }
+
+    /// Of the main stack, musl gives only what has been used so far, and counts in the arguments.
+    fn correct_main_stack(&mut self) {
+        unsafe extern "C" {
+            static program_invocation_name: usize;
+        }
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: `limit` is writable, and the rest only reads what was set before `main`.
+        let ([random_bytes, file_name], first_argument) = unsafe {
+            libc::getrlimit(libc::RLIMIT_STACK, &mut limit);
+            let entries = [libc::AT_RANDOM, libc::AT_EXECFN];
+            (
+                entries.map(|entry| libc::getauxval(entry)),
+                program_invocation_name,
+            )
+        };
+        // From its top, the kernel fills it with the file name, other strings, the random bytes, and
+        // lists of pointers that end with the arguments'. After a fork, the main thread may be on another.
+        if !(self.low..self.high + PAGE).contains(&random_bytes) {
+            return;
+        }
+        // The name is under a page long, but may cross into the next.
+        let top = file_name.next_multiple_of(PAGE);
+        let top = top + PAGE * u64::from(is_readable(top));
+        let mut used = self.above(self.low);
+        let mut slots = (self.low / 8..random_bytes / 8).rev().map(|slot| 8 * slot);
+        let arguments = slots.find(|&slot| {
+            used.as_mut().and_then(|used| used.read(slot)) == Some(first_argument as u64)
+        });
+        self.high = arguments.unwrap_or(self.high);
+        self.low = top.saturating_sub(limit.rlim_cur);
+    }
+}
+
+/// The lowest address of the signal stack, if that is the one in use. It may have no guard page.
+fn signal_stack_low() -> Option<u64> {
+    let mut stack = MaybeUninit::<libc::stack_t>::zeroed();
+    // SAFETY: with no new stack given, the call only fills `stack`, which is valid either way.
+    let stack = unsafe {
+        libc::sigaltstack(ptr::null(), stack.as_mut_ptr());
+        stack.assume_init()
+    };
+    (stack.ss_flags & libc::SS_ONSTACK != 0).then(|| stack.ss_sp.addr() as u64)
 }
 
 /// The thread's own stack, from the stack pointer up.
@@ -135,7 +196,13 @@ impl Stack for Foreign {
 fn is_readable(address: u64) -> bool {
     // SAFETY: the kernel checks the address, and the call always fails.
     unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, -1i64, address & !7, 0usize, 8usize);
+        libc::syscall(
+            libc::SYS_rt_sigprocmask,
+            -1i64,
+            address & !7,
+            0usize,
+            8usize,
+        );
         *libc::__errno_location() == libc::EINVAL
     }
 }
