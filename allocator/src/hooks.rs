@@ -151,7 +151,7 @@ unsafe fn dealloc_slowly(block: *mut u8, size: usize, align: usize, inner: &impl
     if size <= frees.left() && !FILTER.may_be_sampled(block.addr()) {
         frees.take(size);
     // SAFETY: the caller gives the block up.
-    } else if !thread::is_counting() && unsafe { scratch::dealloc(block, layout) } {
+    } else if unsafe { scratch::dealloc(block, layout) } {
         return;
     } else {
         // First, because the address is anyone's once `inner` has it back.
