@@ -63,16 +63,17 @@ fn build(cargo: &mut Command) -> PathBuf {
         .unwrap()
 }
 
-/// Builds the example as a package of its own, as a user's program is, with this `debug` setting.
-fn build_for_release(debug: &str) -> PathBuf {
-    let package =
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("planted-{}", debug.trim_matches('"')));
+/// Builds the example as a package of its own, as a user's program is, with `settings` for its
+/// release profile. All such packages share one build of their dependencies.
+fn build_for_release(name: &str, settings: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("planted");
+    let package = folder.join(name);
     fs::create_dir_all(package.join("src")).unwrap();
     let manifest = format!(
         r#"
-        package = {{ name = "planted", edition = "2024" }}
+        package = {{ name = "{name}", edition = "2024" }}
         workspace = {{}}
-        profile.release.debug = {debug}
+        profile.release = {{ debug = true, package.{name} = {{ {settings} }} }}
         [dependencies]
         heapsift.path = {ROOT:?}
         serde = {{ version = "1", features = ["derive"] }}
@@ -87,11 +88,11 @@ fn build_for_release(debug: &str) -> PathBuf {
         package.join("Cargo.lock"),
     )
     .unwrap();
-    build(
-        Command::new(env!("CARGO"))
-            .args(["build", "--release", "--target-dir", "target"])
-            .current_dir(package),
-    )
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args(["build", "--release", "--target-dir"])
+        .arg(folder.join("target"));
+    build(cargo.current_dir(package))
 }
 
 /// The rows of a section, each joined with the lines under it.
@@ -177,14 +178,19 @@ fn in_a_debug_build() {
 #[test]
 #[ignore = "a release build and 100 runs"]
 fn with_debug_info() {
-    assert_right_in(&build_for_release("true"), Lines::Known, 95, 100);
+    assert_right_in(
+        &build_for_release("full", "debug = true"),
+        Lines::Known,
+        95,
+        100,
+    );
 }
 
 #[test]
 #[ignore = "a release build and 100 runs"]
 fn with_line_tables_only() {
     assert_right_in(
-        &build_for_release("\"line-tables-only\""),
+        &build_for_release("lines", r#"debug = "line-tables-only""#),
         Lines::Known,
         95,
         100,
@@ -194,5 +200,7 @@ fn with_line_tables_only() {
 #[test]
 #[ignore = "a release build and 100 runs"]
 fn with_no_debug_info() {
-    assert_right_in(&build_for_release("false"), Lines::Unknown, 95, 100);
+    // Cargo strips a plain release build of the standard library's debug info too.
+    let program = build_for_release("plain", r#"debug = false, strip = "debuginfo""#);
+    assert_right_in(&program, Lines::Unknown, 95, 100);
 }

@@ -96,12 +96,23 @@ impl Floor {
             lowest = lowest.min(*bytes);
             *bytes = lowest;
         }
+        // The last batch of a row that works in batches has had no time to fall. Of what the row
+        // gained since its last great fall, as much as it ever fell is taken to be that batch.
+        let fell = |pair: &[u64]| pair[0].saturating_sub(pair[1]) as f64 > deepest_fall / 2.0;
+        let trough = series
+            .windows(2)
+            .rposition(fell)
+            .map_or(lowest, |before| bytes[before + 1]);
+        let kept = trough.max(top - deepest_fall);
+        bytes.iter_mut().for_each(|bytes| *bytes = bytes.min(kept));
+
         // Two readings of a level row whose blocks are replaced differ with variance 2 × top × grain,
         // and the floor picks the lowest of many. Such a row falls as readily as it rises, though,
         // so one that hardly ever fell is not that noisy.
         let noise = (4.0 * (2.0 * top * grain).sqrt()).min(6.0 * deepest_fall);
-        let gain = top - lowest;
-        (gain >= MIN_BYTES.max(MIN_POINTS * grain)).then_some(Self { bytes, gain, noise })
+        let gain = kept - lowest;
+        let least = MIN_BYTES.max(MIN_POINTS * grain).max(deepest_fall / 2.0);
+        (gain >= least).then_some(Self { bytes, gain, noise })
     }
 
     /// `at` gives the moment at a share of the run.

@@ -18,6 +18,7 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("RawVec::grow_one", "Vec::push"),
     ("reserve::do_reserve_and_handle", "Vec::reserve"),
     ("RawVecInner::try_allocate_in", "Vec::with_capacity"),
+    ("io::default_read_to_end", "Read::read_to_end"),
     ("Vec::from_iter", "Iterator::collect"),
     ("RawTable::reserve_rehash", "HashMap::reserve"),
 ];

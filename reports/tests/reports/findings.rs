@@ -43,7 +43,7 @@ fn leaks_keep_growing_though_freed_at_the_end() {
         "resting while other work runs"
     );
     assert!(
-        grows(|at| at + (at * 9.3).fract()),
+        grows(|at| 2.0 * at + (at * 9.3).fract()),
         "under batches from the same line"
     );
     for last_step in [0.55, 0.7, 0.95] {
@@ -72,6 +72,10 @@ fn caches_and_batches_do_not() {
     );
     assert!(!grows(|at| (at - 0.5).max(0.0)), "the last batch");
     assert!(!grows(|at| (at * 3.99).fract()), "one batch after another");
+    assert!(
+        !grows(|at| at.min(0.2) + (at * 2.99).fract()),
+        "likewise, in a buffer that is kept"
+    );
     assert!(!grows(|at| at / 200.0), "a few samples");
 }
 

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use heapsift_reports::{Format, Frame, Profile, Style, Symbols};
 
-use crate::builder::{ordinary, run, written};
+use crate::builder::{node, ordinary, run, written};
 
 const UNICODE: Style = Style {
     colour: false,
@@ -66,4 +66,43 @@ fn colour_adds_only_colour() {
     let plain = pieces.fold(start, |text, piece| text + piece.split_once('m').unwrap().1);
     assert_ne!(plain, coloured);
     assert_eq!(plain, ordinary().summary(UNICODE));
+}
+
+#[test]
+fn what_is_live_is_listed_unless_it_repeats_the_peak() {
+    let mut profile = ordinary();
+    profile.run.at_exit = false;
+    profile.sites[0].live_bytes = 40 << 20;
+    profile.totals.live_bytes = 40 << 20;
+    let report = profile.summary(UNICODE);
+    assert!(
+        report.contains("Live now\n  40 MiB  100%  indexer::Cache::remember"),
+        "{report}"
+    );
+    profile.totals.live_bytes = profile.totals.peak_bytes;
+    assert!(!profile.summary(UNICODE).contains("Live now"));
+}
+
+#[test]
+fn long_names_lose_their_modules_before_a_line_is_cut() {
+    let mut profile = ordinary();
+    let frame = "codec::frames::compressed::block::literals::Decoder::fill @ DEPS/codec-10.20.30/src/block/literals.rs:71";
+    profile.sites[1].node = node(
+        &mut profile,
+        &[frame, "push<u8> @ STD/alloc/src/vec/mod.rs:1"],
+    );
+    let report = profile.summary(UNICODE);
+    let row = report
+        .lines()
+        .find(|line| line.contains("4.6 M blocks"))
+        .unwrap();
+    let ending: Vec<_> = row.split_whitespace().skip(5).collect();
+    assert_eq!(
+        ending,
+        [
+            "Decoder::fill",
+            "codec/src/block/literals.rs:71",
+            "Vec::push"
+        ]
+    );
 }
