@@ -255,7 +255,8 @@ fn unwind(
     let fp = if step.fp_slot == 0 {
         at.fp
     } else {
-        stack.read(step.fp_slot)?
+        // Not the end of the walk, or that would depend on a word which it doesn't remember.
+        stack.read(step.fp_slot).unwrap_or(0)
     };
     unwound.return_word = Word {
         address: step.return_slot,

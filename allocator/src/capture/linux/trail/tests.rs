@@ -92,6 +92,26 @@ proptest! {
 }
 
 #[test]
+fn a_slot_below_the_stack_pointer_does_not_end_the_walk() {
+    let rule = Rule::new(Layout {
+        base_is_fp: false,
+        end: 8,
+        end_is_stored: false,
+        return_address: Slot::FromEnd(-8),
+        fp: Some(Slot::FromEnd(-16)),
+        is_signal: false,
+    });
+    let at = Registers {
+        pc: 4096,
+        sp: BASE,
+        fp: 0,
+    };
+    let rules = [rule.unwrap(); FUNCTIONS as usize];
+    let (frames, _, is_cut) = walk(&mut Box::new(Trail::EMPTY), at, &[5000, 0], &rules);
+    assert_eq!((frames, is_cut), (vec![5000], false));
+}
+
+#[test]
 fn a_deep_stack_keeps_its_innermost_frames_and_is_marked() {
     let plain = Rule::new(Layout {
         base_is_fp: false,
