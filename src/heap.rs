@@ -1,12 +1,15 @@
 //! Named heaps.
 
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::time::Duration;
 
 use heapsift_allocator::heaps::{self, MAX_HEAPS};
 use once_cell::sync::OnceCell;
 
 /// Stands for every heap past the limit.
 const OVERFLOW: u16 = MAX_HEAPS + 1;
+/// While a thread is taking the number.
+const PENDING: u16 = u16::MAX;
 
 /// By number, from 1. Each is set by one thread only, so nobody waits.
 static NAMES: [OnceCell<&str>; MAX_HEAPS as usize] = [const { OnceCell::new() }; _];
@@ -66,7 +69,13 @@ impl Heap {
 
     fn number(&self) -> u16 {
         crate::profiler::is_installed();
-        if self.number.load(Relaxed) == 0 {
+        // Only one thread takes a number, or a crowd would use them up.
+        if self.number.load(Relaxed) == 0
+            && self
+                .number
+                .compare_exchange(0, PENDING, Relaxed, Relaxed)
+                .is_ok()
+        {
             let next = |last| (last < MAX_HEAPS).then_some(last + 1);
             let number =
                 LAST_NUMBER
@@ -75,10 +84,19 @@ impl Heap {
                         NAMES[usize::from(last)].get_or_init(|| self.name);
                         last + 1
                     });
-            // If another thread was first, this number stays unused.
-            _ = self.number.compare_exchange(0, number, Relaxed, Relaxed);
+            self.number.store(number, Relaxed);
         }
-        self.number.load(Relaxed)
+        for _ in 0..1000 {
+            match self.number.load(Relaxed) {
+                PENDING => std::thread::sleep(Duration::from_millis(1)),
+                number => return number,
+            }
+        }
+        // That thread was lost in a fork.
+        _ = self
+            .number
+            .compare_exchange(PENDING, OVERFLOW, Relaxed, Relaxed);
+        OVERFLOW
     }
 }
 

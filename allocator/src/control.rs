@@ -98,6 +98,7 @@ pub(crate) fn start(host: &dyn Host) {
     fork::register_handlers();
     capture::prepare();
     host.started();
+    fork::limit_waiting_at_exit();
 }
 
 /// Nanoseconds since recording started.

@@ -151,7 +151,7 @@ pub fn record_reset(heap: u16) {
         let now_ns = local.now_ns();
         if let Some(mut table) = heap.table.lock() {
             table.drain(&heap.filter, |record| {
-                heap.retire(local, record, Some(now_ns))
+                heap.retire(local, record, Some(now_ns));
             });
             heap.untracked_bytes.store(0, Relaxed);
         }

@@ -58,12 +58,9 @@ impl<T: Copy> MappedVec<T> {
     pub(crate) fn grow_to(&mut self, capacity: usize) -> Option<()> {
         if capacity > self.capacity {
             let start = zeroed::<T>(capacity)?;
+            let (from, to) = (self.start(), start.as_ptr());
             // SAFETY: the new pages are distinct from the old, and hold `len` values or more.
-            unsafe {
-                start
-                    .as_ptr()
-                    .copy_from_nonoverlapping(self.start(), self.len)
-            };
+            unsafe { to.copy_from_nonoverlapping(from, self.len) };
             *self = Self {
                 start: Some(start),
                 len: self.len,

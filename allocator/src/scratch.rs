@@ -1,65 +1,69 @@
-//! Memory for the exit report, apart from the program's allocator.
+//! Memory for the reports that nobody asked for in code, apart from the program's allocator.
 //!
 //! `exit` may be called from a signal handler that interrupted that allocator, or after the
 //! program has used up the limit that it set there. Neither may turn into a hang or an abort.
 
 use std::alloc::Layout;
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 
 use crate::os;
-use crate::thread::Counting;
+use crate::thread::{self, Counting};
 
 const PAGE: usize = 4096;
+const SMALLEST_CHUNK: usize = 256 << 10;
 
-/// Blocks of 2ⁿ bytes from one reservation, with a free list for each n.
+/// Blocks of 2ⁿ bytes, with a free list for each n. Chunks are mapped only as they are needed: a
+/// large reservation would all be resident under `mlockall`, and use up a limit on addresses.
 struct Arena {
-    start: NonNull<u8>,
-    size: usize,
+    /// The newest first.
+    chunks: [Cell<Option<Chunk>>; 48],
+    /// Of the newest chunk.
     used: Cell<usize>,
     blocks: Cell<usize>,
     free: [Cell<*mut u8>; usize::BITS as usize],
 }
 
+#[derive(Clone, Copy)]
+struct Chunk {
+    start: NonNull<u8>,
+    size: usize,
+}
+
+impl Chunk {
+    fn offset_of(self, block: *mut u8) -> Option<usize> {
+        Some(block.addr().wrapping_sub(self.start.addr().get())).filter(|&at| at < self.size)
+    }
+}
+
 thread_local! {
     static ARENA: Cell<*const Arena> = const { Cell::new(ptr::null()) };
+    /// Whether new blocks come from it.
+    static IS_OPEN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs `work` uncounted, with this thread's allocations served from private pages. If the system
-/// has none to give, it runs on the program's allocator. If `work` leaves a block behind, the
-/// thread stays on these pages.
+/// has none to give, they fail. If `work` leaves a block behind, the pages
+/// stay until a later call finds it freed.
 ///
 /// # Safety
 /// No block allocated by `work` may be freed or reallocated on another thread.
 pub unsafe fn use_scratch_memory(work: impl FnOnce()) {
-    let ours = Counting::off();
-    let mut sizes = (20..usize::BITS.min(37)).rev().map(|bits| 1usize << bits);
-    let Some((start, size)) = sizes.find_map(|size| Some((os::map(size)?, size))) else {
-        return work();
-    };
-    let arena = start.cast::<Arena>();
-    // SAFETY: the pages are new and aligned, and `used` keeps blocks clear of the arena itself.
-    let arena = unsafe {
-        arena.write(Arena {
-            start,
-            size,
-            used: Cell::new(size_of::<Arena>()),
-            blocks: Cell::new(0),
-            free: [const { Cell::new(ptr::null_mut()) }; _],
-        });
-        arena.as_ref()
-    };
-    ARENA.set(arena);
-    // Frees reach the arena only while counting is off, so a panic must not switch it back on.
-    let ours = ManuallyDrop::new(ours);
-    work();
-    if arena.blocks.get() == 0 {
-        ARENA.set(ptr::null());
-        // SAFETY: it was mapped above, and no block of it is left.
-        unsafe { os::unmap(start, size) };
-        drop(ManuallyDrop::into_inner(ours));
+    struct Closing {
+        was_open: bool,
     }
+    impl Drop for Closing {
+        fn drop(&mut self) {
+            if !self.was_open {
+                Arena::close();
+            }
+        }
+    }
+    let _ours = Counting::off();
+    let _closing = Closing {
+        was_open: IS_OPEN.replace(true),
+    };
+    work();
 }
 
 fn class_of(layout: Layout) -> usize {
@@ -72,16 +76,84 @@ fn class_of(layout: Layout) -> usize {
 }
 
 impl Arena {
-    /// The reference must not be kept past the allocator call.
+    /// The reference must not be kept past [`Self::close`].
     #[inline]
     fn current() -> Option<&'static Self> {
         // SAFETY: the pointer is set only while the arena is mapped.
         unsafe { ARENA.get().as_ref() }
     }
 
-    fn owning(block: *mut u8) -> Option<&'static Self> {
+    #[cold]
+    fn create() -> Option<&'static Self> {
+        let arena = os::map(size_of::<Self>())?.cast::<Self>();
+        // SAFETY: the pages are new and aligned.
+        unsafe {
+            arena.write(Self {
+                chunks: [const { Cell::new(None) }; _],
+                used: Cell::new(0),
+                blocks: Cell::new(0),
+                free: [const { Cell::new(ptr::null_mut()) }; _],
+            });
+        }
+        ARENA.set(arena.as_ptr());
         Self::current()
-            .filter(|arena| block.addr().wrapping_sub(arena.start.addr().get()) < arena.size)
+    }
+
+    fn close() {
+        IS_OPEN.set(false);
+        let Some(arena) = Self::current() else { return };
+        if arena.blocks.get() > 0 {
+            // Only the slow path knows these blocks, and an ended thread takes no other.
+            let _on = Counting::on();
+            return thread::end();
+        }
+        let pages = NonNull::new(ARENA.replace(ptr::null()).cast_mut());
+        // SAFETY: each was mapped with this size, and no block is left.
+        unsafe {
+            arena
+                .chunks()
+                .for_each(|chunk| os::unmap(chunk.start, chunk.size));
+            pages.inspect(|pages| os::unmap(pages.cast(), size_of::<Self>()));
+        }
+    }
+
+    fn chunks(&self) -> impl Iterator<Item = Chunk> {
+        self.chunks.iter().map_while(Cell::get)
+    }
+
+    fn owning(block: *mut u8) -> Option<&'static Self> {
+        Self::current().filter(|arena| arena.chunks().any(|chunk| chunk.offset_of(block).is_some()))
+    }
+
+    /// Doubles the arena if it can, and otherwise adds just `bytes`.
+    fn add_chunk(&self, bytes: usize) -> Option<Chunk> {
+        self.chunks.last()?.get().is_none().then_some(())?;
+        let (least, total) = (
+            bytes.max(SMALLEST_CHUNK),
+            self.chunks().map(|chunk| chunk.size).sum(),
+        );
+        let map = |size| {
+            Some(Chunk {
+                start: os::map(size)?,
+                size,
+            })
+        };
+        let chunk = map(least.max(total)).or_else(|| map(least))?;
+        self.chunks
+            .iter()
+            .try_fold(chunk, |newer, place| place.replace(Some(newer)));
+        Some(chunk)
+    }
+
+    /// A block that is in no free list.
+    fn carve(&self, bytes: usize) -> Option<*mut u8> {
+        let offset = self.used.get().next_multiple_of(PAGE.min(bytes));
+        let (chunk, offset) = match self.chunks[0].get() {
+            Some(chunk) if chunk.size.saturating_sub(offset) >= bytes => (chunk, offset),
+            _ => (self.add_chunk(bytes)?, 0),
+        };
+        self.used.set(offset + bytes);
+        Some(chunk.start.as_ptr().wrapping_add(offset))
     }
 
     #[cold]
@@ -91,12 +163,10 @@ impl Arena {
         if layout.align() > PAGE {
             return ptr::null_mut();
         } else if block.is_null() {
-            let offset = self.used.get().next_multiple_of(PAGE.min(1 << class));
-            if self.size.saturating_sub(offset) < 1 << class {
+            let Some(carved) = self.carve(1 << class) else {
                 return ptr::null_mut();
-            }
-            self.used.set(offset + (1 << class));
-            block = self.start.as_ptr().wrapping_add(offset);
+            };
+            block = carved;
         } else {
             // SAFETY: a free block starts with the next one.
             self.free[class].set(unsafe { block.cast::<*mut u8>().read() });
@@ -110,17 +180,19 @@ impl Arena {
     /// # Safety
     /// `block` came from `alloc` with a layout of the same class, and is not used again.
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let (class, offset) = (class_of(layout), block.addr() - self.start.addr().get());
+        let class = class_of(layout);
         self.blocks.update(|blocks| blocks - 1);
-        if offset + (1 << class) == self.used.get() {
-            self.used.set(offset);
-        } else {
+        match self.chunks[0]
+            .get()
+            .and_then(|chunk| chunk.offset_of(block))
+        {
+            Some(offset) if offset + (1 << class) == self.used.get() => self.used.set(offset),
             // SAFETY: every block has the size and alignment of a pointer.
-            unsafe {
+            _ => unsafe {
                 block
                     .cast::<*mut u8>()
-                    .write(self.free[class].replace(block))
-            };
+                    .write(self.free[class].replace(block));
+            },
         }
     }
 }
@@ -128,7 +200,10 @@ impl Arena {
 /// `None` unless this thread is on scratch memory.
 #[inline]
 pub(crate) fn alloc(layout: Layout, zeroed: bool) -> Option<*mut u8> {
-    Some(Arena::current()?.alloc(layout, zeroed))
+    IS_OPEN.get().then(|| {
+        let arena = Arena::current().or_else(Arena::create);
+        arena.map_or(ptr::null_mut(), |arena| arena.alloc(layout, zeroed))
+    })
 }
 
 /// Says whether the block was scratch memory.

@@ -14,23 +14,30 @@ pub fn run<T>(work: impl FnOnce() -> T) -> T {
 #[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod switching {
     use std::arch::naked_asm;
+    use std::mem;
     use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-    use std::ptr::NonNull;
+    use std::ptr::{self, NonNull};
 
     use crate::os;
 
-    const SIZE: usize = 4 << 20;
+    /// The second is for a system that is short of memory, and is enough for all but naming.
+    const SIZES: [usize; 2] = [4 << 20, 384 << 10];
     /// A whole number of pages on every system.
     const GUARD: usize = 64 << 10;
 
-    pub(super) struct Stack(NonNull<u8>);
+    pub(super) struct Stack {
+        pages: NonNull<u8>,
+        size: usize,
+    }
 
     impl Stack {
         pub(super) fn new() -> Option<Self> {
-            let pages = os::map(SIZE)?;
+            let (pages, size) = SIZES
+                .into_iter()
+                .find_map(|size| Some((os::map(size)?, size)))?;
             // SAFETY: the pages are ours, and unused.
             unsafe { libc::mprotect(pages.as_ptr().cast(), GUARD, libc::PROT_NONE) };
-            Some(Self(pages))
+            Some(Self { pages, size })
         }
 
         pub(super) fn run<T>(self, work: impl FnOnce() -> T) -> T {
@@ -39,8 +46,10 @@ mod switching {
             }
             let (mut work, mut outcome) = (Some(work), None);
             let mut job = || outcome = work.take().map(|work| catch_unwind(AssertUnwindSafe(work)));
+            let _held_back = HeldSignals::if_on_alternate_stack();
+            let top = self.pages.as_ptr().wrapping_add(self.size);
             // SAFETY: the top of the mapping is aligned, and the job catches every panic.
-            unsafe { switch(&mut (&mut job as _), call, self.0.as_ptr().add(SIZE)) };
+            unsafe { switch(&mut (&mut job as _), call, top) };
             outcome
                 .expect("the job ran")
                 .unwrap_or_else(|panic| resume_unwind(panic))
@@ -50,7 +59,37 @@ mod switching {
     impl Drop for Stack {
         fn drop(&mut self) {
             // SAFETY: `new` mapped it, and nothing runs on it any more.
-            unsafe { os::unmap(self.0, SIZE) };
+            unsafe { os::unmap(self.pages, self.size) };
+        }
+    }
+
+    /// Once a signal handler has left the alternate stack, the kernel takes that for free, and would
+    /// put the next handler on top of the first. So signals wait until this is dropped.
+    struct HeldSignals {
+        earlier_mask: libc::sigset_t,
+    }
+
+    impl HeldSignals {
+        fn if_on_alternate_stack() -> Option<Self> {
+            // SAFETY: zeros are valid for all three values, which the calls only fill or read.
+            unsafe {
+                let (mut stack, mut all, mut earlier_mask) = mem::zeroed::<(libc::stack_t, _, _)>();
+                libc::sigaltstack(ptr::null(), &mut stack);
+                (stack.ss_flags & libc::SS_ONSTACK != 0).then(|| {
+                    libc::sigfillset(&mut all);
+                    libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut earlier_mask);
+                    Self { earlier_mask }
+                })
+            }
+        }
+    }
+
+    impl Drop for HeldSignals {
+        fn drop(&mut self) {
+            // SAFETY: the set is valid.
+            unsafe {
+                libc::pthread_sigmask(libc::SIG_SETMASK, &self.earlier_mask, ptr::null_mut())
+            };
         }
     }
 

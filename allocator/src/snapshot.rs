@@ -58,6 +58,20 @@ pub struct Snapshot {
     pub memory_bytes: usize,
 }
 
+/// Rust aborts when an allocation fails, so a step that allocates first asks for what it may need.
+pub fn has_memory_for(bytes: u64) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let is_granted =
+        usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
+    std::hint::black_box(probe);
+    is_granted
+}
+
+/// For all that is small beside the tables: the list of modules, the histograms, the checkpoints.
+fn require_small_change() -> Option<()> {
+    has_memory_for(512 << 10).then_some(())
+}
+
 /// Copies what an append-only table has now.
 pub(crate) fn copy_out<T, Item: Copy>(
     table: &Lock<T>,
@@ -95,13 +109,16 @@ impl Stacks {
         sites.try_reserve_exact(most * STRIPE_COUNT).ok()?;
         for (first, stripe) in STRIPES.iter().enumerate() {
             let copy = copy_out(stripe, |stripe| &stripe.sites, catch_up)?;
-            sites.resize(sites.len().max(copy.len() * STRIPE_COUNT), Site::default());
+            let len = sites.len().max(copy.len() * STRIPE_COUNT);
+            sites.try_reserve_exact(len - sites.len()).ok()?;
+            sites.resize(len, Site::default());
             for (site, copy) in sites.iter_mut().skip(first).step_by(STRIPE_COUNT).zip(copy) {
                 *site = copy;
             }
         }
         // In this order, so that each has all that the one before refers to.
         let words = copy_out(&TREE, |tree| &tree.words, |_| ())?;
+        require_small_change()?;
         let modules = capture::modules()?;
         Some(Self {
             sites,
@@ -134,6 +151,7 @@ impl Snapshot {
     }
 
     fn copy() -> Option<Self> {
+        require_small_change()?;
         let (mut history, mut shares) = (Vec::with_capacity(MAX_MOMENTS), Vec::new());
         shares.try_reserve_exact(MAX_MOMENTS * MAX_SHARES).ok()?;
         let highest_bytes = {

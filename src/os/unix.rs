@@ -7,9 +7,11 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 /// How long stderr may stay full before the rest of a report is dropped.
-const STDERR_PATIENCE_MS: c_int = 5000;
+const STDERR_PATIENCE: Duration = Duration::from_secs(5);
 
 fn is_privileged() -> bool {
     // SAFETY: these calls only read the process's own state.
@@ -51,6 +53,34 @@ pub(crate) fn path_of(bytes: &[u8]) -> Cow<'_, Path> {
     Path::new(OsStr::from_bytes(bytes)).into()
 }
 
+/// Waits for room in stderr. Once that has been in vain, later calls only look.
+fn stderr_has_room() -> bool {
+    static IS_STUCK: AtomicBool = AtomicBool::new(false);
+    let patience = if IS_STUCK.load(Relaxed) {
+        Duration::ZERO
+    } else {
+        STDERR_PATIENCE
+    };
+    let deadline = Instant::now() + patience;
+    let mut stderr = libc::pollfd {
+        fd: libc::STDERR_FILENO,
+        events: libc::POLLOUT,
+        revents: 0,
+    };
+    loop {
+        let left_ms = deadline
+            .saturating_duration_since(Instant::now())
+            .as_millis();
+        // SAFETY: `stderr` is one writable `pollfd`.
+        let ready = unsafe { libc::poll(&mut stderr, 1, left_ms as c_int) };
+        // If `poll` itself is refused, the write will tell.
+        if ready >= 0 || io::Error::last_os_error().kind() != ErrorKind::Interrupted {
+            IS_STUCK.store(ready == 0, Relaxed);
+            return ready != 0;
+        }
+    }
+}
+
 /// Writes what it can, and never waits for long.
 pub(crate) fn write_stderr(mut bytes: &[u8]) {
     // A real stderr survives `exec`. If this one doesn't, the program closed stderr and the number
@@ -60,19 +90,13 @@ pub(crate) fn write_stderr(mut bytes: &[u8]) {
         return;
     }
     let _shield = WriteShield::raise();
-    let mut stderr = libc::pollfd {
-        fd: libc::STDERR_FILENO,
-        events: libc::POLLOUT,
-        revents: 0,
-    };
-    // SAFETY: `stderr` is one writable `pollfd`.
-    while !bytes.is_empty() && unsafe { libc::poll(&mut stderr, 1, STDERR_PATIENCE_MS) } != 0 {
+    while !bytes.is_empty() && stderr_has_room() {
         // A pipe that polls as writable takes this much without blocking.
         let length = bytes
             .len()
             .min(if cfg!(target_os = "linux") { 4096 } else { 512 });
         // SAFETY: that many bytes are readable.
-        let written = unsafe { libc::write(stderr.fd, bytes.as_ptr().cast(), length) };
+        let written = unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), length) };
         let may_retry = || {
             matches!(
                 io::Error::last_os_error().kind(),
@@ -103,6 +127,7 @@ pub(crate) fn signal_set(signals: &[c_int]) -> libc::sigset_t {
 /// would otherwise kill the process.
 pub(crate) struct WriteShield {
     earlier_mask: libc::sigset_t,
+    earlier_pending: libc::sigset_t,
 }
 
 const WRITE_SIGNALS: [c_int; 3] = [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU];
@@ -118,24 +143,41 @@ impl WriteShield {
                 &mut earlier_mask,
             )
         };
-        Self { earlier_mask }
+        Self {
+            earlier_mask,
+            earlier_pending: pending_signals(),
+        }
     }
 }
 
 impl Drop for WriteShield {
     fn drop(&mut self) {
-        let mut pending = signal_set(&[]);
-        // SAFETY: every set is valid, and `sigwait` is called only for a signal that is pending.
+        let pending = pending_signals();
+        // SAFETY: every set is valid.
         unsafe {
-            libc::sigpending(&mut pending);
             for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
-                if libc::sigismember(&pending, signal) == 1
-                    && libc::sigismember(&self.earlier_mask, signal) == 0
+                if libc::sigismember(&pending, signal)
+                    > libc::sigismember(&self.earlier_pending, signal)
                 {
+                    // Another thread may take it first, so there must be no wait where that can be said.
+                    #[cfg(target_os = "linux")]
+                    libc::sigtimedwait(
+                        &signal_set(&[signal]),
+                        ptr::null_mut(),
+                        &std::mem::zeroed(),
+                    );
+                    #[cfg(not(target_os = "linux"))]
                     libc::sigwait(&signal_set(&[signal]), &mut 0);
                 }
             }
             libc::pthread_sigmask(libc::SIG_SETMASK, &self.earlier_mask, ptr::null_mut());
         }
     }
+}
+
+fn pending_signals() -> libc::sigset_t {
+    let mut pending = signal_set(&[]);
+    // SAFETY: the set is writable.
+    unsafe { libc::sigpending(&mut pending) };
+    pending
 }

@@ -1,5 +1,6 @@
 //! From the recorder's tables to a profile with names.
 
+mod executable;
 mod paths;
 mod sites;
 
@@ -7,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use heapsift_allocator::snapshot::{self as raw, Bins, Snapshot, Stacks};
+use heapsift_allocator::snapshot::{self as raw, Bins, Snapshot, Stacks, has_memory_for};
 use heapsift_allocator::{self as recorder, capture};
 use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Site, Totals};
 
@@ -51,6 +52,7 @@ pub fn snapshot() -> Result<crate::Profile, Error> {
 
 /// Call it with counting off.
 pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
+    has_memory_for(1 << 20).then_some(()).ok_or(Unavailable)?;
     let mut timings = TimingLogger::new("report");
     timings.start("snapshot");
     let mut profile = unnamed()?;
@@ -66,17 +68,7 @@ pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
     Ok(profile)
 }
 
-/// Rust aborts when an allocation fails, so each large step first asks for what it may need.
-fn has_memory_for(bytes: u64) -> bool {
-    let mut probe = Vec::<u8>::new();
-    let is_granted =
-        usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
-    std::hint::black_box(probe);
-    is_granted
-}
-
 fn unnamed() -> Result<Profile, Unavailable> {
-    has_memory_for(1 << 20).then_some(()).ok_or(Unavailable)?;
     let (rss_bytes, peak_rss_bytes) = os::rss_bytes();
     let raw = Snapshot::take().ok_or(Unavailable)?;
     let need = (1 << 20) + 1024 * raw.stacks.sites.len() + 64 * raw.stacks.node_limit();
@@ -101,11 +93,6 @@ fn unnamed() -> Result<Profile, Unavailable> {
     let mut profile = Profile {
         run: Run {
             id: format!("{started_unix_ns:x}-{pid:x}"),
-            program: paths::executable()
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into(),
             pid,
             started_unix_ns,
             duration_ns: raw.now.at_ns,
@@ -136,6 +123,15 @@ fn unnamed() -> Result<Profile, Unavailable> {
         ..Profile::default()
     };
     paths.finish(&mut profile);
+    let program = profile
+        .modules
+        .first()
+        .map_or_else(|| executable::path(None), |module| module.path.clone());
+    profile.run.program = Path::new(&program)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
     Ok(profile)
 }
 
@@ -162,11 +158,11 @@ pub(crate) fn name(profile: &mut Profile) {
     if !capture::KNOWS_MODULES {
         return naming::name_in_process(profile);
     }
-    // The link still opens the executable after its file has been replaced or deleted.
-    let running = Path::new("/proc/thread-self/exe");
-    let file = |(index, module): (usize, &heapsift_reports::Module)| match index {
-        0 if running.exists() => running.to_owned(),
-        _ => PathBuf::from(&module.path),
+    let file = |(index, module): (usize, &heapsift_reports::Module)| {
+        let running = (index == 0).then(|| executable::file(module.build_id.as_deref()));
+        running
+            .flatten()
+            .unwrap_or_else(|| PathBuf::from(&module.path))
     };
     let files: Vec<_> = profile.modules.iter().enumerate().map(file).collect();
     let debug_info: u64 = files

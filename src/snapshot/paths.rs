@@ -1,11 +1,13 @@
 //! The recorder's tree of addresses, as a profile's nodes, frames and modules.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use heapsift_allocator::capture;
 use heapsift_allocator::snapshot::{CUT, OVERFLOW, Stacks};
 use heapsift_reports::{Frame, Marker, Module, Node, Profile, Symbols};
+
+use super::executable;
+use crate::{os, settings};
 
 /// Collects the nodes that sites ask for, and their ancestors.
 pub(super) struct Paths<'a> {
@@ -19,12 +21,21 @@ pub(super) struct Paths<'a> {
     missing: Vec<(u32, u64)>,
 }
 
-/// The path of this program. Linux adds a mark to it once the file has been deleted or replaced.
-pub(super) fn executable() -> PathBuf {
-    let path = std::env::current_exe().unwrap_or_default();
-    path.to_str()
-        .and_then(|path| path.strip_suffix(" (deleted)"))
-        .map_or(path.clone(), PathBuf::from)
+/// Whether the file may have been changed or put in place since the program started.
+fn may_be_newer(path: &[u8]) -> bool {
+    #[cfg(unix)]
+    let changed = |file: std::fs::Metadata| {
+        use std::os::unix::fs::MetadataExt;
+        let since_epoch = std::time::Duration::new(file.ctime() as u64, file.ctime_nsec() as u32);
+        std::time::UNIX_EPOCH.checked_add(since_epoch)
+    };
+    #[cfg(not(unix))]
+    let changed = |file: std::fs::Metadata| file.modified().ok();
+    let changed = os::path_of(path).metadata().ok().and_then(changed);
+    let started = settings::get().map(|settings| settings.started);
+    changed
+        .zip(started)
+        .is_none_or(|(changed, started)| changed >= started)
 }
 
 impl<'a> Paths<'a> {
@@ -93,15 +104,18 @@ impl<'a> Paths<'a> {
         let module = |(index, module): (usize, &&capture::Module)| {
             let later = &self.modules[index + 1..];
             // With no build id, nothing would show that the file is now another library.
-            let is_replaced =
-                module.build_id.is_empty() && later.iter().any(|later| later.path == module.path);
-            let hex = crate::naming::elf::hex(&module.build_id);
+            let is_replaced = module.build_id.is_empty()
+                && !module.is_executable
+                && (may_be_newer(&module.path)
+                    || later.iter().any(|later| later.path == module.path));
+            let build_id =
+                Some(crate::naming::elf::hex(&module.build_id)).filter(|hex| !hex.is_empty());
             Module {
                 path: match module.is_executable {
-                    true => executable().to_string_lossy().into(),
+                    true => executable::path(build_id.as_deref()),
                     false => String::from_utf8_lossy(&module.path).into(),
                 },
-                build_id: Some(hex).filter(|hex| !hex.is_empty()),
+                build_id,
                 bias: module.bias,
                 start: module.range.start,
                 end: module.range.end,
