@@ -1,0 +1,186 @@
+//! Past each table's limit, figures go to a named overflow and the totals hold.
+
+use std::sync::Barrier;
+use std::{mem, thread};
+
+use heapsift::Heap;
+use heapsift_allocator::Counting;
+use heapsift_allocator::snapshot::{OVERFLOW, Snapshot};
+use heapsift_reports::Marker;
+
+use crate::pretend::{ALWAYS_SAMPLED, Block, along};
+use crate::support::Saved;
+use crate::tools::{case, in_phase, nameless};
+
+/// It reads the recorder's snapshot: a debug build takes long over a profile of this size.
+pub(crate) fn many_stacks() {
+    const DEPTH: u32 = 17;
+    let mut phase = heapsift::phase("early");
+    for path in 0..1 << DEPTH {
+        along(path, DEPTH, &mut || drop(Block::new(10)));
+    }
+    phase.next("late");
+    mem::forget(Block::new(12_345));
+
+    let totals = heapsift::totals();
+    let _ours = Counting::off();
+    let snapshot = Snapshot::take().unwrap();
+    let (stacks, sites) = (&snapshot.stacks, &snapshot.stacks.sites);
+    assert!((100_000..1 << DEPTH).contains(&sites.len()));
+    assert_eq!(
+        sites.iter().map(|site| site.bytes).sum::<u64>(),
+        totals.allocated_bytes
+    );
+    assert_eq!(
+        sites.iter().map(|site| site.live.bytes).sum::<u64>(),
+        totals.live_bytes
+    );
+    for swollen in sites
+        .iter()
+        .filter(|site| site.phase != 0 && site.bytes != 10)
+    {
+        let path = std::iter::successors(Some(stacks.node(swollen.node)), |&(_, parent)| {
+            Some(stacks.node(parent?))
+        });
+        assert_eq!(path.last().unwrap().0, OVERFLOW);
+    }
+    assert!(
+        sites.iter().any(|site| site.live.bytes == 12_345),
+        "a late leak keeps its phase"
+    );
+    assert!(snapshot.memory_bytes < heapsift_allocator::MAX_MEMORY_UNDER_AUTO);
+}
+
+pub(crate) fn stacks_past_the_limit_go_to_a_named_node() {
+    nameless(many_stacks)
+        .env("HEAPSIFT_OUT", "none")
+        .dense()
+        .run();
+}
+
+pub(crate) fn many_live_blocks() {
+    let case = case();
+    let (count, size) = case.split_once(" of ").unwrap();
+    let (count, size) = (count.parse().unwrap(), size.parse().unwrap());
+    let mut blocks = Vec::with_capacity(count);
+    let _many = heapsift::phase("many");
+    blocks.resize_with(count, || Block::new(size));
+    heapsift::snapshot().unwrap().save("held.json").unwrap();
+}
+
+/// The profiles with all of the blocks live, and with none.
+fn hold(count: usize, size: usize, interval: &str) -> [Saved; 2] {
+    let child = nameless(many_live_blocks).env("TEST_CASE", format!("{count} of {size}"));
+    let ended = child.env("HEAPSIFT_INTERVAL", interval).run();
+    [Saved::load(&ended.path("held.json")), ended.profile()]
+}
+
+pub(crate) fn a_million_live_blocks_are_all_followed() {
+    let live = hold(1_000_000, 8, "1").map(|profile| in_phase(&profile, "many").live_bytes);
+    assert_eq!(live, [8_000_000, 0]);
+}
+
+pub(crate) fn live_samples_past_the_limit_go_to_a_named_node() {
+    const COUNT: usize = 160_000;
+    let bytes = COUNT as u64 * ALWAYS_SAMPLED as u64;
+    let [held, freed] = hold(COUNT, ALWAYS_SAMPLED, "auto");
+    let overflow = |profile: &Saved| {
+        let is_marked = |site: &&_| {
+            let mut path = profile.path(site);
+            path.any(|frame| frame.marker == Some(Marker::LiveOverflow))
+        };
+        Saved::sum(profile.sites.iter().filter(is_marked)).live_bytes
+    };
+    let many = in_phase(&held, "many");
+    assert_eq!(many.allocated_bytes, bytes);
+    assert!((bytes / 2..bytes).contains(&many.live_bytes));
+    assert!(overflow(&held).abs_diff(bytes - many.live_bytes) < 64 << 10);
+    assert_eq!(Saved::sum(&held.sites).live_bytes, held.totals.live_bytes);
+    assert!(held.cost.memory_bytes < 16 << 20);
+
+    assert_eq!(in_phase(&freed, "many").live_bytes, 0);
+    assert!(overflow(&freed) <= freed.totals.live_bytes);
+    assert!(freed.totals.live_bytes < 64 << 10);
+}
+
+pub(crate) fn many_phases() {
+    fn nest(depth: usize) {
+        let _deep = heapsift::phase("deep");
+        drop(Block::new(10));
+        (depth > 1).then(|| nest(depth - 1));
+    }
+    nest(100);
+    for name in (0..1000).map(|number| number.to_string()) {
+        let _wide = heapsift::phase(&name);
+        drop(Block::new(10));
+    }
+}
+
+pub(crate) fn phases_past_the_limit_share_a_row() {
+    let profile = nameless(many_phases).dense().run().profile();
+    assert_eq!(profile.phases.len(), 501);
+    assert_eq!(in_phase(&profile, "deep").allocated_bytes, 63 * 10);
+    assert_eq!(in_phase(&profile, "0").allocated_bytes, 10);
+    // Of the 500 numbers, "deep" has taken 64.
+    let overflow = in_phase(&profile, "[overflow: too many phases]");
+    assert_eq!(
+        overflow.allocated_bytes,
+        ((100 - 63) + (1000 - (500 - 64))) * 10
+    );
+    assert_eq!(
+        Saved::sum(&profile.sites).allocated_bytes,
+        profile.totals.allocated_bytes
+    );
+}
+
+/// Four threads meet each heap at once, which must not use up numbers.
+pub(crate) fn many_heaps() {
+    let heap = |number: usize| Heap::new(number.to_string().leak());
+    let heaps: Vec<_> = (0..100).map(heap).collect();
+    let barrier = Barrier::new(4);
+    let work = |address| {
+        for heap in &heaps {
+            barrier.wait();
+            heap.record_alloc(address, 10);
+        }
+    };
+    thread::scope(|scope| (0..4).for_each(|address| drop(scope.spawn(move || work(address)))));
+    heaps.iter().for_each(|heap| heap.record_free(0));
+}
+
+pub(crate) fn heaps_past_the_limit_share_a_row() {
+    let profile = nameless(many_heaps).dense().run().profile();
+    let rows = profile.heaps.iter().map(|heap| {
+        let sum = Saved::sum(&heap.sites);
+        (heap.name.clone(), sum.allocated_bytes, sum.live_bytes)
+    });
+    let overflow = ("[overflow: too many heaps]".to_owned(), 36 * 40, 0);
+    let named = (0..64).map(|number| (number.to_string(), 40, 30));
+    assert_eq!(
+        rows.collect::<Vec<_>>(),
+        named.chain([overflow]).collect::<Vec<_>>()
+    );
+}
+
+pub(crate) fn repeating() {
+    let mut blocks = Vec::with_capacity(1024);
+    for _ in 0..case().parse().unwrap() {
+        for path in 0..1024 {
+            along(path % 64, 6, &mut || blocks.push(Block::new(100)));
+        }
+        blocks.clear();
+    }
+}
+
+pub(crate) fn ten_times_the_run_takes_no_more_memory() {
+    let run = |rounds| {
+        nameless(repeating)
+            .env("TEST_CASE", rounds)
+            .dense()
+            .run()
+            .profile()
+    };
+    let (short, long) = (run("05"), run("50"));
+    assert_eq!(long.cost.memory_bytes, short.cost.memory_bytes);
+    assert!(long.timeline.len() <= 129);
+}

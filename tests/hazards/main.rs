@@ -1,0 +1,106 @@
+//! Whatever a program does, it behaves as it would without the profiler, and the figures hold.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bounds;
+mod ending;
+mod figures;
+mod inner;
+#[cfg(target_os = "linux")]
+mod linux;
+mod model;
+mod pretend;
+mod threads;
+mod tools;
+
+#[cfg(target_os = "linux")]
+use linux::{early, fork, memory, output, signals, surroundings};
+
+#[global_allocator]
+static ALLOC: heapsift::Profiler<tools::Swappable> =
+    heapsift::Profiler::new(tools::Swappable).quiet();
+
+/// The suite, with more programs and tests.
+macro_rules! suite_with {
+    (programs: [$($programs:tt)*], tests: [$($tests:tt)*]) => {
+        support::suite! {
+            programs: [
+                bounds::many_heaps, bounds::many_live_blocks, bounds::many_phases,
+                bounds::many_stacks, bounds::repeating,
+                ending::ending,
+                figures::freeing_elsewhere, figures::small_and_huge, figures::two_snapshots,
+                inner::handing_over, inner::leaving_scratch_behind, inner::recording,
+                inner::refusing, inner::within_a_budget,
+                model::random_calls,
+                threads::coming_and_going, threads::holding_locks, threads::leaving_a_barrier,
+                $($programs)*
+            ],
+            tests: [
+                bounds::a_million_live_blocks_are_all_followed,
+                bounds::heaps_past_the_limit_share_a_row,
+                bounds::live_samples_past_the_limit_go_to_a_named_node,
+                bounds::phases_past_the_limit_share_a_row,
+                bounds::stacks_past_the_limit_go_to_a_named_node,
+                bounds::ten_times_the_run_takes_no_more_memory,
+                ending::a_16_kib_thread_can_exit_with_names,
+                ending::every_ending_gives_one_report,
+                figures::a_free_is_charged_to_the_site_that_allocated,
+                figures::samples_are_weighed_before_they_are_summed,
+                figures::the_profiler_does_not_profile_itself,
+                inner::an_address_may_be_reused_in_the_middle_of_realloc,
+                inner::a_limit_on_the_inner_allocator_never_aborts,
+                inner::a_report_may_leave_a_block_behind,
+                inner::refused_requests_are_not_counted,
+                inner::the_inner_allocator_sees_the_same_calls,
+                model::random_calls_agree_with_an_exact_ledger,
+                threads::dead_threads_leave_nothing_behind,
+                threads::no_outside_lock_causes_a_hang,
+                threads::threads_that_start_together_all_finish,
+                $($tests)*
+            ],
+        }
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+suite_with! { programs: [], tests: [] }
+
+#[cfg(target_os = "linux")]
+suite_with! {
+    programs: [
+        early::allocating_in_destructors, early::forking_with_handlers, early::nothing_more,
+        fork::forking, fork::forking_without_handlers,
+        memory::refused_for_a_while, memory::short_of_addresses, memory::zeroing_a_gibibyte,
+        output::spoiling,
+        signals::exiting_at_any_moment, signals::exiting_inside_the_allocator,
+        signals::forking_at_any_moment, signals::stopping_a_thread_for_ever,
+        surroundings::changing,
+        #[cfg(not(target_feature = "crt-static"))]
+        linux::loader::swapping_plugins,
+    ],
+    tests: [
+        early::allocations_before_main_and_in_key_destructors_are_counted,
+        early::fork_handlers_may_lock_and_exit,
+        early::the_process_is_left_as_it_was,
+        fork::children_of_a_busy_process_finish_and_keep_their_own_files,
+        fork::children_of_a_raw_clone_finish,
+        memory::a_zeroed_block_stays_untouched,
+        memory::no_limit_on_addresses_changes_the_exit_status,
+        memory::sampling_stops_when_memory_is_refused,
+        output::a_broken_stderr_changes_nothing,
+        output::a_file_that_fails_gives_one_line_and_the_report,
+        output::a_full_disk_leaves_no_half_file,
+        signals::a_handler_may_exit_at_any_moment,
+        signals::a_handler_may_exit_from_inside_the_allocator,
+        signals::a_handler_may_fork_at_any_moment,
+        signals::a_thread_stopped_for_ever_does_not_hold_up_exit,
+        surroundings::names_outlast_the_executable,
+        surroundings::names_outlast_the_main_thread,
+        surroundings::paths_are_resolved_at_the_start,
+        #[cfg(not(target_feature = "crt-static"))]
+        linux::loader::a_plugin_never_gets_the_names_or_rules_of_another,
+        #[cfg(not(target_feature = "crt-static"))]
+        linux::loader::a_program_started_through_the_loader_has_names,
+    ]
+}
