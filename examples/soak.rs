@@ -94,9 +94,9 @@ fn lap(length: Duration, phase: Phase, first_round: u64) -> u64 {
                 interval.map_or(Interval::AUTO, |&bytes| Interval::bytes(bytes)),
             );
             if round % 7 == 6 {
-                heapsift::disable()
+                heapsift::disable();
             } else {
-                heapsift::enable()
+                heapsift::enable();
             }
             let passing = thread::spawn(move || burst(round, phase));
             fork_and_wait(round % 256 == 128);

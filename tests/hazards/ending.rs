@@ -18,7 +18,7 @@ pub(crate) fn ending() {
     print!("no newline");
     let exit_from = |thread: thread::Builder| {
         let exit = || process::exit(block(7).capacity() as i32);
-        thread.spawn(exit).unwrap().join().unwrap()
+        thread.spawn(exit).unwrap().join().unwrap();
     };
     match &*case() {
         "return" => {}

@@ -156,7 +156,7 @@ pub(crate) fn within_a_budget() {
     let depth: u32 = case().parse().unwrap();
     for path in 0..1u32 << depth {
         along(path, depth, &mut || {
-            std::mem::forget(pretend::Block::new(1))
+            std::mem::forget(pretend::Block::new(1));
         });
     }
     Swappable::swap_for(&Gate(|call| {

@@ -76,7 +76,7 @@ impl Model {
             (5..15, Mode::Shifting) => heapsift::enable(),
             (15..20, Mode::Shifting) => heapsift::set_interval(Interval::AUTO),
             (20..40, Mode::Shifting) => {
-                heapsift::set_interval(Interval::bytes(1 << random.below(20)))
+                heapsift::set_interval(Interval::bytes(1 << random.below(20)));
             }
             _ => self.call(mode, random),
         }
@@ -192,9 +192,9 @@ pub(crate) fn random_calls() {
             barrier.wait();
             heapsift::set_interval(Interval::bytes(1));
             if *mode == Mode::Off {
-                heapsift::disable()
+                heapsift::disable();
             } else {
-                heapsift::enable()
+                heapsift::enable();
             }
             (0..STEPS).for_each(|_| model.step(*mode, &mut random));
             // It posts this thread's bytes.

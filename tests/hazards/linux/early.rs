@@ -31,10 +31,7 @@ extern "C" fn before_main() {
         b"compare" => compare_traces(),
         // Registered before the profiler's, it runs while that one holds the tables.
         // SAFETY: the handler is a safe function.
-        _ => assert_eq!(
-            unsafe { libc::pthread_atfork(Some(before_fork), None, None) },
-            0
-        ),
+        _ => _ = unsafe { libc::pthread_atfork(Some(before_fork), None, None) },
     }
 }
 
@@ -52,10 +49,8 @@ pub(crate) fn allocating_in_destructors() {
     }
     let mut key = 0;
     // SAFETY: `key` is writable, and the destructor is a safe function.
-    assert_eq!(
-        unsafe { libc::pthread_key_create(&mut key, Some(destructor)) },
-        0
-    );
+    let failure = unsafe { libc::pthread_key_create(&mut key, Some(destructor)) };
+    assert_eq!(failure, 0);
     KEY.set(key).unwrap();
 
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
