@@ -1,22 +1,24 @@
 //! Whether two estimates differ by more than sampling explains.
 //!
-//! An estimate is a sum of Poisson points, none heavier than the run's coarsest interval R. With
-//! probability about 1 − e⁻ᴸ its truth is at most √(2LV) below it, and at most √(2LV) + LR above it:
-//! the last term is for points that happened not to fall, and matters when there are few or none.
-//! So two estimates of one truth lie within √(2L(V₁ + V₂)) + LR of each other, R being the lower
-//! one's, except with probability 2e⁻ᴸ.
+//! If they have one truth, their difference d is nearly normal with variance V₁ + V₂. But each V is
+//! itself estimated from the points that fell, so the lower side's is too low and the higher side's
+//! too high. Where their points weigh the same, that cancels. Where the lower side's may be heavier
+//! (a coarser interval, or blocks that the other side recorded exactly), it may have missed a few
+//! heavy points: so d × the difference in weight is added to the variance.
 //!
 //! Each figure gets a part of the allowed false alarms equal to its share of the bytes. Shares add
 //! up to 1, so the bound holds for any number of sites, and small ones cost large ones no power.
+
+use std::f64::consts::FRAC_2_PI;
 
 use super::{Change, Changes};
 use crate::combine::variance_of_growth;
 use crate::{Estimate, Profile, Site, Totals};
 
-/// The chance that two runs of a deterministic program list any change.
-const FALSE_ALARMS: f64 = 0.05;
-/// Allocated, peak and live bytes; by row, and by call path.
-const FAMILIES_OF_A_HEAP: f64 = 6.0;
+/// The chance that two runs of a deterministic program list any change: well within the 5% promised.
+const FALSE_ALARMS: f64 = 0.02;
+/// How that is dealt to allocated, peak and live bytes. Rows and call paths each get a half.
+const PARTS: [f64; 3] = [0.8, 0.1, 0.1];
 
 /// Real programs jitter, so a change must also pass each of these.
 const FLOOR_BYTES: f64 = 1024.0;
@@ -63,16 +65,15 @@ impl Judge {
             whole
         });
         // A file need not state its interval.
-        let grain = |side: usize| {
-            let allocated = wholes[side].0[0];
+        let heaviest = |side: usize| {
             let stated = profiles[side].run.max_interval.saturating_sub(1) as f64;
-            stated.max(allocated.variance / allocated.bytes.max(1) as f64)
+            stated.max(grain(wholes[side].0[0]))
         };
         Self {
             wholes,
-            grains: [grain(0), grain(1)],
+            grains: [heaviest(0), heaviest(1)],
             is_same_run: profiles[0].run.is_same_as(&profiles[1].run),
-            false_alarms: FALSE_ALARMS / FAMILIES_OF_A_HEAP / heaps as f64,
+            false_alarms: FALSE_ALARMS / 2.0 / heaps as f64,
         }
     }
 
@@ -96,25 +97,41 @@ impl Judge {
         let wholes = |measure: usize| self.wholes.map(|whole| whole.0[measure].bytes as f64);
         let share = (old.bytes as f64 + new.bytes as f64)
             / (wholes(measure)[0] + wholes(measure)[1]).max(1.0);
-        let surprise = (2.0 / (self.false_alarms * share)).ln();
-        let unseen = match self.is_same_run && measure == 0 {
-            // The later snapshot has all the samples of the earlier, so none went unseen in one alone.
-            true => 0.0,
-            false => surprise * self.grains[usize::from(new.bytes < old.bytes)],
+        let size = old.bytes.abs_diff(new.bytes) as f64;
+        let (lower, higher) = if new.bytes < old.bytes {
+            (1, old)
+        } else {
+            (0, new)
         };
+        let missed = match self.is_same_run && measure == 0 {
+            // The later snapshot has all the samples of the earlier.
+            true => 0.0,
+            false => size * (self.grains[lower] - grain(higher)).max(0.0),
+        };
+        let chance = two_tails(size / (variance + missed).sqrt());
         // What is live at exit is next to nothing, so it is held against the peak.
         let [old_heap, new_heap] = wholes(measure.min(1));
-        let threshold = ((2.0 * surprise * variance).sqrt() + unseen)
-            .max(FLOOR_BYTES)
-            .max(FLOOR_OF_ITSELF * old.bytes.max(new.bytes) as f64)
+        let floor = FLOOR_BYTES
+            .max(FLOOR_OF_ITSELF * higher.bytes as f64)
             .max(FLOOR_OF_THE_HEAP * old_heap.max(new_heap));
         Change {
             old,
             new,
             error: Z_95 * variance.sqrt(),
-            is_significant: old.bytes.abs_diff(new.bytes) as f64 > threshold,
+            is_significant: size > floor && chance < self.false_alarms * PARTS[measure] * share,
         }
     }
+}
+
+/// What one point of an estimate weighs, on average over its bytes.
+fn grain(estimate: Estimate) -> f64 {
+    estimate.variance / estimate.bytes.max(1) as f64
+}
+
+/// The chance that a normal variable is `z` deviations from its mean or further. This is Mills's
+/// bound, which is under a tenth too high from z = 3.
+fn two_tails(z: f64) -> f64 {
+    FRAC_2_PI.sqrt() * (-z * z / 2.0).exp() / z
 }
 
 /// The counted totals have no sampling error, but may lag.

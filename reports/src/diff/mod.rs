@@ -1,8 +1,10 @@
 //! What changed from one profile to another, as plain data for any format to render.
 
+mod files;
 mod identity;
 mod judge;
 mod matching;
+mod text;
 
 use std::collections::BTreeMap;
 

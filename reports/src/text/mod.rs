@@ -4,7 +4,7 @@ pub(crate) mod headline;
 mod histograms;
 pub(crate) mod notes;
 pub(crate) mod numbers;
-mod page;
+pub(crate) mod page;
 pub(crate) mod phases;
 pub(crate) mod rows;
 mod tree;

@@ -13,7 +13,7 @@ const GAP: &str = "  ";
 
 /// What a piece of text is, and so its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ink {
+pub(crate) enum Ink {
     Plain,
     Title,
     Name,
@@ -23,7 +23,7 @@ pub(super) enum Ink {
 
 /// How a column's cells fill it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fit {
+pub(crate) enum Fit {
     Left,
     Right,
     /// On the left, and losing its start if the table is too wide.
@@ -38,7 +38,7 @@ pub(super) enum Fit {
 #[derive(Debug, Default)]
 pub(crate) struct TableRow {
     pub(crate) cells: Vec<String>,
-    pub(super) below: Vec<(Ink, String)>,
+    pub(crate) below: Vec<(Ink, String)>,
 }
 
 impl<const N: usize> From<[String; N]> for TableRow {
@@ -52,14 +52,14 @@ impl<const N: usize> From<[String; N]> for TableRow {
 
 /// Lines of at most a given width.
 #[derive(Debug)]
-pub(super) struct Page {
+pub(crate) struct Page {
     style: Style,
     width: usize,
     lines: Vec<String>,
 }
 
 impl Page {
-    pub(super) fn new(style: Style, width: usize) -> Self {
+    pub(crate) fn new(style: Style, width: usize) -> Self {
         Self {
             style,
             width,
@@ -75,29 +75,29 @@ impl Page {
         self.lines.extend(other.lines);
     }
 
-    pub(super) fn finish(self) -> String {
+    pub(crate) fn finish(self) -> String {
         self.lines.join("\n") + "\n"
     }
 
-    pub(super) fn gap(&mut self) {
+    pub(crate) fn gap(&mut self) {
         if !self.lines.last().is_some_and(String::is_empty) {
             self.lines.push(String::new());
         }
     }
 
-    pub(super) fn section(&mut self, title: &str) {
+    pub(crate) fn section(&mut self, title: &str) {
         self.gap();
         self.line(Ink::Title, title);
     }
 
-    pub(super) fn line(&mut self, ink: Ink, text: &str) {
+    pub(crate) fn line(&mut self, ink: Ink, text: &str) {
         let text = self.shorten(self.clean(text), self.width, Fit::KeepStart);
         self.lines.push(self.paint(ink, text.trim_end()));
     }
 
     /// Sets `rows` in columns, leaving out those that are empty throughout. The lines under a row
     /// start where its first [`Ink::Name`] column does.
-    pub(super) fn table(&mut self, indent: usize, columns: &[(Fit, Ink)], mut rows: Vec<TableRow>) {
+    pub(crate) fn table(&mut self, indent: usize, columns: &[(Fit, Ink)], mut rows: Vec<TableRow>) {
         let mut widths = vec![0; columns.len()];
         for row in &mut rows {
             for (cell, width) in row.cells.iter_mut().zip(&mut widths) {

@@ -99,7 +99,7 @@ fn a_change_that_its_function_hides_is_found_by_its_path() {
         profile(
             64,
             &[
-                (&[caller, "indexer::text"], 76_000),
+                (&[caller, "indexer::text"], 300_000),
                 (&["indexer::log", "indexer::text"], kib),
             ],
         )

@@ -1,0 +1,188 @@
+//! A diff as text.
+
+use super::{Change, Changes, Diff, DiffRow, Obstacle};
+use crate::text::numbers::{bytes, estimate, time};
+use crate::text::page::{Fit, Ink, Page, TableRow};
+use crate::{Run, Style, Unit};
+
+const SCREEN_COLUMNS: usize = 100;
+const SCREEN_ROWS: usize = 12;
+
+type Pick = fn(Changes) -> Change;
+
+const COLUMNS: [(Fit, Ink); 7] = [
+    (Fit::Right, Ink::Plain),
+    (Fit::Left, Ink::Faint),
+    (Fit::Right, Ink::Plain),
+    (Fit::Left, Ink::Plain),
+    (Fit::KeepEnd, Ink::Name),
+    (Fit::KeepEnd, Ink::Plain),
+    (Fit::Spill, Ink::Plain),
+];
+
+impl Diff {
+    /// The totals and the largest changes, for a terminal.
+    pub fn summary(&self, style: Style) -> String {
+        self.text(Page::new(style, SCREEN_COLUMNS), SCREEN_ROWS)
+    }
+
+    pub(super) fn full_text(&self) -> String {
+        let style = Style {
+            colour: false,
+            unicode: true,
+        };
+        self.text(Page::new(style, usize::MAX), usize::MAX)
+    }
+
+    fn text(&self, mut page: Page, most_rows: usize) -> String {
+        page.line(
+            Ink::Title,
+            &format!(
+                "heapsift: from {} to {}",
+                about(&self.old),
+                about(&self.new)
+            ),
+        );
+        let at_exit = self.old.at_exit && self.new.at_exit;
+        let measures: [(&str, &str, Pick); 3] = [
+            ("allocated", "Allocated", |changes| changes.allocated),
+            ("peak", "At the peak", |changes| changes.peak),
+            if at_exit {
+                ("at exit", "Live at exit", |changes| changes.live)
+            } else {
+                ("live", "Live", |changes| changes.live)
+            },
+        ];
+        let totals = measures.map(|(name, _, pick)| total(name, pick(self.totals)));
+        let columns =
+            [Fit::Left, Fit::Right, Fit::Left, Fit::Right, Fit::Right].map(|fit| (fit, Ink::Plain));
+        page.table(2, &columns, totals.into());
+
+        for (_, title, pick) in measures {
+            let mut rows: Vec<_> = self
+                .rows
+                .iter()
+                .filter(|row| pick(row.changes).is_significant)
+                .collect();
+            if rows.is_empty() {
+                continue;
+            }
+            rows.sort_by_key(|row| std::cmp::Reverse(pick(row.changes).bytes().abs()));
+            page.section(title);
+            let shown = rows
+                .iter()
+                .take(most_rows)
+                .map(|row| site(row, pick(row.changes), most_rows > SCREEN_ROWS));
+            page.table(2, &COLUMNS, shown.collect());
+            if rows.len() > most_rows {
+                page.line(
+                    Ink::Faint,
+                    &format!(
+                        "  and {} more: -o diff.txt lists them all",
+                        rows.len() - most_rows
+                    ),
+                );
+            }
+        }
+        page.gap();
+        for note in self.notes() {
+            page.line(Ink::Advice, note);
+        }
+        match self.obstacle {
+            Some(_) => {}
+            None if self.rows.is_empty() => page.line(Ink::Plain, "No site changed by more than its sampling error."),
+            None => page.line(Ink::Faint, "± is a 95% interval. Sites that changed by less than their sampling error are left out."),
+        }
+        page.finish()
+    }
+
+    /// What the reader must know to trust the comparison, a line each.
+    pub fn notes(&self) -> Vec<&'static str> {
+        let has_gaps = [&self.old, &self.new]
+            .iter()
+            .any(|run| run.paused || run.out_of_memory);
+        let mut notes = Vec::new();
+        notes.extend(match self.obstacle {
+            Some(Obstacle::Unnamed) => Some("Only totals are compared: a profile has offsets for names. Give its build with --binary."),
+            Some(Obstacle::NeverSampled) => Some("Only totals are compared: in one profile, sampling was never on."),
+            None => has_gaps.then_some("Sampling was off for a part of a run, so a site may seem to change when it did not."),
+        });
+        if self.old.is_same_as(&self.new) && self.old.duration_ns != self.new.duration_ns {
+            notes.push("These are snapshots of one run. For all that happened between them: report NEW --since OLD");
+        }
+        notes
+    }
+}
+
+fn about(run: &Run) -> String {
+    let program = if run.program.is_empty() {
+        "a program"
+    } else {
+        &run.program
+    };
+    match (run.pid, run.duration_ns) {
+        (0, _) => program.to_owned(),
+        (pid, ns) => format!("{program} (pid {pid}, {})", time(ns)),
+    }
+}
+
+fn total(name: &str, change: Change) -> TableRow {
+    let (difference, share) = match change.bytes() {
+        0 => ("the same".to_owned(), String::new()),
+        _ if change.is_significant => (signed(change, 3), share(change, 1)),
+        _ => (
+            format!("within {}", bytes(change.error as u64)),
+            String::new(),
+        ),
+    };
+    let (old, new) = (bytes(change.old.bytes), bytes(change.new.bytes));
+    [name.to_owned(), old, format!("to {new}"), difference, share].into()
+}
+
+fn site(row: &DiffRow, change: Change, in_full: bool) -> TableRow {
+    let is_rough = change.error >= 0.01 * change.bytes().abs() as f64;
+    let error = format!("±{}", Unit::Bytes.format_to(change.error, 2));
+    let sides = format!("{} to {}", estimate(change.old), estimate(change.new));
+    let mut line = TableRow::from([
+        signed(change, if is_rough { 2 } else { 3 }),
+        if change.error > 0.0 {
+            error
+        } else {
+            String::new()
+        },
+        share(change, 0),
+        if in_full { sides } else { String::new() },
+        row.function.clone(),
+        row.location.clone(),
+        row.call.clone(),
+    ]);
+    line.below.extend(
+        row.heap
+            .iter()
+            .map(|heap| (Ink::Faint, format!("in the heap {heap}"))),
+    );
+    if !row.callers.is_empty() {
+        line.below
+            .push((Ink::Faint, format!("called by {}", row.callers.join(" < "))));
+    }
+    line
+}
+
+fn share(change: Change, decimals: usize) -> String {
+    match (change.old.bytes, change.new.bytes) {
+        (0, _) => "new".to_owned(),
+        (_, 0) => "gone".to_owned(),
+        (old, _) => format!(
+            "{:+.decimals$}%",
+            change.bytes() as f64 / old as f64 * 100.0
+        ),
+    }
+}
+
+fn signed(change: Change, digits: i32) -> String {
+    let sign = if change.bytes() < 0 { '-' } else { '+' };
+    format!(
+        "{sign}{}",
+        Unit::Bytes.format_to(change.bytes().abs() as f64, digits)
+    )
+}

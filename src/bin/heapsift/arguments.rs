@@ -1,0 +1,137 @@
+//! The command line, and its help.
+
+use std::path::PathBuf;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use heapsift_reports::Format;
+
+/// Reads, compares and adds up heapsift's profiles.
+#[derive(Parser)]
+#[command(
+    name = "heapsift",
+    version,
+    arg_required_else_help = true,
+    after_help = "\
+To save a profile, run a program that uses heapsift with HEAPSIFT_OUT=heap.json.
+
+Exit status: 0 on success, 1 when diff's --fail-over is passed, 2 on any error."
+)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print a saved profile, or convert it
+    Report(Report),
+    /// List the sites that changed by more than their sampling error
+    Diff(Diff),
+    /// Add up the profiles of many processes
+    Merge(Merge),
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  heapsift report heap.json
+  heapsift report heap.json -o heap.html
+  heapsift report heap.json --binary app.debug
+  heapsift report heap.9.json --since heap.2.json
+  heapsift report heap.json --format folded | flamegraph.pl > heap.svg")]
+pub(crate) struct Report {
+    /// A .json profile
+    pub(crate) file: PathBuf,
+    /// Write this file instead of printing: .txt, .json, .html, .pb.gz or .folded [repeatable]
+    #[arg(short, long, value_parser = output(), conflicts_with_all = ["format", "full"])]
+    pub(crate) out: Vec<PathBuf>,
+    /// Print every row, with whole call paths
+    #[arg(long, conflicts_with = "format")]
+    pub(crate) full: bool,
+    /// Print in this format: txt, json, html, pprof or folded
+    #[arg(long, value_parser = format)]
+    pub(crate) format: Option<Format>,
+    /// Show only what happened after this snapshot of the same run
+    #[arg(long, value_name = "EARLIER")]
+    pub(crate) since: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) naming: Naming,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Sites are matched by name, so the two builds may differ.
+
+Examples:
+  heapsift diff before.json after.json
+  heapsift diff main.json branch.json --fail-over 5% -o diff.html")]
+pub(crate) struct Diff {
+    /// The .json profile to compare with
+    pub(crate) old: PathBuf,
+    /// The .json profile to judge
+    pub(crate) new: PathBuf,
+    /// Exit with 1 if allocated or peak bytes grew by more than this, such as 5%, beyond their error
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_hyphen_values = true)]
+    pub(crate) fail_over: Option<f64>,
+    /// Also write this file: .txt for every row, .html for a differential flame graph [repeatable]
+    #[arg(short, long)]
+    pub(crate) out: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) naming: Naming,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Peaks are added too, as if all had come at once. The sum has no timeline.
+
+Example:
+  heapsift merge worker.*.json -o all.json")]
+pub(crate) struct Merge {
+    /// One .json profile of each process
+    #[arg(required = true, value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
+    /// The file to write: .txt, .json, .html, .pb.gz or .folded [repeatable]
+    #[arg(short, long, required = true, value_parser = output())]
+    pub(crate) out: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) naming: Naming,
+}
+
+#[derive(Args)]
+pub(crate) struct Naming {
+    /// Name frames from this executable, library or debug file [repeatable]
+    ///
+    /// Its build id must be one that the profile recorded. Without this, frames that have no names
+    /// are named from the recorded paths, if the same builds are still there.
+    #[arg(
+        short,
+        long = "binary",
+        visible_alias = "debug-file",
+        value_name = "FILE"
+    )]
+    pub(crate) binaries: Vec<PathBuf>,
+}
+
+fn output() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| Format::from_path(&path).map(|_| path))
+}
+
+fn format(name: &str) -> Result<Format, &'static str> {
+    match &*name.trim().to_ascii_lowercase() {
+        "text" => Ok(Format::Text),
+        "pprof" => Ok(Format::Pprof),
+        extension => Format::from_path(format!(".{extension}"))
+            .map_err(|_| "expected txt, json, html, pprof or folded"),
+    }
+}
+
+/// A bare `0.5` could mean a half or half a percent, so only 0 may go without its sign.
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().strip_suffix('%');
+    match number.unwrap_or(text).trim().parse::<f64>() {
+        Ok(0.0) => Ok(0.0),
+        Ok(percent) if number.is_some() && percent > 0.0 && percent.is_finite() => Ok(percent),
+        _ => Err("expected a percentage with its % sign, such as 5% or 0.5%"),
+    }
+}

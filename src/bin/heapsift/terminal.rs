@@ -1,0 +1,53 @@
+//! Standard output and standard error, either of which may have been closed.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use heapsift_reports::{ErrorKind, Format, Profile, Style, printable};
+
+use crate::Result;
+
+pub(crate) fn style() -> Style {
+    let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let is_dumb = setting("TERM").is_some_and(|name| name == "dumb");
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(setting);
+    Style {
+        colour: cfg!(unix)
+            && io::stdout().is_terminal()
+            && !is_dumb
+            && setting("NO_COLOR").is_none(),
+        unicode: !is_dumb
+            && locale.is_none_or(|locale| locale.to_ascii_lowercase().contains("utf")),
+    }
+}
+
+/// A reader that has had enough, as `head` does, is no error.
+pub(crate) fn print(text: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot print: {cause}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn print_profile(profile: &Profile, format: Format) -> Result<()> {
+    if format == Format::Pprof && io::stdout().is_terminal() {
+        return Err("pprof is not text: send it to a pipe, or use -o heap.pb.gz".into());
+    }
+    match profile.write(format, io::stdout().lock()) {
+        Err(error) if error.kind() != ErrorKind::Io(io::ErrorKind::BrokenPipe) => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// One line on standard error.
+pub(crate) fn say(message: impl Display) {
+    _ = writeln!(
+        io::stderr(),
+        "heapsift: {}",
+        printable(&message.to_string())
+    );
+}
