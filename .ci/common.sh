@@ -52,3 +52,10 @@ need_musl_unwinder() {
         ar rcs libunwind.a ./*.o
     )
 }
+
+# Puts `go` on the path, with `go tool pprof` ready to run.
+need_go() {
+    command -v go >/dev/null || need_packages golang-go
+    # A recent Go builds pprof on first use, and keeps it in its own cache.
+    go tool -n pprof >/dev/null
+}
