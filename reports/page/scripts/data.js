@@ -20,7 +20,7 @@
  * @property {string} about
  * @property {Total[]} totals
  * @property {string[]} caveats
- * @property {Record<"growing" | "peak" | "churn", Finding[]>} findings
+ * @property {Record<"growing" | "peak" | "churn" | "live", Finding[]>} findings
  * @property {{ name: string, parent: number | null, cells: string[] }[]} phases parents first
  * @property {{ name: string, cells: string[] }[]} heaps the global one first
  * @property {string | null} sizes

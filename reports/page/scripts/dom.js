@@ -100,6 +100,24 @@ export function codeName(name) {
 }
 
 /**
+ * @param {string} location
+ * @param {string | null} call that the line made
+ */
+export function whereLine(location, call) {
+  return html("p", { class: "where" }, html("span", {}, location), " ", call && html("code", { class: "call" }, call));
+}
+
+/**
+ * A table that scrolls sideways where the window is narrow.
+ * @param {(string | HTMLElement)[]} headings
+ * @param {HTMLElement} body
+ */
+export function grid(headings, body) {
+  const cells = headings.map((heading) => (typeof heading === "string" ? html("th", { scope: "col" }, heading) : heading));
+  return html("div", { class: "scrolls" }, html("table", { class: "grid" }, html("thead", {}, html("tr", {}, ...cells)), body));
+}
+
+/**
  * Puts the first `count` items in `list`. The button that it returns adds as many again.
  * @template Item
  * @param {HTMLElement} list

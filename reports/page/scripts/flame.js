@@ -10,8 +10,9 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @typedef {object} Subject
  * @property {number[]} sites
  * @property {Channels} channels
- * @property {(sums: number[]) => string} figure a box's size in a word
- * @property {(sums: number[], whole: number[]) => string[]} details the lines of its tooltip
+ * @property {(box: Box) => string} figure its size in a word
+ * @property {(sums: number[]) => string} [total] the same for what a search finds
+ * @property {(box: Box, root: Box) => string[]} details the lines of its tooltip
  * @property {(box: Box) => string} colour its class
  * @property {string} whenEmpty
  */
@@ -22,6 +23,8 @@ const MIN_LABEL_PIXELS = 28;
 const MIN_FIGURE_PIXELS = 180;
 /** So many levels are drawn at first, and as many more on each request. */
 const LEVELS = 24;
+/** Below so many, the first drawing ends where no box has room for its name. */
+const MIN_LEVELS = 8;
 /** Of the callers of the box that is zoomed to, so many are drawn. */
 const CALLERS = 4;
 
@@ -32,7 +35,8 @@ export class Flame {
   #elements = new Map();
   /** @type {Box[][]} what is drawn, top to bottom and left to right */
   #levels = [];
-  #maxLevels = LEVELS;
+  /** How many levels the reader has asked for, or 0. */
+  #asked = 0;
   #isInverted = false;
   #query = "";
   /** @type {{ subject: Subject, boxes: Boxes, zoom: Box } | undefined} */
@@ -155,12 +159,13 @@ export class Flame {
   #zoomTo(box) {
     if (!box || !this.#view) return;
     this.#view.zoom = box;
+    this.#asked = 0;
     this.#draw();
     this.#focus(box);
   }
 
   #deepen() {
-    this.#maxLevels += LEVELS;
+    this.#asked = this.#levels.length + LEVELS;
     this.#draw();
   }
 
@@ -174,7 +179,7 @@ export class Flame {
     const place = this.#tree.place[box.node];
     // A box is a whole function, whichever of its lines made the calls.
     const file = place && this.#tree.strings[place.location].replace(/:\d+$/, "");
-    const details = this.#view.subject.details(box.sums, this.#view.boxes.root.sums);
+    const details = this.#view.subject.details(box, this.#view.boxes.root);
     showTooltip(x, y, [
       codeName(this.#tree.nameOf(box)),
       html("div", { class: "faint" }, file),
@@ -198,7 +203,12 @@ export class Flame {
     }
     const callers = levels.length;
     let next = zoom.sums[0] > 0 ? [{ box: zoom, left: 0, width: 1 }] : [];
-    while (next.length > 0 && levels.length < callers + this.#maxLevels) {
+    const isWanted = () => {
+      const depth = levels.length - callers;
+      const isLegible = depth < MIN_LEVELS || next.some(({ width }) => width * pixels >= MIN_LABEL_PIXELS);
+      return levels.length < this.#asked || (depth < LEVELS && isLegible);
+    };
+    while (next.length > 0 && isWanted()) {
       levels.push(next);
       next = next.flatMap(({ box, left }) => {
         const wide = boxes.childrenOf(box).filter((child) => (child.sums[0] / zoom.sums[0]) * pixels >= MIN_BOX_PIXELS);
@@ -213,7 +223,7 @@ export class Flame {
 
     const drawn = document.createDocumentFragment();
     levels.forEach((level, depth) => level.forEach(({ box, left, width }) => {
-      const [name, figure] = [this.#tree.nameOf(box), subject.figure(box.sums)];
+      const [name, figure] = [this.#tree.nameOf(box), subject.figure(box)];
       const element = html("div", {
         class: `box ${subject.colour(box)}${depth < callers ? " caller" : ""}`,
         style: `left:${cssPercent(left)};width:${cssPercent(width)};top:${depth * LEVEL_PIXELS}px`,
@@ -232,7 +242,7 @@ export class Flame {
     this.#graph.replaceChildren(levels.length > 0 ? drawn : emptyNote(subject.whenEmpty));
     this.#graph.style.height = levels.length > 0 ? `${levels.length * LEVEL_PIXELS}px` : "";
     this.#deeper.hidden = next.length === 0;
-    this.#reset.disabled = zoom === boxes.root;
+    this.#reset.hidden = zoom === boxes.root;
     this.#highlight();
     this.#focus(focused);
   }
@@ -245,7 +255,8 @@ export class Flame {
     for (const [box, element] of this.#elements) element.classList.toggle("match", found?.matches(box) ?? false);
     const sums = subject.channels.map((values) => found?.sites.reduce((sum, site) => sum + values[site], 0) ?? 0);
     const share = formatPercent(sums[0] / boxes.root.sums[0]);
-    this.#found.textContent = !found ? "" : sums[0] > 0 ? `${subject.figure(sums)} in matches (${share})` : "No match";
+    const amount = subject.total ? `${subject.total(sums)} in matches (${share})` : `${share} in matches`;
+    this.#found.textContent = !found ? "" : sums[0] > 0 ? amount : "No match";
   }
 }
 

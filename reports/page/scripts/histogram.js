@@ -17,8 +17,8 @@ function bars(unit, bounds, counts) {
   if (!(total > 0)) return null;
   const lines = sums.map((sum, bucket) => html("tr", {},
     html("th", { scope: "row" }, bucket < bounds.length ? `≤${format(unit, bounds[bucket])}` : `>${format(unit, bounds[bucket - 1])}`),
-    html("td", {}, sum > 0 && html("i", { style: `width:${cssPercent(sum / total)}` })),
-    html("td", {}, formatPercent(sum / total))));
+    html("td", {}, formatPercent(sum / total)),
+    html("td", {}, sum > 0 && html("i", { style: `width:${cssPercent(sum / Math.max(...sums))}` }))));
   const used = lines.slice(sums.findIndex((sum) => sum > 0), sums.findLastIndex((sum) => sum > 0) + 1);
   return html("table", { class: "histogram" }, html("tbody", {}, ...used));
 }

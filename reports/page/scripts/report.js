@@ -37,7 +37,7 @@ function showReport(report) {
     findings,
     !hasSites && html("p", { class: "caveat" }, "No allocation was sampled, so there are no sites to show."),
     hasSites && scopes.filter,
-    report.timeline.moments.length > 1 && timeline.element,
+    report.timeline.moments.length > 1 && report.timeline.peak_bytes > 0 && timeline.element,
     ...(hasSites ? ofSites : []),
     scopes.phases,
     scopes.heaps,

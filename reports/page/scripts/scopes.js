@@ -1,7 +1,7 @@
 // Phases and heaps: their tables, and the filter that they set.
 
 /** @import { Overview, Scope } from "./data.js" */
-import { button, html, paged, section } from "./dom.js";
+import { button, grid, html, paged, section } from "./dom.js";
 
 const SCOPES_AT_FIRST = 30;
 const MAX_INDENT = 16;
@@ -75,7 +75,7 @@ export class Scopes {
    * @param {{ name: string, cells: string[], index: number, depth: number }[]} items
    */
   #table(kind, title, headings, items) {
-    const body = html("tbody");
+    const body = html("tbody", { class: "scopes" });
     const more = paged(body, items, SCOPES_AT_FIRST, ({ name, cells, index, depth }) => {
       const control = button({ class: "link", "aria-pressed": String(this.#scope[kind] === index) }, () => {
         const all = kind === "heap" ? 0 : null;
@@ -86,8 +86,6 @@ export class Scopes {
         html("th", { scope: "row", style: `--depth:${depth}` }, control),
         ...cells.map((cell) => html("td", {}, cell)));
     });
-    const head = html("thead", {}, html("tr", {}, ...headings.map((heading) => html("th", { scope: "col" }, heading))));
-    return section(`${kind}s`, title, [html("span", { class: "faint" }, "Choose one to filter by it")],
-      html("div", { class: "scrolls" }, html("table", { class: "grid scopes" }, head, body)), more);
+    return section(`${kind}s`, title, [html("span", { class: "faint" }, "Choose one to filter by it")], grid(headings, body), more);
   }
 }

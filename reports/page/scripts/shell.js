@@ -2,7 +2,7 @@
 
 import { button, html } from "./dom.js";
 
-/** @typedef {{ label: string, value: string, note: string | null }} Total */
+/** @typedef {{ label: string, value: string, note: string | null, trend?: string }} Total */
 
 /** @returns {unknown} */
 export function embeddedData() {
@@ -25,8 +25,8 @@ function themeButton() {
  * @param {(HTMLElement | false)[]} parts
  */
 export function showPage(title, totals, caveats, parts) {
-  const figures = totals.map(({ label, value, note }) =>
-    html("div", {}, html("dt", {}, label), html("dd", {}, html("b", {}, value), " ", html("span", {}, note))));
+  const figures = totals.map(({ label, value, note, trend }) =>
+    html("div", {}, html("dt", {}, label), html("dd", { class: trend ?? "" }, html("b", {}, value), " ", html("span", {}, note))));
   document.querySelector("main")?.append(
     html("header", { class: "masthead" }, html("h1", {}, html("b", {}, "heapsift"), " ", title), themeButton()),
     html("dl", { class: "totals" }, ...figures),

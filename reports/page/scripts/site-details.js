@@ -52,7 +52,7 @@ export function siteDetails(report, row, wanted, findInFlame) {
       list,
       more,
       button({}, () => findInFlame(placeOfRow(report, row.index).name), "Find in flame graph")),
-    html("div", {},
-      html("div", {}, html("h3", {}, "95% intervals"), html("dl", {}, ...intervals)),
+    html("div", { class: "pair" },
+      html("div", { class: "intervals" }, html("h3", {}, "95% intervals"), html("dl", {}, ...intervals)),
       ...histograms(report, row.sites)));
 }

@@ -53,13 +53,16 @@ export class SiteFlame {
     const columns = this.#report.sites[this.#measure];
     /** @param {number[]} sums */
     const amount = ([, bytes, variance, blocks]) => ({ bytes, variance, blocks });
+    /** @param {number[]} sums */
+    const total = (sums) => (this.#unit === "bytes" ? formatEstimate : formatBlocks)(amount(sums));
     this.flame.show({
       sites: this.#sites,
       channels: [columns[this.#unit], columns.bytes, columns.variance, columns.blocks],
-      figure: (sums) => (this.#unit === "bytes" ? formatEstimate : formatBlocks)(amount(sums)),
-      details: (sums, whole) => [
+      figure: ({ sums }) => total(sums),
+      total,
+      details: ({ sums }, root) => [
         `${formatWithError(amount(sums))} in ${formatBlocks(amount(sums))}`,
-        `${formatPercent(sums[0] / whole[0])} of the ${this.#unit}`,
+        `${formatPercent(sums[0] / root.sums[0])} of the ${this.#unit}`,
       ],
       colour: (box) => `${this.#tree.ownerOf(box)} shade-${Math.max(0, this.#tree.label[box.node]) % 4}`,
       whenEmpty: WHEN_EMPTY[this.#measure],

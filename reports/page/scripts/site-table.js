@@ -2,7 +2,7 @@
 
 /** @import { Amount, Chosen, Measure, Report, Row } from "./data.js" */
 import { breakDown, placeOfRow } from "./data.js";
-import { button, codeName, cssPercent, emptyNote, html, paged, searchBox, section } from "./dom.js";
+import { button, codeName, cssPercent, emptyNote, grid, html, paged, searchBox, section, whereLine } from "./dom.js";
 import { BYTES, COUNT, format, formatCount, formatError, formatEstimate, interval } from "./numbers.js";
 import { siteDetails } from "./site-details.js";
 
@@ -66,8 +66,7 @@ export class SiteTable {
     this.#report = report;
     this.#findInFlame = findInFlame;
     const { max_interval: gap } = report.overview;
-    const table = html("table", { class: "grid" }, html("thead", {}, html("tr", {}, ...this.#headers)), this.#body);
-    this.element = section("sites", "Sites", [this.#count, this.#search], html("div", { class: "scrolls" }, table), this.#below,
+    this.element = section("sites", "Sites", [this.#count, this.#search], grid(this.#headers, this.#body), this.#below,
       gap > 1 && html("p", { class: "keys faint" },
         `Whiskers and ± are 95% intervals. A line with under ${format(BYTES, 3 * gap)} may have no sample.`));
   }
@@ -145,8 +144,7 @@ export class SiteTable {
       sync();
     }, codeName(name));
     const line = html("tr", {},
-      html("th", { scope: "row" }, toggle,
-        html("p", { class: "where" }, html("span", {}, location), " ", call !== null && html("code", { class: "call" }, this.#report.strings[call]))),
+      html("th", { scope: "row" }, toggle, whereLine(location, call === null ? null : this.#report.strings[call])),
       barCell(row.allocated, this.#full.allocated),
       html("td", {}, formatCount(row.allocated)),
       barCell(row.peak, this.#full.peak),

@@ -4,7 +4,7 @@ mod files;
 mod identity;
 mod judge;
 mod matching;
-mod text;
+pub(crate) mod text;
 
 use std::collections::BTreeMap;
 

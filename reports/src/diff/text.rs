@@ -126,7 +126,7 @@ fn about(run: &Run) -> String {
     }
 }
 
-fn total(name: &str, change: Change) -> TableRow {
+pub(crate) fn total(name: &str, change: Change) -> TableRow {
     let (difference, share) = match change.bytes() {
         0 => ("the same".to_owned(), String::new()),
         _ if change.is_significant => (signed(change, 3), share(change, 1)),
@@ -139,7 +139,7 @@ fn total(name: &str, change: Change) -> TableRow {
     [name.to_owned(), old, format!("to {new}"), difference, share].into()
 }
 
-fn site(row: &DiffRow, change: Change, in_full: bool) -> TableRow {
+pub(crate) fn site(row: &DiffRow, change: Change, in_full: bool) -> TableRow {
     let is_rough = change.error >= 0.01 * change.bytes().abs() as f64;
     let error = format!("±{}", Unit::Bytes.format_to(change.error, 2));
     let sides = format!("{} to {}", estimate(change.old), estimate(change.new));

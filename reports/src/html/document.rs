@@ -35,6 +35,7 @@ pub(super) const REPORT_SCRIPTS: &[&str] = embed!(
     "scripts/scopes.js",
     "scripts/report.js"
 );
+pub(super) const DIFF_SCRIPTS: &[&str] = embed!("scripts/diff.js");
 
 /// What one kind of page puts in the template.
 pub(super) struct Document<'a> {

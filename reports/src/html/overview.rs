@@ -8,7 +8,7 @@ use crate::text::numbers::{
     blocks, bytes, error, estimate, estimate_with_error, percent, rough, time,
 };
 use crate::text::{SCREEN_ROWS, headline, notes, phases, rows};
-use crate::{Distribution, Figures, Finding, Findings, Profile, Stacks, Unit, printable};
+use crate::{Distribution, Figures, Finding, Findings, Profile, Stacks, Totals, Unit, printable};
 
 /// `Overview` in `page/scripts/data.js`.
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ impl Overview {
             "about": printable(&headline::about(&profile.run).join(", ")),
             "totals": totals(profile, &findings.whole),
             "caveats": caveats,
-            "findings": lists(&findings, sites),
+            "findings": lists(&findings, sites, profile.totals),
             "phases": phase_rows(profile),
             "heaps": heap_rows(profile, &findings),
             "sizes": percentiles(Unit::Bytes, &profile.sizes),
@@ -52,7 +52,7 @@ fn totals(profile: &Profile, whole: &Figures) -> Vec<Value> {
     list
 }
 
-fn lists(findings: &Findings<'_>, sites: &Sites<'_>) -> Value {
+fn lists(findings: &Findings<'_>, sites: &Sites<'_>, totals: Totals) -> Value {
     let item = |finding: &Finding<'_>, amount: Option<String>, advice: Option<String>| {
         json!({
             "row": sites.index_of(&finding.row),
@@ -70,17 +70,26 @@ fn lists(findings: &Findings<'_>, sites: &Sites<'_>) -> Value {
         item["shape"] = json!(growth.shape);
         item
     });
-    let at_peak = findings.at_peak.iter().map(|finding| {
-        let share = percent(finding.bytes.share_of(findings.whole.peak));
-        item(finding, Some(share), rows::advice(finding))
-    });
+    let shares = |list: &[Finding<'_>], whole| -> Value {
+        let share = |finding: &Finding<'_>| Some(percent(finding.bytes.share_of(whole)));
+        (list.iter().map(|it| item(it, share(it), rows::advice(it)))).collect()
+    };
+    // As on the terminal: only where it is neither a trifle nor the peak over again.
+    let of_peak = totals.live_bytes as f64 / totals.peak_bytes as f64;
+    let is_live_news = (0.1..0.9).contains(&of_peak) && totals.live_bytes >= 1 << 20;
+    let live = if is_live_news {
+        &findings.live[..]
+    } else {
+        &[]
+    };
     let churn = findings.churn.iter().map(|finding| {
         let count = blocks(finding.row.figures.blocks, finding.bytes);
         item(finding, Some(count), rows::advice(finding))
     });
     json!({
         "growing": growing.collect::<Value>(),
-        "peak": at_peak.collect::<Value>(),
+        "peak": shares(&findings.at_peak, findings.whole.peak),
+        "live": shares(live, findings.whole.live),
         "churn": churn.collect::<Value>(),
     })
 }

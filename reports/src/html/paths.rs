@@ -121,14 +121,19 @@ impl<'a> Reader<'a> {
                 name: strings.index(&place.function.name),
                 label: strings.index(&place.function.unambiguous_name()),
                 location: strings.index(&place.location()),
-                owner: match place.function.origin {
-                    Origin::User | Origin::Derived => "program",
-                    Origin::Dependency | Origin::Executor => "dependency",
-                    Origin::Unnamed | Origin::Marker => "unknown",
-                    Origin::Std | Origin::Containers | Origin::Scaffolding => "std",
-                },
+                owner: owner(place.function.origin),
             })
         });
         self.paths.step(parent, place)
+    }
+}
+
+/// `Owner` in `page/scripts/call-tree.js`, which sets a function's colour.
+pub(super) fn owner(origin: Origin) -> &'static str {
+    match origin {
+        Origin::User | Origin::Derived => "program",
+        Origin::Dependency | Origin::Executor => "dependency",
+        Origin::Unnamed | Origin::Marker => "unknown",
+        Origin::Std | Origin::Containers | Origin::Scaffolding => "std",
     }
 }

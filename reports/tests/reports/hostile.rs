@@ -18,6 +18,7 @@ fn assert_reports_are_sound(profile: &Profile) {
         assert_inert(&summary);
     }
     assert_inert(&written(profile, Format::Text));
+    assert_inert(&written(profile, Format::Html));
     assert!(
         !profile
             .describe_site(profile.sites[0].node)

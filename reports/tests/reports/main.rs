@@ -10,6 +10,7 @@ mod findings;
 mod golden;
 mod histogram;
 mod hostile;
+mod html;
 mod loader;
 mod sites;
 mod timing;

@@ -1,0 +1,208 @@
+//! The page's data against its profile, and its escaping. The page itself is tested in `page/tests`.
+
+use heapsift_reports::{Diff, Format, Profile, Site, Style};
+use serde_json::{Value, json};
+
+use crate::builder::{MIB, node, ordinary, site, written};
+
+/// The data as a browser finds it: up to the first end tag.
+fn data_of(page: &str) -> Value {
+    let (_, rest) = page.split_once(r#"id="data">"#).unwrap();
+    serde_json::from_str(rest.split_once("</").unwrap().0).unwrap()
+}
+
+fn data(profile: &Profile) -> Value {
+    data_of(&written(profile, Format::Html))
+}
+
+fn diff_page(old: &Profile, new: &Profile) -> String {
+    let mut page = Vec::new();
+    Diff::new(old, new).write_html(&mut page).unwrap();
+    String::from_utf8(page).unwrap()
+}
+
+fn index(value: &Value) -> usize {
+    value.as_u64().unwrap() as usize
+}
+
+fn string<'a>(data: &'a Value, at: &Value) -> &'a str {
+    data["strings"][index(at)].as_str().unwrap()
+}
+
+/// The frames from a step outwards.
+fn path(data: &Value, step: &Value) -> Vec<String> {
+    let (paths, mut step, mut frames) = (&data["paths"], index(step), Vec::new());
+    while step > 0 {
+        let place = &paths["places"][index(&paths["place"][step])];
+        let [name, location] = ["name", "location"].map(|field| string(data, &place[field]));
+        frames.push(format!("{name} {location}").trim_end().to_owned());
+        step = index(&paths["parent"][step]);
+    }
+    frames
+}
+
+#[test]
+fn every_site_of_every_heap_has_its_figures() {
+    let mut profile = ordinary();
+    for (site, n) in profile.sites.iter_mut().zip(1..) {
+        (site.live_bytes, site.live_count) = (n, n as f64 + 0.25);
+        (site.live_bytes_variance, site.peak_count) = (n as f64 + 0.5, n as f64 + 0.75);
+    }
+    let data = data(&profile);
+    let columns = &data["sites"];
+    let sites = profile.sites.iter().chain(&profile.heaps[0].sites);
+    for (at, site) in sites.enumerate() {
+        for (measure, estimate, blocks) in [
+            ("allocated", site.allocated(), site.allocated_count),
+            ("peak", site.peak(), site.peak_count),
+            ("live", site.live(), site.live_count),
+        ] {
+            assert_eq!(columns[measure]["bytes"][at], estimate.bytes);
+            assert_eq!(columns[measure]["variance"][at], estimate.variance);
+            assert_eq!(columns[measure]["blocks"][at], blocks);
+        }
+        assert_eq!(columns["phase"][at], json!(site.phase));
+        assert_eq!(columns["sizes"][at], json!(site.sizes));
+        assert_eq!(columns["lifetimes"][at], json!(site.lifetimes));
+    }
+    assert_eq!(columns["row"], json!([0, 1, 2, 3, 4]));
+    assert_eq!(data["rows"]["heap"], json!([0, 0, 0, 0, 1]));
+}
+
+#[test]
+fn paths_hide_the_runtime_and_drop_no_site() {
+    let mut profile = ordinary();
+    let hidden = node(&mut profile, &["_start", "std::rt::init"]);
+    profile.sites.push(site(hidden, MIB, 64, 1));
+    let data = data(&profile);
+    let sites = &data["sites"];
+    let callers = [
+        "indexer::ingest src/main.rs:38",
+        "indexer::main src/main.rs:14",
+    ];
+    assert_eq!(path(&data, &sites["home"][2]), callers);
+    let whole = path(&data, &sites["leaf"][2]);
+    assert!(whole[0].contains("parse_string"), "{whole:?}");
+    assert_eq!(whole[2..], callers);
+    assert_eq!(string(&data, &sites["call"][1]), "format!");
+    assert_eq!(path(&data, &sites["leaf"][4]), ["std::rt::init"]);
+}
+
+#[test]
+fn a_row_has_the_sum_of_its_series_in_each_phase() {
+    let mut profile = ordinary();
+    let batch = profile.sites[3].clone();
+    let in_phase = Site {
+        phase: Some(1),
+        ..batch.clone()
+    };
+    profile.sites.extend([batch, in_phase]);
+    assert_eq!(
+        data(&profile)["timeline"]["series"].as_array().unwrap()[1..],
+        [
+            json!({ "row": 3, "phase": null, "held": { "39": 192 * MIB } }),
+            json!({ "row": 3, "phase": 1, "held": { "39": 96 * MIB } }),
+        ]
+    );
+}
+
+#[test]
+fn the_findings_are_those_of_the_terminal() {
+    let mut profile = ordinary();
+    (profile.totals.live_bytes, profile.sites[0].live_bytes) = (40 * MIB, 40 * MIB);
+    let data = data(&profile);
+    let summary = profile.summary(Style {
+        colour: false,
+        unicode: true,
+    });
+    for (list, title, count) in [
+        ("growing", "Kept growing", 1),
+        ("peak", "At the peak", 2),
+        ("churn", "Churn", 3),
+        ("live", "Live at exit", 1),
+    ] {
+        let section = summary.split("\n\n").find(|it| it.starts_with(title));
+        let mut rest = section.unwrap();
+        let findings = data["overview"]["findings"][list].as_array().unwrap();
+        assert_eq!(findings.len(), count, "{title}");
+        for finding in findings {
+            let own = |field: &str| finding[field].as_str().unwrap_or_default();
+            let of_row = |field: &str| string(&data, &data["rows"][field][index(&finding["row"])]);
+            let figures = ["bytes", "error", "amount"].map(own);
+            let words = [
+                of_row("name"),
+                of_row("location"),
+                own("call"),
+                own("advice"),
+            ];
+            for part in figures.into_iter().chain(words) {
+                (_, rest) = rest.split_once(part).expect(part);
+            }
+        }
+    }
+}
+
+#[test]
+fn no_name_adds_markup_or_fills_a_slot() {
+    let named = |name: &str| {
+        let mut profile = ordinary();
+        profile.run.program = name.to_owned();
+        profile.phases[0].name = name.to_owned();
+        profile.heaps[0].name = name.to_owned();
+        profile.sites[0].node = node(&mut profile, &[&format!("indexer::f @ /{name}.rs:1")]);
+        profile
+    };
+    let (plain, hostile) = (named("plain"), named("</script><!--&lt;{{data}}\u{202e}"));
+    let pages = |profile| {
+        [
+            written(profile, Format::Html),
+            diff_page(&ordinary(), profile),
+        ]
+    };
+    for (plain, hostile) in pages(&plain).iter().zip(pages(&hostile)) {
+        assert_eq!(hostile.matches('<').count(), plain.matches('<').count());
+        assert!(hostile.contains(r"<title>&lt;/script>&lt;!--&amp;lt;{{data}}\u{202e} "));
+        assert!(!hostile.contains('\u{202e}'));
+    }
+    assert_eq!(
+        data(&hostile)["overview"]["phases"][0]["name"],
+        r"</script><!--&lt;{{data}}\u{202e}"
+    );
+}
+
+#[test]
+fn no_embedded_file_ends_its_element_or_imports_another() {
+    let profile = Profile::default();
+    for page in [
+        written(&profile, Format::Html),
+        diff_page(&profile, &profile),
+    ] {
+        let counts = ["<script", "</script", "</style", "<!--", "\nimport"];
+        assert_eq!(counts.map(|it| page.matches(it).count()), [2, 2, 1, 0, 0]);
+    }
+}
+
+#[test]
+fn a_diff_has_its_changes_and_all_but_the_thinnest_paths() {
+    let (old, mut new) = (ordinary(), ordinary());
+    new.sites[3].allocated_bytes *= 2;
+    let thin = node(&mut new, &["indexer::thin", "indexer::thinner"]);
+    let wide = node(&mut new, &["indexer::wide", "indexer::wider"]);
+    new.sites
+        .extend([site(thin, 64, 64, 1), site(wide, MIB / 4, 64, 1)]);
+    let data = data_of(&diff_page(&old, &new));
+
+    let [row] = &data["rows"].as_array().unwrap()[..] else {
+        panic!("{}", data["rows"]);
+    };
+    assert_eq!(row["name"], "indexer::read_batch");
+    assert_eq!(row["changes"]["allocated"]["by"], "+192 MiB");
+    assert_eq!(row["changes"]["peak"]["is_significant"], false);
+
+    let nodes = data["nodes"].as_array().unwrap();
+    let find = |name: &str| nodes.iter().position(|node| node["name"] == name);
+    assert_eq!(find("indexer::thin"), None);
+    let wider = &nodes[find("indexer::wider").unwrap()];
+    assert_eq!(wider["parent"], find("indexer::wide").unwrap());
+    assert_eq!(wider["changes"]["allocated"]["new"], MIB / 4);
+}
