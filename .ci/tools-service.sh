@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# The leaking service of examples/service.rs, on loopback under wrk: read by `go tool pprof`, and
+# killed at random moments. `tools-service.sh 100 release` is the long form.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source .ci/common.sh
+kills=${1:-5}
+profile=${2:-dev}
+
+need_packages curl wrk
+need_go
+cargo build --locked --profile "$profile" --features cli,http --example service --bin heapsift
+built=${CARGO_TARGET_DIR:-$PWD/target}/${profile/dev/debug}
+work=$(mktemp -d)
+trap 'kill -9 $(jobs -p) 2>/dev/null || true; rm -rf "$work"' EXIT
+export PPROF_TMPDIR=$work
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+wait_until() {
+    for _ in {1..3000}; do
+        "$@" >/dev/null && return
+        sleep 0.02
+    done
+    fail "never true: $*"
+}
+
+# Starts the service with the given variables, in a new folder, and puts it under load.
+start() {
+    cd "$(mktemp -d -p "$work")"
+    env "$@" "$built/examples/service" 127.0.0.1:0 >stdout 2>stderr &
+    service=$!
+    wait_until test -s stdout
+    url=$(cat stdout)
+    wrk -t1 -c4 -d120s "$url" >/dev/null &
+    load=$!
+    wait_until has_leaked
+}
+
+has_leaked() {
+    [[ $(curl -sS "$url") =~ [0-9]{4} ]]
+}
+
+stop() {
+    kill -9 "$service" "$load"
+    wait "$service" "$load" 2>/dev/null || true
+}
+
+total() {
+    go tool pprof -raw "$1" | awk -v column="$2" '/^ +[0-9]+ +[0-9]+ +[0-9]+ +[0-9]+:/ { sum += $column } END { printf "%.0f", sum }'
+}
+
+start HEAPSIFT_LISTEN=0 HEAPSIFT_OUT=none
+server=$(grep -o 'http://[^/]*' stderr)
+for source in "$server" "$url"; do
+    go tool pprof -top -cum "$source/debug/pprof/heap" >top.txt 2>&1
+    grep -q 'service::open_session' top.txt || fail "pprof doesn't show the leak at $source: $(cat top.txt)"
+done
+blocks=1 bytes=1
+for _ in {1..6}; do
+    curl -sSf -o allocs.pb.gz "$server/debug/pprof/allocs"
+    ((blocks <= (blocks = $(total allocs.pb.gz 1)))) || fail "alloc_objects fell"
+    ((bytes <= (bytes = $(total allocs.pb.gz 2)))) || fail "alloc_space fell"
+done
+stop
+
+RANDOM=1
+for ((round = 1; round <= kills; round++)); do
+    start HEAPSIFT_EVERY=10ms HEAPSIFT_KEEP=3 HEAPSIFT_OUT=%n.json
+    # The dump after the next one began after the leak did.
+    newest=$(find . -name '*.json' -printf '%f\n' | sort -n | tail -1 | cut -d. -f1)
+    wait_until test -e "$((newest + 2)).json"
+    sleep "0.$((RANDOM % 900 + 100))"
+    stop
+    mapfile -t dumps < <(find . -name '*.json' -printf '%f\n' | sort -n)
+    ((${#dumps[@]} <= 4)) || fail "${#dumps[@]} dumps were kept"
+    for dump in "${dumps[@]}"; do
+        "$built/heapsift" report "$dump" >report.txt || fail "$dump is broken"
+    done
+    grep -A1 '^Kept growing' report.txt | grep -q 'service::open_session' || fail "the leak isn't named: $(cat report.txt)"
+done
+echo "service: $((kills + 2)) passed, 0 failed"
