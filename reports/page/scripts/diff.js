@@ -44,7 +44,7 @@ function trendOf(change) {
 /** @param {ChangedRow} row */
 function changedLine({ heap, name, location, call, callers, changes }) {
   const cells = COMPARED.map(([measure]) => changes[measure]).map((change) => html("td", { class: trendOf(change) },
-    change.old + change.new > 0 && html("div", {},
+    change.old + change.new === 0 ? html("b", {}, "none") : html("div", {},
       html("b", {}, change.by), " ", html("small", {}, change.beside),
       html("p", { class: "faint" }, change.span))));
   return html("tr", {},

@@ -1,0 +1,104 @@
+// Saved profiles, made from call paths written as text.
+
+export const MIB = 2 ** 20;
+const INTERVAL = 16384;
+const MOMENTS = 64;
+const MS = 1e6;
+
+/**
+ * @typedef {object} SiteSketch
+ * @property {string[]} path outermost first, each `function` or `function @ file:line`
+ * @property {number} bytes
+ * @property {number} size of a block; exact from the interval up
+ * @property {number} [peak]
+ * @property {number} [live]
+ * @property {number} [phase]
+ * @property {(moment: number) => number} [held] at the moments from 1
+ */
+
+/** @typedef {{ name: string, parent: number | null }} PhaseSketch */
+
+/**
+ * @param {SiteSketch[]} sketches
+ * @param {{ phases?: PhaseSketch[], heaps?: Record<string, SiteSketch[]>, program?: string }} rest
+ */
+export function profileOf(sketches, { phases = [], heaps = {}, program = "app" } = {}) {
+  /** @type {{ function?: string, file?: string, line?: number, module?: number, offset?: number }[]} */
+  const frames = [];
+  /** @type {{ frame: number, parent: number | null }[]} */
+  const nodes = [];
+  /** @type {Map<string, number>} */
+  const known = new Map();
+  /** @type {<T>(list: T[], key: string, make: () => T) => number} */
+  const intern = (list, key, make) => {
+    if (!known.has(key)) known.set(key, list.push(make()) - 1);
+    return Number(known.get(key));
+  };
+  /** @type {(parent: number | null, text: string) => number} */
+  const nodeOf = (parent, text) => {
+    const frame = intern(frames, `frame ${text}`, () => {
+      const [, name, file, line] = /^(.*) @ (.*):(\d+)$/s.exec(text) ?? [];
+      return name ? { function: name, file, line: Number(line) } : { function: text };
+    });
+    return intern(nodes, `${parent} ${frame}`, () => ({ frame, parent }));
+  };
+  const moments = Array.from({ length: MOMENTS }, (_, index) => index + 1);
+  /** @param {SiteSketch} sketch */
+  const siteOf = ({ path, bytes, size, peak = 0, live = 0, phase, held }) => ({
+    node: path.reduce(nodeOf, /** @type {number | null} */ (null)),
+    phase,
+    samples: Math.ceil(bytes / Math.max(size, INTERVAL)),
+    ...Object.fromEntries(Object.entries({ allocated: bytes, peak, live }).flatMap(([measure, amount]) => [
+      [`${measure}_bytes`, amount],
+      [`${measure}_count`, amount / size],
+      [`${measure}_bytes_variance`, size < INTERVAL ? amount * INTERVAL : 0],
+    ])),
+    sizes: [...Array(Math.min(9, Math.max(0, Math.ceil(Math.log2(size / 16) / 2)))).fill(0), bytes / size],
+    lifetimes: [0, (bytes - live) / size],
+    series: held && moments.map(held),
+  });
+  /** @param {(sketch: SiteSketch) => number | undefined} of */
+  const total = (of) => sketches.reduce((sum, sketch) => sum + (of(sketch) ?? 0), 0);
+  return {
+    format: "heapsift",
+    version: 1,
+    run: { program, duration_ns: MOMENTS * 10 * MS, peak_at_ns: 315 * MS, at_exit: true, min_interval: INTERVAL, max_interval: INTERVAL },
+    totals: { allocated_bytes: total((it) => it.bytes), peak_bytes: total((it) => it.peak), live_bytes: total((it) => it.live) },
+    modules: [{ path: "/app/app", symbols: "lines" }],
+    sites: sketches.map(siteOf),
+    heaps: Object.entries(heaps).map(([name, sites]) => ({ name, sites: sites.map(siteOf) })),
+    phases: phases.map((phase) => ({ ...phase, count: 1, total_ns: 100 * MS, exclusive_ns: 50 * MS })),
+    timeline: moments.map((moment) => ({ at_ns: moment * 10 * MS, blocks: moment * 1000, live_bytes: total((it) => it.held?.(moment)) })),
+    frames,
+    nodes,
+  };
+}
+
+const MAIN = "app::main @ /app/src/main.rs:5";
+const KEY = ["app::key @ /app/src/key.rs:9", "alloc::fmt::format @ /rustc/0/library/alloc/src/fmt.rs:649"];
+const SERVE = [MAIN, "app::serve @ /app/src/serve.rs:20"];
+const LOAD = [MAIN, "app::load @ /app/src/load.rs:30"];
+
+/** @type {SiteSketch[]} a leak, a batch at the peak, and churn by two paths */
+export const SITES = [
+  { path: [...SERVE, "app::remember @ /app/src/cache.rs:31"], bytes: 16 * MIB, size: 256, peak: 8 * MIB, live: 16 * MIB, phase: 2, held: (at) => (at * MIB) / 4 },
+  { path: [...LOAD, "app::batch @ /app/src/load.rs:18"], bytes: 64 * MIB, size: 32 * MIB, peak: 32 * MIB, phase: 0, held: (at) => (at === 31 ? 32 * MIB : 0) },
+  { path: [...SERVE, ...KEY], bytes: 90 * MIB, size: 48, phase: 2 },
+  { path: [...LOAD, ...KEY], bytes: 30 * MIB, size: 48, phase: 1 },
+];
+
+export function ordinary() {
+  return profileOf(SITES, {
+    phases: [{ name: "load", parent: null }, { name: "parse", parent: 0 }, { name: "serve", parent: null }],
+    heaps: { arena: [{ path: [MAIN, "app::intern @ /app/src/key.rs:22"], bytes: 3 * MIB, size: 24 }] },
+  });
+}
+
+/**
+ * Numbers from 0 to 1, the same on every run.
+ * @param {number} seed
+ */
+export function seeded(seed) {
+  let state = seed;
+  return () => (state = (state * 48271) % 2147483647) / 2147483647;
+}
