@@ -57,7 +57,7 @@ pub(crate) fn every_ending_gives_one_report() {
 
 pub(crate) fn a_16_kib_thread_can_exit_with_names() {
     let child = Child::new(ending).env("TEST_CASE", "exit from a small thread");
-    let ended = child.finish();
+    let ended = child.dense().finish();
     assert_exit_code(&ended, 7, "a small thread");
     if !cfg!(windows) {
         assert!(ended.profile().under("ending").live_bytes >= 1 << 20);

@@ -199,7 +199,6 @@ pub(crate) fn leaving_scratch_behind() {
     unsafe { heapsift_allocator::use_scratch_memory(fill) };
     let ordinary = block(100);
     thread::spawn(move || drop(ordinary)).join().unwrap();
-    let _ours = heapsift_allocator::Counting::off();
     drop(kept);
 }
 
