@@ -1,5 +1,6 @@
 //! The one error type.
 
+use std::borrow::Cow;
 use std::{fmt, io};
 
 /// Why a profile could not be taken, written or read. It prints as one line that names the file,
@@ -7,7 +8,8 @@ use std::{fmt, io};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
-    message: String,
+    /// Borrowed where it can be, so that a lack of memory can be reported with none.
+    message: Cow<'static, str>,
 }
 
 /// The sort of an [`Error`], for callers that treat some apart.
@@ -28,7 +30,7 @@ pub enum ErrorKind {
 
 impl Error {
     #[doc(hidden)]
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
         let message = message.into();
         Self { kind, message }
     }

@@ -163,18 +163,18 @@ pub(crate) fn within_a_budget() {
         let take = |room| Some(room - call.net_bytes()).filter(|&room| room >= 0);
         ROOM.fetch_update(Relaxed, Relaxed, take).is_ok()
     }));
-    let mut room = 4 << 10;
+    let mut room = 0;
     let profile = loop {
         ROOM.store(room, Relaxed);
         match heapsift::snapshot() {
             Ok(profile) => break profile,
             Err(error) => assert_eq!(error.kind(), ErrorKind::Io(io::ErrorKind::OutOfMemory)),
         }
-        room += room / 4;
+        room += room / 4 + 1;
     };
     profile.save("first.txt").unwrap();
     drop(profile);
-    assert!(room > 4 << 10);
+    assert!(room > 0);
     // Elsewhere the report at exit is made with the program's allocator.
     if heapsift_allocator::capture::KNOWS_MODULES {
         ROOM.store(0, Relaxed);

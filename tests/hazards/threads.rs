@@ -73,8 +73,10 @@ pub(crate) fn coming_and_going() {
     }
     thread_local!(static PARTING: Parting = Parting(block(300)));
     let come_and_go = |threads| {
-        for _ in 0..threads {
+        for _ in 0..threads / 2 {
             thread::spawn(|| PARTING.with(|_| ())).join().unwrap();
+            // Too small for the thread to post before it ends.
+            thread::spawn(|| block(100)).join().unwrap();
         }
         let live_bytes = heapsift::totals().live_bytes;
         (live_bytes, Saved::now().cost.memory_bytes)
@@ -96,6 +98,6 @@ pub(crate) fn dead_threads_leave_nothing_behind() {
     let parting = in_phase(&ended.profile(), "parting");
     assert_eq!(
         (parting.allocated_bytes, parting.live_bytes),
-        (3300 * 5000, 0)
+        (1650 * 5000, 0)
     );
 }

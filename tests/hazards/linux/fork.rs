@@ -3,6 +3,9 @@
 use std::sync::Barrier;
 use std::thread;
 
+use heapsift_allocator::Counting;
+use heapsift_allocator::snapshot::Stacks;
+
 use super::system::{as_parent, exit, exit_silently, fork, wait_for_success};
 use crate::pretend::Block;
 use crate::support::Saved;
@@ -41,6 +44,10 @@ pub(crate) fn forking() {
             phase.next("child");
             drop(inherited);
             block(2000).leak();
+            // It fails if a table was left locked, and is quicker than a whole profile.
+            let ours = Counting::off();
+            assert!(Stacks::take().is_some());
+            drop(ours);
             if number % 25 == 0 {
                 exit(0)
             } else {
