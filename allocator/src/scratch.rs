@@ -156,21 +156,44 @@ impl Arena {
         Some(chunk.start.as_ptr().wrapping_add(offset))
     }
 
+    fn pop(&self, class: usize) -> Option<*mut u8> {
+        let list = self.free.get(class)?;
+        let block = Some(list.get()).filter(|block| !block.is_null())?;
+        // SAFETY: a free block starts with the next one.
+        list.set(unsafe { block.cast::<*mut u8>().read() });
+        Some(block)
+    }
+
+    /// # Safety
+    /// `block` is an unused block of this class.
+    unsafe fn push(&self, class: usize, block: *mut u8) {
+        let next = self.free[class].replace(block);
+        // SAFETY: every block has the size and alignment of a pointer.
+        unsafe { block.cast::<*mut u8>().write(next) };
+    }
+
+    /// Halves a larger free block. They never join again, so it is for when the system has no more.
+    fn split(&self, class: usize) -> Option<*mut u8> {
+        let (larger, block) =
+            (class..self.free.len()).find_map(|larger| Some((larger, self.pop(larger)?)))?;
+        for half in class..larger {
+            // SAFETY: each is the upper half of what is left of the block.
+            unsafe { self.push(half, block.add(1 << half)) };
+        }
+        Some(block)
+    }
+
     #[cold]
     fn alloc(&self, layout: Layout, zeroed: bool) -> *mut u8 {
         let class = class_of(layout);
-        let mut block = self.free[class].get();
-        if layout.align() > PAGE {
+        let find = || {
+            self.pop(class)
+                .or_else(|| self.carve(1 << class))
+                .or_else(|| self.split(class))
+        };
+        let Some(block) = (layout.align() <= PAGE).then(find).flatten() else {
             return ptr::null_mut();
-        } else if block.is_null() {
-            let Some(carved) = self.carve(1 << class) else {
-                return ptr::null_mut();
-            };
-            block = carved;
-        } else {
-            // SAFETY: a free block starts with the next one.
-            self.free[class].set(unsafe { block.cast::<*mut u8>().read() });
-        }
+        };
         // SAFETY: the block is large enough for `layout`.
         unsafe { block.write_bytes(0, if zeroed { layout.size() } else { 0 }) };
         self.blocks.update(|blocks| blocks + 1);
@@ -187,12 +210,8 @@ impl Arena {
             .and_then(|chunk| chunk.offset_of(block))
         {
             Some(offset) if offset + (1 << class) == self.used.get() => self.used.set(offset),
-            // SAFETY: every block has the size and alignment of a pointer.
-            _ => unsafe {
-                block
-                    .cast::<*mut u8>()
-                    .write(self.free[class].replace(block));
-            },
+            // SAFETY: the caller gives the block up.
+            _ => unsafe { self.push(class, block) },
         }
     }
 }

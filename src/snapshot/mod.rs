@@ -56,6 +56,9 @@ pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
     let mut timings = TimingLogger::new("report");
     timings.start("snapshot");
     let mut profile = unnamed()?;
+    has_memory_for(writers_need(&profile))
+        .then_some(())
+        .ok_or(Unavailable)?;
     if symbols {
         timings.next("naming");
         name(&mut profile);
@@ -66,6 +69,25 @@ pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
         .map(|split| (split.label.to_owned(), split.total.as_nanos() as u64));
     profile.cost.steps = steps.collect();
     Ok(profile)
+}
+
+/// A generous guess at the memory that writing the profile in every format takes. Some formats
+/// spell out each site's whole path.
+fn writers_need(profile: &Profile) -> u64 {
+    let mut depths = Vec::with_capacity(profile.nodes.len());
+    for node in &profile.nodes {
+        depths.push(node.parent.map_or(1, |parent| depths[parent as usize] + 1));
+    }
+    let heap_sites = profile.heaps.iter().flat_map(|heap| &heap.sites);
+    let need = |site: &Site| 512 + 32 * depths[site.node as usize];
+    (2 << 20)
+        + 256 * depths.len() as u64
+        + profile
+            .sites
+            .iter()
+            .chain(heap_sites)
+            .map(need)
+            .sum::<u64>()
 }
 
 fn unnamed() -> Result<Profile, Unavailable> {
@@ -170,7 +192,8 @@ pub(crate) fn name(profile: &mut Profile) {
         .filter_map(|file| file.metadata().ok())
         .map(|file| file.len())
         .sum();
-    if has_memory_for((2 << 20) + debug_info + 256 * profile.nodes.len() as u64) {
+    // Inlined functions make the paths a few times as long.
+    if has_memory_for(debug_info + 4 * writers_need(profile)) {
         naming::name_from_files(profile, &files);
     }
 }

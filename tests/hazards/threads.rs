@@ -72,6 +72,8 @@ pub(crate) fn coming_and_going() {
         }
     }
     thread_local!(static PARTING: Parting = Parting(block(300)));
+    // A total below zero would read as zero.
+    block(1 << 20).leak();
     let come_and_go = |threads| {
         for _ in 0..threads / 2 {
             thread::spawn(|| PARTING.with(|_| ())).join().unwrap();

@@ -46,9 +46,11 @@ pub(crate) fn sampling_stops_when_memory_is_refused() {
 }
 
 pub(crate) fn short_of_addresses() {
-    let room = case().parse().unwrap();
-    for path in 0..1 << 8 {
-        along(path, 8, &mut || mem::forget(Block::new(10)));
+    let case = case();
+    let (room, depth) = case.split_once(" at depth ").unwrap();
+    let (room, depth): (u64, u32) = (room.parse().unwrap(), depth.parse().unwrap());
+    for path in 0..1 << depth {
+        along(path, depth, &mut || mem::forget(Block::new(10)));
     }
     let end = move || {
         leave_room(room);
@@ -58,29 +60,39 @@ pub(crate) fn short_of_addresses() {
     small.spawn(end).unwrap().join().unwrap();
 }
 
-pub(crate) fn no_limit_on_addresses_changes_the_exit_status() {
-    // From nothing to enough for names, by steps of a half.
-    let rooms = std::iter::successors(Some(0), |room: &u64| Some((room + room / 2).max(64 << 10)));
-    let mut was_refused = false;
-    for room in rooms.take(26).map(|room| room.to_string()) {
-        let child = Child::new(short_of_addresses).env("TEST_CASE", &room);
-        let ended = child
-            .env("HEAPSIFT_OUT", "stderr,heap.json")
+/// Runs the program with ever more room, from none, until its profile `is_whole`.
+fn widen_until(child: impl Fn() -> Child, depth: u32, is_whole: impl Fn(&Saved) -> bool) {
+    let rooms = std::iter::successors(Some(0), |room: &u64| Some(room + (room / 4).max(256 << 10)));
+    for room in rooms.take(40) {
+        let case = format!("{room} at depth {depth}");
+        let outputs = "stderr,heap.json,heap.html,heap.pb.gz,heap.txt,heap.folded";
+        let ended = child()
+            .env("TEST_CASE", &case)
+            .env("HEAPSIFT_OUT", outputs)
             .dense()
             .finish();
-        assert_exit_code(&ended, 7, &room);
+        assert_exit_code(&ended, 7, &case);
         if reports_in(&ended) == 0 {
             assert!(
                 ended.stderr.starts_with("heapsift: no profile"),
                 "{}",
                 ended.stderr
             );
-            was_refused = true;
-        } else if ended.profile().under("short_of_addresses").samples > 0 {
-            return assert!(was_refused);
+        } else if is_whole(&ended.profile()) {
+            return assert!(room > 0);
         }
     }
-    panic!("no report had names");
+    panic!("no report was whole");
+}
+
+pub(crate) fn no_limit_on_addresses_changes_the_exit_status() {
+    let has_names = |profile: &Saved| profile.under("short_of_addresses").samples > 0;
+    widen_until(|| Child::new(short_of_addresses), 2, has_names);
+    widen_until(
+        || nameless(short_of_addresses),
+        11,
+        |profile| profile.sites.len() >= 1 << 11,
+    );
 }
 
 pub(crate) fn zeroing_a_gibibyte() {
