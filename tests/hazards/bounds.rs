@@ -121,11 +121,11 @@ pub(crate) fn phases_past_the_limit_share_a_row() {
     assert_eq!(profile.phases.len(), 501);
     assert_eq!(in_phase(&profile, "deep").allocated_bytes, 63 * 10);
     assert_eq!(in_phase(&profile, "0").allocated_bytes, 10);
-    // Of the 500 numbers, "deep" has taken 64.
+    // Of the 500 numbers, "deep" has taken 63.
     let overflow = in_phase(&profile, "[overflow: too many phases]");
     assert_eq!(
         overflow.allocated_bytes,
-        ((100 - 63) + (1000 - (500 - 64))) * 10
+        ((100 - 63) + (1000 - (500 - 63))) * 10
     );
     assert_eq!(
         Saved::sum(&profile.sites).allocated_bytes,
