@@ -14,9 +14,12 @@ impl Diff {
     pub fn format_of(path: &Path) -> Result<Format, Error> {
         let format = Format::from_path(path)
             .ok()
-            .filter(|format| matches!(format, Format::Text));
+            .filter(|format| matches!(format, Format::Text | Format::Html));
         format.ok_or_else(|| {
-            let message = format!("cannot write {}: a diff is saved as .txt", path.display());
+            let message = format!(
+                "cannot write {}: a diff is saved as .txt or .html",
+                path.display()
+            );
             Error::new(ErrorKind::UnknownFormat, message)
         })
     }
@@ -27,8 +30,11 @@ impl Diff {
     ///
     /// If a diff has no format with that extension, or the file cannot be written.
     pub fn save(&self, path: &Path) -> Result<(), Error> {
-        Self::format_of(path)?;
-        file::write_whole(path, |out| out.write_all(self.full_text().as_bytes()))
-            .map_err(|cause| Error::io(format_args!("cannot write {}", path.display()), &cause))
+        let format = Self::format_of(path)?;
+        file::write_whole(path, |out| match format {
+            Format::Html => self.write_html(out),
+            _ => out.write_all(self.full_text().as_bytes()),
+        })
+        .map_err(|cause| Error::io(format_args!("cannot write {}", path.display()), &cause))
     }
 }
