@@ -9,13 +9,13 @@ use crate::support::Child;
 
 /// The stack that `docs/targets.md` says a sampled allocation needs.
 const NEEDED: usize = if cfg!(debug_assertions) {
-    20 << 10
+    8 << 10
 } else {
     3 << 10
 };
 /// With this much, the walker has room for anything.
 const AMPLE: usize = if cfg!(debug_assertions) {
-    40 << 10
+    32 << 10
 } else {
     12 << 10
 };

@@ -95,9 +95,7 @@ pub(crate) fn swapping_plugins() {
         install(a.clone(), &path);
         call_through(&path, "replaced a");
         install(b.clone(), &path);
-        if build_id != "none" {
-            call_through(&path, "replacing b");
-        }
+        call_through(&path, "replacing b");
 
         let path = format!("outdated-{build_id}.so");
         install(a, &path);

@@ -1,0 +1,101 @@
+//! A program with no profiler of its own, which loads the plugin.
+//!
+//! `host PLUGIN CYCLES` loads, uses and unloads it, and prints what the process holds after each
+//! cycle. `host PLUGIN` exits while other threads are inside it.
+
+use std::ffi::{CStr, CString, c_void};
+use std::sync::{Barrier, mpsc};
+use std::{env, fs, mem, thread};
+
+fn load(path: &CStr) -> (*mut c_void, extern "C" fn()) {
+    // SAFETY: the plugin has a function of this name and type.
+    unsafe {
+        let plugin = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
+        assert!(!plugin.is_null(), "{:?}", CStr::from_ptr(libc::dlerror()));
+        let work = libc::dlsym(plugin, c"work".as_ptr());
+        (plugin, mem::transmute::<*mut c_void, extern "C" fn()>(work))
+    }
+}
+
+/// Mapped bytes, bytes from `malloc`, open files and threads.
+fn holdings() -> [usize; 4] {
+    let sizes = fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: usize = sizes.split(' ').next().unwrap().parse().unwrap();
+    let count = |folder| fs::read_dir(folder).unwrap().count();
+    // SAFETY: neither call takes a pointer.
+    let (page, heap) = unsafe { (libc::sysconf(libc::_SC_PAGESIZE), libc::mallinfo2()) };
+    // The free top of `malloc`'s own mapping comes and goes.
+    let mapped = pages * page as usize - heap.keepcost;
+    [mapped, heap.uordblks, count("/proc/self/fd"), count("/proc/self/task")]
+}
+
+fn cycle(path: &CStr) {
+    let (plugin, work) = load(path);
+    let (worked, unloaded) = (Barrier::new(2), Barrier::new(2));
+    thread::scope(|scope| {
+        // This thread ends after the code that watched for its end has gone.
+        let outliving = scope.spawn(|| {
+            work();
+            worked.wait();
+            unloaded.wait();
+        });
+        work();
+        worked.wait();
+        // SAFETY: no thread is in the plugin. The child only exits, and runs any stale fork handler.
+        unsafe {
+            assert_eq!(libc::dlclose(plugin), 0);
+            let child = libc::fork();
+            if child == 0 {
+                libc::_exit(0);
+            }
+            let mut status = -1;
+            libc::waitpid(child, &mut status, 0);
+            assert_eq!(status, 0);
+        }
+        unloaded.wait();
+        outliving.join().unwrap();
+    });
+}
+
+fn exit_while_in_use(path: &CStr) {
+    let (_, work) = load(path);
+    let (started, has_started) = mpsc::channel();
+    thread::spawn(move || {
+        loop {
+            work();
+            _ = started.send(());
+        }
+    });
+    has_started.recv().unwrap();
+    // Flushing C's streams comes after every destructor, so this one uses the plugin last of all.
+    extern "C" fn write(work: *mut c_void, _: *const u8, size: usize) -> usize {
+        // SAFETY: the stream was opened with that function.
+        let work = unsafe { mem::transmute::<*mut c_void, extern "C" fn()>(work) };
+        work();
+        // SAFETY: that many bytes are readable.
+        unsafe { libc::write(1, c"used last".as_ptr().cast(), 9) };
+        size
+    }
+    #[repr(C)]
+    struct Functions([usize; 4]);
+    unsafe extern "C" {
+        fn fopencookie(cookie: *mut c_void, mode: *const libc::c_char, functions: Functions) -> *mut libc::FILE;
+    }
+    // SAFETY: the second of a stream's four functions writes, and the others may be null.
+    unsafe {
+        let functions = Functions([0, write as *const () as usize, 0, 0]);
+        libc::fputc(0, fopencookie(work as *mut c_void, c"w".as_ptr(), functions));
+    }
+}
+
+fn main() {
+    let path = CString::new(env::args().nth(1).unwrap()).unwrap();
+    let Some(cycles) = env::args().nth(2) else {
+        return exit_while_in_use(&path);
+    };
+    for _ in 0..cycles.parse().unwrap() {
+        cycle(&path);
+        let is_loaded = fs::read_to_string("/proc/self/maps").unwrap().contains("libplugin");
+        println!("[{is_loaded}, {:?}]", holdings());
+    }
+}

@@ -1,0 +1,180 @@
+//! The profiler linked in other ways. These need a C compiler, so they run only when asked for:
+//! `cargo test --test linking`. What they build is in `tests/apart/linked`.
+
+mod support;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use support::{Child, Saved};
+
+support::suite! {
+    programs: [],
+    tests: [
+        in_the_usual_way,
+        without_pie,
+        with_panic_abort,
+        over_mimalloc,
+        a_library_reports_as_it_is_unloaded_and_leaves_no_pages,
+        a_library_that_is_still_loaded_works_all_through_exit,
+        slow::over_jemalloc,
+        slow::with_static_glibc,
+        slow::with_musl,
+        slow::with_fat_lto,
+    ],
+}
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Builds with `command`, which starts with the words that run cargo. Gives the last file made.
+fn build(command: &str) -> PathBuf {
+    let (cargo, for_rustc) = command.split_once(" -- ").unwrap_or((command, ""));
+    let mut words = cargo.split(' ');
+    let output = Command::new(words.next().unwrap())
+        .current_dir(ROOT)
+        .args(words)
+        .args([
+            "--manifest-path=tests/apart/linked/Cargo.toml",
+            "--locked", "--target-dir=target/linked",
+            "--message-format=json-render-diagnostics",
+            "--",
+        ])
+        .args(for_rustc.split_whitespace())
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let files =
+        messages.filter_map(|message| message.unwrap()["filenames"][0].as_str().map(PathBuf::from));
+    files.last().unwrap()
+}
+
+/// Checks the blocks of `work::on_this_thread`, done `times` over.
+fn check_work(profile: &Saved, times: u64) {
+    for (function, bytes) in [
+        ("churn", 1_000_000),
+        ("under_c", 200_000),
+        ("under_bare_c", 100_000),
+    ] {
+        let found = profile.under(function);
+        assert_eq!(
+            (found.allocated_bytes, found.live_bytes),
+            (times * bytes, 0),
+            "{function}"
+        );
+    }
+    assert_eq!(
+        profile.under("c_with_tables").allocated_bytes,
+        times * 200_000
+    );
+    let cut = profile.sites.iter().filter(|site| profile.is_cut(site));
+    assert_eq!(
+        Saved::sum(cut).allocated_bytes,
+        times * 100_000,
+        "only C without tables cuts a stack"
+    );
+}
+
+/// Gives the program's stdout, which names its inner allocator.
+fn check_program(command: &str) -> String {
+    // Every way of building it writes the same file.
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
+    let program = build(&command.replace("rustc", "rustc --bin=program"));
+    let ended = Child::of_file(&program).dense().run();
+    let profile = ended.profile();
+    check_work(&profile, 1);
+    assert_eq!(profile.under("keep").live_bytes, 300_000);
+    let by_default = Child::of_file(&program).env("HEAPSIFT_OUT", "").run();
+    assert!(
+        by_default.stderr.contains("work::keep"),
+        "{}",
+        by_default.stderr
+    );
+    ended.stdout
+}
+
+fn in_the_usual_way() {
+    check_program("cargo rustc");
+}
+
+fn without_pie() {
+    check_program("cargo rustc -- -C relocation-model=static");
+}
+
+fn with_panic_abort() {
+    check_program("cargo rustc -- -C panic=abort");
+}
+
+fn over_mimalloc() {
+    assert!(check_program("cargo rustc --features=mimalloc").ends_with("MiMalloc"));
+}
+
+fn host() -> Child {
+    let mut child = Child::of_file(build("cargo rustc --bin=host"));
+    child.command.arg(build("cargo rustc --lib"));
+    child.dense()
+}
+
+fn a_library_reports_as_it_is_unloaded_and_leaves_no_pages() {
+    // A process has 1,024 thread keys, so a leak of those would show. Naming is too slow for so many.
+    for (cycles, output) in [(12, "heap.json"), (1100, "none")] {
+        let mut host = host().env("HEAPSIFT_OUT", output);
+        if output == "none" {
+            host = host.env("HEAPSIFT_INTERVAL", "64k");
+        }
+        // With no cache of freed blocks, `malloc`'s figures are exact.
+        host = host.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+        host.command.arg(cycles.to_string());
+        let ended = host.run();
+        let lines = ended
+            .stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap());
+        let after: Vec<(bool, [i64; 4])> = lines.collect();
+        assert!(after.len() == cycles && after.iter().all(|(is_loaded, _)| !is_loaded));
+        // The first cycles fill the C library's caches.
+        let [mapped, from_malloc, files, threads] = std::array::from_fn(|at| {
+            (after[cycles - 1].1[at] - after[3].1[at]) / (cycles as i64 - 4)
+        });
+        println!("each cycle leaves {mapped} B mapped, and {from_malloc} B from malloc");
+        assert!(
+            mapped < 4096 && from_malloc < 512 && (files, threads) == (0, 0),
+            "{after:?}"
+        );
+        if output != "none" {
+            check_work(&ended.profile(), 2);
+        }
+    }
+}
+
+fn a_library_that_is_still_loaded_works_all_through_exit() {
+    let ended = host().run();
+    assert_eq!(ended.stdout, "used last");
+    assert!(ended.profile().under("churn").allocated_bytes >= 1_000_000);
+}
+
+mod slow {
+    use super::check_program;
+
+    pub(crate) fn over_jemalloc() {
+        assert!(check_program("cargo rustc --features=tikv-jemallocator").ends_with("Jemalloc"));
+    }
+
+    pub(crate) fn with_static_glibc() {
+        check_program(".ci/with static rustc");
+    }
+
+    pub(crate) fn with_musl() {
+        check_program(".ci/with musl rustc");
+    }
+
+    pub(crate) fn with_fat_lto() {
+        check_program("cargo rustc --profile=shipped");
+    }
+}
