@@ -46,9 +46,9 @@ need_musl_unwinder() {
     mkdir -p "$UNWINDER"
     (
         cd "$UNWINDER" || exit
-        local flags=(-c -w -O2 -fPIC -funwind-tables -DNDEBUG -D_LIBUNWIND_IS_NATIVE_ONLY "-I$from/include")
-        musl-gcc "${flags[@]}" -fno-exceptions -fno-rtti -nostdinc++ "$from/src/libunwind.cpp"
-        musl-gcc "${flags[@]}" -fexceptions "$from"/src/UnwindLevel1*.c "$from"/src/UnwindRegisters*.S
+        local options=(-c -w -O2 -fPIC -funwind-tables -DNDEBUG -D_LIBUNWIND_IS_NATIVE_ONLY "-I$from/include")
+        musl-gcc "${options[@]}" -fno-exceptions -fno-rtti -nostdinc++ "$from/src/libunwind.cpp"
+        musl-gcc "${options[@]}" -fexceptions "$from"/src/UnwindLevel1*.c "$from"/src/UnwindRegisters*.S
         ar rcs libunwind.a ./*.o
     )
 }

@@ -35,7 +35,7 @@ fn build(command: &str) -> PathBuf {
         .args(words)
         .args([
             "--manifest-path=tests/apart/linked/Cargo.toml",
-            "--locked", "--target-dir=target/linked",
+            "--target-dir=target/linked",
             "--message-format=json-render-diagnostics",
             "--",
         ])

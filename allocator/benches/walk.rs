@@ -10,9 +10,9 @@ const FRAMES: usize = 32;
 #[inline(never)]
 fn descend(depth: usize, job: &mut dyn FnMut()) {
     if depth == 0 {
-        job()
+        job();
     } else {
-        descend(depth - 1, job)
+        descend(depth - 1, job);
     }
     black_box(());
 }
@@ -25,7 +25,7 @@ fn bench(criterion: &mut Criterion, name: &str, mut walk: impl FnMut(&mut Vec<u6
             let mut time = |depth, walks| {
                 let start = std::time::Instant::now();
                 descend(depth, &mut || {
-                    (0..walks).for_each(|_| walk(black_box(&mut frames)))
+                    (0..walks).for_each(|_| walk(black_box(&mut frames)));
                 });
                 (start.elapsed(), frames.len())
             };
@@ -45,7 +45,7 @@ fn main() {
         ("32 frames, with reuse", true),
     ] {
         bench(&mut criterion, name, |frames| {
-            assert!(probe.walk(reuse, frames))
+            assert!(probe.walk(reuse, frames));
         });
     }
     bench(&mut criterion, "32 frames, backtrace", |frames| {

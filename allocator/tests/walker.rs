@@ -131,7 +131,7 @@ fn through_libc(mut job: Job<'_>) {
             2,
             size_of::<usize>(),
             Some(compare),
-        )
+        );
     };
 }
 
@@ -231,9 +231,9 @@ fn a_deep_stack_keeps_its_innermost_frames_and_is_marked() {
     #[inline(never)]
     fn descend(depth: usize, job: Job<'_>) {
         if depth == 0 {
-            job()
+            job();
         } else {
-            descend(depth - 1, job)
+            descend(depth - 1, job);
         }
         black_box(());
     }
@@ -270,6 +270,13 @@ fn a_signal_frame() {
     for layer in LAYERS {
         layer(&mut raise);
         let mut walks = WALKS.take().unwrap();
+        if cfg!(target_arch = "aarch64") && KNOWS_MODULES {
+            // Here the kernel's way back from a handler has no unwind table.
+            for (frames, is_whole) in walks.ours {
+                assert!(!is_whole && frames.len() >= 2 && walks.oracle.starts_with(&frames));
+            }
+            continue;
+        }
         if KNOWS_MODULES {
             // Every frame of ours is just past its instruction, the interrupted one too.
             let mut pairs = walks.oracle.iter_mut().zip(&walks.ours[0].0);

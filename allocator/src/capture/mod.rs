@@ -2,20 +2,28 @@
 //!
 //! Building with `--cfg heapsift_portable` uses `backtrace` everywhere, so that it can be tested.
 
-macro_rules! choose_walker {
-    ($own:meta) => {
-        #[cfg_attr($own, path = "linux/mod.rs")]
-        #[cfg_attr(not($own), path = "portable.rs")]
-        mod walker;
-    };
-}
-choose_walker!(all(
-    target_os = "linux",
-    target_pointer_width = "64",
-    target_endian = "little",
-    any(target_arch = "x86_64", target_arch = "aarch64"),
-    not(heapsift_portable)
-));
+// No macro shortens this, since rustfmt would then not find the files.
+#[cfg_attr(
+    all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        not(heapsift_portable)
+    ),
+    path = "linux/mod.rs"
+)]
+#[cfg_attr(
+    not(all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        not(heapsift_portable)
+    )),
+    path = "portable.rs"
+)]
+mod walker;
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 

@@ -7,7 +7,10 @@ fn main() {
             .file("src/frames.c")
             .define("NAME", name)
             .opt_level(2)
-            .flags(["asynchronous-unwind-tables", "unwind-tables"].map(|kind| format!("{tables}{kind}")))
+            .flags(
+                ["asynchronous-unwind-tables", "unwind-tables"]
+                    .map(|kind| format!("{tables}{kind}")),
+            )
             .flags(["-Wpedantic", "-fanalyzer"])
             .warnings_into_errors(true)
             .compile(name);

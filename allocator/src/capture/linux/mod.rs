@@ -85,7 +85,12 @@ fn look_up(pc: u64, bounds: &Bounds) -> Option<(u64, Rule)> {
     let frame = pc | registry::tag_of(&image)? << TAG_SHIFT;
     // With no build id, a rebuilt library may have the same fingerprint and yet other rules.
     if frame != pc && image.build_id().is_none() {
-        return Some((frame, cfi::rule_at(&image, pc - 1).unwrap_or(Rule::UNKNOWN).passing()));
+        return Some((
+            frame,
+            cfi::rule_at(&image, pc - 1)
+                .unwrap_or(Rule::UNKNOWN)
+                .passing(),
+        ));
     }
     let rule = RULES.get(frame).map(Rule::from_bits).unwrap_or_else(|| {
         let rule = match cfi::rule_at(&image, pc - 1) {

@@ -25,7 +25,13 @@ thread_local!(static POOL: RefCell<Pool> = RefCell::default());
 pub fn model(test: fn()) {
     loom::model(move || {
         let atomics = (0..POOL_SIZE).map(|_| Default::default()).collect();
-        POOL.with_borrow_mut(|pool| *pool = Pool { run: pool.run + 1, lent: 0, atomics });
+        POOL.with_borrow_mut(|pool| {
+            *pool = Pool {
+                run: pool.run + 1,
+                lent: 0,
+                atomics,
+            }
+        });
         test();
     });
 }
@@ -94,7 +100,10 @@ pub mod sync {
 
         impl<T: Word> Atomic<T> {
             pub const fn new(initial: T) -> Self {
-                Self { initial, run_and_index: Cell::new((0, 0)) }
+                Self {
+                    initial,
+                    run_and_index: Cell::new((0, 0)),
+                }
             }
 
             fn with<R>(&self, operation: impl FnOnce(&loom::sync::atomic::AtomicU64) -> R) -> R {
@@ -128,7 +137,8 @@ pub mod sync {
             /// raced with it, which no processor does, and a lock would then never come free.
             pub fn swap(&self, value: T, order: Ordering) -> T {
                 let change = |old| Some(self.encode(value)).filter(|&new| new != old);
-                let (Ok(old) | Err(old)) = self.with(|atomic| atomic.fetch_update(order, order, change));
+                let (Ok(old) | Err(old)) =
+                    self.with(|atomic| atomic.fetch_update(order, order, change));
                 self.decode(old)
             }
 

@@ -30,7 +30,10 @@ mod fork {
 
 mod mapped {
     pub fn zeroed<T>(count: usize) -> Option<std::ptr::NonNull<T>> {
-        let layout = std::alloc::Layout::array::<T>(count).ok()?.align_to(64).ok()?;
+        let layout = std::alloc::Layout::array::<T>(count)
+            .ok()?
+            .align_to(64)
+            .ok()?;
         // SAFETY: no table is empty.
         std::ptr::NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) }.cast())
     }
@@ -59,7 +62,11 @@ fn model(test: fn()) {
 
 /// Runs two threads on one value, and gives it back when both have ended.
 fn race<T: 'static>(shared: T, first: fn(&T), second: fn(&T)) -> Rc<T> {
-    let (first, second) = if IS_MIRRORED.get() { (second, first) } else { (first, second) };
+    let (first, second) = if IS_MIRRORED.get() {
+        (second, first)
+    } else {
+        (first, second)
+    };
     let shared = Rc::new(shared);
     let theirs = shared.clone();
     let other = spawn(move || first(&theirs));
@@ -107,7 +114,9 @@ fn two_threads_that_miss_in_an_index_agree_on_the_value() {
     fn find_or_add<const VALUE: u64>((index, writer, sum): &Shared) {
         let found = index.get(7).or_else(|| {
             let mut writer = writer.lock()?;
-            index.get(7).or_else(|| index.insert(&mut writer, 7, VALUE, 2).map(|()| VALUE))
+            index
+                .get(7)
+                .or_else(|| index.insert(&mut writer, 7, VALUE, 2).map(|()| VALUE))
         });
         sum.fetch_add(found.unwrap(), Relaxed);
     }
@@ -156,7 +165,11 @@ fn the_ledger_loses_no_bytes_and_its_peak_is_one_that_happened() {
             },
             |ledger| ledger.post_bytes(30, 0, || 3),
         );
-        let Totals { allocated, live, peak } = ledger.totals();
+        let Totals {
+            allocated,
+            live,
+            peak,
+        } = ledger.totals();
         assert_eq!((allocated, live), (130, 30));
         assert!([100, 130].contains(&peak), "{peak}");
         assert_eq!(ledger.highest(), peak);
@@ -172,7 +185,11 @@ fn totals_read_during_posts_are_in_order() {
             |ledger| {
                 // The free of that block, which may be posted first.
                 ledger.post_bytes(0, 100, || 2);
-                let Totals { allocated, live, peak } = ledger.totals();
+                let Totals {
+                    allocated,
+                    live,
+                    peak,
+                } = ledger.totals();
                 assert!(live == 0 && peak <= allocated && allocated <= 100);
             },
         );

@@ -26,7 +26,12 @@ fn holdings() -> [usize; 4] {
     let (page, heap) = unsafe { (libc::sysconf(libc::_SC_PAGESIZE), libc::mallinfo2()) };
     // The free top of `malloc`'s own mapping comes and goes.
     let mapped = pages * page as usize - heap.keepcost;
-    [mapped, heap.uordblks, count("/proc/self/fd"), count("/proc/self/task")]
+    [
+        mapped,
+        heap.uordblks,
+        count("/proc/self/fd"),
+        count("/proc/self/task"),
+    ]
 }
 
 fn cycle(path: &CStr) {
@@ -79,12 +84,19 @@ fn exit_while_in_use(path: &CStr) {
     #[repr(C)]
     struct Functions([usize; 4]);
     unsafe extern "C" {
-        fn fopencookie(cookie: *mut c_void, mode: *const libc::c_char, functions: Functions) -> *mut libc::FILE;
+        fn fopencookie(
+            cookie: *mut c_void,
+            mode: *const libc::c_char,
+            functions: Functions,
+        ) -> *mut libc::FILE;
     }
     // SAFETY: the second of a stream's four functions writes, and the others may be null.
     unsafe {
         let functions = Functions([0, write as *const () as usize, 0, 0]);
-        libc::fputc(0, fopencookie(work as *mut c_void, c"w".as_ptr(), functions));
+        libc::fputc(
+            0,
+            fopencookie(work as *mut c_void, c"w".as_ptr(), functions),
+        );
     }
 }
 
@@ -95,7 +107,9 @@ fn main() {
     };
     for _ in 0..cycles.parse().unwrap() {
         cycle(&path);
-        let is_loaded = fs::read_to_string("/proc/self/maps").unwrap().contains("libplugin");
+        let is_loaded = fs::read_to_string("/proc/self/maps")
+            .unwrap()
+            .contains("libplugin");
         println!("[{is_loaded}, {:?}]", holdings());
     }
 }
