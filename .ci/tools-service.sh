@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The leaking service of examples/service.rs, on loopback under wrk: read by `go tool pprof`, and
-# killed at random moments. `tools-service.sh 100 release` is the long form.
+# killed at random moments. `tools-service.sh 100 release` is the long form. It first
+# runs the service suite with the feature `http`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/common.sh
@@ -9,6 +10,7 @@ profile=${2:-dev}
 
 need_packages curl wrk
 need_go
+cargo test --locked --features cli,http --test service
 cargo build --locked --profile "$profile" --features cli,http --example service --bin heapsift
 built=${CARGO_TARGET_DIR:-$PWD/target}/${profile/dev/debug}
 work=$(mktemp -d)

@@ -56,10 +56,10 @@ fn threads(criterion: &mut Criterion) {
             .max(2),
     ] {
         group.bench_function(format!("System/{count}"), |b| {
-            b.iter_custom(|n| on_threads(&System, count, n))
+            b.iter_custom(|n| on_threads(&System, count, n));
         });
         group.bench_function(format!("auto/{count}"), |b| {
-            b.iter_custom(|n| on_threads(&PROFILER, count, n))
+            b.iter_custom(|n| on_threads(&PROFILER, count, n));
         });
     }
 }
@@ -104,7 +104,7 @@ fn frees_among_samples(criterion: &mut Criterion) {
         let free_all =
             |blocks: &mut Vec<_>| blocks.drain(..).for_each(|block| free(&PROFILER, block));
         group.bench_function(name, |b| {
-            b.iter_batched_ref(blocks, free_all, BatchSize::PerIteration)
+            b.iter_batched_ref(blocks, free_all, BatchSize::PerIteration);
         });
     }
 }
@@ -112,10 +112,10 @@ fn frees_among_samples(criterion: &mut Criterion) {
 fn phases(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("phase");
     group.bench_function("two clock reads", |b| {
-        b.iter(|| (Instant::now(), Instant::now()))
+        b.iter(|| (Instant::now(), Instant::now()));
     });
     group.bench_function("enter and leave", |b| {
-        b.iter(|| drop(heapsift::phase(black_box("parse"))))
+        b.iter(|| drop(heapsift::phase(black_box("parse"))));
     });
 }
 

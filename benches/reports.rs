@@ -58,7 +58,7 @@ fn report_time(stacks: u32) {
                 heapsift::snapshot()
                     .unwrap()
                     .write(format, io::sink())
-                    .unwrap()
+                    .unwrap();
             })
         };
         print!("  {format:?} {:.0?}", median((0..5).map(once).collect()));

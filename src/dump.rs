@@ -89,7 +89,7 @@ fn write_now(settings: &Settings, occasion: Occasion) {
         if occasion == Occasion::Limit {
             save_unnamed(&profile);
         }
-        name(&mut profile);
+        snapshot::name(&mut profile);
     }
 
     let mut has_failed = false;
@@ -110,15 +110,4 @@ fn write_now(settings: &Settings, occasion: Occasion) {
     if outputs.stderr || (has_failed && is_exit) {
         crate::output::print(&profile, settings.style);
     }
-}
-
-fn name(profile: &mut Profile) {
-    let mut timings = crate::TimingLogger::new("report");
-    timings.start("naming");
-    snapshot::name(profile);
-    timings.end();
-    profile
-        .cost
-        .steps
-        .push(("naming".to_owned(), timings.total().as_nanos() as u64));
 }

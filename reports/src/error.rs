@@ -24,8 +24,6 @@ pub enum ErrorKind {
     UnknownFormat,
     /// A file is not a whole, consistent profile that this release can read.
     BadProfile,
-    /// A setting or an argument is not one of those accepted.
-    InvalidInput,
 }
 
 impl Error {

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How long stderr may stay full before the rest of a report is dropped.
@@ -26,6 +26,13 @@ fn is_privileged() -> bool {
 /// # Safety
 /// `text` is null, or a C string that is never freed or changed.
 unsafe fn kept(text: *const c_char) -> Option<&'static [u8]> {
+    // LeakSanitizer would fail the program for a copy that nothing points to.
+    #[used]
+    static REACHABLE: [AtomicPtr<c_char>; 32] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+    let mut free_slots = REACHABLE.iter().filter(|slot| slot.load(Relaxed).is_null());
+    free_slots
+        .next()
+        .inspect(|slot| slot.store(text.cast_mut(), Relaxed));
     // SAFETY: the caller's promise.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }

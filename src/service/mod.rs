@@ -39,7 +39,8 @@ pub(crate) fn start(settings: &'static Settings) {
     let serves = triggers.listen.is_some_and(http::start);
     #[cfg(not(feature = "http"))]
     let serves = false;
-    if (dumps || serves) && spawn::uncounted(c"heapsift", write_when_asked) && dumps {
+    let has_writer = (dumps | serves) && spawn::uncounted(c"heapsift", write_when_asked);
+    if has_writer && dumps {
         #[cfg(unix)]
         signals::install(triggers.signals);
     }

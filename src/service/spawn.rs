@@ -13,13 +13,12 @@ const STACK_SIZE: usize = 4 << 20;
 /// it prints one line and gives `false`.
 pub(super) fn uncounted(name: &'static CStr, work: fn()) -> bool {
     let spawned = spawn(name, work);
-    spawned
-        .inspect_err(|error| {
-            os::warn(format_args!(
-                "can't start a thread for the triggers: {error}"
-            ))
-        })
-        .is_ok()
+    if let Err(error) = &spawned {
+        os::warn(format_args!(
+            "can't start a thread for the triggers: {error}"
+        ));
+    }
+    spawned.is_ok()
 }
 
 fn run(work: fn()) {

@@ -19,8 +19,7 @@ use paths::Paths;
 /// No profile can be made just now.
 pub(crate) struct Unavailable;
 
-pub(crate) const UNAVAILABLE: &str =
-    "no profile: there is no memory to make one, or a signal handler interrupted the profiler";
+pub(crate) const UNAVAILABLE: &str = "no profile: there is no memory to make one, or a signal or a raw fork caught the tables in use";
 
 impl From<Unavailable> for Error {
     fn from(_: Unavailable) -> Self {
@@ -53,22 +52,28 @@ pub fn snapshot() -> Result<crate::Profile, Error> {
 /// Call it with counting off.
 pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
     has_memory_for(1 << 20).then_some(()).ok_or(Unavailable)?;
-    let mut timings = TimingLogger::new("report");
-    timings.start("snapshot");
-    let mut profile = unnamed()?;
+    let (profile, step) = timed("snapshot", unnamed);
+    let mut profile = profile?;
+    profile.cost.steps.push(step);
     has_memory_for(writers_need(&profile))
         .then_some(())
         .ok_or(Unavailable)?;
     if symbols {
-        timings.next("naming");
         name(&mut profile);
     }
-    timings.end();
-    let steps = timings
-        .splits()
-        .map(|split| (split.label.to_owned(), split.total.as_nanos() as u64));
-    profile.cost.steps = steps.collect();
     Ok(profile)
+}
+
+/// Gives the result, and the step as [`Cost`] lists it.
+fn timed<T>(label: &'static str, work: impl FnOnce() -> T) -> (T, (String, u64)) {
+    let mut timings = TimingLogger::new("report");
+    timings.start(label);
+    let result = work();
+    timings.end();
+    (
+        result,
+        (label.to_owned(), timings.total().as_nanos() as u64),
+    )
 }
 
 /// A generous guess at the memory that writing the profile in every format takes. Some formats
@@ -177,6 +182,11 @@ fn distribution(bins: &Bins) -> Distribution {
 
 /// Names the frames of a profile of this process, if there is memory for that.
 pub(crate) fn name(profile: &mut Profile) {
+    let ((), step) = timed("naming", || name_frames(profile));
+    profile.cost.steps.push(step);
+}
+
+fn name_frames(profile: &mut Profile) {
     if !capture::KNOWS_MODULES {
         return naming::name_in_process(profile);
     }

@@ -17,7 +17,8 @@ pub(super) struct Paths<'a> {
     frames: Vec<Frame>,
     nodes: Vec<Node>,
     frame_by_address: HashMap<u64, u32>,
-    node_by_raw: Vec<Option<u32>>,
+    /// One more than the profile's node; 0 until it has one.
+    node_by_raw: Vec<u32>,
     missing: Vec<(u32, u64)>,
 }
 
@@ -46,9 +47,9 @@ impl<'a> Paths<'a> {
             stacks,
             modules,
             frames: Vec::new(),
-            nodes: Vec::new(),
+            nodes: Vec::with_capacity(stacks.node_limit()),
             frame_by_address: HashMap::new(),
-            node_by_raw: vec![None; stacks.node_limit()],
+            node_by_raw: vec![0; stacks.node_limit()],
             missing: Vec::new(),
         }
     }
@@ -56,16 +57,16 @@ impl<'a> Paths<'a> {
     /// The profile's node for one of the recorder's.
     pub(super) fn node(&mut self, raw: u32) -> u32 {
         let mut next = Some(raw);
-        while let Some(node) = next.filter(|&node| self.node_by_raw[node as usize].is_none()) {
+        while let Some(node) = next.filter(|&node| self.node_by_raw[node as usize] == 0) {
             let (address, parent) = self.stacks.node(node);
             self.missing.push((node, address));
             next = parent;
         }
-        let mut parent = next.and_then(|node| self.node_by_raw[node as usize]);
+        let mut parent = next.map(|node| self.node_by_raw[node as usize] - 1);
         while let Some((node, address)) = self.missing.pop() {
             let frame = self.frame(address);
             parent = Some(self.push_node(frame, parent));
-            self.node_by_raw[node as usize] = parent;
+            self.node_by_raw[node as usize] = self.nodes.len() as u32;
         }
         parent.unwrap_or_default()
     }

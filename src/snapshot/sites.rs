@@ -1,5 +1,6 @@
 //! The recorder's sites, as a profile's.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use heapsift_allocator::snapshot::{self as raw, GLOBAL_HEAP, Snapshot};
@@ -91,14 +92,28 @@ fn figures(site: &raw::Site) -> Site {
     }
 }
 
-/// Each series has a last place, left at 0, for the snapshot's own moment.
+/// The sites that held the most get a series. Its last place, left at 0, is for the snapshot's own
+/// moment.
 fn series_by_site(raw: &Snapshot) -> BTreeMap<u32, Vec<u64>> {
-    let (mut series, mut shares) = (BTreeMap::new(), raw.shares.iter());
+    const MAX_SERIES: usize = 1536;
+    let mut most = vec![0; raw.stacks.sites.len()];
+    for share in &raw.shares {
+        let most = &mut most[share.site as usize];
+        *most = (share.bytes as u64).max(*most);
+    }
+    let mut largest: Vec<u32> = (0..most.len() as u32)
+        .filter(|&site| most[site as usize] > 0)
+        .collect();
+    largest.sort_unstable_by_key(|&site| (Reverse(most[site as usize]), site));
+    let blank = |&site| (site, vec![0; raw.history.len() + 1]);
+    let mut series: BTreeMap<_, _> = largest.iter().take(MAX_SERIES).map(blank).collect();
+
+    let mut shares = raw.shares.iter();
     for (moment, &(_, count)) in raw.history.iter().enumerate() {
         for share in shares.by_ref().take(count) {
-            series
-                .entry(share.site)
-                .or_insert_with(|| vec![0; raw.history.len() + 1])[moment] = share.bytes as u64;
+            if let Some(series) = series.get_mut(&share.site) {
+                series[moment] = share.bytes as u64;
+            }
         }
     }
     series

@@ -41,7 +41,7 @@ fn assert_kept(saved: &Value, now: &Value, at: &str) {
         Value::Array(items) => {
             assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{at}");
             (0..).zip(items).for_each(|(index, item)| {
-                assert_kept(item, &now[index], &format!("{at}[{index}]"))
+                assert_kept(item, &now[index], &format!("{at}[{index}]"));
             });
         }
         _ => assert_eq!(now, saved, "{at}"),

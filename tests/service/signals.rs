@@ -96,10 +96,8 @@ pub(crate) fn handled_from_the_start() {
     send(process::id(), SIGTERM);
     wait_for("1.json");
     // SAFETY: it installs no handler.
-    assert_eq!(
-        unsafe { libc::signal(SIGINT, libc::SIG_IGN) },
-        libc::SIG_IGN
-    );
+    let action = unsafe { libc::signal(SIGINT, libc::SIG_IGN) };
+    assert_eq!(action, libc::SIG_IGN);
 }
 
 pub(crate) fn an_earlier_handler_is_called_and_an_ignored_signal_stays_so() {
