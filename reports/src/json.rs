@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Profile;
+use crate::{Profile, Site};
 
 const FORMAT: &str = "heapsift";
 const VERSION: u64 = 1;
@@ -40,6 +40,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Profile, String> {
     let profile =
         serde_json::from_slice(bytes).map_err(|cause| format!("it is damaged: {cause}"))?;
     check_indices(&profile)?;
+    check_figures(&profile)?;
     Ok(profile)
 }
 
@@ -61,7 +62,10 @@ fn check_header(bytes: &[u8]) -> Result<(), String> {
     match header.version.as_u64() {
         _ if header.format != FORMAT => Err(FOREIGN.to_owned()),
         Some(1..=VERSION) => Ok(()),
-        Some(0) | None => Err("its \"version\" is not a whole number from 1".to_owned()),
+        Some(0) | None => Err(format!(
+            "its \"version\" is {:.40}, and must be a plain integer such as 1",
+            header.version.to_string()
+        )),
         Some(newer) => Err(format!(
             "it is version {newer}, and this heapsift reads up to version {VERSION}: upgrade it"
         )),
@@ -113,4 +117,42 @@ fn check_indices(profile: &Profile) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Sums of figures in this range stay finite, and so can be saved again.
+fn check_figures(profile: &Profile) -> Result<(), String> {
+    fn fractions(site: &Site) -> impl Iterator<Item = f64> {
+        let buckets = site
+            .sizes
+            .iter()
+            .chain(&site.lifetimes)
+            .map(|&count| count.into());
+        buckets.chain([
+            site.allocated_count,
+            site.allocated_bytes_variance,
+            site.live_count,
+            site.live_bytes_variance,
+            site.peak_count,
+            site.peak_bytes_variance,
+            site.regrown_count,
+        ])
+    }
+    let sites = profile
+        .heaps
+        .iter()
+        .flat_map(|heap| &heap.sites)
+        .chain(&profile.sites);
+    let durations = profile.phases.iter().map(|phase| &phase.durations);
+    let bins = durations
+        .chain([&profile.sizes, &profile.lifetimes])
+        .flat_map(|distribution| &distribution.bins);
+    let mut figures = sites
+        .flat_map(fractions)
+        .chain(bins.map(|&(_, weight)| weight));
+    match figures.find(|figure| !(0.0..=f32::MAX.into()).contains(figure)) {
+        Some(figure) => Err(format!(
+            "it is damaged: {figure:e} cannot be a count or a variance"
+        )),
+        None => Ok(()),
+    }
 }

@@ -54,6 +54,10 @@ pub struct Run {
     pub started_unix_ns: u64,
     /// From the start of profiling to the snapshot.
     pub duration_ns: u64,
+    /// Whether the profile starts at an earlier snapshot, and not with the process.
+    pub is_stretch: bool,
+    /// How many profiles were added up to make this one; 0 if it is no sum.
+    pub merged: u32,
     /// When the heap peaked, from the start of profiling.
     pub peak_at_ns: u64,
     /// Whether the snapshot was taken as the program ended.

@@ -148,6 +148,8 @@ fn both(a: &Run, b: &Run) -> Run {
         program: a.program.clone(),
         started_unix_ns,
         duration_ns: end_ns(a).max(end_ns(b)),
+        is_stretch: a.is_stretch && b.is_stretch,
+        merged: a.merged.max(1).saturating_add(b.merged.max(1)),
         at_exit: a.at_exit && b.at_exit,
         min_interval: least_known(a.min_interval, b.min_interval),
         max_interval: a.max_interval.max(b.max_interval),

@@ -6,18 +6,10 @@ use super::{Sign, Sums, add_site};
 use crate::intern::Paths;
 use crate::{Frame, Heap, Moment, Profile, Run, Site, Totals};
 
-/// In the id of a stretch, this parts the id of its run from the time at which it starts.
-const SINCE: &str = "+";
-
 impl Run {
     /// Whether both are snapshots of one run from one starting point, and so share samples.
     pub fn is_same_as(&self, other: &Self) -> bool {
         !self.id.is_empty() && self.id == other.id
-    }
-
-    /// Whether the profile came from [`Profile::since`].
-    pub fn is_stretch(&self) -> bool {
-        self.id.contains(SINCE)
     }
 }
 
@@ -160,7 +152,9 @@ impl<'a> Stretch<'a> {
     fn run(&self) -> Run {
         let (run, start_ns) = (&self.later.run, self.earlier.run.duration_ns);
         Run {
-            id: format!("{}{SINCE}{start_ns:x}", run.id),
+            // Only stretches from the same snapshot hold all of one another's earlier samples.
+            id: format!("{}+{start_ns:x}", run.id),
+            is_stretch: true,
             started_unix_ns: run.started_unix_ns.saturating_add(start_ns),
             duration_ns: run.duration_ns - start_ns,
             peak_at_ns: self.highest().0.saturating_sub(start_ns),

@@ -313,7 +313,7 @@ impl<'a> Tables<'a> {
             period: signed(run.max_interval),
             time_nanos: signed(run.started_unix_ns.saturating_add(run.duration_ns)),
             // To Parca, a duration is what tells a delta from a running total.
-            duration_nanos: if run.is_stretch() {
+            duration_nanos: if run.is_stretch {
                 signed(run.duration_ns.max(1))
             } else {
                 0

@@ -44,13 +44,14 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
 
 pub(crate) fn about(run: &Run) -> Vec<String> {
     let process = match run.pid {
+        0 if run.merged > 0 => format!("{} (sum of {} profiles)", run.program, run.merged),
         0 => run.program.clone(),
         pid => format!("{} (pid {pid})", run.program),
     };
-    let duration = if run.duration_ns > 0 {
-        time(run.duration_ns)
-    } else {
-        String::new()
+    let duration = match run.duration_ns {
+        ns if run.is_stretch => format!("{} since an earlier snapshot", time(ns)),
+        0 => String::new(),
+        ns => time(ns),
     };
     let sampling = match (run.min_interval, run.max_interval) {
         (_, 0) => String::new(),

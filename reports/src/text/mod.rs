@@ -49,6 +49,14 @@ pub struct Style {
 impl Profile {
     /// The report for one screen: at most 60 lines of 100 columns.
     pub fn summary(&self, style: Style) -> String {
+        self.summary_with_hint(
+            style,
+            "For more rows and whole call paths: HEAPSIFT_OUT=heap.txt",
+        )
+    }
+
+    /// The same, with another last line to say where there is more.
+    pub fn summary_with_hint(&self, style: Style, hint: &str) -> String {
         let stacks = &Stacks::new(self);
         let findings = &Findings::new(stacks, SCREEN_ROWS);
         let mut rows = SCREEN_ROWS.rows;
@@ -61,10 +69,7 @@ impl Profile {
             };
             let (mut page, mut after) = around_the_tree(&sections, style, SCREEN_COLUMNS);
             if !self.sites.is_empty() {
-                after.line(
-                    Ink::Faint,
-                    "For more rows and whole call paths: HEAPSIFT_OUT=heap.txt",
-                );
+                after.line(Ink::Faint, hint);
             }
             // The tree's title and the gap above it take two lines.
             let room = SCREEN_LINES.saturating_sub(page.height() + after.height() + 2);

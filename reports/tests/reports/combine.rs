@@ -41,6 +41,7 @@ fn merging_adds_figures_and_variances_but_no_stacks() {
             peak_bytes: 363 * MIB
         }
     );
+    assert_eq!((sum.run.merged, merged(&[&sum, &one]).run.merged), (3, 4));
     assert_eq!(sum.heaps[0].sites[0].allocated_bytes, 9 * MIB);
     assert_eq!((sum.phases[1].count, sum.phases[1].parent), (600, Some(0)));
     assert_eq!(sum.sizes.bins[0], (48, 3.0 * one.sizes.bins[0].1));

@@ -101,6 +101,8 @@ fn bad_input_is_refused_with_its_cause() {
             with("/nodes/1/frame", json!(999)),
             "node 1 refers to frame 999",
         ),
+        (with("/sites/0/live_count", json!(-2.5)), "-2.5e0 cannot be"),
+        (with("/sizes/bins/0/1", json!(1e300)), "1e300 cannot be"),
         (with("/nodes/1/parent", json!(1)), "node 1 has parent 1"),
         (with("/phases/0/parent", json!(1)), "phase 0 has parent 1"),
         (with("/sites/1/phase", json!(2)), "site 1 refers to phase 2"),

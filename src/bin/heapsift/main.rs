@@ -19,6 +19,8 @@ use binaries::Binaries;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+const HINT: &str = "For more rows and whole call paths: --full. For flame graphs: -o heap.html";
+
 const GREW: u8 = 1;
 /// As for a wrong argument.
 const ERROR: u8 = 2;
@@ -56,7 +58,9 @@ fn report(arguments: arguments::Report) -> Result<()> {
     }
     match arguments.format.or(arguments.full.then_some(Format::Text)) {
         Some(format) => terminal::print_profile(&profile, format),
-        None if arguments.out.is_empty() => terminal::print(&profile.summary(terminal::style())),
+        None if arguments.out.is_empty() => {
+            terminal::print(&profile.summary_with_hint(terminal::style(), HINT))
+        }
         None => save(&profile, &arguments.out),
     }
 }

@@ -1,0 +1,78 @@
+//! Comparing profiles, and with the feature `cli` the command, on real programs' profiles.
+
+#[cfg(feature = "cli")]
+mod cli;
+mod statistics;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::hint::black_box;
+
+use support::{Child, Saved};
+
+#[global_allocator]
+static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
+
+support::suite! {
+    programs: [two_stages],
+    tests: [
+        a_stretch_has_only_its_own_stage,
+        statistics::two_runs_of_one_program_seldom_differ,
+        statistics::a_twentieth_that_doubles_is_found,
+        statistics::the_error_of_a_difference_covers_the_truth,
+        #[cfg(feature = "cli")] cli::report_prints_and_converts,
+        #[cfg(feature = "cli")] cli::report_since_needs_an_earlier_snapshot_of_the_run,
+        #[cfg(feature = "cli")] cli::diff_lists_the_site_and_gates_on_totals,
+        #[cfg(feature = "cli")] cli::merge_adds_runs_whether_named_or_not,
+        #[cfg(feature = "cli")] cli::bad_input_is_named_and_spoils_no_output,
+        #[cfg(feature = "cli")] cli::bad_arguments_say_what_is_accepted,
+        #[cfg(feature = "cli")] cli::a_closed_pipe_changes_no_status,
+        #[cfg(all(feature = "cli", target_os = "linux"))] cli::frames_are_named_later_by_their_own_build_alone,
+    ],
+}
+
+const MIB: u64 = 1 << 20;
+
+fn blocks(mib: u64) -> impl Iterator<Item = u64> {
+    0..mib * MIB / 1024
+}
+
+#[inline(never)]
+fn warm_up() {
+    blocks(8).for_each(|_| drop(black_box(vec![0_u8; 1024])));
+}
+
+#[inline(never)]
+fn leak(mib: u64) {
+    blocks(mib).for_each(|_| std::mem::forget(black_box(vec![0_u8; 1024])));
+}
+
+/// Churns 8 MiB and leaks 1, saves `early.json`, and then leaks `LEAK_MIB` more from the same stack.
+fn two_stages() {
+    let later = std::env::var("LEAK_MIB").map_or(2, |mib| mib.parse().unwrap());
+    warm_up();
+    let mut snapshots = Vec::with_capacity(2);
+    for mib in black_box([1, later]) {
+        leak(mib);
+        snapshots.push(heapsift::snapshot().unwrap());
+    }
+    snapshots[0].save("early.json").unwrap();
+    snapshots[1]
+        .since(&snapshots[0])
+        .save("stretch.json")
+        .unwrap();
+}
+
+fn a_stretch_has_only_its_own_stage() {
+    let stretch = Saved::load(&Child::new(two_stages).dense().run().path("stretch.json"));
+    let leaked = stretch.under("leak");
+    assert_eq!(
+        [leaked.allocated_bytes, leaked.live_bytes, leaked.peak_bytes],
+        [2 * MIB; 3]
+    );
+    assert_eq!(
+        (stretch.totals.allocated_bytes, stretch.sites.len()),
+        (2 * MIB, 1)
+    );
+    assert_eq!(stretch.sizes.bins, [(1024, 2048.0)]);
+}
