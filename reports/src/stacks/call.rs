@@ -37,6 +37,7 @@ const TYPES: &[(&str, &str)] = &[
     ("std/src/collections/hash/map.rs", "HashMap"),
     ("std/src/collections/hash/set.rs", "HashSet"),
     ("core/src/iter/traits/iterator.rs", "Iterator"),
+    ("std/src/path.rs", "Path"),
 ];
 
 /// Such as `Vec::push`, `fs::read` or `format!`.
