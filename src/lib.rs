@@ -9,7 +9,7 @@
 //! ```
 //!
 //! The report names the lines that kept growing, that held the peak, and that churn, each with its
-//! error bar. For files and lines in a release build, put `debug = "line-tables-only"` under
+//! error bar. For files and lines in a release build, put `debug = "limited"` under
 //! `[profile.release]`.
 //!
 //! # Settings

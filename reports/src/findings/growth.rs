@@ -27,6 +27,14 @@ pub struct Growth {
     pub shape: [u64; PARTS],
 }
 
+impl Growth {
+    /// Whether the profile could show any, so that finding none is worth saying.
+    pub(crate) fn can_show_in(profile: &Profile) -> bool {
+        let has_series = profile.sites.iter().any(|site| !site.series.is_empty());
+        has_series && profile.timeline.len() >= MIN_MOMENTS && !profile.run.paused
+    }
+}
+
 type Clock = fn(&Moment) -> u64;
 const BLOCKS: Clock = |moment| moment.blocks;
 const TIME: Clock = |moment| moment.at_ns;

@@ -21,7 +21,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
     if run.peak_at_ns > 0 {
         peak += &format!(" at {}", time(run.peak_at_ns));
     }
-    let when = if run.at_exit { "at exit" } else { "live" };
+    let when = if run.at_exit { "at exit" } else { "live now" };
     page.line(
         Ink::Plain,
         &format!(
@@ -34,7 +34,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
     let memory = [
         live_heap(profile).map(|bars| format!("live heap {bars}")),
         rss("peak RSS", run.peak_rss_bytes),
-        rss("RSS", run.rss_bytes.filter(|_| !run.at_exit)),
+        rss("RSS now", run.rss_bytes.filter(|_| !run.at_exit)),
     ];
     let memory: Vec<_> = memory.into_iter().flatten().collect();
     if !memory.is_empty() {
@@ -57,7 +57,11 @@ pub(crate) fn about(run: &Run) -> Vec<String> {
         (_, 0) => String::new(),
         (_, 1) => "every allocation recorded".to_owned(),
         (finest, coarsest) if finest == coarsest => format!("a sample every {}", bytes(finest)),
-        (finest, coarsest) => format!("a sample every {} to {}", bytes(finest), bytes(coarsest)),
+        (finest, coarsest) => format!(
+            "samples from {} to {} apart",
+            bytes(finest),
+            bytes(coarsest)
+        ),
     };
     [process, duration, sampling]
         .into_iter()

@@ -56,9 +56,10 @@ pub(super) fn of_row(figures: &Figures) -> impl Iterator<Item = String> {
         .map(|(title, buckets)| {
             let buckets: Vec<_> = buckets
                 .iter()
+                .filter(|(_, share)| *share >= 0.005)
                 .map(|(bound, share)| format!("{bound}: {}", percent(*share)))
                 .collect();
-            format!("{title:<9}  {}", buckets.join("   "))
+            format!("{title:<9}  {}   (of all its blocks)", buckets.join("   "))
         })
 }
 

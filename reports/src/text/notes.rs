@@ -37,7 +37,11 @@ pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>)
         let resolution = bytes(profile.run.max_interval.saturating_mul(3));
         page.line(
             Ink::Faint,
-            &format!("± is a 95% interval. A line with under {resolution} may have no sample."),
+            "± is a 95% interval, left out under 5%. Rows and shares are estimates; the headline is counted.",
+        );
+        page.line(
+            Ink::Faint,
+            &format!("A source line that allocated under {resolution} may be missing."),
         );
     }
 }

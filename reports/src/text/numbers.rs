@@ -38,7 +38,9 @@ pub(crate) fn estimate(estimate: Estimate) -> String {
 /// Such as `±7%`, or nothing.
 pub(crate) fn error(estimate: Estimate) -> String {
     match estimate.relative_error() {
-        error if error > NOTABLE_ERROR => format!("±{:.0}%", (error * 100.0).min(999.0)),
+        // ±150% would seem to reach below zero.
+        1.0.. => "rough".to_owned(),
+        error if error > NOTABLE_ERROR => format!("±{:.0}%", error * 100.0),
         _ => String::new(),
     }
 }

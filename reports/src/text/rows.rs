@@ -9,7 +9,7 @@ use super::numbers::{
 };
 use super::page::{Fit, Ink, Page, TableRow};
 use crate::findings::ADDRESSES_OF_A_ROW;
-use crate::{Advice, Estimate, Finding, Findings, Origin, Place, Stacks, Unit};
+use crate::{Advice, Estimate, Finding, Findings, Growth, Origin, Place, Profile, Stacks, Unit};
 
 /// Under each row of the full report: so many call paths, each followed outwards for so many frames.
 const PATHS: usize = 3;
@@ -58,10 +58,14 @@ impl Sections<'_> {
         let growing = findings.growing.iter().map(|(finding, growth)| Entry {
             finding,
             amount: sparkline(&growth.shape.map(|bytes| bytes as f64), '▁'),
-            remark: growth
-                .freed_at_end
-                .then(|| "freed only as the run ended".to_owned()),
+            remark: Some(growth_remark(self.stacks.profile(), finding, growth)),
         });
+        if findings.growing.is_empty() && Growth::can_show_in(self.stacks.profile()) {
+            page.line(
+                Ink::Plain,
+                "  no line's live memory rose all through the run",
+            );
+        }
         self.section(page, "Kept growing", growing);
         self.section(
             page,
@@ -71,7 +75,11 @@ impl Sections<'_> {
         let churn = findings.churn.iter().map(|finding| Entry {
             finding,
             amount: blocks(finding.row.figures.blocks, finding.bytes),
-            remark: advice(finding),
+            remark: advice(finding).or_else(|| {
+                let mean = finding.bytes.bytes as f64 / finding.row.figures.blocks;
+                let size = finding.inner.is_none().then(|| rough(Unit::Bytes, mean))?;
+                Some(format!("about {size} each"))
+            }),
         });
         self.section(page, "Churn", churn);
 
@@ -245,7 +253,7 @@ impl Sections<'_> {
 
         let mut lines = Vec::new();
         for (path, bytes) in &paths {
-            let mut lead = format!("{} by", percent(bytes / total));
+            let mut lead = format!("{} via", percent(bytes / total));
             for place in path {
                 lines.push(format!(
                     "{lead:<9}  {}  {}",
@@ -257,10 +265,20 @@ impl Sections<'_> {
         }
         let rest = 1.0 - paths.iter().map(|(_, bytes)| bytes).sum::<f64>() / total;
         if rest >= 0.005 {
-            lines.push(format!("{} by other paths", percent(rest)));
+            lines.push(format!("{} via other paths", percent(rest)));
         }
         lines
     }
+}
+
+fn growth_remark(profile: &Profile, finding: &Finding<'_>, growth: &Growth) -> String {
+    let seconds = profile.timeline[growth.top].at_ns.max(1) as f64 / 1e9;
+    let rate = rough(Unit::Bytes, finding.bytes.bytes as f64 / seconds);
+    let fate = match growth.freed_at_end {
+        true => "freed only as the run ended",
+        false => "still held: by a collection, or an Rc cycle?",
+    };
+    format!("about {rate} a second, {fate}")
 }
 
 /// The two columns that say where a row is. An address has its callers' in place of a file.
