@@ -69,7 +69,7 @@ fn is_raw_child() -> bool {
 
 /// Whether the holder of a lock may have gone for good. A thread asks for as long as it waits, and
 /// in asking breaks the hold of a fork that can't end without it.
-pub(crate) fn went_unnoticed() -> bool {
+pub(crate) fn holder_is_gone() -> bool {
     let (since_ns, now_ns) = (HELD_SINCE_NS.load(Relaxed), os::now_ns());
     let is_own = since_ns == FORKING.get().held_since_ns;
     if (is_own || now_ns.saturating_sub(since_ns) > LONGEST_HOLD_NS) && end_hold(since_ns) {

@@ -28,7 +28,7 @@ impl RawLock {
             attempts = attempts.saturating_add(1);
             match attempts {
                 ..200 => std::hint::spin_loop(),
-                _ if crate::fork::went_unnoticed() => return false,
+                _ if crate::fork::holder_is_gone() => return false,
                 200..220 => std::thread::yield_now(),
                 // Yielding doesn't let a holder of lower priority run; sleeping does.
                 _ => std::thread::sleep(Duration::from_micros(50)),

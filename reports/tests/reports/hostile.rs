@@ -35,7 +35,9 @@ fn assert_inert(text: &str) {
 
 /// Every string and every number that is no index.
 fn leaves<'a>(value: &'a mut Value, found: &mut Vec<&'a mut Value>) {
-    const FIXED: [&str; 7] = ["frame", "parent", "node", "phase", "symbols", "pid", "line"];
+    const FIXED: [&str; 8] = [
+        "frame", "parent", "node", "phase", "symbols", "pid", "merged", "line",
+    ];
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| leaves(item, found)),
         Value::Object(fields) => fields

@@ -23,7 +23,7 @@ use lock::Lock;
 
 // What those files ask of the rest of the recorder.
 mod fork {
-    pub fn went_unnoticed() -> bool {
+    pub fn holder_is_gone() -> bool {
         false
     }
 }
