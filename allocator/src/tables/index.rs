@@ -35,7 +35,8 @@ pub(crate) struct View<'a>(&'a [Slot]);
 impl View<'_> {
     #[inline(always)]
     fn home(self, key: u64) -> usize {
-        (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
+        // Keys are hashes or return addresses, whose low bits vary well enough as they are.
+        key as usize
     }
 
     #[inline(always)]
@@ -46,13 +47,14 @@ impl View<'_> {
             match slot.key.load(Acquire) {
                 0 => return None,
                 found if found == key => return Some(slot.value.load(Relaxed)),
-                _ => position += 1,
+                _ => position = position.wrapping_add(1),
             }
         }
     }
 
     fn put(self, key: u64, value: u64) {
-        let mut slots = (self.home(key)..).map_while(|at| self.0.get(at & (self.0.len() - 1)));
+        let positions = std::iter::successors(Some(self.home(key)), |at| Some(at.wrapping_add(1)));
+        let mut slots = positions.map_while(|at| self.0.get(at & (self.0.len() - 1)));
         if let Some(slot) = slots.find(|slot| slot.key.load(Relaxed) == 0) {
             slot.value.store(value, Relaxed);
             slot.key.store(key, Release);

@@ -152,7 +152,7 @@ impl Tree {
 
 #[inline]
 fn key_of(hash: u64, phase: u32, heap: u16) -> u64 {
-    (hash ^ (u64::from(phase) << 16 | u64::from(heap)).wrapping_mul(0x9e37_79b9_7f4a_7c15)).max(1)
+    mix(hash, u64::from(phase) << 16 | u64::from(heap)).max(1)
 }
 
 /// The site of a stack. `None` only if the system gives no memory, or after a raw `clone`.

@@ -49,7 +49,9 @@ const SIGNAL: u64 = 1 << 5;
 const OUTERMOST: u64 = 1 << 6;
 const UNKNOWN: u64 = 1 << 7;
 const PASSING: u64 = 1 << 8;
-const UNUSUAL: u64 = (1 << 9) - 1 - BASE_IS_FP - SAVES_FP;
+/// The slots are not the frame's last two words, where nearly every function has them.
+const SLOTS_ELSEWHERE: u64 = 1 << 9;
+const UNUSUAL: u64 = (1 << 10) - 1 - BASE_IS_FP - SAVES_FP;
 
 /// Where a field's lowest bit is, and how many it has.
 type Field = (u32, u32);
@@ -83,6 +85,8 @@ impl Rule {
             Slot::FromBase(bytes) => Some(field(bytes, place)? | from_base),
         };
         let flag = |set, flag| if set { flag } else { 0 };
+        let has_usual_slots = layout.return_address == Slot::FromEnd(-8)
+            && layout.fp.is_none_or(|fp| fp == Slot::FromEnd(-16));
         let fp = match layout.fp {
             Some(fp) => slot(fp, FP_SLOT, FP_FROM_BASE)? | SAVES_FP,
             None => 0,
@@ -93,7 +97,8 @@ impl Rule {
                 | fp
                 | flag(layout.base_is_fp, BASE_IS_FP)
                 | flag(layout.end_is_stored, END_IS_STORED)
-                | flag(layout.is_signal, SIGNAL),
+                | flag(layout.is_signal, SIGNAL)
+                | flag(!has_usual_slots, SLOTS_ELSEWHERE),
         ))
     }
 
@@ -149,7 +154,7 @@ impl Rule {
     pub(super) fn step(self, at: Registers, read: impl FnOnce(u64) -> Option<u64>) -> Option<Step> {
         let base = if self.uses_fp() { at.fp } else { at.sp };
         let mut end = self.offset(base, END);
-        let (mut return_from, mut fp_from) = (end, end);
+        let (mut return_slot, mut fp_slot) = (end.wrapping_sub(8), end.wrapping_sub(16));
         if self.0 & UNUSUAL != 0 {
             if self.is_last() {
                 return None;
@@ -157,25 +162,14 @@ impl Rule {
             if self.0 & END_IS_STORED != 0 {
                 end = read(end)?;
             }
-            return_from = if self.0 & RETURN_FROM_BASE != 0 {
-                base
-            } else {
-                end
-            };
-            fp_from = if self.0 & FP_FROM_BASE != 0 {
-                base
-            } else {
-                end
-            };
+            let from = |base_flag| if self.0 & base_flag != 0 { base } else { end };
+            return_slot = self.offset(from(RETURN_FROM_BASE), RETURN_SLOT);
+            fp_slot = self.offset(from(FP_FROM_BASE), FP_SLOT);
         }
         Some(Step {
             caller_sp: end,
-            return_slot: self.offset(return_from, RETURN_SLOT),
-            fp_slot: if self.0 & SAVES_FP != 0 {
-                self.offset(fp_from, FP_SLOT)
-            } else {
-                0
-            },
+            return_slot,
+            fp_slot: if self.0 & SAVES_FP != 0 { fp_slot } else { 0 },
         })
     }
 }

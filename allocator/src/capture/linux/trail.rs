@@ -8,7 +8,7 @@
 #![forbid(unsafe_code)]
 
 use super::arch::strip_signature;
-use super::rule::{Registers, Rule};
+use super::rule::{Registers, Rule, Step};
 use crate::capture::{MAX_FRAMES, TAG_SHIFT};
 use crate::tables::mix;
 
@@ -20,61 +20,42 @@ pub(super) trait Stack {
     fn read(&mut self, address: u64) -> Option<u64>;
 }
 
-/// A remembered frame.
+/// A frame, and where the step to its caller read.
 #[derive(Clone, Copy)]
 struct Frame {
     address: u64,
     sp: u64,
     fp: u64,
-    /// Of the addresses from the outermost frame to this one.
-    hash: u64,
-    /// How many of the words the walk from here outwards depends on.
-    words: u32,
-    /// Whether it also depends on `fp`, which most functions use as a plain register.
-    needs_fp: bool,
-}
-
-/// A word that the last walk read.
-#[derive(Clone, Copy)]
-struct Word {
-    address: u64,
-    value: u64,
-}
-
-/// A frame that has just been unwound.
-#[derive(Clone, Copy)]
-struct Unwound {
-    address: u64,
-    sp: u64,
-    fp: u64,
-    rule: u64,
-    /// Its address is 0 if the frame gave no step.
-    return_word: Word,
+    /// Where its caller's address was; 0 if it gave no step.
+    return_slot: u64,
+    /// Where its caller's `fp` was; 0 if it saved none, or if the walk doesn't depend on that.
     fp_slot: u64,
+    /// Of the addresses from the outermost frame to this one. Until that is known, its rule.
+    hash: u64,
 }
 
 const NO_FRAME: Frame = Frame {
     address: 0,
     sp: 0,
     fp: 0,
+    return_slot: 0,
+    fp_slot: 0,
     hash: 0,
-    words: 0,
-    needs_fp: false,
-};
-const NO_WORD: Word = Word {
-    address: 0,
-    value: 0,
 };
 
+/// The `fp` of a frame from which the walk doesn't depend on it. Most functions use it as a plain
+/// register. A frame that really has this value is not reused.
+const ANY_FP: u64 = u64::MAX - 7;
+
+#[repr(C)]
 pub(crate) struct Trail {
     /// How many of the outer frames a later walk may take over.
     reusable: usize,
     is_cut: bool,
-    /// Outermost first, as are the words.
+    /// Outermost first.
     frames: [Frame; MAX_FRAMES],
-    words: [Word; 2 * MAX_FRAMES],
-    /// Innermost first.
-    unwound: [Unwound; MAX_FRAMES],
+    /// Those that have just been unwound, innermost first.
+    fresh: [Frame; MAX_FRAMES],
 }
 
 /// The callers of the frame that a walk started from.
@@ -110,15 +91,7 @@ impl Trail {
         reusable: 0,
         is_cut: false,
         frames: [NO_FRAME; _],
-        words: [NO_WORD; _],
-        unwound: [Unwound {
-            address: 0,
-            sp: 0,
-            fp: 0,
-            rule: 0,
-            return_word: NO_WORD,
-            fp_slot: 0,
-        }; _],
+        fresh: [NO_FRAME; _],
     };
 
     pub(crate) fn forget(&mut self) {
@@ -133,88 +106,74 @@ impl Trail {
         mut stack: impl Stack,
         rule_of: impl Fn(u64) -> (u64, Rule),
     ) -> Path<'_> {
-        let mut known = unchanged(&self.frames[..self.reusable], &self.words, &mut stack);
+        let mut known = unchanged(&self.frames[..self.reusable], &mut stack);
+        // The stack pointer of the innermost frame that is known.
+        let known_from = |known: &[Frame]| known.last().map_or(u64::MAX, |frame| frame.sp);
+        let mut meeting_sp = known_from(known);
         let mut fresh = 0;
-        let mut is_repeatable = true;
-        loop {
-            while known.last().is_some_and(|frame| frame.sp < at.sp) {
-                known = &known[..known.len() - 1];
+        let (is_cut, is_repeatable) = loop {
+            if at.sp >= meeting_sp {
+                while known_from(known) < at.sp {
+                    known = &known[..known.len() - 1];
+                }
+                meeting_sp = known_from(known);
+                if let Some(frame) = known.last()
+                    && (frame.sp, frame.address) == (at.sp, at.pc)
+                    && (frame.fp == ANY_FP || frame.fp == at.fp)
+                    && known.len() + fresh <= MAX_FRAMES
+                {
+                    let known = known.len();
+                    return self.extend(known, fresh, true);
+                }
             }
-            if let Some(frame) = known.last()
-                && (frame.sp, frame.address) == (at.sp, at.pc)
-                && (!frame.needs_fp || frame.fp == at.fp)
-                && known.len() + fresh <= MAX_FRAMES
-            {
-                let known = known.len();
-                return self.extend(known, fresh, true);
-            }
-            let Some(unwound) = self.unwound.get_mut(fresh) else {
-                (self.is_cut, is_repeatable) = (true, false);
-                break;
+            let Some(frame) = self.fresh.get_mut(fresh) else {
+                break (true, false);
             };
             fresh += 1;
             let (address, rule) = rule_of(at.pc);
-            *unwound = Unwound {
-                address,
-                sp: at.sp,
-                fp: at.fp,
-                rule: rule.bits(),
-                return_word: NO_WORD,
-                fp_slot: 0,
+            (frame.address, frame.sp, frame.fp, frame.hash) = (address, at.sp, at.fp, rule.bits());
+            let Some((step, caller)) = unwind(at, rule, &mut stack) else {
+                (frame.return_slot, frame.fp_slot) = (0, 0);
+                break (!rule.is_outermost(), rule.is_last());
             };
-            match unwind(at, rule, &mut stack, unwound) {
-                Some(caller) if CODE.contains(&caller.pc) => at = caller,
+            (frame.return_slot, frame.fp_slot) = (step.return_slot, step.fp_slot);
+            if !CODE.contains(&caller.pc) {
                 // Some runtimes end a stack with a null return address.
-                Some(caller) => {
-                    self.is_cut = caller.pc != 0;
-                    break;
-                }
-                None => {
-                    (self.is_cut, is_repeatable) = (!rule.is_outermost(), rule.is_last());
-                    break;
-                }
+                break (caller.pc != 0, caller.pc == 0);
             }
-        }
+            at = caller;
+        };
+        self.is_cut = is_cut;
         self.extend(0, fresh, is_repeatable)
     }
 
     /// Puts the `fresh` frames inside the `known` ones.
-    #[inline]
-    fn extend(&mut self, known: usize, fresh: usize, mut is_repeatable: bool) -> Path<'_> {
-        let mut caller = match known.checked_sub(1) {
-            Some(last) => self.frames[last],
-            None => Frame {
-                hash: self.is_cut.into(),
-                ..NO_FRAME
-            },
+    #[inline(never)]
+    fn extend(&mut self, known: usize, fresh: usize, is_repeatable: bool) -> Path<'_> {
+        let (mut hash, mut needs_fp) = match known.checked_sub(1) {
+            Some(last) => (self.frames[last].hash, self.frames[last].fp != ANY_FP),
+            None => (self.is_cut.into(), false),
         };
-        let mut reusable = known;
-        let fresh_frames = self.unwound[..fresh].iter().rev();
-        for (frame, unwound) in self.frames[known..].iter_mut().zip(fresh_frames) {
-            let rule = Rule::from_bits(unwound.rule);
-            let mut words = caller.words as usize;
-            // Both are written either way, and counted only if they matter: that takes no branch.
-            self.words[words] = unwound.return_word;
-            words += usize::from(unwound.return_word.address != 0);
-            self.words[words] = Word {
-                address: unwound.fp_slot,
-                value: caller.fp,
-            };
-            let saves_fp = unwound.fp_slot != 0;
-            words += usize::from(saves_fp & caller.needs_fp);
-            caller = Frame {
-                address: unwound.address,
-                sp: unwound.sp,
-                fp: unwound.fp,
-                hash: mix(caller.hash, unwound.address),
-                words: words as u32,
-                needs_fp: rule.uses_fp() | (caller.needs_fp & !saves_fp),
-            };
-            *frame = caller;
-            is_repeatable &= rule.is_repeatable();
-            reusable += usize::from(is_repeatable);
+        let (placed, fresh_frames) = (&mut self.frames[known..][..fresh], &self.fresh[..fresh]);
+        let mut repeatable = if is_repeatable { fresh } else { 0 };
+        for depth in 0..fresh {
+            let mut frame = fresh_frames[fresh - 1 - depth];
+            let rule = Rule::from_bits(frame.hash);
+            if !rule.is_repeatable() || frame.fp == ANY_FP {
+                repeatable = repeatable.min(depth);
+            }
+            let passes_fp_on = needs_fp && frame.fp_slot == 0;
+            if !needs_fp {
+                frame.fp_slot = 0;
+            }
+            needs_fp = rule.uses_fp() || passes_fp_on;
+            if !needs_fp {
+                frame.fp = ANY_FP;
+            }
+            hash = mix(hash, frame.address);
+            placed[depth] = Frame { hash, ..frame };
         }
-        self.reusable = reusable;
+        self.reusable = known + repeatable;
         Path {
             frames: &self.frames[..(known + fresh).saturating_sub(1)],
             is_cut: self.is_cut,
@@ -222,52 +181,43 @@ impl Trail {
     }
 }
 
-/// The outer frames whose words are all as they were.
+/// The outer frames whose slots all hold what they held.
 #[inline]
-fn unchanged<'a>(mut frames: &'a [Frame], words: &[Word], stack: &mut impl Stack) -> &'a [Frame] {
-    let words = &words[..frames.last().map_or(0, |frame| frame.words as usize)];
-    let same = words
-        .iter()
-        .take_while(|word| stack.read(word.address) == Some(word.value))
-        .count();
-    while let [outer @ .., innermost] = frames
-        && innermost.words as usize > same
-    {
-        frames = outer;
+fn unchanged<'a>(frames: &'a [Frame], stack: &mut impl Stack) -> &'a [Frame] {
+    let mut leads_to = |frame: &Frame, caller: &Frame| {
+        stack.read(frame.return_slot).map(strip_signature) == Some(caller.address)
+            && (frame.fp_slot == 0 || stack.read(frame.fp_slot) == Some(caller.fp))
+    };
+    match frames.first() {
+        Some(outermost) if outermost.return_slot == 0 || leads_to(outermost, &NO_FRAME) => {
+            let steps = frames
+                .windows(2)
+                .take_while(|pair| leads_to(&pair[1], &pair[0]));
+            &frames[..1 + steps.count()]
+        }
+        _ => &[],
     }
-    frames
 }
 
 /// The caller's registers; `None` if the rule or the stack gives none.
 #[inline]
-fn unwind(
-    at: Registers,
-    rule: Rule,
-    stack: &mut impl Stack,
-    unwound: &mut Unwound,
-) -> Option<Registers> {
+fn unwind(at: Registers, rule: Rule, stack: &mut impl Stack) -> Option<(Step, Registers)> {
     let step = rule.step(at, |address| stack.read(address))?;
     // Every step goes outwards, so every walk ends.
     if step.caller_sp <= at.sp {
         return None;
     }
-    let value = stack.read(step.return_slot)?;
-    let fp = if step.fp_slot == 0 {
-        at.fp
-    } else {
-        // Not the end of the walk, or that would depend on a word which it doesn't remember.
-        stack.read(step.fp_slot).unwrap_or(0)
-    };
-    unwound.return_word = Word {
-        address: step.return_slot,
-        value,
-    };
-    unwound.fp_slot = step.fp_slot;
-    Some(Registers {
-        pc: strip_signature(value).wrapping_add(rule.is_signal().into()),
+    let mut caller = Registers {
+        pc: strip_signature(stack.read(step.return_slot)?),
         sp: step.caller_sp,
-        fp,
-    })
+        fp: at.fp,
+    };
+    if step.fp_slot != 0 {
+        // Not the end of the walk, or that would depend on a slot which it doesn't remember.
+        caller.fp = stack.read(step.fp_slot).unwrap_or(0);
+    }
+    caller.pc = caller.pc.wrapping_add(rule.is_signal().into());
+    Some((step, caller))
 }
 
 #[cfg(test)]
