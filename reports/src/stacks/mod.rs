@@ -125,13 +125,20 @@ impl<'a> Stacks<'a> {
             }
             return own;
         }
-        let is_inner = function.origin == Origin::Dependency && above.callee.is_some();
+        // An adapter's `next` says nothing: the call that matters is the iterator's behind it.
+        let is_adapter = |&callee: &u32| {
+            let callee = self.function(callee);
+            callee.origin == Origin::Std && callee.call.ends_with("::next")
+        };
+        let is_dependency = function.origin == Origin::Dependency;
+        let callee = above
+            .callee
+            .filter(|callee| !(is_dependency && is_adapter(callee)));
+        let is_inner = is_dependency && callee.is_some();
         Step {
             function: id,
             home: above.home,
-            callee: above
-                .callee
-                .or((function.origin > Origin::Marker).then_some(node)),
+            callee: callee.or((function.origin > Origin::Marker).then_some(node)),
             inner: is_inner.then_some(node).or(above.inner),
         }
     }

@@ -183,3 +183,13 @@ fn a_row_is_a_line_whatever_its_paths_and_names() {
         MIB
     );
 }
+
+#[test]
+fn an_iterator_adapter_gives_way_to_the_iterator_behind_it() {
+    let adapter = "alloc::boxed::Box<I,A>::next @ STD/alloc/src/boxed/iter.rs:1";
+    let walk = "lex::Tokens::next @ DEPS/lex-1.0.0/src/lib.rs:5";
+    assert_site(
+        &[MAIN, adapter, walk, PUSH],
+        "indexer::main  src/main.rs:3  Tokens::next",
+    );
+}
