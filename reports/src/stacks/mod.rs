@@ -128,7 +128,7 @@ impl<'a> Stacks<'a> {
         // An adapter's `next` says nothing: the call that matters is the iterator's behind it.
         let is_adapter = |&callee: &u32| {
             let callee = self.function(callee);
-            callee.origin == Origin::Std && callee.call.ends_with("::next")
+            callee.origin == Origin::Containers && callee.call.ends_with("::next")
         };
         let is_dependency = function.origin == Origin::Dependency;
         let callee = above
