@@ -79,7 +79,8 @@ export function formatEstimate(estimate) {
  */
 export function formatError(estimate) {
   const error = relativeError(estimate);
-  return error > 0.05 ? `±${roundToEven(Math.min(error * 100, 999))}%` : "";
+  if (error >= 1) return "rough";
+  return error > 0.05 ? `±${roundToEven(error * 100)}%` : "";
 }
 
 /** @param {Estimate} estimate */
