@@ -17,7 +17,11 @@ heap=$(grep -o 'http://[^/]*' "$work/err")/debug/pprof/heap
 for _ in {1..7}; do
     alone=$(requests)
     requests >"$work/scraped" &
-    for ((scrapes = 0; $(jobs -rp | wc -l) > 1; scrapes++)); do curl -sSf -o /dev/null "$heap"; done
+    load=$! scrapes=0
+    while kill -0 "$load" 2>/dev/null; do
+        curl -sSf -o /dev/null "$heap"
+        scrapes=$((scrapes + 1))
+    done
     awk -v alone="$alone" -v scrapes="$scrapes" '{
         printf "%.3f%% of the throughput at one scrape in 15 s (%d requests alone, %d with %d scrapes)\n",
             100 * (alone - $1) / scrapes / (5 * alone), alone, $1, scrapes }' "$work/scraped"
