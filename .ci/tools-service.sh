@@ -46,6 +46,15 @@ has_leaked() {
     [[ $(curl -sS "$url") =~ [0-9]{4} ]]
 }
 
+newest_dump() {
+    { echo 0 && find . -name '*.json' -printf '%f\n'; } | sort -n | tail -1 | cut -d. -f1
+}
+
+# That dump itself may come and go between two looks.
+has_reached() {
+    (($(newest_dump) >= $1))
+}
+
 stop() {
     kill -9 "$service" "$load"
     wait "$service" "$load" 2>/dev/null || true
@@ -73,8 +82,7 @@ RANDOM=1
 for ((round = 1; round <= kills; round++)); do
     start HEAPSIFT_EVERY=10ms HEAPSIFT_KEEP=3 HEAPSIFT_OUT=%n.json
     # The dump after the next one began after the leak did.
-    newest=$(find . -name '*.json' -printf '%f\n' | sort -n | tail -1 | cut -d. -f1)
-    wait_until test -e "$((newest + 2)).json"
+    wait_until has_reached $(($(newest_dump) + 2))
     sleep "0.$((RANDOM % 900 + 100))"
     stop
     mapfile -t dumps < <(find . -name '*.json' -printf '%f\n' | sort -n)

@@ -9,6 +9,7 @@ use crate::{leak, wait_for, wait_until};
 
 pub(crate) fn serve_until_told() {
     leak(5 << 20);
+    fs::write("leaked", "").unwrap();
     wait_for("stop");
 }
 
@@ -18,6 +19,8 @@ fn with_server(client: impl FnOnce(SocketAddr)) {
         .env("HEAPSIFT_LISTEN", "0");
     let folder = child.folder();
     let ended = child.finish_after(|_| {
+        // The server is up before `main` begins.
+        wait_for(folder.join("leaked"));
         let stderr = || fs::read_to_string(folder.join("../stderr")).unwrap();
         wait_until(|| stderr().ends_with('\n'));
         let address: SocketAddr = stderr().split('/').nth(2).unwrap().parse().unwrap();
