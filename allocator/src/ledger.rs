@@ -4,7 +4,7 @@
 //! reads far too high.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU64};
 
 /// Counted bytes of the global heap.
@@ -91,7 +91,8 @@ impl Ledger {
         if net == 0 {
             return;
         }
-        let live = self.sums.live.fetch_add(net, Relaxed).wrapping_add(net);
+        // Acquire, for `set_alarm`.
+        let live = self.sums.live.fetch_add(net, Acquire).wrapping_add(net);
         if net < 0 || live <= 0 {
             return;
         }
@@ -103,7 +104,13 @@ impl Ledger {
         if live > self.peak() && live > marks.peak.fetch_max(live, Relaxed) {
             marks.peak_at_ns.store(now_ns(), Relaxed);
         }
-        if live >= marks.alarm.load(Relaxed) && marks.alarm.swap(u64::MAX, Relaxed) != u64::MAX {
+        self.ring_if_reached(live);
+    }
+
+    #[inline]
+    fn ring_if_reached(&self, live: u64) {
+        let alarm = &self.marks.alarm;
+        if live >= alarm.load(Relaxed) && alarm.swap(u64::MAX, Relaxed) != u64::MAX {
             RING_ALARM.get().inspect(|ring| ring());
         }
     }
@@ -175,9 +182,12 @@ pub fn totals() -> Totals {
     LEDGER.totals()
 }
 
-/// Calls `ring` once, from inside an allocation, when the live heap next rises to `live_bytes`.
-/// It must keep the rules of the hooks. The first `ring` given is the one kept.
+/// Calls `ring` once when the live heap is at `live_bytes` or more: now, or from inside an
+/// allocation. It must keep the rules of the hooks. The first `ring` given is the one kept.
 pub fn set_alarm(live_bytes: u64, ring: fn()) {
     RING_ALARM.get_or_init(|| ring);
     LEDGER.marks.alarm.store(live_bytes, Relaxed);
+    // A write, so that each post is either seen here or sees the alarm.
+    let live = LEDGER.sums.live.fetch_add(0, Release);
+    LEDGER.ring_if_reached(live.max(0) as u64);
 }

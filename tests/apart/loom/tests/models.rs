@@ -197,12 +197,21 @@ fn totals_read_during_posts_are_in_order() {
 }
 
 #[test]
-fn an_alarm_rings_once() {
+fn an_alarm_rings_once_whenever_it_is_set() {
     static RINGS: AtomicU64 = AtomicU64::new(0);
-    model(|| {
+    fn set((): &()) {
         ledger::set_alarm(50, || _ = RINGS.fetch_add(1, Relaxed));
-        let post = |(): &()| LEDGER.post_bytes(60, 0, || 1);
+    }
+    fn post((): &()) {
+        LEDGER.post_bytes(60, 0, || 1);
+    }
+    model(|| {
+        set(&());
         race((), post, post);
+        assert_eq!(RINGS.load(Relaxed), 1);
+    });
+    model(|| {
+        race((), set, post);
         assert_eq!(RINGS.load(Relaxed), 1);
     });
 }
