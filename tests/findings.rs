@@ -44,23 +44,8 @@ enum Lines {
     Unknown,
 }
 
-/// Runs a `cargo build` and gives the executable that it made.
-fn build(cargo: &mut Command) -> PathBuf {
-    let output = cargo
-        .args(["--offline", "--message-format=json"])
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    let messages =
-        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
-    messages
-        .filter_map(|message| Some(message.ok()?["executable"].as_str()?.into()))
-        .last()
-        .unwrap()
+fn build(command: &mut Command) -> PathBuf {
+    support::cargo::build(command.arg("--offline"), &[])
 }
 
 /// Builds the example as a package of its own, as a user's program is, with `settings` for its

@@ -17,6 +17,7 @@ support::suite! {
         over_mimalloc,
         a_library_reports_as_it_is_unloaded_and_leaves_no_pages,
         a_library_that_is_still_loaded_works_all_through_exit,
+        a_library_with_a_trigger_stays_loaded,
         slow::over_jemalloc,
         slow::with_static_glibc,
         slow::with_musl,
@@ -30,28 +31,12 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 fn build(command: &str) -> PathBuf {
     let (cargo, for_rustc) = command.split_once(" -- ").unwrap_or((command, ""));
     let mut words = cargo.split(' ');
-    let output = Command::new(words.next().unwrap())
-        .current_dir(ROOT)
-        .args(words)
-        .args([
-            "--manifest-path=tests/apart/linked/Cargo.toml",
-            "--target-dir=target/linked",
-            "--message-format=json-render-diagnostics",
-            "--",
-        ])
-        .args(for_rustc.split_whitespace())
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    let messages =
-        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
-    let files =
-        messages.filter_map(|message| message.unwrap()["filenames"][0].as_str().map(PathBuf::from));
-    files.last().unwrap()
+    let mut command = Command::new(words.next().unwrap());
+    command.current_dir(ROOT).args(words).args([
+        "--manifest-path=tests/apart/linked/Cargo.toml",
+        "--target-dir=target/linked",
+    ]);
+    support::cargo::build(&mut command, &Vec::from_iter(for_rustc.split_whitespace()))
 }
 
 /// Checks the blocks of `work::on_this_thread`, done `times` over.
@@ -157,6 +142,19 @@ fn a_library_that_is_still_loaded_works_all_through_exit() {
     let ended = host().run();
     assert_eq!(ended.stdout, "used last");
     assert!(ended.profile().under("churn").allocated_bytes >= 1_000_000);
+}
+
+/// Its thread would otherwise run on in code that has gone.
+fn a_library_with_a_trigger_stays_loaded() {
+    let mut host = host().env("HEAPSIFT_EVERY", "1ms");
+    host.command.arg("3");
+    let ended = host.run();
+    let is_loaded = |line: &str| line.starts_with("[true");
+    assert_eq!(
+        Vec::from_iter(ended.stdout.lines().map(is_loaded)),
+        [true; 3]
+    );
+    check_work(&ended.profile(), 6);
 }
 
 mod slow {

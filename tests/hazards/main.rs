@@ -78,6 +78,8 @@ suite_with! {
         surroundings::changing,
         #[cfg(not(target_feature = "crt-static"))]
         linux::loader::swapping_plugins,
+        #[cfg(not(target_feature = "crt-static"))]
+        linux::loader::many_libraries,
     ],
     tests: [
         early::allocations_before_main_and_in_key_destructors_are_counted,
@@ -100,6 +102,8 @@ suite_with! {
         surroundings::paths_are_resolved_at_the_start,
         #[cfg(not(target_feature = "crt-static"))]
         linux::loader::a_plugin_never_gets_the_names_or_rules_of_another,
+        #[cfg(not(target_feature = "crt-static"))]
+        linux::loader::a_stack_is_cut_at_a_library_past_the_limit,
         #[cfg(not(target_feature = "crt-static"))]
         linux::loader::a_program_started_through_the_loader_has_names,
     ]

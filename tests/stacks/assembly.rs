@@ -87,6 +87,43 @@ pub(crate) unsafe extern "C" fn call_at(job: Job, top: usize) {
     );
 }
 
+/// More than the walker remembers rules for.
+pub(crate) const PLACES: u64 = 34_000;
+
+/// Calls `job` from each of [`PLACES`] addresses.
+#[unsafe(naked)]
+pub(crate) extern "C" fn call_from_many_places(job: Job) {
+    #[cfg(target_arch = "x86_64")]
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbx",
+        ".cfi_def_cfa_offset 16",
+        "mov rbx, rdi",
+        ".rept {places}",
+        "call rbx",
+        ".endr",
+        "pop rbx",
+        "ret",
+        ".cfi_endproc",
+        places = const PLACES,
+    );
+    #[cfg(target_arch = "aarch64")]
+    naked_asm!(
+        ".cfi_startproc",
+        "stp x19, x30, [sp, #-16]!",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset x30, -8",
+        "mov x19, x0",
+        ".rept {places}",
+        "blr x19",
+        ".endr",
+        "ldp x19, x30, [sp], #16",
+        "ret",
+        ".cfi_endproc",
+        places = const PLACES,
+    );
+}
+
 /// New pages, with inaccessible ones on either side.
 pub(crate) fn guarded_pages(size: usize, access: libc::c_int) -> std::ops::Range<usize> {
     const GUARD: usize = 64 << 10;

@@ -18,6 +18,7 @@ static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
 support::suite! {
     programs: [
         odd::ordinary_stacks,
+        odd::many_return_addresses,
         odd::code_without_tables,
         odd::wild_frame_pointers,
         odd::coroutines,
@@ -27,6 +28,7 @@ support::suite! {
     ],
     tests: [
         odd::ordinary_stacks_are_whole,
+        odd::stacks_are_whole_past_the_limit_on_rules,
         odd::a_stack_is_cut_at_code_without_tables,
         odd::a_wild_frame_pointer_is_not_followed,
         odd::coroutines_are_named,

@@ -56,6 +56,15 @@ pub(crate) fn ordinary_stacks_are_whole() {
     }
 }
 
+pub(crate) fn many_return_addresses() {
+    assembly::call_from_many_places(allocate);
+}
+
+pub(crate) fn stacks_are_whole_past_the_limit_on_rules() {
+    let profile = Child::new(many_return_addresses).dense().run().profile();
+    assert_eq!(whole_and_cut(&profile), [assembly::PLACES, 0]);
+}
+
 pub(crate) fn code_without_tables() {
     extern "C" fn linked_and_generated() {
         assembly::call_without_table(allocate);

@@ -5,6 +5,7 @@
 
 #![allow(dead_code, reason = "each suite uses a part")]
 
+pub(crate) mod cargo;
 mod saved;
 
 use std::ffi::OsStr;

@@ -7,7 +7,7 @@ use std::{env, fs, mem};
 
 use super::surroundings::{assert_has_names, changing};
 use crate::support::Child;
-use crate::tools::{block, sites_in_phase};
+use crate::tools::{block, nameless, sites_in_phase};
 
 /// Plugins differ only in a name and in the size of a frame, so their calls have the same
 /// addresses and different rules.
@@ -131,6 +131,33 @@ pub(crate) fn a_plugin_never_gets_the_names_or_rules_of_another() {
             );
         }
     }
+}
+
+const LIBRARIES: u64 = 1050;
+
+pub(crate) fn many_libraries() {
+    for number in 0..LIBRARIES {
+        let path = format!("{number}.so");
+        fs::copy("from_a-sha1.so", &path).unwrap();
+        call_through(&path, "many");
+    }
+}
+
+pub(crate) fn a_stack_is_cut_at_a_library_past_the_limit() {
+    let child = nameless(many_libraries).dense();
+    build(&child.folder(), "from_a", 1000, "sha1");
+    let profile = child.run().profile();
+    let mut blocks = [0, 0];
+    for site in sites_in_phase(&profile, "many").filter(|site| site.live_bytes > 0) {
+        blocks[usize::from(profile.is_cut(site))] += site.live_bytes / 1000;
+    }
+    let plugins = profile.modules.iter().filter(|module| {
+        let stem = Path::new(&module.path).file_stem().unwrap_or_default();
+        stem.to_string_lossy().parse::<u64>().is_ok()
+    });
+    let plugins = plugins.count() as u64;
+    assert_eq!(profile.modules.len(), 1024);
+    assert_eq!(blocks, [plugins, LIBRARIES - plugins]);
 }
 
 pub(crate) fn a_program_started_through_the_loader_has_names() {
