@@ -43,8 +43,8 @@ thread_local! {
 }
 
 /// Runs `work` uncounted, with this thread's allocations served from private pages. If the system
-/// has none to give, they fail. If `work` leaves a block behind, the pages
-/// stay until a later call finds it freed.
+/// has none to give, they fail. If `work` leaves a block behind, the pages stay until a later call
+/// finds it freed.
 ///
 /// # Safety
 /// No block allocated by `work` may be freed or reallocated on another thread.

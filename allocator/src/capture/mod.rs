@@ -31,7 +31,7 @@ pub use walker::KNOWS_MODULES;
 use walker::{Bounds, Trail};
 pub(crate) use walker::{Here, Path, locks, modules, prepare};
 
-use crate::lock::Lock;
+use crate::lock::{Guard, Lock};
 
 /// The innermost frames that are kept of a stack.
 pub const MAX_FRAMES: usize = 320;
@@ -86,26 +86,28 @@ impl Walker {
     /// Gives `visit` the callers of the function that made `here`.
     #[inline(always)]
     pub(crate) fn walk<R>(&mut self, here: &Here, visit: impl FnOnce(Path<'_>) -> R) -> R {
-        let usual = self
-            .trail
-            .and_then(|trail| TRAILS[usize::from(trail) % TRAILS.len()].try_lock());
-        let mut trail = usual.or_else(|| self.find_trail());
+        let mut trail = self.usual_trail().or_else(|| self.find_trail());
         visit(match &mut trail {
             Some(trail) => walker::walk(trail, here, &mut self.bounds),
             None => Path::UNKNOWN,
         })
     }
 
+    #[inline(always)]
+    fn usual_trail(&self) -> Option<Guard<'static, Trail>> {
+        TRAILS[usize::from(self.trail?) % TRAILS.len()].try_lock()
+    }
+
     /// Gives up in the end: the holders may all be waiting for a loader lock that this thread has.
     #[cold]
-    fn find_trail(&mut self) -> Option<crate::lock::Guard<'static, Trail>> {
+    fn find_trail(&mut self) -> Option<Guard<'static, Trail>> {
         static NEXT: AtomicU8 = AtomicU8::new(0);
         (0..100 * TRAILS.len()).find_map(|attempt| {
             if attempt % TRAILS.len() == TRAILS.len() - 1 {
                 std::thread::sleep(std::time::Duration::from_micros(100));
             }
-            let trail = *self.trail.insert(NEXT.fetch_add(1, Relaxed));
-            TRAILS[usize::from(trail) % TRAILS.len()].try_lock()
+            self.trail = Some(NEXT.fetch_add(1, Relaxed));
+            self.usual_trail()
         })
     }
 }
@@ -144,12 +146,7 @@ impl Probe {
     pub fn walk(&mut self, reuse: bool, frames: &mut Vec<u64>) -> bool {
         frames.clear();
         frames.reserve(MAX_FRAMES);
-        if let (false, Some(mut trail)) = (
-            reuse,
-            self.0
-                .trail
-                .and_then(|trail| TRAILS[usize::from(trail) % TRAILS.len()].try_lock()),
-        ) {
+        if !reuse && let Some(mut trail) = self.0.usual_trail() {
             trail.forget();
         }
         self.0.walk(&Here::new(), |path| {

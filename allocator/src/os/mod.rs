@@ -9,6 +9,19 @@ mod system;
     not(target_feature = "crt-static")
 ))]
 mod unload;
+/// Elsewhere, a library's pages stay until the process ends.
+#[cfg(all(
+    unix,
+    not(all(
+        target_os = "linux",
+        target_env = "gnu",
+        not(target_feature = "crt-static")
+    ))
+))]
+mod unload {
+    pub(super) fn note(_: std::ptr::NonNull<u8>, _: usize) {}
+    pub(super) fn forget(_: std::ptr::NonNull<u8>) {}
+}
 
 pub use system::now_ns;
 pub(crate) use system::*;

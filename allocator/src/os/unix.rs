@@ -45,11 +45,6 @@ pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
     // SAFETY: a new anonymous mapping disturbs nothing.
     let pages = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, -1, 0) };
     let pages = NonNull::new(pages.cast()).filter(|_| pages != libc::MAP_FAILED)?;
-    #[cfg(all(
-        target_os = "linux",
-        target_env = "gnu",
-        not(target_feature = "crt-static")
-    ))]
     super::unload::note(pages, bytes);
     Some(pages)
 }
@@ -57,11 +52,6 @@ pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
 /// # Safety
 /// `pages` and `bytes` are those of one call to [`map`], and are not used again.
 pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
-    #[cfg(all(
-        target_os = "linux",
-        target_env = "gnu",
-        not(target_feature = "crt-static")
-    ))]
     super::unload::forget(pages);
     // SAFETY: the caller gives the mapping up.
     unsafe { libc::munmap(pages.as_ptr().cast(), bytes) };

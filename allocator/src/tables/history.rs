@@ -76,7 +76,6 @@ pub(crate) static HISTORY: Lock<History> = Lock::new(History {
             live_bytes: 0,
             highest_bytes: 0,
         },
-
         shares: 0,
     }; _],
     len: 0,

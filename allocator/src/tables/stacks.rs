@@ -130,7 +130,6 @@ impl Tree {
         if self.words.is_empty() {
             // Pages cost nothing until written, and moving the words would hold the lock for long.
             self.words.grow_to(MAX_WORDS)?;
-
             self.words.push(Header::FLAG)?;
         }
         let (mut frames, mut parent) = (frames.peekable(), 0);

@@ -30,6 +30,8 @@ pub struct Findings<'a> {
     pub churn: Vec<Finding<'a>>,
     /// Rows by what they held at the snapshot.
     pub live: Vec<Finding<'a>>,
+    /// Whether `live` earns a place on a screen: it is neither a trifle nor the peak over again.
+    pub is_live_news: bool,
     /// For each named heap, the sum of its sites and its rows by bytes allocated.
     pub heaps: Vec<(Figures, Vec<Finding<'a>>)>,
     /// What limits all of this.
@@ -153,6 +155,9 @@ impl<'a> Findings<'a> {
             })
             .collect();
 
+        let totals = profile.totals;
+        let of_peak = totals.live_bytes as f64 / totals.peak_bytes as f64;
+
         let heaps = profile.heaps.iter().map(|heap| {
             let whole = Figures::of(&heap.sites);
             let rows = Row::group(stacks, &heap.sites);
@@ -175,6 +180,7 @@ impl<'a> Findings<'a> {
             at_peak,
             churn,
             live,
+            is_live_news: (0.1..0.9).contains(&of_peak) && totals.live_bytes >= 1 << 20,
         }
     }
 }

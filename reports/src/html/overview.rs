@@ -8,7 +8,7 @@ use crate::text::numbers::{
     blocks, bytes, error, estimate, estimate_with_error, percent, rough, time,
 };
 use crate::text::{SCREEN_ROWS, headline, notes, phases, rows};
-use crate::{Distribution, Figures, Finding, Findings, Profile, Stacks, Totals, Unit, printable};
+use crate::{Distribution, Figures, Finding, Findings, Profile, Stacks, Unit, printable};
 
 /// `Overview` in `page/scripts/data.js`.
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ impl Overview {
             "about": printable(&headline::about(&profile.run).join(", ")),
             "totals": totals(profile, &findings.whole),
             "caveats": caveats,
-            "findings": lists(&findings, sites, profile.totals),
+            "findings": lists(&findings, sites),
             "phases": phase_rows(profile),
             "heaps": heap_rows(profile, &findings),
             "sizes": percentiles(Unit::Bytes, &profile.sizes),
@@ -52,7 +52,7 @@ fn totals(profile: &Profile, whole: &Figures) -> Vec<Value> {
     list
 }
 
-fn lists(findings: &Findings<'_>, sites: &Sites<'_>, totals: Totals) -> Value {
+fn lists(findings: &Findings<'_>, sites: &Sites<'_>) -> Value {
     let item = |finding: &Finding<'_>, amount: Option<String>, advice: Option<String>| {
         json!({
             "row": sites.index_of(&finding.row),
@@ -74,10 +74,7 @@ fn lists(findings: &Findings<'_>, sites: &Sites<'_>, totals: Totals) -> Value {
         let share = |finding: &Finding<'_>| Some(percent(finding.bytes.share_of(whole)));
         (list.iter().map(|it| item(it, share(it), rows::advice(it)))).collect()
     };
-    // As on the terminal: only where it is neither a trifle nor the peak over again.
-    let of_peak = totals.live_bytes as f64 / totals.peak_bytes as f64;
-    let is_live_news = (0.1..0.9).contains(&of_peak) && totals.live_bytes >= 1 << 20;
-    let live = if is_live_news {
+    let live = if findings.is_live_news {
         &findings.live[..]
     } else {
         &[]
@@ -100,7 +97,7 @@ fn phase_rows(profile: &Profile) -> Value {
         json!({
             "name": printable(&phase.name),
             "parent": phase.parent,
-            "cells": phases::row(phase, 0, sums).cells[1..],
+            "cells": phases::figures(phase, sums),
         })
     })
     .collect()

@@ -63,7 +63,10 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
     ];
     let mut rows = vec![TableRow::from(header.map(str::to_owned))];
     while let Some((index, depth)) = pending.pop() {
-        rows.push(row(&phases[index], depth, sums[index]));
+        let mut row = TableRow::from(figures(&phases[index], sums[index]));
+        row.cells
+            .insert(0, "  ".repeat(depth) + &phases[index].name);
+        rows.push(row);
         pending.extend(
             children[index]
                 .iter()
@@ -103,7 +106,8 @@ pub(crate) fn sums(profile: &Profile) -> Vec<Sums> {
     sums
 }
 
-pub(crate) fn row(phase: &Phase, depth: usize, sums: Sums) -> TableRow {
+/// Runs, total and exclusive time, p50, p99, and bytes allocated and live.
+pub(crate) fn figures(phase: &Phase, sums: Sums) -> [String; 7] {
     let durations = (phase.count > 1).then(|| phase.durations.histogram());
     let percentile = |percent| {
         let duration = durations
@@ -118,8 +122,7 @@ pub(crate) fn row(phase: &Phase, depth: usize, sums: Sums) -> TableRow {
     } else {
         Unit::Count.format(phase.count)
     };
-    TableRow::from([
-        "  ".repeat(depth) + &phase.name,
+    [
         runs,
         time(phase.total_ns),
         time(phase.exclusive_ns),
@@ -127,5 +130,5 @@ pub(crate) fn row(phase: &Phase, depth: usize, sums: Sums) -> TableRow {
         percentile(99.0),
         estimate_with_error(sums.allocated),
         estimate_with_error(sums.live),
-    ])
+    ]
 }

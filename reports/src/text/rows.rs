@@ -83,11 +83,8 @@ impl Sections<'_> {
         });
         self.section(page, "Churn", churn);
 
-        // On the screen, only where it is neither a trifle nor the peak over again.
-        let profile = self.stacks.profile();
-        let of_peak = profile.totals.live_bytes as f64 / profile.totals.peak_bytes as f64;
-        if self.in_full || (0.1..0.9).contains(&of_peak) && profile.totals.live_bytes >= 1 << 20 {
-            let title = if profile.run.at_exit {
+        if self.in_full || findings.is_live_news {
+            let title = if self.stacks.profile().run.at_exit {
                 "Live at exit"
             } else {
                 "Live now"
