@@ -217,6 +217,7 @@ impl Local {
     pub(crate) fn allocated(&mut self, block: Block, regrown: bool, here: &Here) {
         let sample = self.global.sample(block.size);
         if sample.is_some() || self.meter.is_some() {
+            live::expect(block.address);
             let site = self.find_site(GLOBAL_HEAP, here);
             if let Some(meter) = &mut self.meter {
                 meter.allocated(block.size, site);
@@ -232,6 +233,7 @@ impl Local {
 
     #[inline]
     fn sampled(&mut self, block: Block, regrown: bool, sample: Sample, site: u32) {
+        sites::expect(site);
         let now_ns = self.now_ns();
         history::note_time(now_ns);
         let record = Record::new(block.address as u64, site, sample, now_ns);
@@ -244,7 +246,7 @@ impl Local {
         sites::add(&record, arrival, LEDGER.peak());
         self.tally.samples += 1;
         self.tally.freed_samples += u32::from(!arrival.tracked);
-        self.tally.blocks += (sample.count + 0.5) as u64;
+        self.tally.blocks += (sample.count + 0.5) as i64 as u64;
     }
 
     /// Says whether the table had room.
@@ -276,6 +278,7 @@ impl Local {
     #[inline]
     pub(crate) fn freed(&mut self, size: usize, record: Option<Record>) {
         if let Some(record) = record {
+            sites::expect(record.site);
             let now_ns = self.now_ns();
             history::note_time(now_ns);
             self.retire(&record, Some(now_ns));

@@ -23,7 +23,7 @@ impl<const BYTES: usize> Filter<BYTES> {
     }
 
     #[inline(always)]
-    fn byte_of(&self, address: usize) -> &AtomicU8 {
+    pub(crate) fn byte_of(&self, address: usize) -> &AtomicU8 {
         &self.0[(address >> 7) & (BYTES - 1)]
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use heapsift_sampler::Sample;
 
 use super::filter::Filter;
+use super::prefetch;
 use crate::control;
 use crate::lock::{Lock, RawLock};
 use crate::mapped::MappedVec;
@@ -22,6 +23,9 @@ pub(super) const MAX_BYTES_UNDER_AUTO: usize =
 /// Its bits cover 1 GiB before they wrap, so a million samples set under 2% of them.
 pub(crate) static FILTER: Filter<{ 8 << 20 }> = Filter::new();
 static SHARDS: [Lock<Table>; 1 << SHARD_BITS] = [const { Lock::new(Table::new()) }; _];
+/// Where each shard's heads were last put, and their number. Read without the lock, only to prefetch.
+static HEADS_AT: [[AtomicUsize; 2]; 1 << SHARD_BITS] =
+    [const { [const { AtomicUsize::new(0) }; 2] }; _];
 static TOTAL_CAPACITY: AtomicUsize = AtomicUsize::new(0);
 
 /// One sampled block: all that its free must take back from its site.
@@ -76,6 +80,12 @@ fn region_hash(bit: usize) -> u32 {
     ((bit >> 9) as u32).wrapping_mul(0x9e37_79b1)
 }
 
+/// `heads` is a power of two.
+#[inline]
+fn head_index(bit: usize, heads: usize) -> usize {
+    bit.wrapping_add((region_hash(bit) >> 8) as usize) & heads.wrapping_sub(1)
+}
+
 impl Table {
     pub(crate) const fn new() -> Self {
         Self {
@@ -87,9 +97,8 @@ impl Table {
 
     #[inline]
     fn head(&mut self, bit: usize) -> Option<&mut Link> {
-        let mask = self.heads.len().wrapping_sub(1);
-        self.heads
-            .get_mut(bit.wrapping_add((region_hash(bit) >> 8) as usize) & mask)
+        let index = head_index(bit, self.heads.len());
+        self.heads.get_mut(index)
     }
 
     #[inline]
@@ -128,6 +137,9 @@ impl Table {
         let link = self.free;
         record.next = std::mem::replace(self.head(filter.bit_of(record.address as usize))?, link);
         self.free = std::mem::replace(self.record(link)?, record).next;
+        if let Some(next) = self.record(self.free) {
+            prefetch((&raw const next.next).addr());
+        }
         Some(())
     }
 
@@ -140,21 +152,22 @@ impl Table {
         let bit = filter.bit_of(address as usize);
         let (mut previous, mut link) = (0, *self.head(bit)?);
         let (mut found, mut bit_is_shared) = (None, false);
-        while let Some(&mut record) = self.record(link) {
+        while let Some(record) = self.record(link) {
             if record.address == address {
-                found = Some((previous, link, record));
+                found = Some((previous, link, record.next));
             } else {
                 bit_is_shared |= filter.bit_of(record.address as usize) == bit;
             }
             (previous, link) = (link, record.next);
         }
-        let (previous, link, record) = found?;
+        let (previous, link, next) = found?;
         match self.record(previous) {
-            Some(previous) => previous.next = record.next,
-            None => *self.head(bit)? = record.next,
+            Some(previous) => previous.next = next,
+            None => *self.head(bit)? = next,
         }
         let next_free = std::mem::replace(&mut self.free, link);
         let vacated = self.record(link)?;
+        let record = *vacated;
         (vacated.site, vacated.next) = (VACANT, next_free);
         filter.set(address as usize, bit_is_shared);
         Some(record)
@@ -211,16 +224,35 @@ impl Table {
 }
 
 #[inline]
-fn shard_of(address: usize) -> &'static Lock<Table> {
-    &SHARDS[(region_hash(FILTER.bit_of(address)) >> (32 - SHARD_BITS)) as usize]
+fn shard_of(address: usize) -> usize {
+    (region_hash(FILTER.bit_of(address)) >> (32 - SHARD_BITS)) as usize
+}
+
+/// Says that [`insert`] will soon be called for this address.
+#[inline]
+pub(crate) fn expect(address: usize) {
+    let [start, heads] = &HEADS_AT[shard_of(address)];
+    let index = head_index(FILTER.bit_of(address), heads.load(Relaxed));
+    prefetch(
+        start
+            .load(Relaxed)
+            .wrapping_add(index.wrapping_mul(size_of::<Link>())),
+    );
+    prefetch((&raw const *FILTER.byte_of(address)).addr());
 }
 
 #[inline]
 pub(crate) fn insert(record: Record) -> Insertion {
-    match shard_of(record.address as usize).lock() {
-        Some(mut table) => table.insert(record, &FILTER),
-        None => Insertion::Full,
+    let shard = shard_of(record.address as usize);
+    let Some(mut table) = SHARDS[shard].lock() else {
+        return Insertion::Full;
+    };
+    let [start, heads] = &HEADS_AT[shard];
+    if heads.load(Relaxed) != table.heads.len() {
+        start.store(table.heads.as_ptr().addr(), Relaxed);
+        heads.store(table.heads.len(), Relaxed);
     }
+    table.insert(record, &FILTER)
 }
 
 #[inline]
@@ -228,7 +260,9 @@ pub(crate) fn remove(address: usize) -> Option<Record> {
     if !FILTER.may_be_sampled(address) {
         return None;
     }
-    shard_of(address).lock()?.remove(address as u64, &FILTER)
+    SHARDS[shard_of(address)]
+        .lock()?
+        .remove(address as u64, &FILTER)
 }
 
 /// How many live samples `auto` may plan for.

@@ -1,8 +1,11 @@
 //! The figures of each site. Sites are dealt round a few stripes, and a stripe's lock guards its
 //! sites and its share of the overall histograms.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use super::bins::Bins;
 use super::live::Record;
+use super::prefetch;
 use crate::lock::{Lock, RawLock};
 use crate::mapped::MappedVec;
 
@@ -26,6 +29,9 @@ pub(crate) static STRIPES: [Lock<Stripe>; STRIPE_COUNT] = [const {
         lifetimes: Bins::EMPTY,
     })
 }; _];
+
+/// Where each stripe's sites were last put. It is read without the lock, only to prefetch.
+static SITES_AT: [AtomicUsize; STRIPE_COUNT] = [const { AtomicUsize::new(0) }; _];
 
 #[repr(C)]
 pub(crate) struct Stripe {
@@ -159,6 +165,13 @@ fn place_of(site: u32) -> (&'static Lock<Stripe>, usize) {
 pub(super) fn create(site: u32, node: u32, phase: u16, heap: u16) -> Option<()> {
     let mut stripe = place_of(site).0.lock()?;
     stripe.sites.reserve(1, SITES_PER_STRIPE)?;
+    let (known, start) = (
+        &SITES_AT[site as usize % STRIPE_COUNT],
+        stripe.sites.as_ptr().addr(),
+    );
+    if known.load(Relaxed) != start {
+        known.store(start, Relaxed);
+    }
     stripe.live_bytes.grow_to(SITES_PER_STRIPE)?;
     stripe.live_bytes.push(0)?;
     stripe.sites.push(Site {
@@ -167,6 +180,14 @@ pub(super) fn create(site: u32, node: u32, phase: u16, heap: u16) -> Option<()> 
         heap,
         ..Site::default()
     })
+}
+
+/// Says that [`add`] or [`remove`] will soon be called for this site.
+#[inline]
+pub(crate) fn expect(site: u32) {
+    let first = SITES_AT[site as usize % STRIPE_COUNT].load(Relaxed);
+    let start = first.wrapping_add(place_of(site).1 * size_of::<Site>());
+    (0..size_of::<Site>() / 64).for_each(|line| prefetch(start.wrapping_add(64 * line)));
 }
 
 /// Charges a sample to its site. `peak` is the highest that its heap has been so far.

@@ -22,6 +22,8 @@ pub const OVERFLOW: u64 = 2;
 
 const MAX_WORDS: usize = 1200 << 10;
 const BRANCH_HEADS: usize = 64 << 10;
+/// A small program uses only so many of them, and so touches 4 pages and not 64.
+const FIRST_BRANCH_HEADS: usize = 4 << 10;
 pub(super) const MAX_BYTES: usize =
     MAX_WORDS * 8 + BRANCH_HEADS * 4 + Index::max_bytes(sites::MAX_SITES);
 
@@ -65,18 +67,20 @@ static SITE_BY_HASH: Index = Index::new();
 static IS_FULL: [AtomicBool; 4] = [const { AtomicBool::new(false) }; _];
 pub(crate) static TREE: Lock<Tree> = Lock::new(Tree {
     words: MappedVec::new(),
-    branches: [0; _],
     sites: 0,
     writer: Writer::new(),
+    uses_all_heads: false,
+    branches: [0; _],
 });
 
 #[repr(C)]
 pub(crate) struct Tree {
     pub(crate) words: MappedVec<u64>,
-    /// The first header of each chain of runs, by the hash of parent and first frame.
-    branches: [u32; BRANCH_HEADS],
     sites: usize,
     writer: Writer,
+    uses_all_heads: bool,
+    /// The first header of each chain of runs, by the hash of parent and first frame.
+    branches: [u32; BRANCH_HEADS],
 }
 
 /// The word that starts a run.
@@ -103,7 +107,19 @@ impl Header {
 
 impl Tree {
     fn branch_head(&mut self, parent: u32, frame: u64) -> &mut u32 {
-        &mut self.branches[mix(u64::from(parent) << 32, frame) as usize % BRANCH_HEADS]
+        let heads = match self.uses_all_heads {
+            true => BRANCH_HEADS,
+            false => FIRST_BRANCH_HEADS,
+        };
+        &mut self.branches[mix(u64::from(parent) << 32, frame) as usize & (heads - 1)]
+    }
+
+    /// Each new head starts with the whole chain that its runs were in.
+    fn spread_over_all_heads(&mut self) {
+        for start in (0..BRANCH_HEADS).step_by(FIRST_BRANCH_HEADS) {
+            self.branches.copy_within(..FIRST_BRANCH_HEADS, start);
+        }
+        self.uses_all_heads = true;
     }
 
     fn child(&mut self, parent: u32, frame: u64) -> Option<u32> {
@@ -131,6 +147,9 @@ impl Tree {
             // Pages cost nothing until written, and moving the words would hold the lock for long.
             self.words.grow_to(MAX_WORDS)?;
             self.words.push(Header::FLAG)?;
+        }
+        if self.sites >= FIRST_BRANCH_HEADS && !self.uses_all_heads {
+            self.spread_over_all_heads();
         }
         let (mut frames, mut parent) = (frames.peekable(), 0);
         while let Some(child) = frames.peek().and_then(|&frame| self.child(parent, frame)) {
@@ -214,4 +233,21 @@ fn new_site(path: Path<'_>, phase: u32, heap: u16) -> Option<u32> {
 
 pub(crate) fn locks() -> impl Iterator<Item = &'static RawLock> {
     [&TREE.raw].into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_keeps_its_node_when_the_heads_are_spread() {
+        let tree = &mut *TREE.lock().unwrap();
+        let nodes = |tree: &mut Tree| {
+            let paths = (0..3000).map(|path| [10 + path / 100, 10 + path / 10, 10 + path]);
+            Vec::from_iter(paths.map(|path| tree.node_of(path.into_iter(), MAX_WORDS).unwrap()))
+        };
+        let before = (nodes(tree), tree.words.len());
+        tree.sites = FIRST_BRANCH_HEADS;
+        assert!((nodes(tree), tree.words.len()) == before && tree.uses_all_heads);
+    }
 }

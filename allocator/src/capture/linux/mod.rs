@@ -54,15 +54,15 @@ pub(super) fn walk<'a>(trail: &'a mut Trail, here: &Here, bounds: &mut Bounds) -
         None => find_rule(pc, bounds),
     };
     match own_stack {
-        Some(stack) => trail.walk(here.0, stack, rule_of),
-        None => walk_foreign(trail, here.0, &rule_of),
+        Some(stack) => trail.walk(&here.0, stack, rule_of),
+        None => walk_foreign(trail, &here.0, &rule_of),
     }
 }
 
 #[cold]
 fn walk_foreign<'a>(
     trail: &'a mut Trail,
-    start: Registers,
+    start: &Registers,
     rule_of: &dyn Fn(u64) -> (u64, Rule),
 ) -> Path<'a> {
     trail.forget();

@@ -103,7 +103,7 @@ impl Rule {
     }
 
     #[inline]
-    pub(super) fn from_bits(bits: u64) -> Self {
+    pub(super) const fn from_bits(bits: u64) -> Self {
         Self(bits)
     }
 

@@ -7,6 +7,8 @@
 
 #![forbid(unsafe_code)]
 
+use std::hint::select_unpredictable;
+
 use super::arch::strip_signature;
 use super::rule::{Registers, Rule, Step};
 use crate::capture::{MAX_FRAMES, TAG_SHIFT};
@@ -20,17 +22,26 @@ pub(super) trait Stack {
     fn read(&mut self, address: u64) -> Option<u64>;
 }
 
-/// A frame, and where the step to its caller read.
+/// A frame that has just been unwound.
+#[derive(Clone, Copy)]
+struct Fresh {
+    address: u64,
+    sp: u64,
+    fp: u64,
+    rule: Rule,
+    /// Where its caller's address was; 0 if it gave no step.
+    return_slot: u64,
+    /// Where its caller's `fp` was; 0 if it saved none.
+    fp_slot: u64,
+}
+
+/// A frame that has its place in the path.
 #[derive(Clone, Copy)]
 struct Frame {
     address: u64,
     sp: u64,
     fp: u64,
-    /// Where its caller's address was; 0 if it gave no step.
-    return_slot: u64,
-    /// Where its caller's `fp` was; 0 if it saved none, or if the walk doesn't depend on that.
-    fp_slot: u64,
-    /// Of the addresses from the outermost frame to this one. Until that is known, its rule.
+    /// Of the addresses from the outermost frame to this one.
     hash: u64,
 }
 
@@ -38,10 +49,17 @@ const NO_FRAME: Frame = Frame {
     address: 0,
     sp: 0,
     fp: 0,
-    return_slot: 0,
-    fp_slot: 0,
     hash: 0,
 };
+
+/// A word of the stack that the walk depended on.
+#[derive(Clone, Copy)]
+struct Read {
+    slot: u64,
+    word: u64,
+}
+
+const NO_READ: Read = Read { slot: 0, word: 0 };
 
 /// The `fp` of a frame from which the walk doesn't depend on it. Most functions use it as a plain
 /// register. A frame that really has this value is not reused.
@@ -51,11 +69,17 @@ const ANY_FP: u64 = u64::MAX - 7;
 pub(crate) struct Trail {
     /// How many of the outer frames a later walk may take over.
     reusable: usize,
+    /// How many of `fp_reads` are in use.
+    fp_read_count: usize,
     is_cut: bool,
     /// Outermost first.
     frames: [Frame; MAX_FRAMES],
-    /// Those that have just been unwound, innermost first.
-    fresh: [Frame; MAX_FRAMES],
+    /// For each of `frames`, its caller's address. They lie apart, as each walk checks them all.
+    return_reads: [Read; MAX_FRAMES],
+    /// The few saved frame pointers that mattered, each with the index of the frame that saved it.
+    fp_reads: [(usize, Read); MAX_FRAMES],
+    /// Innermost first.
+    fresh: [Fresh; MAX_FRAMES],
 }
 
 /// The callers of the frame that a walk started from.
@@ -89,9 +113,19 @@ impl Path<'_> {
 impl Trail {
     pub(crate) const EMPTY: Self = Self {
         reusable: 0,
+        fp_read_count: 0,
         is_cut: false,
         frames: [NO_FRAME; _],
-        fresh: [NO_FRAME; _],
+        return_reads: [NO_READ; _],
+        fp_reads: [(0, NO_READ); _],
+        fresh: [Fresh {
+            address: 0,
+            sp: 0,
+            fp: 0,
+            rule: Rule::from_bits(0),
+            return_slot: 0,
+            fp_slot: 0,
+        }; _],
     };
 
     pub(crate) fn forget(&mut self) {
@@ -99,22 +133,24 @@ impl Trail {
     }
 
     /// `rule_of` gives a return address's tagged form, and its rule.
-    #[inline]
+    #[inline(never)]
     pub(super) fn walk(
         &mut self,
-        mut at: Registers,
+        start: &Registers,
         mut stack: impl Stack,
         rule_of: impl Fn(u64) -> (u64, Rule),
     ) -> Path<'_> {
-        let mut known = unchanged(&self.frames[..self.reusable], &mut stack);
+        let mut known = &self.frames[..self.count_unchanged(&mut stack)];
         // The stack pointer of the innermost frame that is known.
         let known_from = |known: &[Frame]| known.last().map_or(u64::MAX, |frame| frame.sp);
         let mut meeting_sp = known_from(known);
-        let mut fresh = 0;
+        let (mut at, mut fresh) = (*start, 0);
         let (is_cut, is_repeatable) = loop {
             if at.sp >= meeting_sp {
-                while known_from(known) < at.sp {
-                    known = &known[..known.len() - 1];
+                while let [outer @ .., frame] = known
+                    && frame.sp < at.sp
+                {
+                    known = outer;
                 }
                 meeting_sp = known_from(known);
                 if let Some(frame) = known.last()
@@ -131,7 +167,7 @@ impl Trail {
             };
             fresh += 1;
             let (address, rule) = rule_of(at.pc);
-            (frame.address, frame.sp, frame.fp, frame.hash) = (address, at.sp, at.fp, rule.bits());
+            (frame.address, frame.sp, frame.fp, frame.rule) = (address, at.sp, at.fp, rule);
             let Some((step, caller)) = unwind(at, rule, &mut stack) else {
                 (frame.return_slot, frame.fp_slot) = (0, 0);
                 break (!rule.is_outermost(), rule.is_last());
@@ -147,55 +183,66 @@ impl Trail {
         self.extend(0, fresh, is_repeatable)
     }
 
+    /// How many of the outer frames have slots that all hold what they held.
+    #[inline]
+    fn count_unchanged(&self, stack: &mut impl Stack) -> usize {
+        let returns = &self.return_reads[..self.reusable];
+        // Only the outermost frame can have given no step.
+        let first = usize::from(returns.first().is_some_and(|read| read.slot == 0));
+        let changed = returns[first..]
+            .iter()
+            .position(|read| stack.read(read.slot).map(strip_signature) != Some(read.word));
+        let count = changed.map_or(returns.len(), |at| first + at);
+        let mut fps = self.fp_reads[..self.fp_read_count].iter();
+        fps.find(|(_, read)| stack.read(read.slot) != Some(read.word))
+            .map_or(count, |&(frame, _)| frame.min(count))
+    }
+
     /// Puts the `fresh` frames inside the `known` ones.
     #[inline(never)]
     fn extend(&mut self, known: usize, fresh: usize, is_repeatable: bool) -> Path<'_> {
-        let (mut hash, mut needs_fp) = match known.checked_sub(1) {
-            Some(last) => (self.frames[last].hash, self.frames[last].fp != ANY_FP),
-            None => (self.is_cut.into(), false),
-        };
-        let (placed, fresh_frames) = (&mut self.frames[known..][..fresh], &self.fresh[..fresh]);
+        let mut caller = self.frames[..known].last().copied().unwrap_or(Frame {
+            fp: ANY_FP,
+            hash: self.is_cut.into(),
+            ..NO_FRAME
+        });
+        let fp_reads = &self.fp_reads[..self.fp_read_count];
+        self.fp_read_count -= fp_reads.iter().rev().take_while(|at| at.0 >= known).count();
         let mut repeatable = if is_repeatable { fresh } else { 0 };
+
+        let places = &mut self.frames[known..][..fresh];
+        let return_reads = &mut self.return_reads[known..][..fresh];
+        let fresh_frames = &self.fresh[..fresh];
         for depth in 0..fresh {
-            let mut frame = fresh_frames[fresh - 1 - depth];
-            let rule = Rule::from_bits(frame.hash);
-            if !rule.is_repeatable() || frame.fp == ANY_FP {
+            let frame = &fresh_frames[fresh - 1 - depth];
+            let mut needs_fp = caller.fp != ANY_FP;
+            if needs_fp && frame.fp_slot != 0 {
+                let (slot, word) = (frame.fp_slot, caller.fp);
+                self.fp_reads[self.fp_read_count] = (known + depth, Read { slot, word });
+                self.fp_read_count += 1;
+                needs_fp = false;
+            }
+            needs_fp |= frame.rule.uses_fp();
+            if !frame.rule.is_repeatable() || frame.fp == ANY_FP {
                 repeatable = repeatable.min(depth);
             }
-            let passes_fp_on = needs_fp && frame.fp_slot == 0;
-            if !needs_fp {
-                frame.fp_slot = 0;
-            }
-            needs_fp = rule.uses_fp() || passes_fp_on;
-            if !needs_fp {
-                frame.fp = ANY_FP;
-            }
-            hash = mix(hash, frame.address);
-            placed[depth] = Frame { hash, ..frame };
+            return_reads[depth] = Read {
+                slot: frame.return_slot,
+                word: caller.address,
+            };
+            caller = Frame {
+                address: frame.address,
+                sp: frame.sp,
+                fp: if needs_fp { frame.fp } else { ANY_FP },
+                hash: mix(caller.hash, frame.address),
+            };
+            places[depth] = caller;
         }
         self.reusable = known + repeatable;
         Path {
             frames: &self.frames[..(known + fresh).saturating_sub(1)],
             is_cut: self.is_cut,
         }
-    }
-}
-
-/// The outer frames whose slots all hold what they held.
-#[inline]
-fn unchanged<'a>(frames: &'a [Frame], stack: &mut impl Stack) -> &'a [Frame] {
-    let mut leads_to = |frame: &Frame, caller: &Frame| {
-        stack.read(frame.return_slot).map(strip_signature) == Some(caller.address)
-            && (frame.fp_slot == 0 || stack.read(frame.fp_slot) == Some(caller.fp))
-    };
-    match frames.first() {
-        Some(outermost) if outermost.return_slot == 0 || leads_to(outermost, &NO_FRAME) => {
-            let steps = frames
-                .windows(2)
-                .take_while(|pair| leads_to(&pair[1], &pair[0]));
-            &frames[..1 + steps.count()]
-        }
-        _ => &[],
     }
 }
 
@@ -207,16 +254,20 @@ fn unwind(at: Registers, rule: Rule, stack: &mut impl Stack) -> Option<(Step, Re
     if step.caller_sp <= at.sp {
         return None;
     }
-    let mut caller = Registers {
-        pc: strip_signature(stack.read(step.return_slot)?),
+    let pc = strip_signature(stack.read(step.return_slot)?);
+    // About half of all frames save it, so a word is read either way to spare a branch.
+    let saves_fp = step.fp_slot != 0;
+    let saved = stack.read(select_unpredictable(
+        saves_fp,
+        step.fp_slot,
+        step.return_slot,
+    ));
+    let caller = Registers {
+        pc: pc.wrapping_add(rule.is_signal().into()),
         sp: step.caller_sp,
-        fp: at.fp,
-    };
-    if step.fp_slot != 0 {
         // Not the end of the walk, or that would depend on a slot which it doesn't remember.
-        caller.fp = stack.read(step.fp_slot).unwrap_or(0);
-    }
-    caller.pc = caller.pc.wrapping_add(rule.is_signal().into());
+        fp: select_unpredictable(saves_fp, saved.unwrap_or(0), at.fp),
+    };
     Some((step, caller))
 }
 

@@ -60,7 +60,7 @@ fn word() -> impl Strategy<Value = u64> {
 }
 
 fn walk(trail: &mut Trail, at: Registers, stack: &[u64], rules: &[Rule]) -> (Vec<u64>, u64, bool) {
-    let path = trail.walk(at, Array(stack, at.sp), |pc| {
+    let path = trail.walk(&at, Array(stack, at.sp), |pc| {
         (pc, rules[(pc % FUNCTIONS) as usize])
     });
     (path.frames().collect(), path.hash(), path.is_cut())
