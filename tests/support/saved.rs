@@ -40,6 +40,8 @@ impl Saved {
             .path(site)
             .filter_map(|frame| frame.function.as_deref());
         names.any(|name| {
+            // The v0 mangling adds a function's type arguments.
+            let name = name.split("::<").next().unwrap_or(name);
             name == function
                 || name
                     .strip_suffix(function)
