@@ -13,7 +13,7 @@ mod tools;
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use protocol::Workload;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::process::ExitCode;
 use table::{Table, Unit};
 use tools::{Interval, Row, Tool};
@@ -39,6 +39,9 @@ struct Options {
     /// fewer for the slow tools]
     #[arg(long, short)]
     pairs: Option<NonZeroUsize>,
+    /// Do each workload so many times over in one run, to see a long run's cost
+    #[arg(long, short, default_value = "1")]
+    repeats: NonZeroU32,
     /// Count instructions with valgrind instead of taking times
     #[arg(long, conflicts_with = "pairs")]
     instructions: bool,
@@ -66,7 +69,7 @@ fn benchmark(options: &Options) -> Result<Table> {
     let intervals = chosen(&options.intervals);
     let mut rows: Vec<Row> = Vec::new();
     for tool in chosen(&options.tools) {
-        let of_tool = tool.rows(&intervals);
+        let of_tool = tool.rows(&intervals, options.repeats.get());
         ensure!(
             options.tools.is_empty() || !of_tool.is_empty(),
             "{} runs at none of these intervals",

@@ -59,7 +59,7 @@ impl Table {
     }
 
     fn added_to_bare_block(&self, row: Row) -> String {
-        let blocks = row.job(Workload::Bare).bare_blocks() as f64;
+        let blocks = row.job(Workload::Bare).bare_blocks() as f64 * f64::from(row.repeats);
         let scale = match self.unit {
             Unit::Seconds => 1e9,
             Unit::Instructions => 1.0,
@@ -141,6 +141,7 @@ mod tests {
     #[test]
     fn the_core_mean_leaves_the_other_workloads_out() {
         let row = Row {
+            repeats: 1,
             tool: Tool::Dhat,
             interval: Interval::Every,
         };

@@ -49,7 +49,7 @@ impl Interval {
 
 impl Tool {
     /// This tool's rows among the `wanted` intervals. The noise row is in every selection.
-    pub(crate) fn rows(self, wanted: &[Interval]) -> Vec<Row> {
+    pub(crate) fn rows(self, wanted: &[Interval], repeats: u32) -> Vec<Row> {
         let is_wanted = |interval: Interval| {
             self == Self::None
                 || wanted.contains(&interval)
@@ -64,6 +64,7 @@ impl Tool {
             .map(|interval| Row {
                 tool: self,
                 interval,
+                repeats,
             })
             .collect()
     }
@@ -135,6 +136,7 @@ impl Tool {
 pub(crate) struct Row {
     pub(crate) tool: Tool,
     pub(crate) interval: Interval,
+    pub(crate) repeats: u32,
 }
 
 impl Row {
@@ -143,6 +145,7 @@ impl Row {
         Job {
             workload,
             short: uniform && self.interval == Interval::Every,
+            repeats: self.repeats,
         }
     }
 
@@ -199,7 +202,7 @@ mod tests {
     #[test]
     fn every_tool_has_one_row_for_its_defaults() {
         for tool in Tool::value_variants() {
-            assert_eq!(tool.rows(&[Interval::Default]).len(), 1, "{tool:?}");
+            assert_eq!(tool.rows(&[Interval::Default], 1).len(), 1, "{tool:?}");
         }
     }
 

@@ -49,6 +49,8 @@ pub struct Job {
     /// Cuts the uniform loops, `Deep`, `Server` and `Bare`, to a tenth: at full length they take
     /// too long under a profiler that records every allocation.
     pub short: bool,
+    /// How many times over the work is done.
+    pub repeats: u32,
 }
 
 impl Job {
@@ -57,7 +59,7 @@ impl Job {
         if self.short { full / 10 } else { full }
     }
 
-    /// How many blocks [`Workload::Bare`] allocates and frees.
+    /// How many blocks [`Workload::Bare`] allocates and frees each time.
     pub fn bare_blocks(self) -> u64 {
         self.turns(12_000_000)
     }

@@ -38,7 +38,7 @@ fn run_then(request: Request, profiled_bytes: impl FnOnce() -> Result<Option<u64
     let mut outcome = Outcome::default();
     if request.extent != Extent::Input {
         let start = Instant::now();
-        outcome.checksum = work();
+        outcome.checksum = (0..request.job.repeats).fold(0, |sum, _| work().wrapping_add(sum));
         outcome.seconds = start.elapsed().as_secs_f64();
     }
     if request.extent == Extent::Profile {
