@@ -23,6 +23,7 @@ mod os;
 mod scratch;
 pub mod side_stack;
 pub mod snapshot;
+mod stream;
 mod tables;
 mod thread;
 

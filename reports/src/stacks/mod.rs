@@ -2,6 +2,7 @@
 //! allocation.
 
 mod call;
+mod classify;
 mod function;
 mod name;
 mod source;
@@ -91,7 +92,7 @@ impl<'a> Stacks<'a> {
             .collect();
         let mut stacks = Self {
             profile,
-            functions: function::classify(profile, &distinct),
+            functions: classify::classify(profile, &distinct),
             steps: Vec::with_capacity(profile.nodes.len()),
         };
         for (index, node) in (0..).zip(&profile.nodes) {

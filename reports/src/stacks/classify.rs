@@ -1,0 +1,283 @@
+//! Works out whose code a frame is, and what to call it.
+
+use std::collections::HashSet;
+
+use super::call;
+use super::function::{Function, Origin};
+use super::name::Name;
+use super::source::{Source, common_folder};
+use crate::{Frame, Profile};
+
+/// Crates that run other code, each with the modules that do so, or none for all of it.
+const EXECUTORS: &[(&str, &[&str])] = &[
+    (
+        "tokio",
+        &["runtime", "task", "loom", "macros", "future", "util"],
+    ),
+    ("async_std", &["task"]),
+    ("crossbeam_utils", &["thread"]),
+    ("futures_util", &["future", "async_await"]),
+    ("futures_lite", &["future"]),
+    ("tracing", &["instrument"]),
+    ("async_executor", &[]),
+    ("async_global_executor", &[]),
+    ("async_task", &[]),
+    ("futures_core", &[]),
+    ("futures_executor", &[]),
+    ("futures_task", &[]),
+    ("pollster", &[]),
+    ("rayon", &[]),
+    ("rayon_core", &[]),
+    ("scoped_tls", &[]),
+];
+
+/// The starts of the file names of the C runtime's libraries.
+const C_RUNTIME: &[&str] = &[
+    "libc.",
+    "libc-",
+    "ld-",
+    "libpthread",
+    "libsystem_",
+    "dyld",
+    "ntdll",
+    "kernel32",
+];
+
+/// A frame with its name and its path read, but not yet judged.
+struct Reading<'a> {
+    frame: &'a Frame,
+    name: Name<'a>,
+    path: Option<&'a str>,
+    source: Source<'a>,
+    /// The file name of its module.
+    module: &'a str,
+}
+
+/// What the frames of one profile say about the program as a whole.
+#[derive(Default)]
+struct Program<'a> {
+    crates: HashSet<String>,
+    /// The program's own package, where Cargo fetched that too, as `cargo install` does.
+    fetched_roots: HashSet<&'a str>,
+    /// The folder that holds all of the program's packages.
+    workspace: &'a str,
+    profiler_roots: HashSet<&'a str>,
+}
+
+/// The function of each of `frames`, which should be all the distinct ones of `profile`.
+pub(super) fn classify(profile: &Profile, frames: &[&Frame]) -> Vec<Function> {
+    let paths: Vec<_> = frames
+        .iter()
+        .map(|frame| frame.file.as_ref().map(|file| file.replace('\\', "/")))
+        .collect();
+    let readings: Vec<_> = (frames.iter().zip(&paths))
+        .map(|(frame, path)| Reading {
+            frame,
+            name: frame
+                .function
+                .as_deref()
+                .map(Name::parse)
+                .unwrap_or_default(),
+            path: path.as_deref(),
+            source: path.as_deref().map_or(Source::Other, Source::of),
+            module: frame.module.map_or("", |module| {
+                file_name(&profile.modules[module as usize].path)
+            }),
+        })
+        .collect();
+    let program = Program::learn(&profile.run.program, &readings);
+    readings
+        .iter()
+        .map(|reading| program.function(reading))
+        .collect()
+}
+
+impl<'a> Program<'a> {
+    fn learn(executable: &str, readings: &[Reading<'a>]) -> Self {
+        let executable = crate_of_executable(executable);
+        let mut program = Self::default();
+        for reading in readings {
+            // A method of the program's type may be a trait's default, in a dependency's file.
+            let is_plain = reading
+                .frame
+                .function
+                .as_ref()
+                .is_some_and(|name| !name.starts_with('<'));
+            let is_own = is_plain
+                && (matches!(reading.name.path[..], [_, "main"])
+                    || reading.name.krate == Some(&executable));
+            match reading.source {
+                Source::Local { root } if reading.is_profiler() => {
+                    _ = program.profiler_roots.insert(root);
+                }
+                Source::Fetched { root, .. } if is_own => _ = program.fetched_roots.insert(root),
+                _ => {}
+            }
+            if is_own {
+                program.crates.extend(reading.name.krate.map(str::to_owned));
+            }
+        }
+        program.crates.insert(executable);
+        let own_roots = readings
+            .iter()
+            .filter(|reading| program.origin(reading) == Origin::User)
+            .filter_map(|reading| match reading.source {
+                Source::Local { root } | Source::Fetched { root, .. } => Some(root),
+                _ => None,
+            });
+        let workspace = own_roots.reduce(common_folder).unwrap_or_default();
+        program.workspace = if workspace.ends_with("/crates/") {
+            workspace.trim_end_matches("crates/")
+        } else {
+            workspace
+        };
+        program
+    }
+
+    fn origin(&self, reading: &Reading<'_>) -> Origin {
+        let own = if reading.name.derived {
+            Origin::Derived
+        } else {
+            Origin::User
+        };
+        let krate = reading.krate();
+        match reading.source {
+            _ if reading.frame.marker.is_some() => Origin::Marker,
+            _ if reading.is_profiler() => Origin::Scaffolding,
+            Source::Local { root } if self.is_profiler_source(root, reading) => Origin::Scaffolding,
+            Source::Local { .. } => own,
+            Source::Fetched { root, .. } if self.fetched_roots.contains(root) => own,
+            Source::Std { file } if file.starts_with("std/") => Origin::Std,
+            Source::Std { .. } => Origin::Containers,
+            Source::Fetched { .. } if krate == "heapsift" => Origin::Scaffolding,
+            Source::Fetched { .. } => reading.foreign_origin(&krate),
+            Source::Other => match krate.as_str() {
+                "" if reading.is_c_runtime() => Origin::Scaffolding,
+                "" if reading.frame.function.is_none() => Origin::Unnamed,
+                "core" | "alloc" | "hashbrown" => Origin::Containers,
+                "std" => Origin::Std,
+                _ if self.has_crate(&krate) => own,
+                "test" => Origin::Std,
+                _ => reading.foreign_origin(&krate),
+            },
+        }
+    }
+
+    /// Without paths, `app_core` is taken for a part of `app`.
+    fn has_crate(&self, krate: &str) -> bool {
+        let family = krate.split_once('_').map(|(first, _)| first);
+        !krate.is_empty() && self.crates.contains(krate)
+            || family.is_some_and(|family| !family.is_empty() && self.crates.contains(family))
+    }
+
+    /// Finds the profiler's inlined frames where it is a path dependency.
+    fn is_profiler_source(&self, root: &str, reading: &Reading<'_>) -> bool {
+        (self.profiler_roots.contains(root) || root.ends_with("/heapsift/"))
+            && reading.name.krate.is_none()
+            && reading
+                .path
+                .is_some_and(|path| path[root.len()..].starts_with("src/"))
+    }
+
+    fn function(&self, reading: &Reading<'_>) -> Function {
+        let origin = self.origin(reading);
+        let krate = reading.krate();
+        let file = match reading.source {
+            _ if matches!(origin, Origin::User | Origin::Derived) => reading
+                .path
+                .map(|path| path.strip_prefix(self.workspace).unwrap_or(path)),
+            Source::Std { file } | Source::Fetched { file, .. } => Some(file),
+            _ => reading.path,
+        };
+        let mut name = reading.display_name();
+        let call = match origin {
+            _ if reading.name.path.is_empty() => name.clone(),
+            Origin::Std | Origin::Containers => call::into_std(&reading.name, file),
+            _ => call::into_crate(&reading.name, &krate),
+        };
+        if reading.name.krate.is_none() && !krate.is_empty() && origin < Origin::User {
+            name = format!("{krate}::{name}");
+        }
+        Function {
+            name,
+            call,
+            file: file.map(str::to_owned),
+            krate,
+            origin,
+        }
+    }
+}
+
+impl Reading<'_> {
+    fn krate(&self) -> String {
+        match (self.source, self.name.krate) {
+            (Source::Fetched { package, .. }, _) => package.replace('-', "_"),
+            (Source::Std { file }, None) => {
+                file.split(['/', '-']).next().unwrap_or(file).to_owned()
+            }
+            (_, krate) => krate.unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The allocator's entry points have the file and line of `#[global_allocator]`.
+    fn is_profiler(&self) -> bool {
+        matches!(
+            self.name.krate,
+            Some("heapsift" | "heapsift_allocator" | "__rustc")
+        ) || self.name.krate.is_none() && self.name.last().starts_with("__rust_")
+    }
+
+    fn is_c_runtime(&self) -> bool {
+        let function = self.name.last();
+        let module = self.module.to_ascii_lowercase();
+        function.starts_with('_')
+            || function.starts_with("libc_start_main")
+            || matches!(
+                function,
+                "main" | "start" | "start_thread" | "clone" | "clone3"
+            )
+            || C_RUNTIME.iter().any(|library| module.starts_with(library))
+    }
+
+    fn foreign_origin(&self, krate: &str) -> Origin {
+        let module = match self.path.and_then(|path| path.rsplit_once("/src/")) {
+            Some((_, file)) => file.split(['/', '.']).next(),
+            None => self.name.path.get(1).copied(),
+        };
+        let runs_tasks = |(executor, modules): &(&str, &[&str])| {
+            *executor == krate
+                && (modules.is_empty() || module.is_some_and(|module| modules.contains(&module)))
+        };
+        if EXECUTORS.iter().any(runs_tasks) {
+            Origin::Executor
+        } else if krate == "hashbrown" {
+            Origin::Containers
+        } else {
+            Origin::Dependency
+        }
+    }
+
+    fn display_name(&self) -> String {
+        match (self.frame.function.as_deref(), self.frame.offset) {
+            (Some(_), _) if !self.name.path.is_empty() => self.name.path.join("::"),
+            (Some(short), _) if short.starts_with("{async_fn") => "{async fn}".to_owned(),
+            (Some(_), _) => Function::CLOSURE.to_owned(),
+            (None, Some(offset)) if self.module.is_empty() => format!("{offset:#x}"),
+            (None, Some(offset)) => format!("{}+{offset:#x}", self.module),
+            (None, None) => "[unknown]".to_owned(),
+        }
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// `my-app.exe`, and the test binary `my_app-0123456789abcdef`, are both `my_app`.
+fn crate_of_executable(executable: &str) -> String {
+    let stem = executable.trim_end_matches(".exe");
+    let is_hash =
+        |text: &str| text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let hashed = stem.rsplit_once('-').filter(|(_, hash)| is_hash(hash));
+    hashed.map_or(stem, |(name, _)| name).replace('-', "_")
+}
