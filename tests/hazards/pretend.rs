@@ -3,6 +3,7 @@
 //! signal handler or a raw `clone` may interrupt them.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 static PRETEND: heapsift::Profiler<Addresses> = heapsift::Profiler::new(Addresses).quiet();
@@ -42,14 +43,16 @@ impl Drop for Block {
 /// Calls `leaf` at the end of the `path`th of 2^`depth` distinct stacks.
 #[inline(never)]
 pub(crate) fn along(path: u32, depth: u32, leaf: &mut dyn FnMut()) {
-    // What follows each call keeps it from being merged with the other, or made a jump.
+    // What surrounds each call keeps it from being merged with the other, or made a jump.
     if depth == 0 {
         leaf();
     } else if path >> (depth - 1) & 1 == 0 {
+        black_box(0u8);
         along(path, depth - 1, leaf);
-        std::hint::black_box(0u8);
+        black_box(0u8);
     } else {
+        black_box(1u64);
         along(path, depth - 1, leaf);
-        std::hint::black_box(1u64);
+        black_box(1u64);
     }
 }
