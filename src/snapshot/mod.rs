@@ -187,8 +187,17 @@ pub(crate) fn name(profile: &mut Profile) {
 }
 
 fn name_frames(profile: &mut Profile) {
+    let bytes_of = |file: &PathBuf| file.metadata().map_or(0, |file| file.len());
+    // Inlined functions make the paths a few times as long.
+    let paths_need = 4 * writers_need(profile);
     if !capture::KNOWS_MODULES {
-        return naming::name_in_process(profile);
+        /// A guess for the libraries, which only `backtrace` knows.
+        const LIBRARIES_NEED: u64 = 32 << 20;
+        let debug_info = bytes_of(&executable::path(None).into()) + LIBRARIES_NEED;
+        if has_memory_for(debug_info + paths_need) {
+            naming::name_in_process(profile);
+        }
+        return;
     }
     let file = |(index, module): (usize, &heapsift_reports::Module)| {
         let running = (index == 0).then(|| executable::file(module.build_id.as_deref()));
@@ -197,13 +206,7 @@ fn name_frames(profile: &mut Profile) {
             .unwrap_or_else(|| PathBuf::from(&module.path))
     };
     let files: Vec<_> = profile.modules.iter().enumerate().map(file).collect();
-    let debug_info: u64 = files
-        .iter()
-        .filter_map(|file| file.metadata().ok())
-        .map(|file| file.len())
-        .sum();
-    // Inlined functions make the paths a few times as long.
-    if has_memory_for(debug_info + 4 * writers_need(profile)) {
+    if has_memory_for(files.iter().map(bytes_of).sum::<u64>() + paths_need) {
         naming::name_from_files(profile, &files);
     }
 }
