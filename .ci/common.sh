@@ -53,6 +53,24 @@ need_musl_unwinder() {
     )
 }
 
+# Builds the two objects that Rust's Windows GNU target links first and last, from std's source.
+need_mingw_startup() {
+    local name into=$RUST/lib/rustlib/x86_64-pc-windows-gnu/lib
+    mkdir -p "$into"
+    for name in rsbegin rsend; do
+        [[ -e $into/$name.o ]] || RUSTC_BOOTSTRAP=1 rustc --target x86_64-pc-windows-gnu --emit obj \
+            -o "$into/$name.o" "$RUST/lib/rustlib/src/rust/library/rtstartup/$name.rs"
+    done
+}
+
+# Wine 8 lacks the library that std takes random bytes from. This one forwards to the older call.
+need_wine_random() {
+    export WINEPATH=$TOOLS/wine-libraries
+    mkdir -p "$WINEPATH"
+    printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$WINEPATH/forward.def"
+    x86_64-w64-mingw32-gcc -shared -o "$WINEPATH/bcryptprimitives.dll" "$WINEPATH/forward.def"
+}
+
 # Puts `go` on the path, with `go tool pprof` ready to run.
 need_go() {
     command -v go >/dev/null || need_packages golang-go

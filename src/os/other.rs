@@ -1,28 +1,49 @@
 //! Windows, through the standard library, which takes no lock for the environment there.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::borrow::Cow;
 use std::ffi::{CStr, OsString};
 use std::fs::File;
 use std::io::Write;
 use std::os::windows::io::AsHandle;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 
-fn kept(text: OsString) -> &'static [u8] {
-    text.into_encoded_bytes().leak()
+use heapsift_allocator::use_scratch_memory;
+
+/// A copy of what `read` gives, made without the inner allocator and kept for ever.
+fn kept(read: impl FnOnce() -> Option<OsString>) -> Option<&'static [u8]> {
+    let copy = |text: OsString| {
+        let bytes = text.as_encoded_bytes();
+        let layout = Layout::array::<u8>(bytes.len().max(1)).ok()?;
+        // SAFETY: the size is not zero, and the new block has room for the bytes.
+        unsafe {
+            let block = NonNull::new(System.alloc(layout))?.as_ptr();
+            block.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            Some(std::slice::from_raw_parts(block, bytes.len()))
+        }
+    };
+    let mut kept = None;
+    // SAFETY: the text is dropped here, on this thread.
+    unsafe { use_scratch_memory(|| kept = read().and_then(copy)) };
+    kept
 }
 
 /// A copy of a variable that is kept for ever.
 pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
-    std::env::var_os(name.to_str().ok()?).map(kept)
+    kept(|| std::env::var_os(name.to_str().ok()?))
 }
 
 /// The working folder, kept for ever; empty if it is unknown.
 pub(crate) fn current_folder() -> &'static [u8] {
-    kept(std::env::current_dir().unwrap_or_default().into())
+    kept(|| Some(std::env::current_dir().ok()?.into())).unwrap_or_default()
 }
 
 pub(crate) fn path_of(bytes: &[u8]) -> Cow<'_, Path> {
-    PathBuf::from(&*String::from_utf8_lossy(bytes)).into()
+    match String::from_utf8_lossy(bytes) {
+        Cow::Borrowed(text) => Path::new(text).into(),
+        Cow::Owned(text) => PathBuf::from(text).into(),
+    }
 }
 
 /// Writes what it can. A console needs std's conversion to UTF-16; anything else is spared its lock.

@@ -26,7 +26,8 @@ impl Drop for SavedErrno {
     }
 }
 
-const ALIGN: usize = 64;
+/// A page's, as on Unix: scratch memory aligns its blocks by their offsets.
+const ALIGN: usize = 4096;
 
 /// Zeroed memory from outside the global allocator.
 pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
