@@ -1,7 +1,10 @@
-//! Threads of our own.
+//! Threads of our own. They are not std's, which allocate and free before their closure can stop
+//! that being counted.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::io;
+use std::mem::transmute;
+use std::ptr::null_mut;
 
 use heapsift_allocator::Counting;
 
@@ -27,12 +30,9 @@ fn run(work: fn()) {
     _ = std::panic::catch_unwind(work);
 }
 
-/// Not through std, whose threads allocate and free before their closure can stop that counting.
 #[cfg(unix)]
 fn spawn(name: &'static CStr, work: fn()) -> io::Result<()> {
-    use std::ffi::c_void;
-    use std::mem::{MaybeUninit, transmute};
-    use std::ptr::null_mut;
+    use std::mem::MaybeUninit;
 
     extern "C" fn start(work: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` passed a `fn()`.
@@ -88,11 +88,34 @@ fn stay_loaded() {
     }
 }
 
-#[cfg(not(unix))]
-fn spawn(name: &'static CStr, work: fn()) -> io::Result<()> {
-    let builder = std::thread::Builder::new().name(name.to_string_lossy().into());
-    builder
-        .stack_size(STACK_SIZE)
-        .spawn(move || run(work))
+#[cfg(windows)]
+fn spawn(_: &'static CStr, work: fn()) -> io::Result<()> {
+    use std::os::windows::io::{HandleOrNull, OwnedHandle};
+
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn CreateThread(
+            attributes: *mut c_void,
+            stack_size: usize,
+            start: extern "system" fn(*mut c_void) -> u32,
+            argument: *mut c_void,
+            flags: u32,
+            id: *mut u32,
+        ) -> HandleOrNull;
+    }
+    const STACK_SIZE_PARAM_IS_A_RESERVATION: u32 = 0x1_0000;
+
+    extern "system" fn start(work: *mut c_void) -> u32 {
+        // SAFETY: `spawn` passed a `fn()`.
+        run(unsafe { transmute::<*mut c_void, fn()>(work) });
+        0
+    }
+
+    let (work, flags) = (work as *mut c_void, STACK_SIZE_PARAM_IS_A_RESERVATION);
+    // SAFETY: the attributes and the id are optional, and `start` takes this argument.
+    let thread = unsafe { CreateThread(null_mut(), STACK_SIZE, start, work, flags, null_mut()) };
+    // Closing the handle leaves the thread running.
+    OwnedHandle::try_from(thread)
         .map(drop)
+        .map_err(|_| io::Error::last_os_error())
 }

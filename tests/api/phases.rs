@@ -62,7 +62,7 @@ pub(crate) fn nested() {
         block(3_000_000);
     }
     // The phase that is still open ends with the program.
-    std::process::exit(0);
+    crate::support::exit(0);
 }
 
 pub(crate) fn phases_nest_and_own_their_allocations() {

@@ -1,18 +1,18 @@
 //! The environment variables, and the outputs.
 
-use std::{env, fs, process};
+use std::{env, fs};
 
 use heapsift::{Format, Profile};
 
 use crate::block;
-use crate::support::{Child, Saved};
+use crate::support::{Child, Saved, exit};
 
 const HEADLINE: &str = "heapsift: api";
 
 pub(crate) fn small_program() {
     block(1 << 20);
     println!("the program's own output");
-    process::exit(3);
+    exit(3);
 }
 
 /// Names take most of a debug run's time.

@@ -44,6 +44,15 @@ macro_rules! suite {
 }
 pub(crate) use suite;
 
+/// Ends a program with `status`, and with its report: on Windows, `process::exit` skips that.
+pub(crate) fn exit(status: i32) -> ! {
+    if cfg!(windows) {
+        // SAFETY: it takes no pointers, and no other thread is exiting.
+        unsafe { libc::exit(status) }
+    }
+    std::process::exit(status)
+}
+
 /// Long enough for a sanitizer or an emulator on a busy machine: only a hang reaches it.
 const TIMEOUT: Duration = Duration::from_secs(240);
 
