@@ -71,19 +71,7 @@ pub(super) fn classify(profile: &Profile, frames: &[&Frame]) -> Vec<Function> {
         .map(|frame| frame.file.as_ref().map(|file| file.replace('\\', "/")))
         .collect();
     let readings: Vec<_> = (frames.iter().zip(&paths))
-        .map(|(frame, path)| Reading {
-            frame,
-            name: frame
-                .function
-                .as_deref()
-                .map(Name::parse)
-                .unwrap_or_default(),
-            path: path.as_deref(),
-            source: path.as_deref().map_or(Source::Other, Source::of),
-            module: frame.module.map_or("", |module| {
-                file_name(&profile.modules[module as usize].path)
-            }),
-        })
+        .map(|(frame, path)| Reading::of(profile, frame, path.as_deref()))
         .collect();
     let program = Program::learn(&profile.run.program, &readings);
     readings
@@ -208,7 +196,24 @@ impl<'a> Program<'a> {
     }
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    fn of(profile: &'a Profile, frame: &'a Frame, path: Option<&'a str>) -> Self {
+        let source = path.map_or(Source::Other, Source::of);
+        let parse = |text| match source {
+            Source::Fetched { package, .. } => Name::parse_in(text, package),
+            _ => Name::parse(text),
+        };
+        Self {
+            frame,
+            name: frame.function.as_deref().map(parse).unwrap_or_default(),
+            path,
+            source,
+            module: frame.module.map_or("", |module| {
+                file_name(&profile.modules[module as usize].path)
+            }),
+        }
+    }
+
     fn krate(&self) -> String {
         match (self.source, self.name.krate) {
             (Source::Fetched { package, .. }, _) => package.replace('-', "_"),
@@ -236,6 +241,7 @@ impl Reading<'_> {
                 function,
                 "main" | "start" | "start_thread" | "clone" | "clone3"
             )
+            || matches!(function, "RtlUserThreadStart" | "BaseThreadInitThunk")
             || C_RUNTIME.iter().any(|library| module.starts_with(library))
     }
 

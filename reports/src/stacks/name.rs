@@ -29,6 +29,22 @@ impl<'a> Name<'a> {
         name
     }
 
+    /// For a function in a file of `package`. As v0 names a default or blanket method, it would go by
+    /// whichever type uses it; here it goes by the package's trait, as it does the legacy way.
+    pub(super) fn parse_in(text: &'a str, package: &str) -> Self {
+        let (name, home) = (Self::parse(text), package.replace('-', "_"));
+        let is_home = |name: &Self| name.krate == Some(&home);
+        let by_trait = || {
+            let first = split_outside_brackets(text, "::")?[0];
+            let inner = first.strip_prefix('<')?.strip_suffix('>')?;
+            let mut method = Self::path(split_outside_brackets(inner, " as ")?.get(1)?, 1)?;
+            method.path.push(name.last());
+            method.derived = name.derived;
+            Some(method).filter(is_home)
+        };
+        (!is_home(&name)).then(by_trait).flatten().unwrap_or(name)
+    }
+
     pub(super) fn last(&self) -> &'a str {
         self.path.last().copied().unwrap_or_default()
     }

@@ -70,7 +70,7 @@ fn an_installed_program_owns_its_package_in_the_registry() {
             "walk @ DEPS/ripgrep-14.1.0/src/walk.rs:9",
             "<rg::Args as ignore::Source>::open @ DEPS/ignore-0.4.0/src/lib.rs:5",
         ],
-        "walk  src/walk.rs:9  Args::open",
+        "walk  src/walk.rs:9  Source::open",
     );
 }
 
@@ -101,10 +101,26 @@ fn without_a_user_frame_a_dependency_answers_then_the_runtime() {
         &["start_thread", read, worker, PUSH],
         "hyper::read  hyper-1.0.0/src/io.rs:5  tokio::run",
     );
-    assert_site(
-        &["start_thread", worker, PUSH],
-        "tokio::runtime::worker::run  tokio-1.47.0/src/runtime/worker.rs:4  Vec::push",
-    );
+    for start in ["start_thread", "RtlUserThreadStart", "BaseThreadInitThunk"] {
+        assert_site(
+            &[start, worker, PUSH],
+            "tokio::runtime::worker::run  tokio-1.47.0/src/runtime/worker.rs:4  Vec::push",
+        );
+    }
+}
+
+#[test]
+fn a_traits_default_method_goes_by_the_trait_in_both_manglings() {
+    for method in [
+        "syn::visit::Visit::visit_file",
+        "<indexer::Index as syn::visit::Visit>::visit_file",
+    ] {
+        let method = format!("{method} @ DEPS/syn-2.0.0/src/gen/visit.rs:9");
+        assert_site(
+            &[MAIN, &method, PUSH],
+            "indexer::main  src/main.rs:3  Visit::visit_file",
+        );
+    }
 }
 
 #[test]
