@@ -2,9 +2,11 @@
 
 use std::ops::Deref;
 
-use heapsift_allocator::{Counting, side_stack};
+use heapsift_allocator::Counting;
+use heapsift_allocator::side_stack::{self, Room};
 
 use crate::Error;
+use crate::snapshot::Unavailable;
 
 /// A value that was allocated uncounted, and so must be freed uncounted, whoever holds it.
 /// `T::default()` must not allocate.
@@ -37,7 +39,11 @@ impl<T: Default> Drop for Ours<T> {
 /// over as an ordinary, counted value.
 pub(crate) fn work<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     let _ours = Counting::off();
-    side_stack::run(work).map_err(|error| {
+    let if_room = || match side_stack::room() {
+        Room::None => Err(Unavailable.into()),
+        _ => work(),
+    };
+    side_stack::run(if_room).map_err(|error| {
         let _theirs = Counting::on();
         error.clone()
     })

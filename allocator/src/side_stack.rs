@@ -1,13 +1,32 @@
 //! Room to make a report on any thread. Naming needs far more stack than a small thread has, and
 //! starting a thread for it would change the program.
 
+use std::cell::Cell;
+
+/// How much stack the work inside [`run`] has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Room {
+    /// The system refused a stack, and the thread's own may be tiny.
+    None,
+    /// Enough for all but naming.
+    Short,
+    /// Enough for anything.
+    Ample,
+}
+
+thread_local!(static ROOM: Cell<Room> = const { Cell::new(Room::Ample) });
+
+/// The room of the innermost [`run`]. Where stacks can't be switched, the thread's is trusted.
+pub fn room() -> Room {
+    ROOM.get()
+}
+
 /// Runs `work` on a large stack of its own, on this thread. Where that can't be had (on Windows,
-/// say), it runs on the current one.
+/// say), it runs on the current one; so it must ask for its [`room`].
 pub fn run<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
-    if let Some(stack) = switching::Stack::new() {
-        return stack.run(work);
-    }
+    return switching::run(work);
+    #[cfg(not(all(unix, any(target_arch = "x86_64", target_arch = "aarch64"))))]
     work()
 }
 
@@ -18,29 +37,44 @@ mod switching {
     use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
     use std::ptr::{self, NonNull};
 
+    use super::{ROOM, Room};
     use crate::os;
 
-    /// The second is for a system that is short of memory, and is enough for all but naming.
-    const SIZES: [usize; 2] = [4 << 20, 384 << 10];
+    const SIZES: [(usize, Room); 2] = [(4 << 20, Room::Ample), (384 << 10, Room::Short)];
     /// A whole number of pages on every system.
     const GUARD: usize = 64 << 10;
 
-    pub(super) struct Stack {
+    pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
+        struct Restoring(Room);
+        impl Drop for Restoring {
+            fn drop(&mut self) {
+                ROOM.set(self.0);
+            }
+        }
+        let _outer = Restoring(ROOM.replace(Room::None));
+        for (size, room) in SIZES {
+            if let Some(stack) = Stack::new(size) {
+                ROOM.set(room);
+                return stack.run(work);
+            }
+        }
+        work()
+    }
+
+    struct Stack {
         pages: NonNull<u8>,
         size: usize,
     }
 
     impl Stack {
-        pub(super) fn new() -> Option<Self> {
-            let (pages, size) = SIZES
-                .into_iter()
-                .find_map(|size| Some((os::map(size)?, size)))?;
+        fn new(size: usize) -> Option<Self> {
+            let pages = os::map(size)?;
             // SAFETY: the pages are ours, and unused.
             unsafe { libc::mprotect(pages.as_ptr().cast(), GUARD, libc::PROT_NONE) };
             Some(Self { pages, size })
         }
 
-        pub(super) fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        fn run<T>(self, work: impl FnOnce() -> T) -> T {
             extern "C" fn call(job: &mut &mut dyn FnMut()) {
                 job();
             }

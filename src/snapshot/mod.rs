@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use heapsift_allocator::side_stack::{self, Room};
 use heapsift_allocator::snapshot::{self as raw, Bins, Snapshot, Stacks, has_memory_for};
 use heapsift_allocator::{self as recorder, capture};
 use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Site, Totals};
@@ -51,7 +52,9 @@ pub fn snapshot() -> Result<crate::Profile, Error> {
 
 /// Call it with counting off.
 pub(crate) fn take(symbols: bool) -> Result<Profile, Unavailable> {
-    has_memory_for(1 << 20).then_some(()).ok_or(Unavailable)?;
+    if side_stack::room() == Room::None || !has_memory_for(1 << 20) {
+        return Err(Unavailable);
+    }
     let (profile, step) = timed("snapshot", unnamed);
     let mut profile = profile?;
     profile.cost.steps.push(step);
@@ -187,6 +190,9 @@ pub(crate) fn name(profile: &mut Profile) {
 }
 
 fn name_frames(profile: &mut Profile) {
+    if side_stack::room() != Room::Ample {
+        return;
+    }
     let bytes_of = |file: &PathBuf| file.metadata().map_or(0, |file| file.len());
     // Inlined functions make the paths a few times as long.
     let paths_need = 4 * writers_need(profile);

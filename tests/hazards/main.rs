@@ -71,7 +71,8 @@ suite_with! {
     programs: [
         early::allocating_in_destructors, early::forking_with_handlers, early::nothing_more,
         fork::forking, fork::forking_without_handlers,
-        memory::refused_for_a_while, memory::short_of_addresses, memory::zeroing_a_gibibyte,
+        memory::refused_for_a_while, memory::short_of_addresses,
+        memory::snapshot_short_of_addresses, memory::zeroing_a_gibibyte,
         output::spoiling,
         signals::exiting_at_any_moment, signals::exiting_inside_the_allocator,
         signals::forking_at_any_moment, signals::stopping_a_thread_for_ever,
@@ -89,6 +90,7 @@ suite_with! {
         fork::children_of_a_raw_clone_finish,
         memory::a_zeroed_block_stays_untouched,
         memory::no_limit_on_addresses_changes_the_exit_status,
+        memory::no_limit_on_addresses_overflows_a_small_stack,
         memory::sampling_stops_when_memory_is_refused,
         output::a_broken_stderr_changes_nothing,
         output::a_file_that_fails_gives_one_line_and_the_report,

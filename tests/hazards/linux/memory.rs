@@ -85,6 +85,32 @@ fn widen_until(child: impl Fn() -> Child, depth: u32, is_whole: impl Fn(&Saved) 
     panic!("no report was whole");
 }
 
+/// The C library has reserved addresses for this thread's blocks, so it is a stack that is lacking.
+pub(crate) fn snapshot_short_of_addresses() {
+    let take = || {
+        let _kept = block(100);
+        let limit = leave_room(case().parse().unwrap());
+        let result = heapsift::snapshot().map(drop);
+        set_limit(libc::RLIMIT_AS, limit);
+        print!("{:?}", result.map_err(|error| error.kind()));
+    };
+    let small = thread::Builder::new().stack_size(32 << 10);
+    small.spawn(take).unwrap().join().unwrap();
+}
+
+pub(crate) fn no_limit_on_addresses_overflows_a_small_stack() {
+    let outcomes = [0, 1 << 20, 1 << 30].map(|room: u64| {
+        let child = Child::new(snapshot_short_of_addresses).env("HEAPSIFT_OUT", "none");
+        child
+            .env("TEST_CASE", room.to_string())
+            .dense()
+            .run()
+            .stdout
+    });
+    assert_eq!(outcomes[0], "Err(Io(OutOfMemory))");
+    assert_eq!(outcomes[2], "Ok(())");
+}
+
 pub(crate) fn no_limit_on_addresses_changes_the_exit_status() {
     let has_names = |profile: &Saved| profile.under("short_of_addresses").samples > 0;
     widen_until(|| Child::new(short_of_addresses), 2, has_names);
