@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::thread;
 
+#[allow(clippy::duplicated_attributes, reason = "two libraries of one kind")]
 #[link(name = "c_with_tables", kind = "static")]
 #[link(name = "c_without_tables", kind = "static")]
 unsafe extern "C" {
