@@ -1,5 +1,6 @@
 //! Builds the runners that the chosen rows need, and no others.
 
+use crate::other_commit;
 use crate::tools::Row;
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
@@ -58,20 +59,42 @@ pub(crate) const FRAME_POINTERS: Build = Build {
 pub(crate) struct Program {
     pub(crate) build: &'static Build,
     pub(crate) bin: &'static str,
+    /// Whether it has the heapsift of the other commit.
+    is_other: bool,
 }
 
 /// The exact counter.
-pub(crate) const COUNTER: Program = Program {
-    build: &PLAIN,
-    bin: "on-counter",
-};
+pub(crate) const COUNTER: Program = Program::new(&PLAIN, "on-counter");
 
 impl Program {
+    pub(crate) const fn new(build: &'static Build, bin: &'static str) -> Self {
+        Self {
+            build,
+            bin,
+            is_other: false,
+        }
+    }
+
+    pub(crate) fn of_other_commit(self) -> Self {
+        Self {
+            is_other: true,
+            ..self
+        }
+    }
+
+    /// The workspace that it is built in.
+    fn workspace(self) -> PathBuf {
+        match self.is_other {
+            true => other_commit::workspace(root()),
+            false => root().into(),
+        }
+    }
+
     pub(crate) fn path(self) -> PathBuf {
-        root()
-            .join("target/programs")
-            .join(self.build.name)
-            .join(self.bin)
+        // The two paths are as long as each other, so the programs' stacks start alike.
+        let version = if self.is_other { "that" } else { "this" };
+        let folder = root().join("target/programs").join(version);
+        folder.join(self.build.name).join(self.bin)
     }
 }
 
@@ -79,17 +102,22 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-pub(crate) fn all_for(rows: &[Row]) -> Result<()> {
+pub(crate) fn all_for(rows: &[Row], other_commit: Option<&str>) -> Result<()> {
+    if let Some(commit) = other_commit {
+        other_commit::check_out(commit, root())?;
+    }
     let mut waiting = vec![COUNTER];
-    waiting.extend(rows.iter().flat_map(|row| row.tool.programs()));
-    while let Some(&Program { build, .. }) = waiting.first() {
-        let programs: Vec<_> = waiting.extract_if(.., |each| each.build == build).collect();
-        compile(build, &programs)?;
+    waiting.extend(rows.iter().flat_map(|row| row.programs()));
+    while let Some(&first) = waiting.first() {
+        let is_alike =
+            |each: &mut Program| (each.build, each.is_other) == (first.build, first.is_other);
+        let programs: Vec<_> = waiting.extract_if(.., is_alike).collect();
+        compile(first.build, &first.workspace(), &programs)?;
     }
     Ok(())
 }
 
-fn compile(build: &Build, programs: &[Program]) -> Result<()> {
+fn compile(build: &Build, workspace: &Path, programs: &[Program]) -> Result<()> {
     eprintln!("Building the {} runners", build.name);
     // Other flags in the same folder would make each build undo the last.
     let (folder, flags) = if build.frame_pointers {
@@ -98,7 +126,7 @@ fn compile(build: &Build, programs: &[Program]) -> Result<()> {
         ("target", "")
     };
     let status = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-        .current_dir(root())
+        .current_dir(workspace)
         .args([
             "build",
             "--release",
@@ -127,8 +155,11 @@ fn compile(build: &Build, programs: &[Program]) -> Result<()> {
     for program in programs {
         let kept = program.path();
         fs::create_dir_all(kept.parent().expect("a program is in a folder"))?;
-        fs::copy(root().join(folder).join("release").join(program.bin), &kept)
-            .with_context(|| format!("cannot write {}", kept.display()))?;
+        fs::copy(
+            workspace.join(folder).join("release").join(program.bin),
+            &kept,
+        )
+        .with_context(|| format!("cannot write {}", kept.display()))?;
     }
     Ok(())
 }

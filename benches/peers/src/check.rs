@@ -70,6 +70,7 @@ mod tests {
     fn passes(checksum: u64, profiled_bytes: Option<u64>) -> bool {
         let exact = Outcome {
             seconds: 0.2,
+            cpu_seconds: 0.2,
             checksum: 7,
             profiled_bytes: Some(800),
         };

@@ -2,7 +2,7 @@
 
 use crate::build::Program;
 use crate::heaptrack;
-use crate::tools::{Row, Tool};
+use crate::tools::{Row, Tool, Versions};
 use anyhow::{Context, Result, ensure};
 use protocol::{Extent, Job, OUTCOME_FILE, Outcome, Request, Workload};
 use std::ffi::OsString;
@@ -23,20 +23,20 @@ const GLIBC_SETTINGS: [(&str, &str); 2] = [
 pub(crate) struct Side {
     pub(crate) program: Program,
     pub(crate) job: Job,
-    /// `None` for a baseline.
+    /// `None` for a baseline that has no profiler.
     pub(crate) row: Option<Row>,
 }
 
 impl Side {
     /// The baseline and the profiled side of one figure.
     pub(crate) fn both(row: Row, workload: Workload) -> [Self; 2] {
-        let [baseline, profiled] = row.tool.programs();
+        let [baseline, profiled] = row.programs();
         let job = row.job(workload);
         [
             Self {
                 program: baseline,
                 job,
-                row: None,
+                row: (row.versions == Versions::Both).then_some(row),
             },
             Self {
                 program: profiled,

@@ -5,6 +5,7 @@ mod check;
 mod heaptrack;
 mod instructions;
 mod launch;
+mod other_commit;
 mod statistics;
 mod table;
 mod timing;
@@ -35,8 +36,7 @@ struct Options {
     /// Only the five workloads of the geometric mean
     #[arg(long, short, conflicts_with = "workloads")]
     core: bool,
-    /// Pairs of runs for each figure [default: 5 for the core workloads and 3 for the others;
-    /// fewer for the slow tools]
+    /// Pairs of runs for each figure [default: 7, and fewer for the slow tools]
     #[arg(long, short)]
     pairs: Option<NonZeroUsize>,
     /// Do each workload so many times over in one run, to see a long run's cost
@@ -45,6 +45,12 @@ struct Options {
     /// Count instructions with valgrind instead of taking times
     #[arg(long, conflicts_with = "pairs")]
     instructions: bool,
+    /// Take wall time, of runs in turn on all cores: for the workloads that have threads
+    #[arg(long, conflicts_with = "instructions")]
+    wall: bool,
+    /// Also measure the heapsift of this commit, and this checkout's against that
+    #[arg(long, value_name = "COMMIT")]
+    against: Option<String>,
 }
 
 fn main() -> ExitCode {
@@ -78,6 +84,10 @@ fn benchmark(options: &Options) -> Result<Table> {
         rows.extend(of_tool);
     }
 
+    if options.against.is_some() {
+        rows = rows.into_iter().flat_map(Row::with_other_commit).collect();
+    }
+
     if options.instructions {
         launch::require("valgrind", "leave out --instructions")?;
         if rows
@@ -92,14 +102,18 @@ fn benchmark(options: &Options) -> Result<Table> {
     if rows.iter().any(|row| row.tool == Tool::Heaptrack) {
         launch::require("heaptrack", "choose the other tools with --tools")?;
     }
-    build::all_for(&rows)?;
+    build::all_for(&rows, options.against.as_deref())?;
 
     let (unit, cells) = if options.instructions {
         (Unit::Instructions, instructions::count(&rows, &workloads)?)
     } else {
+        let (unit, method): (_, timing::Method) = match options.wall {
+            true => (Unit::WallSeconds, timing::in_turn),
+            false => (Unit::CpuSeconds, timing::at_once),
+        };
         (
-            Unit::Seconds,
-            timing::time(&rows, &workloads, options.pairs)?,
+            unit,
+            timing::time(&rows, &workloads, options.pairs, method)?,
         )
     };
     Ok(Table {

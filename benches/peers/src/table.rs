@@ -18,7 +18,8 @@ pub(crate) type Cells = HashMap<(Row, Workload), Vec<Pair>>;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Unit {
-    Seconds,
+    CpuSeconds,
+    WallSeconds,
     Instructions,
 }
 
@@ -40,8 +41,8 @@ impl Table {
     fn ratio_text(&self, ratio: f64, spread: Option<f64>) -> String {
         let decimals = match self.unit {
             _ if ratio >= 10.0 => 1,
-            Unit::Seconds => 2,
-            Unit::Instructions => 3,
+            Unit::WallSeconds => 2,
+            Unit::CpuSeconds | Unit::Instructions => 3,
         };
         figure(ratio, spread, decimals)
     }
@@ -61,7 +62,7 @@ impl Table {
     fn added_to_bare_block(&self, row: Row) -> String {
         let blocks = row.job(Workload::Bare).bare_blocks() as f64 * f64::from(row.repeats);
         let scale = match self.unit {
-            Unit::Seconds => 1e9,
+            Unit::CpuSeconds | Unit::WallSeconds => 1e9,
             Unit::Instructions => 1.0,
         };
         let added: Vec<f64> = self.cells[&(row, Workload::Bare)]
@@ -92,7 +93,7 @@ impl Table {
         }
         if self.workloads.contains(&Workload::Bare) {
             let heading = match self.unit {
-                Unit::Seconds => "bare, ns added",
+                Unit::CpuSeconds | Unit::WallSeconds => "bare, ns added",
                 Unit::Instructions => "bare, instructions added",
             };
             columns.push(self.column(heading, |row| self.added_to_bare_block(row)));
@@ -111,8 +112,11 @@ fn figure(value: f64, spread: Option<f64>, decimals: usize) -> String {
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let caption = match self.unit {
-            Unit::Seconds => {
-                "Time with the profiler ÷ time without: median of the pairs ± half the interquartile range."
+            Unit::CpuSeconds => {
+                "CPU time with the profiler ÷ without, both at once on one core: median of the pairs ± half the interquartile range."
+            }
+            Unit::WallSeconds => {
+                "Wall time with the profiler ÷ time without: median of the pairs ± half the interquartile range."
             }
             Unit::Instructions => "Instructions with the profiler ÷ instructions without.",
         };
@@ -136,12 +140,13 @@ impl fmt::Display for Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tools::{Interval, Tool};
+    use crate::tools::{Interval, Tool, Versions};
 
     #[test]
     fn the_core_mean_leaves_the_other_workloads_out() {
         let row = Row {
             repeats: 1,
+            versions: Versions::This,
             tool: Tool::Dhat,
             interval: Interval::Every,
         };

@@ -1,24 +1,59 @@
-//! Times every figure in alternating pairs of runs.
+//! Times every figure in pairs of runs.
 
 use crate::check::Truth;
 use crate::launch::Side;
 use crate::table::{Cells, Pair};
 use crate::tools::{Interval, Row, Tool};
-use anyhow::Result;
-use protocol::{Extent, Workload};
+use anyhow::{Context, Result};
+use protocol::{Extent, Outcome, Workload};
 use std::num::NonZeroUsize;
+use std::thread;
 use std::time::Instant;
+
+/// Runs two sides, the first one first. Each outcome comes with the seconds that count.
+pub(crate) type Method = fn([(Side, Extent); 2]) -> [Result<(Outcome, f64)>; 2];
+
+/// Runs both sides at once on one core, and takes their CPU times. The scheduler interleaves them
+/// every few milliseconds, so both meet the same noise.
+pub(crate) fn at_once(runs: [(Side, Extent); 2]) -> [Result<(Outcome, f64)>; 2] {
+    let run = |(side, extent): (Side, Extent)| {
+        let (outcome, _) = side.run_under(&["taskset", "--cpu-list", &last_core()?], extent)?;
+        Ok((outcome, outcome.cpu_seconds))
+    };
+    thread::scope(|scope| {
+        let running = runs.map(|each| scope.spawn(move || run(each)));
+        running.map(|thread| thread.join().expect("a run doesn't panic"))
+    })
+}
+
+/// Runs the sides in turn on all cores, and takes their wall times.
+pub(crate) fn in_turn(runs: [(Side, Extent); 2]) -> [Result<(Outcome, f64)>; 2] {
+    runs.map(|(side, extent)| side.run(extent).map(|outcome| (outcome, outcome.seconds)))
+}
+
+/// The highest core that this process may use.
+fn last_core() -> Result<String> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let cores = status
+        .lines()
+        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+    let last = cores.and_then(|cores| cores.trim().rsplit([',', '-']).next());
+    Ok(last
+        .context("the system doesn't list this process's cores")?
+        .to_owned())
+}
 
 pub(crate) fn time(
     rows: &[Row],
     workloads: &[Workload],
     pairs: Option<NonZeroUsize>,
+    method: Method,
 ) -> Result<Cells> {
     let start = Instant::now();
     let mut plan = Vec::new();
     for &workload in workloads {
         for &row in rows {
-            let pairs = pairs.map_or_else(|| default_pairs(row, workload), NonZeroUsize::get);
+            let pairs = pairs.map_or_else(|| default_pairs(row), NonZeroUsize::get);
             plan.extend((0..pairs).map(|round| (round, row, workload)));
         }
     }
@@ -34,21 +69,21 @@ pub(crate) fn time(
         } else {
             Extent::Work
         };
-        // Neighbouring workloads start on opposite sides, so an odd number of pairs favours neither.
-        let (without, with) = if (round + workload as usize).is_multiple_of(2) {
-            (baseline.run(Extent::Work)?, profiled.run(extent)?)
-        } else {
-            let with = profiled.run(extent)?;
-            (baseline.run(Extent::Work)?, with)
+        let first = fastrand::usize(..2);
+        let mut runs = [(baseline, Extent::Work), (profiled, extent)];
+        runs.rotate_left(first);
+        let mut results = method(runs);
+        results.rotate_left(first);
+        let [without, with] = results;
+        let ((_, seconds_without), (with, seconds_with)) = (without?, with?);
+        let pair = Pair {
+            baseline: seconds_without,
+            profiled: seconds_with,
         };
         let note = if round == 0 {
             truth.check(row, profiled.job, with)?
         } else {
             String::new()
-        };
-        let pair = Pair {
-            baseline: without.seconds,
-            profiled: with.seconds,
         };
         cells.entry((row, workload)).or_default().push(pair);
         eprintln!(
@@ -65,15 +100,11 @@ pub(crate) fn time(
 }
 
 /// The slower a tool, the further its cost is above the noise, and the fewer pairs it needs.
-fn default_pairs(row: Row, workload: Workload) -> usize {
-    let (core, other) = match (row.tool, row.interval) {
-        (_, Interval::Every) => (2, 1),
-        (Tool::Dial9 | Tool::PprofAlloc, _) => (3, 2),
-        _ => (5, 3),
-    };
-    if Workload::CORE.contains(&workload) {
-        core
-    } else {
-        other
+fn default_pairs(row: Row) -> usize {
+    match (row.tool, row.interval) {
+        (Tool::Heapsift, Interval::Every) => 3,
+        (_, Interval::Every) => 1,
+        (Tool::Dial9 | Tool::PprofAlloc, _) => 3,
+        _ => 7,
     }
 }

@@ -65,6 +65,7 @@ impl Tool {
                 tool: self,
                 interval,
                 repeats,
+                versions: Versions::This,
             })
             .collect()
     }
@@ -91,44 +92,33 @@ impl Tool {
     }
 
     /// The baseline's program and the profiler's.
-    pub(crate) fn programs(self) -> [Program; 2] {
-        let over_system = |build, bin| {
-            [
-                Program {
-                    build,
-                    bin: "on-system",
-                },
-                Program { build, bin },
-            ]
-        };
+    fn programs(self) -> [Program; 2] {
+        let over_system = |build, bin| [Program::new(build, "on-system"), Program::new(build, bin)];
         match self {
             Self::None | Self::Heaptrack => over_system(&build::PLAIN, "on-system"),
             Self::Heapsift => over_system(&build::HEAPSIFT, "on-heapsift"),
             Self::Dial9 => over_system(&build::FRAME_POINTERS, "on-dial9"),
             Self::PprofAlloc => over_system(&build::FRAME_POINTERS, "on-pprof-alloc"),
             Self::Dhat => over_system(&build::DHAT, "on-dhat"),
-            Self::HeapsiftJemalloc => [
-                Program {
-                    build: &build::HEAPSIFT_JEMALLOC,
-                    bin: "on-jemalloc",
-                },
-                Program {
-                    build: &build::HEAPSIFT_JEMALLOC,
-                    bin: "on-heapsift-jemalloc",
-                },
-            ],
+            Self::HeapsiftJemalloc => ["on-jemalloc", "on-heapsift-jemalloc"]
+                .map(|bin| Program::new(&build::HEAPSIFT_JEMALLOC, bin)),
             Self::Jemalloc => [
-                Program {
-                    build: &build::JEMALLOC,
-                    bin: "on-jemalloc",
-                },
-                Program {
-                    build: &build::JEMALLOC_PROF,
-                    bin: "on-jemalloc-prof",
-                },
+                Program::new(&build::JEMALLOC, "on-jemalloc"),
+                Program::new(&build::JEMALLOC_PROF, "on-jemalloc-prof"),
             ],
         }
     }
+}
+
+/// Which versions of heapsift a row compares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Versions {
+    /// This checkout, with no profiler.
+    This,
+    /// The other commit, with no profiler.
+    Other,
+    /// This checkout, with the other commit.
+    Both,
 }
 
 /// A tool at an interval.
@@ -137,9 +127,34 @@ pub(crate) struct Row {
     pub(crate) tool: Tool,
     pub(crate) interval: Interval,
     pub(crate) repeats: u32,
+    pub(crate) versions: Versions,
 }
 
 impl Row {
+    /// The row, and if it is heapsift's, the two that compare it with another commit.
+    pub(crate) fn with_other_commit(self) -> Vec<Self> {
+        let versions = match self.tool {
+            Tool::Heapsift | Tool::HeapsiftJemalloc => {
+                &[Versions::This, Versions::Other, Versions::Both][..]
+            }
+            _ => &[Versions::This],
+        };
+        versions
+            .iter()
+            .map(|&versions| Self { versions, ..self })
+            .collect()
+    }
+
+    /// The baseline's program and the profiler's.
+    pub(crate) fn programs(self) -> [Program; 2] {
+        let [baseline, profiled] = self.tool.programs();
+        match self.versions {
+            Versions::This => [baseline, profiled],
+            Versions::Other => [baseline, profiled].map(Program::of_other_commit),
+            Versions::Both => [profiled.of_other_commit(), profiled],
+        }
+    }
+
     pub(crate) fn job(self, workload: Workload) -> Job {
         let uniform = matches!(workload, Workload::Deep | Workload::Server | Workload::Bare);
         Job {
@@ -191,7 +206,11 @@ impl fmt::Display for Row {
         if self.interval == self.tool.default_interval() {
             out.write_str(" (default)")?;
         }
-        Ok(())
+        out.write_str(match self.versions {
+            Versions::This => "",
+            Versions::Other => ", at the other commit",
+            Versions::Both => ", against the other commit",
+        })
     }
 }
 

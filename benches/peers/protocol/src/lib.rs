@@ -92,6 +92,8 @@ pub struct Request {
 pub struct Outcome {
     /// Wall time of the work alone.
     pub seconds: f64,
+    /// CPU time of the work alone, in all threads and in the kernel.
+    pub cpu_seconds: f64,
     /// A digest of the work's result, which no profiler may change.
     pub checksum: u64,
     /// The bytes that the whole run allocated, according to the profile.

@@ -33,13 +33,24 @@ pub fn unsampled_bytes(blocks: u64, bytes: u64, interval: u64) -> f64 {
     bytes as f64 / -(-mean_size / interval as f64).exp_m1()
 }
 
+fn cpu_seconds() -> f64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
 fn run_then(request: Request, profiled_bytes: impl FnOnce() -> Result<Option<u64>>) -> Result<()> {
     let mut work = workloads::prepare(request.job);
     let mut outcome = Outcome::default();
     if request.extent != Extent::Input {
-        let start = Instant::now();
+        let (start, cpu_start) = (Instant::now(), cpu_seconds());
         outcome.checksum = (0..request.job.repeats).fold(0, |sum, _| work().wrapping_add(sum));
         outcome.seconds = start.elapsed().as_secs_f64();
+        outcome.cpu_seconds = cpu_seconds() - cpu_start;
     }
     if request.extent == Extent::Profile {
         outcome.profiled_bytes = profiled_bytes()?;
