@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use heapsift::{Format, Interval};
-use heapsift_allocator::snapshot::Snapshot;
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
@@ -52,7 +51,7 @@ fn timed(work: impl FnOnce()) -> Duration {
 
 fn report_time(stacks: u32) {
     make_stacks(stacks);
-    let sites = Snapshot::take().unwrap().stacks.sites.len();
+    let sites = heapsift_allocator::snapshot().unwrap().sites.len();
     assert!(sites >= stacks as usize, "the optimiser has merged stacks");
     print!("{stacks} stacks, snapshot and naming included:");
     for format in [Format::Text, Format::Json, Format::Pprof, Format::Html] {

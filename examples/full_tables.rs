@@ -9,7 +9,6 @@ mod pretend;
 use std::{fs, mem};
 
 use heapsift::Heap;
-use heapsift_allocator::snapshot::Snapshot;
 use pretend::{ALWAYS_SAMPLED, Block, along};
 
 #[global_allocator]
@@ -57,7 +56,7 @@ fn main() {
     let most = heapsift_allocator::MAX_MEMORY_UNDER_AUTO as f64 / f64::from(1 << 20);
     println!("{most:>5.1} MiB  the recorder's tables, had every page been touched");
     assert!(bytes <= CAP, "the cap is 64 MiB");
-    let sites = Snapshot::take().expect("memory").stacks.sites.len();
+    let sites = heapsift_allocator::snapshot().expect("memory").sites.len();
     assert!(
         sites > 100_000,
         "only {sites} sites: the tables were not full"

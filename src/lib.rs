@@ -34,21 +34,18 @@
 //! | Profile an arena or a pool | [`Heap`] |
 //! | Use the parts alone | [`Sampler`], [`Histogram`], [`TimingLogger`], [`CumulativeLogger`], [`CallTree`] |
 
-mod dump;
-mod exit;
-mod heap;
-mod measure;
-mod naming;
-mod os;
-mod ours;
-mod output;
-mod phase;
-mod profile;
-mod profiler;
+// Each uses only those after it.
+mod api;
+
 mod service;
+
+mod output;
+
+mod capture;
+
 mod settings;
-mod snapshot;
-mod switch;
+
+mod os;
 
 pub use heapsift_reports::{
     CallNode, CallTree, Clock, CumulativeLogger, Error, ErrorKind, Format, Histogram, ManualClock,
@@ -56,15 +53,15 @@ pub use heapsift_reports::{
 };
 pub use heapsift_sampler::{Interval, ParseIntervalError, Sample, Sampler};
 
-pub use heap::Heap;
-pub use measure::{SiteUsage, Usage, measure};
-pub use phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
-pub use profile::Profile;
-pub use profiler::Profiler;
-pub use snapshot::snapshot;
-pub use switch::{Totals, disable, enable, interval, is_enabled, set_interval, totals};
+pub use api::heap::Heap;
+pub use api::measure::{SiteUsage, Usage, measure};
+pub use api::phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
+pub use api::profile::{Profile, snapshot};
+pub use api::profiler::Profiler;
+pub use api::switch::{disable, enable, interval, is_enabled, set_interval};
+pub use api::totals::{Totals, totals};
 
 const _: () = assert!(
-    heapsift_allocator::MAX_MEMORY_UNDER_AUTO + phase::MAX_BYTES <= 64 << 20,
+    heapsift_allocator::MAX_MEMORY_UNDER_AUTO + capture::phases::MAX_BYTES <= 64 << 20,
     "the docs promise 64 MiB"
 );

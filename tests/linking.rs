@@ -1,5 +1,5 @@
 //! The profiler linked in other ways. These need a C compiler, so they run only when asked for:
-//! `cargo test --test linking`. What they build is in `tests/apart/linked`.
+//! `cargo test --test linking`. What they build is in `tests/standalone/linked`.
 
 mod support;
 
@@ -33,7 +33,7 @@ fn build(command: &str) -> PathBuf {
     let mut words = cargo.split(' ');
     let mut command = Command::new(words.next().unwrap());
     command.current_dir(ROOT).args(words).args([
-        "--manifest-path=tests/apart/linked/Cargo.toml",
+        "--manifest-path=tests/standalone/linked/Cargo.toml",
         "--target-dir=target/linked",
     ]);
     support::cargo::build(&mut command, &Vec::from_iter(for_rustc.split_whitespace()))

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use criterion::Criterion;
-use heapsift_allocator::capture::Probe;
+use heapsift_allocator::unwind::Probe;
 
 const FRAMES: usize = 32;
 

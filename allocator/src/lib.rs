@@ -1,37 +1,26 @@
-//! The recorder: allocator hooks, stack capture and tables. It knows addresses and numbers only.
+//! The recorder, and the allocator hooks that feed it. It knows addresses and numbers only.
 //!
 //! This crate is a part of `heapsift`. Only what `heapsift` re-exports is a stable interface.
 //!
+//! Each module uses only those to its right: `hooks → recorder → tables, unwind → memory → sys`.
+//!
 //! # Rules inside the hooks
 //!
+//! - Nothing waits for another thread.
 //! - Nothing allocates through the global allocator, prints or panics. Tables map their own pages.
 //! - A thread that is already inside passes every call straight through.
-//! - No table lock is held across the inner allocator, the loader or a stack walk.
-//! - Locks nest only in the order that `fork.rs` takes them.
 
-pub mod capture;
-mod control;
-mod fork;
-pub mod heaps;
 pub mod hooks;
-mod ledger;
-mod local;
-mod lock;
-mod mapped;
-pub mod measure;
-mod os;
-mod scratch;
-pub mod side_stack;
-pub mod snapshot;
-mod stream;
+mod memory;
+pub mod recorder;
+mod sys;
 mod tables;
-mod thread;
+pub mod unwind;
 
-pub use control::{
-    Config, interval, is_enabled, is_started, set_enabled, set_interval, was_enabled,
+pub use hooks::process::{
+    MAX_MEMORY_UNDER_AUTO, interval, is_enabled, is_started, set_alarm, was_enabled,
 };
-pub use ledger::{Totals, set_alarm, totals};
-pub use os::now_ns;
-pub use scratch::use_scratch_memory;
-pub use tables::MAX_MEMORY_UNDER_AUTO;
-pub use thread::{Counting, NO_PHASE, set_phase};
+pub use hooks::queries::{set_enabled, set_interval, snapshot, totals};
+pub use hooks::scratch::use_scratch_memory;
+pub use hooks::thread::{Counting, set_phase};
+pub use sys::{now_ns, side_stack};

@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use std::hint::black_box;
 use std::{panic, thread};
 
-use heapsift_allocator::capture::{KNOWS_MODULES, MAX_FRAMES, Probe};
+use heapsift_allocator::unwind::{KNOWS_MODULES, MAX_FRAMES, Probe};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

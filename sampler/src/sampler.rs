@@ -154,7 +154,11 @@ impl Sampler {
     fn switch_to(&mut self, interval: u64) {
         if interval != self.interval {
             self.interval = interval;
-            self.scale = -1.0 / (-1.0 / interval as f64).ln_1p();
+            self.scale = match interval {
+                // The C library would set `errno` for the logarithm of 0.
+                1 => 0.0,
+                _ => -1.0 / (-1.0 / interval as f64).ln_1p(),
+            };
             self.gap = self.draw_gap();
         }
     }

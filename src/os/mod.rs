@@ -1,7 +1,7 @@
 //! What the wiring needs from the system.
 
 #[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(not(unix), path = "other.rs")]
+#[cfg_attr(not(unix), path = "windows.rs")]
 mod system;
 
 use std::fmt::Arguments;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::cgroup::Groups;
-use super::triggers::Limit;
 use crate::os;
+use crate::settings::triggers::Limit;
 
 /// About as fast as a program can touch new pages. The watch sleeps for as long as reaching the
 /// next level would take at this rate.

@@ -10,26 +10,20 @@ mod limit;
 #[cfg(unix)]
 mod signals;
 mod spawn;
-mod triggers;
+mod wake;
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::thread::{self, Thread};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use heapsift_allocator as recorder;
-use once_cell::sync::OnceCell;
 
-pub(crate) use triggers::Triggers;
-
-use crate::dump::{self, Occasion};
+use crate::output::{self, Occasion};
+use crate::settings::triggers::Triggers;
 use crate::settings::{self, Settings};
 
 /// Growth counts from here, so that start-up writes no flood.
 const GROWTH_FLOOR: u64 = 8 << 20;
 const SMALLEST_GROWTH: u64 = 1 << 20;
-
-static WRITER: OnceCell<Thread> = OnceCell::new();
-static DUMP_WANTED: AtomicBool = AtomicBool::new(false);
 
 /// Starts what the settings ask for. It runs inside the first allocation.
 pub(crate) fn start(settings: &'static Settings) {
@@ -52,24 +46,11 @@ pub(crate) fn obey_fatal_signal() {
     signals::obey_fatal();
 }
 
-/// It takes no lock and doesn't allocate, so a hook or a signal handler may call it.
-fn request_dump() {
-    DUMP_WANTED.store(true, SeqCst);
-    wake_writer();
-}
-
-fn wake_writer() {
-    // A writer that isn't known yet looks at everything before it first sleeps.
-    std::sync::atomic::fence(SeqCst);
-    WRITER.get().inspect(|writer| writer.unpark());
-}
-
 fn write_when_asked() {
     let Some(settings) = settings::get() else {
         return;
     };
-    WRITER.get_or_init(thread::current);
-    std::sync::atomic::fence(SeqCst);
+    wake::become_writer();
     let triggers = if settings.outputs.is_empty() {
         &Triggers::NONE
     } else {
@@ -89,9 +70,9 @@ fn write_when_asked() {
         // Read first, so that the last dump is one that began after the signal.
         #[cfg(unix)]
         let is_doomed = signals::has_fatal();
-        if DUMP_WANTED.swap(false, SeqCst) | is_at_limit | is_tick {
+        if wake::take_request() | is_at_limit | is_tick {
             watch_growth(triggers, recorder::totals().live);
-            dump::write(
+            output::dump(
                 settings,
                 if is_at_limit {
                     Occasion::Limit
@@ -127,7 +108,7 @@ fn watch_growth(triggers: &Triggers, live_bytes: u64) {
         let growth = ((live_bytes as f64 * share) as u64).max(SMALLEST_GROWTH);
         recorder::set_alarm(
             live_bytes.saturating_add(growth).max(GROWTH_FLOOR),
-            request_dump,
+            wake::request_dump,
         );
     }
 }

@@ -12,6 +12,7 @@ use heapsift_allocator::now_ns;
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use once_cell::sync::OnceCell;
 
+use super::wake::{request_dump, wake_writer};
 use crate::os;
 
 /// In the order of `SIGNAL_NAMES`.
@@ -67,7 +68,7 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
     let errno = errno::errno();
     let has_writer = OWNER.load(SeqCst) == process::id();
     if has_writer {
-        super::request_dump();
+        request_dump();
     }
     let would_end_program = signal != libc::SIGUSR2
         && earlier.sa_sigaction == SIG_DFL
@@ -81,7 +82,7 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
         if !has_writer || now_ns().saturating_sub(FATAL_AT_NS.load(SeqCst)) > 1_000_000_000 {
             die_of(signal);
         }
-        super::wake_writer();
+        wake_writer();
     }
     errno::set_errno(errno);
     // SAFETY: the handler is called with the arguments that its flags ask for.

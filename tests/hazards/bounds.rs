@@ -5,7 +5,7 @@ use std::{mem, thread};
 
 use heapsift::Heap;
 use heapsift_allocator::Counting;
-use heapsift_allocator::snapshot::{OVERFLOW, Snapshot};
+use heapsift_allocator::recorder::OVERFLOW;
 use heapsift_reports::Marker;
 
 use crate::pretend::{ALWAYS_SAMPLED, Block, along};
@@ -24,11 +24,11 @@ pub(crate) fn many_stacks() {
 
     let totals = heapsift::totals();
     let _ours = Counting::off();
-    let snapshot = Snapshot::take().unwrap();
-    let (stacks, sites) = (&snapshot.stacks, &snapshot.stacks.sites);
+    let snapshot = heapsift_allocator::snapshot().unwrap();
+    let (nodes, sites) = (&snapshot.nodes, &snapshot.sites);
     assert!((100_000..1 << DEPTH).contains(&sites.len()));
     assert_eq!(
-        sites.iter().map(|site| site.bytes).sum::<u64>(),
+        sites.iter().map(|site| site.allocated.bytes).sum::<u64>(),
         totals.allocated_bytes
     );
     assert_eq!(
@@ -37,12 +37,12 @@ pub(crate) fn many_stacks() {
     );
     for swollen in sites
         .iter()
-        .filter(|site| site.phase != 0 && site.bytes != 10)
+        .filter(|site| site.context.phase != 0 && site.samples > 1)
     {
-        let path = std::iter::successors(Some(stacks.node(swollen.node)), |&(_, parent)| {
-            Some(stacks.node(parent?))
+        let path = std::iter::successors(Some(nodes[swollen.node as usize]), |node| {
+            (node.parent != 0).then(|| nodes[node.parent as usize])
         });
-        assert_eq!(path.last().unwrap().0, OVERFLOW);
+        assert_eq!(path.last().unwrap().address, OVERFLOW);
     }
     assert!(
         sites.iter().any(|site| site.live.bytes == 12_345),

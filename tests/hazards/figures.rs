@@ -55,7 +55,7 @@ pub(crate) fn two_snapshots() {
     let before = heapsift::totals();
     drop(heapsift::snapshot().unwrap());
     // Elsewhere the names come from `backtrace`, which keeps its cache.
-    if heapsift_allocator::capture::KNOWS_MODULES {
+    if heapsift_allocator::unwind::KNOWS_MODULES {
         assert_eq!(HELD.load(Relaxed), 0);
     }
     assert_eq!(heapsift::totals(), before);

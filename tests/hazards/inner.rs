@@ -176,7 +176,7 @@ pub(crate) fn within_a_budget() {
     drop(profile);
     assert!(room > 0);
     // Elsewhere the report at exit is made with the program's allocator.
-    if heapsift_allocator::capture::KNOWS_MODULES {
+    if heapsift_allocator::unwind::KNOWS_MODULES {
         ROOM.store(0, Relaxed);
     }
 }

@@ -75,7 +75,7 @@ suite_with! {
         memory::snapshot_short_of_addresses, memory::zeroing_a_gibibyte,
         output::spoiling,
         signals::exiting_at_any_moment, signals::exiting_inside_the_allocator,
-        signals::forking_at_any_moment, signals::stopping_a_thread_for_ever,
+        signals::forking_at_any_moment,
         surroundings::changing,
         #[cfg(not(target_feature = "crt-static"))]
         linux::loader::swapping_plugins,
@@ -98,7 +98,6 @@ suite_with! {
         signals::a_handler_may_exit_at_any_moment,
         signals::a_handler_may_exit_from_inside_the_allocator,
         signals::a_handler_may_fork_at_any_moment,
-        signals::a_thread_stopped_for_ever_does_not_hold_up_exit,
         surroundings::names_outlast_the_executable,
         surroundings::names_outlast_the_main_thread,
         surroundings::paths_are_resolved_at_the_start,

@@ -1,61 +1,97 @@
 //! The whole heap's sizes and lifetimes, in 32 bins to each power of two.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::weight::blocks;
+use crate::memory::zeroable;
+
 const SUB_BITS: u32 = 5;
 /// Larger values (256 TiB, or 78 hours) share the last bin.
 const VALUE_BITS: u32 = 48;
-const BINS: usize = ((VALUE_BITS - SUB_BITS + 1) << SUB_BITS) as usize;
+const BINS: usize = bin_of((1 << VALUE_BITS) - 1) as usize + 1;
 
-/// Weights by value.
-#[derive(Clone, Debug)]
-#[repr(C)]
-pub struct Bins {
-    /// The complement of the smallest value, so that empty bins are all zeros.
-    not_min: u64,
-    max: u64,
-    weights: [f64; BINS],
+/// log₂ of the width of a value's bin.
+#[inline]
+pub(super) const fn width_bits(value: u64) -> u32 {
+    (value | 1 << SUB_BITS).ilog2() - SUB_BITS
+}
+
+/// Values under 64 have a bin each. The result is under 2,048.
+#[inline]
+pub(super) const fn bin_of(value: u64) -> u32 {
+    let shift = width_bits(value);
+    (shift << SUB_BITS) + (value >> shift) as u32
+}
+
+/// A bin's lowest value.
+#[inline]
+pub(super) fn start_of(bin: u32) -> u64 {
+    let shift = (bin >> SUB_BITS).saturating_sub(1);
+    u64::from(bin - (shift << SUB_BITS)) << shift
+}
+
+zeroable! {
+    /// Fixed-point counts by value.
+    #[repr(C, align(64))]
+    pub(crate) struct Bins {
+        /// The complement of the smallest value, so that empty bins are all zeros.
+        not_min: AtomicU64,
+        max: AtomicU64,
+        counts: [AtomicU64; BINS],
+    }
 }
 
 impl Bins {
-    pub(crate) const EMPTY: Self = Self {
-        not_min: 0,
-        max: 0,
-        weights: [0.0; BINS],
-    };
-
     #[inline]
-    pub(crate) fn add(&mut self, value: u64, weight: f64) {
-        let shift = (value | 1 << SUB_BITS).ilog2() - SUB_BITS;
-        let bin = (shift << SUB_BITS) as usize + (value >> shift) as usize;
-        self.weights[bin.min(BINS - 1)] += weight;
-        self.not_min = self.not_min.max(!value);
-        self.max = self.max.max(value);
-    }
-
-    pub(crate) fn merge(&mut self, other: &Self) {
-        if other.not_min == 0 {
-            return;
+    pub(crate) fn add(&self, value: u64, fixed_count: u64) {
+        for (extreme, value) in [(&self.not_min, !value), (&self.max, value)] {
+            if value > extreme.load(Relaxed) {
+                extreme.fetch_max(value, Relaxed);
+            }
         }
-        self.not_min = self.not_min.max(other.not_min);
-        self.max = self.max.max(other.max);
-        for (weight, more) in self.weights.iter_mut().zip(&other.weights) {
-            *weight += more;
-        }
+        self.counts[(bin_of(value) as usize).min(BINS - 1)].fetch_add(fixed_count, Relaxed);
     }
+}
 
-    /// The smallest and the largest value; zeros if there is none.
-    pub fn range(&self) -> (u64, u64) {
-        ((!self.not_min).min(self.max), self.max)
-    }
+/// Estimated blocks by value.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Distribution {
+    /// The smallest value, or 0 if there is none.
+    pub min: u64,
+    /// The largest value.
+    pub max: u64,
+    /// Each bin in use, as its lowest value (which round sizes have) and its blocks.
+    pub bins: Vec<(u64, f64)>,
+}
 
-    /// Each bin in use, as its lowest value (which round sizes have) and its weight.
-    pub fn iter(&self) -> impl Iterator<Item = (u64, f64)> {
-        let used = (0u64..)
-            .zip(self.weights)
-            .filter(|&(_, weight)| weight > 0.0);
-        used.map(|(bin, weight)| {
-            let shift = (bin >> SUB_BITS).saturating_sub(1);
-            let lowest = (bin - (shift << SUB_BITS)) << shift;
-            (lowest.max(self.range().0), weight)
-        })
+impl Distribution {
+    pub(crate) fn sum<'a>(parts: impl Iterator<Item = &'a Bins> + Clone) -> Self {
+        let highest = |field: fn(&Bins) -> &AtomicU64| {
+            let values = parts.clone().map(|part| field(part).load(Relaxed));
+            values.max().unwrap_or(0)
+        };
+        let count_in = |bin: usize| {
+            let counts = parts.clone().map(|part| part.counts[bin].load(Relaxed));
+            counts.map(blocks).sum::<f64>()
+        };
+        let mut bins: Vec<_> = (0..BINS)
+            .map(|bin| (start_of(bin as u32), count_in(bin)))
+            .filter(|&(_, count)| count > 0.0)
+            .collect();
+        let max = highest(|part| &part.max);
+        let min = (!highest(|part| &part.not_min)).min(max);
+        bins.iter_mut().for_each(|bin| bin.0 = bin.0.max(min));
+        Self { min, max, bins }
     }
+}
+
+#[test]
+fn a_bin_starts_where_the_one_before_ends() {
+    for bin in 1..=bin_of(u64::MAX) {
+        assert_eq!(
+            [start_of(bin) - 1, start_of(bin)].map(bin_of),
+            [bin - 1, bin]
+        );
+    }
+    assert!(bin_of(u64::MAX) < 2048);
 }

@@ -1,230 +1,215 @@
-//! Checkpoints of the live heap and of its largest sites, in bounded memory.
+//! When freed samples were live: a reservoir of bounded size.
 //!
-//! They are spread by two clocks: wall time, for the timeline, and blocks allocated, by which a
-//! leak still looks like one after a long tear-down or one huge batch. Each clock is cut into at
-//! most 64 steps, which double as the run does, and the first checkpoint in each step is kept.
-//!
-//! A hook only ever tries the lock, so a snapshot that holds it delays nobody.
+//! With the live samples, these give any group's bytes at each checkpoint. A sample that lived
+//! through no checkpoint needs no entry, and a site's samples that lived through the same ones share
+//! an entry. So the history is exact until a bucket is full. Then the two entries with the least
+//! bytes × lifetime become one: either stays, with a chance in proportion to that product, and is
+//! reweighted so that every sum stays unbiased. Its variance grows to match.
 
-use std::cmp::Reverse;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 
-use super::sites::{STRIPE_COUNT, STRIPES};
-use crate::control;
-use crate::ledger::LEDGER;
-use crate::lock::{Lock, RawLock};
+use super::float::dithered_sum;
+use super::limits::Limits;
+use super::timeline::{Grid, Stamp};
+use super::weight::Weight;
+use crate::memory::{LazyArray, mix, zeroable};
 
-const STEPS: u64 = 64;
-pub(crate) const MAX_MOMENTS: usize = 2 * STEPS as usize;
-pub(crate) const MAX_SHARES: usize = 1024;
-/// log₂ of each clock's first step: about a millisecond, and 64 blocks.
-const FIRST_STEP_BITS: [u32; 2] = [20, 6];
+const WAYS: usize = 7;
 
-pub(super) const STATIC_BYTES: usize = size_of_val(&HISTORY);
-
-/// The heap at one checkpoint.
-#[derive(Clone, Copy, Debug)]
-pub struct Moment {
-    /// Since recording started.
-    pub at_ns: u64,
-    /// Estimated blocks allocated so far.
-    pub blocks: u64,
-    /// Counted live bytes.
-    pub live_bytes: u64,
-    /// The most that were live since the checkpoint before.
-    pub highest_bytes: u64,
+/// The samples of one site that were live from one stamp until another.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Entry {
+    /// The site's id, the birth and the death; 0 for an unused entry.
+    key: u64,
+    pub(crate) bytes: f32,
+    /// The variance of `bytes`, from sampling and from the reservoir.
+    pub(crate) variance: f32,
 }
 
-/// What one site held at a checkpoint.
-#[derive(Clone, Copy, Debug)]
-pub struct Share {
-    /// The site's number.
-    pub site: u32,
-    /// Its live bytes.
-    pub bytes: f32,
-}
-
-const NO_SHARE: Share = Share {
-    site: 0,
-    bytes: 0.0,
-};
-
-#[derive(Clone, Copy)]
-struct Entry {
-    moment: Moment,
-    /// How many of the shares are its own.
-    shares: usize,
-}
-
-#[repr(C)]
-pub(crate) struct History {
-    entries: [Entry; MAX_MOMENTS],
-    len: usize,
-    shares_len: usize,
-    /// The highest of the checkpoints dropped after the last entry.
-    dropped_highest: u64,
-    doublings: [u32; 2],
-    /// Each entry's in turn, with room after them to choose the next one's in.
-    shares: [Share; (MAX_MOMENTS + 1) * MAX_SHARES],
-}
-
-pub(crate) static HISTORY: Lock<History> = Lock::new(History {
-    entries: [Entry {
-        moment: Moment {
-            at_ns: 0,
-            blocks: 0,
-            live_bytes: 0,
-            highest_bytes: 0,
-        },
-        shares: 0,
-    }; _],
-    len: 0,
-    shares_len: 0,
-    dropped_highest: 0,
-    doublings: [0; 2],
-    shares: [NO_SHARE; _],
-});
-
-/// Where each clock's next step starts.
-#[repr(align(64))]
-struct Due([AtomicU64; 2]);
-static DUE: Due = Due([const { AtomicU64::new(0) }; 2]);
-
-/// Called before a sampled event, so that a checkpoint after an idle stretch shows that stretch.
-#[inline]
-pub(crate) fn note_time(now_ns: u64) {
-    if now_ns >= DUE.0[0].load(Relaxed) {
-        checkpoint();
-    }
-}
-
-#[inline]
-pub(crate) fn note_blocks(blocks: u64) {
-    if blocks >= DUE.0[1].load(Relaxed) {
-        checkpoint();
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn checkpoint() {
-    if let Some(mut history) = HISTORY.try_lock() {
-        history.add(Moment {
-            at_ns: control::elapsed_ns(),
-            blocks: LEDGER.blocks(),
-            live_bytes: LEDGER.live(),
-            highest_bytes: LEDGER.take_highest(),
-        });
-    }
-}
-
-impl History {
-    fn step_bits(&self, clock: usize) -> u32 {
-        FIRST_STEP_BITS[clock] + self.doublings[clock]
+impl Entry {
+    pub(crate) fn site(self) -> u32 {
+        (self.key >> (2 * Stamp::BITS)) as u32
     }
 
-    fn steps_of(&self, moment: &Moment) -> [u64; 2] {
-        [
-            moment.at_ns >> self.step_bits(0),
-            moment.blocks >> self.step_bits(1),
-        ]
+    pub(crate) fn born(self) -> Stamp {
+        Stamp::from_bits(self.key >> Stamp::BITS)
     }
 
-    fn add(&mut self, mut moment: Moment) {
-        let doublings = self.doublings;
-        for (clock, due) in DUE.0.iter().enumerate() {
-            while self.steps_of(&moment)[clock] >= STEPS {
-                self.doublings[clock] += 1;
-            }
-            let next_step = self.steps_of(&moment)[clock] + 1;
-            due.store(
-                next_step.saturating_mul(1 << self.step_bits(clock)),
-                Relaxed,
-            );
+    pub(crate) fn died(self) -> Stamp {
+        Stamp::from_bits(self.key)
+    }
+
+    fn priority(self, grid: Grid) -> f64 {
+        f64::from(self.bytes) * grid.span(self.born(), self.died()) as f64
+    }
+
+    /// What the entry stands for, given that it stayed with this chance.
+    fn reweighted(self, chance: f64) -> Self {
+        let bytes = f64::from(self.bytes) / chance;
+        Self {
+            key: self.key,
+            bytes: bytes as f32,
+            variance: (f64::from(self.variance) / chance + bytes * bytes * (1.0 - chance)) as f32,
         }
-        if self.doublings != doublings || self.len == MAX_MOMENTS {
-            self.thin();
-        }
+    }
+}
 
-        if self.len < MAX_MOMENTS {
-            moment.highest_bytes = moment
-                .highest_bytes
-                .max(std::mem::take(&mut self.dropped_highest));
-            let shares = find_largest(&mut self.shares[self.shares_len..][..2 * MAX_SHARES]);
-            self.entries[self.len] = Entry { moment, shares };
-            self.shares_len += shares;
-            self.len += 1;
+zeroable! {
+    #[repr(C, align(64))]
+    struct Bucket {
+        /// It is odd while a thread changes the bucket. Other threads then use the next bucket.
+        version: AtomicU64,
+        keys: [AtomicU64; WAYS],
+        /// The bytes in the low half, and the variance in the high.
+        sums: [AtomicU64; WAYS],
+    }
+}
+
+impl Bucket {
+    #[inline]
+    fn entry(&self, way: usize) -> Entry {
+        let sums = self.sums[way].load(Relaxed);
+        Entry {
+            key: self.keys[way].load(Relaxed),
+            bytes: f32::from_bits(sums as u32),
+            variance: f32::from_bits((sums >> 32) as u32),
         }
     }
 
-    /// Drops each entry that is in the same step as the one before it, by both clocks.
-    fn thin(&mut self) {
-        let (mut last_steps, mut highest, mut shares_read) = (None, 0, 0);
-        self.shares_len = 0;
-        for index in 0..std::mem::take(&mut self.len) {
-            let mut entry = self.entries[index];
-            let shares = shares_read..shares_read + entry.shares;
-            shares_read = shares.end;
-            highest = entry.moment.highest_bytes.max(highest);
-            let steps = Some(self.steps_of(&entry.moment));
-            if std::mem::replace(&mut last_steps, steps) != steps {
-                entry.moment.highest_bytes = std::mem::take(&mut highest);
-                self.shares.copy_within(shares, self.shares_len);
-                self.shares_len += entry.shares;
-                self.entries[self.len] = entry;
-                self.len += 1;
-            }
-        }
-        self.dropped_highest = self.dropped_highest.max(highest);
+    #[inline]
+    fn set(&self, way: usize, entry: Entry) {
+        let sums = u64::from(entry.variance.to_bits()) << 32 | u64::from(entry.bytes.to_bits());
+        self.keys[way].store(entry.key, Relaxed);
+        self.sums[way].store(sums, Relaxed);
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Moment, &[Share])> {
-        let mut shares = &self.shares[..];
-        let entries = self.entries[..self.len].iter();
-        entries.map_while(move |entry| Some((entry.moment, shares.split_off(..entry.shares)?)))
-    }
-
-    /// The most that were live since the last entry.
-    pub(crate) fn highest_since(&self) -> u64 {
-        self.dropped_highest.max(LEDGER.highest())
-    }
-}
-
-/// Puts the largest sites at the start of `room`, in one pass, and gives their number.
-fn find_largest(room: &mut [Share]) -> usize {
-    fn keep_largest(shares: &mut [Share]) -> u64 {
-        // Positive floats are ordered like their bits.
-        let by_size = |share: &Share| Reverse(share.bytes.to_bits());
-        shares
-            .select_nth_unstable_by_key(MAX_SHARES - 1, by_size)
-            .1
-            .bytes as u64
-    }
-    let (mut len, mut floor) = (0, 0);
-    for (first_site, stripe) in STRIPES.iter().enumerate() {
-        let Some(stripe) = stripe.lock() else {
-            continue;
+    /// Says whether the bucket was free to change.
+    fn try_add(&self, new: Entry, grid: Grid, noise: u64) -> bool {
+        let start = |version| (version % 2 == 0).then_some(version + 1);
+        let Ok(version) = self.version.fetch_update(Acquire, Relaxed, start) else {
+            return false;
         };
-        for (index, &bytes) in stripe.live_bytes.iter().enumerate() {
-            if bytes <= floor {
-                continue;
+        fence(Release);
+        let noise = mix(noise, version);
+        // Entries fill from the front, so an unused one comes after any that matches.
+        match (0..WAYS).find(|&way| [0, new.key].contains(&self.keys[way].load(Relaxed))) {
+            Some(way) => {
+                let old = self.entry(way);
+                let bytes = dithered_sum(old.bytes, new.bytes.into(), noise);
+                let variance = dithered_sum(old.variance, new.variance.into(), noise);
+                self.set(
+                    way,
+                    Entry {
+                        bytes,
+                        variance,
+                        ..new
+                    },
+                );
             }
-            room[len] = Share {
-                site: (index * STRIPE_COUNT + first_site) as u32,
-                bytes: bytes as f32,
-            };
-            len += 1;
-            if len == room.len() {
-                (len, floor) = (MAX_SHARES, keep_largest(room));
+            None => self.make_room_for(new, grid, noise),
+        }
+        self.version.store(version + 2, Release);
+        true
+    }
+
+    #[cold]
+    fn make_room_for(&self, new: Entry, grid: Grid, noise: u64) {
+        let entry_at = |way| if way < WAYS { self.entry(way) } else { new };
+        let mut least = [(f64::INFINITY, 0); 2];
+        for way in 0..=WAYS {
+            let candidate = (entry_at(way).priority(grid), way);
+            if candidate.0 <= least[0].0 {
+                least = [candidate, least[0]];
+            } else if candidate.0 <= least[1].0 {
+                least[1] = candidate;
             }
         }
+        let [(lower, lower_way), (higher, higher_way)] = least;
+        // An entry that the grid has outgrown has no priority, and goes at no cost.
+        let chance = if lower > 0.0 {
+            lower / (lower + higher)
+        } else {
+            0.0
+        };
+        let survivor = match (noise >> 11) as f64 / (1u64 << 53) as f64 {
+            draw if draw < chance => entry_at(lower_way).reweighted(chance),
+            _ => entry_at(higher_way).reweighted(1.0 - chance),
+        };
+        self.set(lower_way.min(higher_way), survivor);
+        if lower_way.max(higher_way) < WAYS {
+            self.set(lower_way.max(higher_way), new);
+        }
     }
-    if len > MAX_SHARES {
-        keep_largest(&mut room[..len]);
+
+    /// If a writer has stopped in the bucket, the entry that it was changing may be half changed.
+    fn read(&self) -> [Entry; WAYS] {
+        let mut entries = [Entry::default(); WAYS];
+        for _ in 0..4 {
+            let version = self.version.load(Acquire);
+            entries = std::array::from_fn(|way| self.entry(way));
+            fence(Acquire);
+            if version % 2 == 0 && self.version.load(Relaxed) == version {
+                break;
+            }
+        }
+        entries
     }
-    len.min(MAX_SHARES)
 }
 
-pub(crate) fn locks() -> impl Iterator<Item = &'static RawLock> {
-    [&HISTORY.raw].into_iter()
+pub(crate) struct History<L> {
+    buckets: LazyArray<Bucket>,
+    limits: PhantomData<fn() -> L>,
+}
+
+impl<L: Limits> History<L> {
+    pub(crate) const MAX_BYTES: usize = L::HISTORY_BUCKETS * size_of::<Bucket>();
+
+    pub(crate) const fn new() -> Self {
+        Self {
+            buckets: LazyArray::new(),
+            limits: PhantomData,
+        }
+    }
+
+    /// Adds a sample that is freed at `now`. Says whether the system gave the memory for it.
+    #[inline(never)]
+    pub(crate) fn add(
+        &self,
+        site: u32,
+        born: Stamp,
+        now: Stamp,
+        weight: Weight,
+        noise: u64,
+    ) -> bool {
+        let grid = Grid::at(now);
+        let (born, died) = (grid.round(born), grid.round(now));
+        if born == died {
+            return true;
+        }
+        let Ok(buckets) = self.buckets.get_or_map(L::HISTORY_BUCKETS) else {
+            return false;
+        };
+        let key = [born, died].iter().fold(u64::from(site), |key, stamp| {
+            key << Stamp::BITS | u64::from(stamp.bits())
+        });
+        let entry = Entry {
+            key,
+            bytes: weight.bytes as f32,
+            variance: weight.variance,
+        };
+        let (before, from) = buckets.split_at(mix(0, key) as usize % L::HISTORY_BUCKETS);
+        _ = (from.iter().chain(before)).any(|bucket| bucket.try_add(entry, grid, noise));
+        true
+    }
+
+    pub(crate) fn mapped_bytes(&self) -> usize {
+        self.buckets.mapped_bytes()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Entry> {
+        let entries = self.buckets.get().iter().flat_map(Bucket::read);
+        entries.filter(|entry| entry.key != 0)
+    }
 }

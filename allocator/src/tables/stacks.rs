@@ -1,253 +1,214 @@
-//! From a stack to its site: one lock-free lookup by hash, and a call-path tree for new ones.
+//! From a stack and a context to their site, by one lookup of their hash.
 //!
 //! Two stacks with the same 64-bit hash would share a site. With a full table, the chance that any
 //! two do is under 1 in 10⁹.
 //!
-//! The tree is a row of words. Each new stack appends one run: a header that names the node it
-//! branches from, then its new frames, each the child of the word before. A node is the index of
-//! its word, and node 0 is the root. The lock guards the tree, and the making of sites.
+//! A site is never removed, so its sums never fall. When the table is full, a new stack is folded
+//! into the site of its innermost frames. Each length of shortened stack has a quota of its own, so
+//! a recursion that uses up the longer ones leaves room in the shorter ones for other lines.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::index::{Index, Writer};
-use super::{mix, sites};
-use crate::capture::Path;
-use crate::lock::{Lock, RawLock};
-use crate::mapped::MappedVec;
+use super::limits::Limits;
+use super::site::{Context, SiteSums};
+use super::tree::{CUT, OVERFLOW, Tree};
+use crate::memory::{Chains, NoRoom, Segmented, mix};
 
-/// In place of an address: the frames further out are unknown.
-pub const CUT: u64 = 1;
-/// In place of an address: the frames further out found no room.
-pub const OVERFLOW: u64 = 2;
+/// The frames that a shortened stack keeps. After these, a site keeps only its heap.
+const SHORT_LENGTHS: [usize; 6] = [24, 16, 12, 8, 4, 0];
+/// More than there are heaps, so that there is always room.
+const HEAP_ONLY_SITES: u32 = 1024;
+const CHAINS: usize = 32 << 10;
 
-const MAX_WORDS: usize = 1200 << 10;
-const BRANCH_HEADS: usize = 64 << 10;
-/// A small program uses only so many of them, and so touches 4 pages and not 64.
-const FIRST_BRANCH_HEADS: usize = 4 << 10;
-pub(super) const MAX_BYTES: usize =
-    MAX_WORDS * 8 + BRANCH_HEADS * 4 + Index::max_bytes(sites::MAX_SITES);
+/// Return addresses, outermost first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stack<'a> {
+    pub(crate) frames: &'a [u64],
+    /// [`CUT`] or [`OVERFLOW`], if there were more frames further out.
+    pub(crate) marker: Option<u64>,
+    pub(crate) hash: u64,
+}
 
-/// How much of a stack is kept. As the table fills, new stacks keep less, so that a leak which
-/// starts late is still named.
+impl<'a> Stack<'a> {
+    #[inline]
+    pub(crate) fn new(frames: &'a [u64], is_cut: bool, hash: u64) -> Self {
+        Self {
+            frames,
+            marker: is_cut.then_some(CUT),
+            hash,
+        }
+    }
+
+    /// The same stack with at most `len` frames.
+    pub(super) fn innermost(self, len: usize) -> Self {
+        if self.frames.len() <= len {
+            return self;
+        }
+        let frames = &self.frames[self.frames.len() - len..];
+        Self {
+            frames,
+            marker: Some(OVERFLOW),
+            hash: frames.iter().copied().fold(OVERFLOW, mix),
+        }
+    }
+
+    pub(super) fn path(self) -> impl Iterator<Item = u64> + Clone {
+        self.marker.into_iter().chain(self.frames.iter().copied())
+    }
+
+    #[inline]
+    pub(super) fn key(self, context: Context) -> u64 {
+        mix(self.hash, context.bits().into())
+    }
+}
+
+/// The site that a stack is charged to.
 #[derive(Clone, Copy)]
-struct Detail {
-    frames: usize,
-    keeps_phase: bool,
-    max_sites: usize,
-    max_words: usize,
+pub(crate) struct Found<'a> {
+    pub(crate) id: u32,
+    pub(crate) sums: &'a SiteSums,
+    /// Whether the site has the whole stack, and the whole context.
+    pub(crate) is_whole: bool,
 }
 
-const WHOLE: Detail = Detail {
-    frames: usize::MAX,
-    keeps_phase: true,
-    max_sites: 106_000,
-    max_words: MAX_WORDS - (120 << 10),
-};
-const INNERMOST: Detail = Detail {
-    frames: 24,
-    keeps_phase: true,
-    max_sites: sites::MAX_SITES - 1024,
-    max_words: MAX_WORDS - 16,
-};
-const PHASE_ONLY: Detail = Detail {
-    frames: 0,
-    keeps_phase: true,
-    max_sites: sites::MAX_SITES - 128,
-    max_words: MAX_WORDS,
-};
-const HEAP_ONLY: Detail = Detail {
-    frames: 0,
-    keeps_phase: false,
-    max_sites: sites::MAX_SITES,
-    max_words: MAX_WORDS,
-};
-
-static SITE_BY_HASH: Index = Index::new();
-/// For each level of detail, whether it has run out of room.
-static IS_FULL: [AtomicBool; 4] = [const { AtomicBool::new(false) }; _];
-pub(crate) static TREE: Lock<Tree> = Lock::new(Tree {
-    words: MappedVec::new(),
-    sites: 0,
-    writer: Writer::new(),
-    uses_all_heads: false,
-    branches: [0; _],
-});
-
-#[repr(C)]
-pub(crate) struct Tree {
-    pub(crate) words: MappedVec<u64>,
-    sites: usize,
-    writer: Writer,
-    uses_all_heads: bool,
-    /// The first header of each chain of runs, by the hash of parent and first frame.
-    branches: [u32; BRANCH_HEADS],
+pub(crate) struct StackTable<L> {
+    by_key: Chains,
+    /// By id, from 1.
+    sites: Segmented<SiteSums, 128>,
+    last_site: AtomicU32,
+    /// The sites made for whole stacks, for each of the short lengths, and for heaps alone.
+    quotas_used: [AtomicU32; SHORT_LENGTHS.len() + 2],
+    pub(crate) tree: Tree,
+    limits: PhantomData<fn() -> L>,
 }
 
-/// The word that starts a run.
-#[derive(Clone, Copy)]
-pub(crate) struct Header {
-    pub(crate) parent: u32,
-    next: u32,
-}
+impl<L: Limits> StackTable<L> {
+    const MAX_SITES: u32 =
+        L::WHOLE_SITES + SHORT_LENGTHS.len() as u32 * L::SHORT_SITES + HEAP_ONLY_SITES;
+    /// A shortened stack takes a word for each frame, one for its marker and one for its header.
+    const MAX_WORDS: u32 = {
+        let (mut words, mut index) = (L::WHOLE_FRAMES + 2 * HEAP_ONLY_SITES, 0);
+        while index < SHORT_LENGTHS.len() {
+            words += (SHORT_LENGTHS[index] as u32 + 2) * L::SHORT_SITES;
+            index += 1;
+        }
+        words
+    };
+    pub(crate) const MAX_BYTES: usize = (Self::MAX_SITES as usize + 1) * size_of::<SiteSums>()
+        + CHAINS * size_of::<AtomicU32>()
+        + Tree::max_bytes(Self::MAX_WORDS);
 
-impl Header {
-    const FLAG: u64 = 1 << 63;
-
-    fn word(self) -> u64 {
-        Self::FLAG | u64::from(self.next) << 32 | u64::from(self.parent)
+    pub(crate) const fn new() -> Self {
+        Self {
+            by_key: Chains::new(),
+            sites: Segmented::new(),
+            last_site: AtomicU32::new(0),
+            quotas_used: [const { AtomicU32::new(0) }; _],
+            tree: Tree::new(),
+            limits: PhantomData,
+        }
     }
 
-    pub(crate) fn from_word(word: u64) -> Option<Self> {
-        (word & Self::FLAG != 0).then_some(Self {
-            parent: word as u32,
-            next: ((word & !Self::FLAG) >> 32) as u32,
-        })
+    #[inline]
+    pub(crate) fn site(&self, id: u32) -> Option<&SiteSums> {
+        self.sites.get(id)
     }
-}
 
-impl Tree {
-    fn branch_head(&mut self, parent: u32, frame: u64) -> &mut u32 {
-        let heads = match self.uses_all_heads {
-            true => BRANCH_HEADS,
-            false => FIRST_BRANCH_HEADS,
+    /// One more than the highest id.
+    pub(crate) fn id_limit(&self) -> u32 {
+        self.last_site.load(Relaxed) + 1
+    }
+
+    #[inline]
+    pub(crate) fn intern(&self, stack: Stack<'_>, context: Context) -> Result<Found<'_>, NoRoom> {
+        let (id, is_whole) = match self.find(stack.key(context)) {
+            Some(id) => (id, true),
+            None => self.add(stack, context)?,
         };
-        &mut self.branches[mix(u64::from(parent) << 32, frame) as usize & (heads - 1)]
+        let sums = self.site(id).ok_or(NoRoom::Full)?;
+        Ok(Found { id, sums, is_whole })
     }
 
-    /// Each new head starts with the whole chain that its runs were in.
-    fn spread_over_all_heads(&mut self) {
-        for start in (0..BRANCH_HEADS).step_by(FIRST_BRANCH_HEADS) {
-            self.branches.copy_within(..FIRST_BRANCH_HEADS, start);
-        }
-        self.uses_all_heads = true;
+    #[inline]
+    fn find(&self, key: u64) -> Option<u32> {
+        self.by_key.find(key, |id| self.inspect(id, key))
     }
 
-    fn child(&mut self, parent: u32, frame: u64) -> Option<u32> {
-        if self.words.get(parent as usize + 1) == Some(&frame) {
-            return Some(parent + 1);
-        }
-        let mut run = *self.branch_head(parent, frame);
-        while run != 0 {
-            let header = Header::from_word(*self.words.get(run as usize)?)?;
-            if header.parent == parent && self.words.get(run as usize + 1) == Some(&frame) {
-                return Some(run + 1);
-            }
-            run = header.next;
-        }
-        None
+    #[inline]
+    fn inspect(&self, id: u32, key: u64) -> Option<(bool, u32)> {
+        let site = self.site(id)?;
+        site.prefetch();
+        Some((site.key.load(Relaxed) == key, site.next.load(Relaxed)))
     }
 
-    /// The node of a path, outermost frame first, which is added if there is room.
-    fn node_of(
-        &mut self,
-        frames: impl Iterator<Item = u64> + Clone,
-        max_words: usize,
-    ) -> Option<u32> {
-        if self.words.is_empty() {
-            // Pages cost nothing until written, and moving the words would hold the lock for long.
-            self.words.grow_to(MAX_WORDS)?;
-            self.words.push(Header::FLAG)?;
-        }
-        if self.sites >= FIRST_BRANCH_HEADS && !self.uses_all_heads {
-            self.spread_over_all_heads();
-        }
-        let (mut frames, mut parent) = (frames.peekable(), 0);
-        while let Some(child) = frames.peek().and_then(|&frame| self.child(parent, frame)) {
-            parent = child;
-            frames.next();
-        }
-        let Some(&first) = frames.peek() else {
-            return Some(parent);
+    /// Gives the site with the most detail that there is room for, and whether that is all of it.
+    #[cold]
+    #[inline(never)]
+    fn add(&self, stack: Stack<'_>, context: Context) -> Result<(u32, bool), NoRoom> {
+        let heap_only = Context {
+            phase: 0,
+            ..context
         };
-        self.words.reserve(1 + frames.clone().count(), max_words)?;
-        let run = self.words.len() as u32;
-        let next = std::mem::replace(self.branch_head(parent, first), run);
-        self.words.push(Header { parent, next }.word())?;
-        frames.try_for_each(|frame| self.words.push(frame))?;
-        Some(self.words.len() as u32 - 1)
-    }
-}
-
-#[inline]
-fn key_of(hash: u64, phase: u32, heap: u16) -> u64 {
-    mix(hash, u64::from(phase) << 16 | u64::from(heap)).max(1)
-}
-
-/// The site of a stack. `None` only if the system gives no memory, or after a raw `clone`.
-#[inline]
-pub(crate) fn site_of(path: Path<'_>, phase: u32, heap: u16) -> Option<u32> {
-    match SITE_BY_HASH.get(key_of(path.hash(), phase, heap)) {
-        Some(site) => Some(site as u32),
-        None => new_site(path, phase, heap),
-    }
-}
-
-#[cold]
-fn new_site(path: Path<'_>, phase: u32, heap: u16) -> Option<u32> {
-    let mut details = [WHOLE, INNERMOST, PHASE_ONLY, HEAP_ONLY]
-        .into_iter()
-        .zip(&IS_FULL);
-    details.find_map(|(detail, is_full)| {
-        let phase = if detail.keeps_phase {
-            phase
-        } else {
-            crate::NO_PHASE
-        };
-        let frames = path.frames();
-        let dropped = frames.len().saturating_sub(detail.frames);
-        let is_whole = detail.frames == WHOLE.frames;
-        let marker = if is_whole {
-            path.is_cut().then_some(CUT)
-        } else {
-            Some(OVERFLOW)
-        };
-        let frames = marker.into_iter().chain(frames.skip(dropped));
-        let hash = if is_whole {
-            path.hash()
-        } else {
-            frames.clone().fold(0, mix)
-        };
-        let key = key_of(hash, phase, heap);
-        let known = || SITE_BY_HASH.get(key).map(|site| site as u32);
-        if is_full.load(Relaxed) {
-            return known();
-        }
-        let tree = &mut *TREE.lock()?;
-        known().or_else(|| {
-            let has_room = tree.sites < detail.max_sites;
-            let Some(node) = has_room
-                .then(|| tree.node_of(frames, detail.max_words))
-                .flatten()
-            else {
-                is_full.store(true, Relaxed);
-                return None;
+        for (rank, used) in self.quotas_used.iter().enumerate() {
+            let (kept, kept_context, sites, words) = match rank.checked_sub(1) {
+                None => (stack, context, L::WHOLE_SITES, L::WHOLE_FRAMES),
+                Some(short) => match SHORT_LENGTHS.get(short) {
+                    Some(&len) => (
+                        stack.innermost(len),
+                        context,
+                        L::SHORT_SITES,
+                        Self::MAX_WORDS,
+                    ),
+                    None => (
+                        stack.innermost(0),
+                        heap_only,
+                        HEAP_ONLY_SITES,
+                        Self::MAX_WORDS,
+                    ),
+                },
             };
-            let site = tree.sites as u32;
-            sites::create(site, node, phase as u16, heap)?;
-            tree.sites += 1;
-            SITE_BY_HASH.insert(&mut tree.writer, key, site.into(), sites::MAX_SITES);
-            Some(site)
-        })
-    })
-}
+            let key = kept.key(kept_context);
+            let is_whole = key == stack.key(context);
+            if let Some(id) = self.find(key) {
+                return Ok((id, is_whole));
+            }
+            let take_one = |used| (used < sites).then_some(used + 1);
+            if used.fetch_update(Relaxed, Relaxed, take_one).is_ok() {
+                match self.create(kept, kept_context, words) {
+                    // No later stack need search the tree to find that out.
+                    Err(NoRoom::Full) => used.store(sites, Relaxed),
+                    result => return Ok((result?, is_whole)),
+                }
+            }
+        }
+        Err(NoRoom::Full)
+    }
 
-pub(crate) fn locks() -> impl Iterator<Item = &'static RawLock> {
-    [&TREE.raw].into_iter()
-}
+    /// If two threads create one site at once, both get the same id, and one slot stays unused.
+    fn create(&self, stack: Stack<'_>, context: Context, word_limit: u32) -> Result<u32, NoRoom> {
+        let node = self
+            .tree
+            .insert(stack.path(), word_limit, Self::MAX_WORDS)?;
+        let id = self.last_site.fetch_add(1, Relaxed) + 1;
+        let (site, key) = (self.sites.get_or_map(id)?, stack.key(context));
+        site.key.store(key, Relaxed);
+        site.node.store(node, Relaxed);
+        site.context.store(context.bits(), Relaxed);
+        let set_link = |next| site.next.store(next, Relaxed);
+        (self.by_key).insert(CHAINS, key, id, set_link, |id| self.inspect(id, key))
+    }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    /// Whether the site has been published. Its node is then in any later copy of the tree.
+    pub(crate) fn is_published(&self, id: u32) -> bool {
+        self.site(id)
+            .is_some_and(|site| self.find(site.key.load(Relaxed)) == Some(id))
+    }
 
-    #[test]
-    fn a_path_keeps_its_node_when_the_heads_are_spread() {
-        let tree = &mut *TREE.lock().unwrap();
-        let nodes = |tree: &mut Tree| {
-            let paths = (0..3000).map(|path| [10 + path / 100, 10 + path / 10, 10 + path]);
-            Vec::from_iter(paths.map(|path| tree.node_of(path.into_iter(), MAX_WORDS).unwrap()))
-        };
-        let before = (nodes(tree), tree.words.len());
-        tree.sites = FIRST_BRANCH_HEADS;
-        assert!((nodes(tree), tree.words.len()) == before && tree.uses_all_heads);
+    pub(crate) fn used_bytes(&self) -> usize {
+        self.id_limit() as usize * size_of::<SiteSums>()
+            + self.by_key.mapped_bytes()
+            + self.tree.used_bytes()
     }
 }

@@ -56,7 +56,7 @@ pub(crate) struct Report {
     #[arg(long, value_name = "EARLIER")]
     pub(crate) since: Option<PathBuf>,
     #[command(flatten)]
-    pub(crate) naming: Naming,
+    pub(crate) symbols: SymbolOptions,
 }
 
 #[derive(Args)]
@@ -78,7 +78,7 @@ pub(crate) struct Diff {
     #[arg(short, long)]
     pub(crate) out: Vec<PathBuf>,
     #[command(flatten)]
-    pub(crate) naming: Naming,
+    pub(crate) symbols: SymbolOptions,
 }
 
 #[derive(Args)]
@@ -95,11 +95,11 @@ pub(crate) struct Merge {
     #[arg(short, long, required = true, value_parser = output())]
     pub(crate) out: Vec<PathBuf>,
     #[command(flatten)]
-    pub(crate) naming: Naming,
+    pub(crate) symbols: SymbolOptions,
 }
 
 #[derive(Args)]
-pub(crate) struct Naming {
+pub(crate) struct SymbolOptions {
     /// Name frames from this executable, library or debug file [repeatable]
     ///
     /// Its build id must be one that the profile recorded. Without this, frames that have no names

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use heapsift_reports::{Frame, Module, Node, Profile, Symbols};
 
-use crate::naming::elf::Identity;
-use crate::naming::name_from_files;
+use crate::symbolize;
+use crate::symbolize::elf::Identity;
 use crate::{Result, terminal};
 
 /// The files given with `--binary`.
@@ -169,7 +169,7 @@ fn name_modules(profile: &mut Profile, file: impl Fn(usize, &Module) -> Option<P
         .iter()
         .map(|file| file.clone().unwrap_or_default())
         .collect();
-    name_from_files(profile, &paths);
+    symbolize::from_files(profile, &paths);
     for ((module, before), file) in profile.modules.iter_mut().zip(before).zip(files) {
         if file.is_none() || richness(module.symbols) < richness(before) {
             module.symbols = before;

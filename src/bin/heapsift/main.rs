@@ -3,8 +3,8 @@
 mod arguments;
 mod binaries;
 #[allow(dead_code, reason = "only the library names its own process")]
-#[path = "../../naming/mod.rs"]
-mod naming;
+#[path = "../../capture/symbolize/mod.rs"]
+mod symbolize;
 mod terminal;
 
 use std::collections::HashMap;
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
 }
 
 fn report(arguments: arguments::Report) -> Result<()> {
-    let binaries = Binaries::open(arguments.naming.binaries)?;
+    let binaries = Binaries::open(arguments.symbols.binaries)?;
     let mut profile = Profile::load(&arguments.file)?;
     binaries.name(&mut [&mut profile])?;
     if let Some(path) = &arguments.since {
@@ -69,7 +69,7 @@ fn diff(arguments: arguments::Diff) -> Result<ExitCode> {
     for path in &arguments.out {
         Diff::format_of(path)?;
     }
-    let binaries = Binaries::open(arguments.naming.binaries)?;
+    let binaries = Binaries::open(arguments.symbols.binaries)?;
     let (mut old, mut new) = (
         Profile::load(&arguments.old)?,
         Profile::load(&arguments.new)?,
@@ -101,7 +101,7 @@ fn diff(arguments: arguments::Diff) -> Result<ExitCode> {
 }
 
 fn merge(arguments: arguments::Merge) -> Result<()> {
-    let binaries = Binaries::open(arguments.naming.binaries)?;
+    let binaries = Binaries::open(arguments.symbols.binaries)?;
     let mut merger = Merger::default();
     let mut runs = HashMap::<String, &Path>::new();
     let mut repeat = None;

@@ -2,37 +2,32 @@
 //!
 //! One thread serves every client without blocking on any. Profiles come from the writer thread.
 
+mod queue;
 mod routes;
 
 use std::collections::VecDeque;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender};
-use heapsift_reports::Profile;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::settings::Settings;
-use crate::{os, snapshot};
+pub(super) use queue::answer_requests;
+
+use crate::os;
 
 /// A further connection takes the place of the oldest, so idle ones can't keep a collector out.
-const MAX_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = queue::MAX_WAITING;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(routes::MAX_SECONDS + 60);
 
-type Reply = oneshot::Sender<Arc<Profile>>;
-
 /// On its way from `start` to the server's thread.
 static LISTENER: Mutex<Option<TcpListener>> = Mutex::new(None);
-static REQUESTS: LazyLock<(Sender<Reply>, Receiver<Reply>)> =
-    LazyLock::new(|| crossbeam_channel::bounded(MAX_CONNECTIONS));
 
 /// Binds at once, so that a port in use is reported however soon the program ends.
 pub(super) fn start(address: SocketAddr) -> bool {
@@ -116,31 +111,4 @@ fn serve() -> io::Result<()> {
             connections.push_back(tokio::spawn(timeout(CONNECTION_TIMEOUT, connection)));
         }
     })
-}
-
-/// The profile now; `None` if none can be made.
-async fn profile() -> Option<Arc<Profile>> {
-    let (reply, answer) = oneshot::channel();
-    REQUESTS.0.try_send(reply).ok()?;
-    super::wake_writer();
-    answer.await.ok()
-}
-
-/// On the writer thread: one snapshot answers every request that is waiting.
-pub(super) fn answer_requests(settings: &Settings) {
-    if settings.triggers.listen.is_none() {
-        return;
-    }
-    let waiting: Vec<_> = REQUESTS
-        .1
-        .try_iter()
-        .filter(|reply| !reply.is_closed())
-        .collect();
-    if !waiting.is_empty()
-        && let Ok(profile) = snapshot::take(settings.symbols).map(Arc::new)
-    {
-        waiting
-            .into_iter()
-            .for_each(|reply| drop(reply.send(profile.clone())));
-    }
 }

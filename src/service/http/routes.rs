@@ -11,6 +11,8 @@ use hyper::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderValue, X_CONTENT_T
 use hyper::{Method, Request, Response, StatusCode};
 use tokio::sync::Semaphore;
 
+use super::queue;
+
 pub(super) const MAX_SECONDS: u64 = 600;
 
 /// Each holds a whole profile while it waits.
@@ -61,7 +63,7 @@ async fn content(request: &Request<Incoming>) -> Result<(&'static str, Vec<u8>),
     }
     let profile = match seconds(request.uri().query().unwrap_or_default())? {
         Some(seconds) => delta(Duration::from_secs(seconds)).await?,
-        None => super::profile().await.ok_or(NO_PROFILE)?,
+        None => queue::profile().await.ok_or(NO_PROFILE)?,
     };
     let mut body = Vec::new();
     let (content_type, written) = match pprof_type {
@@ -105,9 +107,9 @@ async fn delta(period: Duration) -> Result<Arc<Profile>, Refusal> {
         "4 requests with seconds are waiting already\n",
     );
     let _turn = DELTAS.try_acquire().map_err(|_| busy)?;
-    let earlier = super::profile().await.ok_or(NO_PROFILE)?;
+    let earlier = queue::profile().await.ok_or(NO_PROFILE)?;
     tokio::time::sleep(period).await;
     Ok(Arc::new(
-        super::profile().await.ok_or(NO_PROFILE)?.since(&earlier),
+        queue::profile().await.ok_or(NO_PROFILE)?.since(&earlier),
     ))
 }

@@ -4,7 +4,6 @@ use std::sync::Barrier;
 use std::thread;
 
 use heapsift_allocator::Counting;
-use heapsift_allocator::snapshot::Stacks;
 
 use super::system::{as_parent, exit, exit_silently, fork, wait_for_success};
 use crate::pretend::Block;
@@ -44,9 +43,9 @@ pub(crate) fn forking() {
             phase.next("child");
             drop(inherited);
             block(2000).leak();
-            // It fails if a table was left locked, and is quicker than a whole profile.
+            // This is quicker than a whole profile.
             let ours = Counting::off();
-            assert!(Stacks::take().is_some());
+            assert!(heapsift_allocator::snapshot().is_some());
             drop(ours);
             if number % 25 == 0 {
                 exit(0)
@@ -83,8 +82,7 @@ pub(crate) fn forking_without_handlers() {
         60,
         |size| drop(Block::new(size)),
         |_| {
-            // SAFETY: with these arguments it is `fork`, and the other threads hold no lock but the
-            // profiler's.
+            // SAFETY: with these arguments it is `fork`, and the other threads hold no lock.
             let forked = unsafe { libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0) };
             if let Some(child) = as_parent(forked as _) {
                 return wait_for_success(child);
@@ -98,6 +96,5 @@ pub(crate) fn forking_without_handlers() {
 pub(crate) fn children_of_a_raw_clone_finish() {
     let ended = nameless(forking_without_handlers).dense().run();
     assert_eq!(ended.profile().run.pid, ended.pid);
-    let without_profile = ended.stderr.matches("heapsift: no profile").count();
-    assert_eq!(ended.files().len() + without_profile, 61);
+    assert_eq!((ended.files().len(), &*ended.stderr), (61, ""));
 }

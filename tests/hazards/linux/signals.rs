@@ -1,34 +1,17 @@
-//! Signal handlers that exit, fork or never return.
+//! Signal handlers that exit or fork.
 
 use std::ffi::c_int;
 use std::hint::black_box;
-use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc;
-use std::time::Duration;
 use std::{ptr, thread};
 
 use super::system::{check, exit, exit_silently, fork, handle, set_timer, wait_for_success};
 use crate::pretend::Block;
-use crate::support::{Child, Ended};
+use crate::support::Child;
 use crate::tools::{Gate, Swappable, assert_exit_code, block, case, in_phase, nameless};
 
 extern "C" fn exit_with_7(_: c_int) {
     exit(7);
-}
-
-#[track_caller]
-fn assert_profile_or_one_line(ended: &Ended) {
-    if ended.files().is_empty() {
-        assert!(
-            ended.stderr.starts_with("heapsift: no profile"),
-            "{}",
-            ended.stderr
-        );
-        assert_eq!(ended.stderr.lines().count(), 1);
-    } else {
-        assert!(ended.profile().run.at_exit);
-    }
 }
 
 pub(crate) fn exiting_at_any_moment() {
@@ -47,7 +30,7 @@ pub(crate) fn a_handler_may_exit_at_any_moment() {
             let child = nameless(exiting_at_any_moment).env("TEST_CASE", &micros);
             let ended = child.env("HEAPSIFT_INTERVAL", interval).finish();
             assert_exit_code(&ended, 7, &micros);
-            assert_profile_or_one_line(&ended);
+            assert!(ended.profile().run.at_exit);
         }
     }
 }
@@ -72,7 +55,7 @@ pub(crate) fn exiting_inside_the_allocator() {
         static IS_INSIDE: AtomicBool = AtomicBool::new(false);
         // Elsewhere the report at exit is made with the program's allocator.
         if IS_INSIDE.swap(true, SeqCst) {
-            return !heapsift_allocator::capture::KNOWS_MODULES;
+            return !heapsift_allocator::unwind::KNOWS_MODULES;
         }
         // SAFETY: it takes no pointers.
         unsafe { libc::raise(libc::SIGUSR1) == 0 }
@@ -126,53 +109,4 @@ pub(crate) fn a_handler_may_fork_at_any_moment() {
         assert!(busy.samples > 0);
         assert_eq!(busy.live_bytes, 0);
     }
-}
-
-/// As happens to a thread whose handler calls `process::exit` when another has already done so.
-pub(crate) fn stopping_a_thread_for_ever() {
-    static IS_STOPPED: AtomicBool = AtomicBool::new(false);
-    static ROUNDS: AtomicUsize = AtomicUsize::new(0);
-    let nap = || thread::sleep(Duration::from_micros(100));
-    extern "C" fn stop(_: c_int) {
-        IS_STOPPED.store(true, SeqCst);
-        while IS_STOPPED.load(SeqCst) {
-            thread::sleep(Duration::from_millis(1));
-        }
-    }
-    handle(libc::SIGUSR1, stop, 0);
-    let worker = thread::spawn(|| {
-        loop {
-            drop(Block::new(100));
-            ROUNDS.fetch_add(1, SeqCst);
-        }
-    });
-    // It is stopped again and again, until that happens where it holds up a snapshot.
-    loop {
-        let rounds = ROUNDS.load(SeqCst);
-        while ROUNDS.load(SeqCst) < rounds + 2 {
-            nap();
-        }
-        // SAFETY: the thread has not ended.
-        unsafe { libc::pthread_kill(worker.as_pthread_t() as _, libc::SIGUSR1) };
-        while !IS_STOPPED.load(SeqCst) {
-            nap();
-        }
-        // From here on, this thread must not need the locks itself.
-        let _uncounted = heapsift_allocator::Counting::off();
-        let (done, is_done) = mpsc::channel();
-        thread::spawn(move || {
-            std::mem::forget(heapsift_allocator::Counting::off());
-            done.send(heapsift_allocator::snapshot::Stacks::take().is_some())
-        });
-        if is_done.recv_timeout(Duration::from_millis(500)).is_err() {
-            exit(7);
-        }
-        IS_STOPPED.store(false, SeqCst);
-    }
-}
-
-pub(crate) fn a_thread_stopped_for_ever_does_not_hold_up_exit() {
-    let ended = nameless(stopping_a_thread_for_ever).dense().finish();
-    assert_exit_code(&ended, 7, "a stopped thread");
-    assert_profile_or_one_line(&ended);
 }

@@ -1,0 +1,52 @@
+//! Metering a stretch of this thread's work.
+
+use super::process::PROCESS;
+use super::thread::{self, Counting};
+use crate::recorder::meter::Meter;
+pub use crate::recorder::meter::{Reading, SiteUse};
+
+/// Makes `meter` this thread's, and gives the one that it replaces.
+fn swap_meter(meter: Option<Meter>) -> Option<Meter> {
+    thread::enter(|inside, clock| {
+        let replaced = std::mem::replace(&mut inside.state.meter, meter);
+        PROCESS.recorder.flush(&mut inside.state, clock);
+        replaced
+    })?
+}
+
+/// Hands an inner stretch's figures on to the outer one, also when the work panics.
+struct Nesting {
+    outer: Option<Meter>,
+}
+
+impl Nesting {
+    fn end(&mut self) -> Option<Meter> {
+        let (mut outer, inner) = (self.outer.take(), swap_meter(None));
+        if let (Some(outer), Some(inner)) = (&mut outer, &inner) {
+            outer.absorb(inner);
+        }
+        swap_meter(outer);
+        inner
+    }
+}
+
+impl Drop for Nesting {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// Runs `work`, and gives its figures with each site that allocated. The list is allocated with
+/// counting off.
+pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Reading, Vec<(u32, SiteUse)>) {
+    let outer = swap_meter(Some(Meter::new()));
+    let mut nesting = Nesting { outer };
+    let result = work();
+    let meter = nesting.end();
+    std::mem::forget(nesting);
+    let _uncounted = Counting::off();
+    let (reading, sites) = meter
+        .map(|meter| (meter.reading, meter.used_sites().collect()))
+        .unwrap_or_default();
+    (result, reading, sites)
+}

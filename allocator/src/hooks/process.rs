@@ -1,0 +1,89 @@
+//! The process's own recorder.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use heapsift_sampler::Interval;
+
+use crate::recorder::{Clock, FullSize, Recorder};
+use crate::sys;
+use crate::unwind::Unwinder;
+
+/// The most memory that recording takes under `auto`, with every table full.
+pub const MAX_MEMORY_UNDER_AUTO: usize =
+    Recorder::<FullSize>::MAX_BYTES_UNDER_AUTO + Unwinder::MAX_BYTES;
+
+#[repr(C)]
+pub(super) struct Process {
+    /// The clock at the first allocation, or 0 before it.
+    start_ns: AtomicU64,
+    /// Whether threads can be told of their exit, and so may register.
+    is_prepared: AtomicBool,
+    pub(super) forks: AtomicU64,
+    pub(super) unwinder: Unwinder,
+    pub(super) recorder: Recorder<FullSize>,
+}
+
+/// It is all zeros, so it takes no room in the executable's file.
+pub(super) static PROCESS: Process = Process {
+    start_ns: AtomicU64::new(0),
+    is_prepared: AtomicBool::new(false),
+    forks: AtomicU64::new(0),
+    unwinder: Unwinder::new(),
+    recorder: Recorder::new(),
+};
+
+impl Process {
+    /// Starts the clock. It says so to exactly one caller.
+    pub(super) fn begin(&self) -> bool {
+        let now_ns = sys::now_ns().max(1);
+        (self.start_ns.compare_exchange(0, now_ns, Relaxed, Relaxed)).is_ok()
+    }
+
+    pub(super) fn mark_prepared(&self) {
+        self.is_prepared.store(true, Release);
+    }
+
+    pub(super) fn is_prepared(&self) -> bool {
+        self.is_prepared.load(Acquire)
+    }
+}
+
+/// The system's clock, read at most once for each event.
+#[derive(Default)]
+pub(super) struct EventClock(Option<u64>);
+
+impl Clock for EventClock {
+    #[inline]
+    fn now_ns(&mut self) -> u64 {
+        let read = || sys::now_ns().saturating_sub(PROCESS.start_ns.load(Relaxed));
+        *self.0.get_or_insert_with(read)
+    }
+}
+
+/// Whether an allocation has come through the hooks.
+#[inline]
+pub fn is_started() -> bool {
+    PROCESS.start_ns.load(Relaxed) != 0
+}
+
+/// Whether sampling is on.
+pub fn is_enabled() -> bool {
+    is_started() && PROCESS.recorder.is_enabled()
+}
+
+/// Whether sampling has ever been on.
+pub fn was_enabled() -> bool {
+    PROCESS.recorder.was_enabled()
+}
+
+/// The interval as it was set.
+pub fn interval() -> Interval {
+    PROCESS.recorder.interval()
+}
+
+/// Calls `on_alarm` once when the live heap is at `live_bytes` or more: now, or from inside an
+/// allocation. It must keep the rules of the hooks.
+pub fn set_alarm(live_bytes: u64, on_alarm: fn()) {
+    PROCESS.recorder.set_alarm(live_bytes, on_alarm);
+}

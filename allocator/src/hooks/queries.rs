@@ -1,0 +1,44 @@
+//! What the program asks of the process's recorder. Each call is up to date for its own thread.
+
+use heapsift_sampler::Interval;
+
+use super::process::{EventClock, PROCESS};
+use super::thread::{self, Counting};
+use crate::recorder::{Snapshot, Totals};
+
+/// Flushes this thread's counts, and makes its next allocation in any heap follow the settings.
+fn flush() {
+    thread::enter(|inside, clock| {
+        let (recorder, heap_bytes) = (&PROCESS.recorder, &thread::current().heap_bytes);
+        recorder.flush(&mut inside.state, clock);
+        heap_bytes.allow(recorder.heap_room(&mut inside.state, heap_bytes.total()));
+    });
+}
+
+/// Switches sampling: for this thread at once, and for others within 64 KiB of their allocations.
+pub fn set_enabled(enabled: bool) {
+    PROCESS.recorder.set_enabled(enabled);
+    flush();
+}
+
+/// Sets the interval, with the reach of [`set_enabled`].
+pub fn set_interval(interval: Interval) {
+    PROCESS.recorder.set_interval(interval);
+    flush();
+}
+
+/// The counted totals.
+pub fn totals() -> Totals {
+    flush();
+    PROCESS.recorder.totals(&mut EventClock::default())
+}
+
+/// All that the recorder knows, or `None` if memory is refused. It is allocated with counting off,
+/// and must be dropped likewise.
+pub fn snapshot() -> Option<Snapshot> {
+    let _uncounted = Counting::off();
+    let mut snapshot = PROCESS.recorder.snapshot(&mut EventClock::default())?;
+    snapshot.modules = PROCESS.unwinder.modules();
+    snapshot.memory_bytes += PROCESS.unwinder.used_bytes();
+    Some(snapshot)
+}

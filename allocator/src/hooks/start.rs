@@ -1,0 +1,62 @@
+//! What the first allocation sets up. Other threads go on recording meanwhile.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::process::PROCESS;
+use super::thread::{self, Counting};
+use crate::memory::mix;
+use crate::recorder::Config;
+use crate::sys::{self, process, thread_exit};
+
+/// What the recorder needs from the allocator that it is wired into.
+pub trait Host {
+    /// Gives the settings. It is called once, inside the first allocation.
+    fn configure(&self) -> Config;
+
+    /// It is called once after that, when the settings are in force.
+    fn started(&self);
+}
+
+#[cold]
+#[inline(never)]
+pub(super) fn start(host: &dyn Host) {
+    if !PROCESS.begin() {
+        return;
+    }
+    let (_errno, _uncounted) = (sys::SavedErrno::new(), Counting::off());
+    // An allocator must not unwind.
+    _ = catch_unwind(AssertUnwindSafe(|| {
+        process::note_first();
+        PROCESS.recorder.configure(host.configure(), random_seed());
+        thread_exit::prepare();
+        PROCESS.mark_prepared();
+        process::at_fork(before_fork, in_child);
+        PROCESS.unwinder.prepare();
+        host.started();
+    }));
+}
+
+fn random_seed() -> u64 {
+    let now_ns = sys::now_ns();
+    mix(
+        now_ns,
+        u64::from(std::process::id()) << 40 ^ (&raw const now_ns).addr() as u64,
+    )
+}
+
+/// The tables need no care: each is whole at every instant, whichever threads the child lacks.
+extern "C" fn before_fork() {
+    PROCESS.forks.fetch_add(1, Relaxed);
+}
+
+/// Gives the child samples of its own, which a seed still repeats.
+extern "C" fn in_child() {
+    process::note_child();
+    PROCESS.recorder.reseed(PROCESS.forks.swap(0, Relaxed));
+    thread::enter(|inside, _| {
+        inside.state.restart_samplers();
+        thread::counters().allocated.allow(0);
+        thread::current().heap_bytes.allow(0);
+    });
+}

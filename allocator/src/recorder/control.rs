@@ -1,0 +1,195 @@
+//! The switch and the interval: what every thread reads, and few ever write.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+
+use heapsift_sampler::{Interval, Sampler, auto};
+
+use crate::memory::mix;
+
+/// The settings that recording starts with.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    /// The sampling interval.
+    pub interval: Interval,
+    /// Whether sampling is on.
+    pub enabled: bool,
+    /// Makes samples repeatable. With `None`, the seed is random.
+    pub seed: Option<u64>,
+}
+
+/// All that a thread's sampler follows, in one word.
+///
+/// Until an interval is set, every block is recorded. So a thread that allocates while another
+/// reads the settings neither waits nor loses anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Settings(u64);
+
+const INTERVAL: u64 = (1 << 48) - 1;
+const AUTO: u64 = 1 << 48;
+const SWITCH_IS_SET: u64 = 1 << 49;
+const DISABLED: u64 = 1 << 50;
+const OUT_OF_MEMORY: u64 = 1 << 51;
+
+impl Settings {
+    pub(super) const UNSET: Self = Self(0);
+
+    #[inline]
+    pub(super) fn has_interval(self) -> bool {
+        self.0 & INTERVAL != 0
+    }
+
+    #[inline]
+    pub(super) fn interval_bytes(self) -> u64 {
+        (self.0 & INTERVAL).max(1)
+    }
+
+    #[inline]
+    pub(super) fn is_auto(self) -> bool {
+        self.0 & AUTO != 0
+    }
+
+    #[inline]
+    pub(super) fn is_enabled(self) -> bool {
+        self.0 & (DISABLED | OUT_OF_MEMORY) == 0
+    }
+
+    pub(super) fn is_out_of_memory(self) -> bool {
+        self.0 & OUT_OF_MEMORY != 0
+    }
+}
+
+/// What steers `auto`. It is written with each sample, so it has a line of its own.
+#[repr(align(64))]
+struct AutoSamples {
+    taken: AtomicU64,
+    live: AtomicI64,
+}
+
+pub(super) struct Control {
+    settings: AtomicU64,
+    seed: AtomicU64,
+    next_stream: AtomicU64,
+    was_disabled: AtomicBool,
+    was_fixed: AtomicBool,
+    /// The complement of the finest interval used, and the coarsest.
+    intervals: [AtomicU64; 2],
+    auto: AutoSamples,
+}
+
+impl Control {
+    pub(super) const fn new() -> Self {
+        Self {
+            settings: AtomicU64::new(0),
+            seed: AtomicU64::new(0),
+            next_stream: AtomicU64::new(0),
+            was_disabled: AtomicBool::new(false),
+            was_fixed: AtomicBool::new(false),
+            intervals: [const { AtomicU64::new(0) }; 2],
+            auto: AutoSamples {
+                taken: AtomicU64::new(0),
+                live: AtomicI64::new(0),
+            },
+        }
+    }
+
+    #[inline]
+    pub(super) fn settings(&self) -> Settings {
+        Settings(self.settings.load(Acquire))
+    }
+
+    /// Applies `config`, except for what the program has already set from code.
+    pub(super) fn configure(&self, config: Config, seed: u64, live_limit: u32) {
+        self.seed.store(seed, Relaxed);
+        let switch = |bits| Self::with_switch(bits, config.enabled);
+        self.change(|old| (old.0 & SWITCH_IS_SET == 0).then(|| switch(old.0)));
+        let interval = |bits| self.with_interval(bits, config.interval, live_limit);
+        self.change(|old| (!old.has_interval()).then(|| interval(old.0)));
+    }
+
+    pub(super) fn set_enabled(&self, enabled: bool) {
+        self.change(|old| Some(Self::with_switch(old.0, enabled)));
+    }
+
+    pub(super) fn set_interval(&self, interval: Interval, live_limit: u32) {
+        self.change(|old| Some(self.with_interval(old.0, interval, live_limit)));
+    }
+
+    #[cold]
+    pub(super) fn run_out_of_memory(&self) {
+        self.settings.fetch_or(OUT_OF_MEMORY, Relaxed);
+    }
+
+    fn with_switch(bits: u64, enabled: bool) -> u64 {
+        bits & !DISABLED | SWITCH_IS_SET | if enabled { 0 } else { DISABLED }
+    }
+
+    fn with_interval(&self, bits: u64, interval: Interval, live_limit: u32) -> u64 {
+        let auto = || AUTO | self.auto_interval(live_limit);
+        bits & !(INTERVAL | AUTO) | interval.as_bytes().unwrap_or_else(auto)
+    }
+
+    #[cold]
+    fn change(&self, new_bits: impl Fn(Settings) -> Option<u64>) {
+        let mut new = Settings::UNSET;
+        let update = |old| new_bits(Settings(old)).inspect(|&bits| new = Settings(bits));
+        if self.settings.fetch_update(AcqRel, Acquire, update).is_err() {
+            return;
+        }
+        self.was_disabled.fetch_or(new.0 & DISABLED != 0, Relaxed);
+        if new.has_interval() {
+            self.was_fixed.fetch_or(!new.is_auto(), Relaxed);
+            if new.is_enabled() {
+                self.intervals[0].fetch_max(!new.interval_bytes(), Relaxed);
+                self.intervals[1].fetch_max(new.interval_bytes(), Relaxed);
+            }
+        }
+    }
+
+    /// Only the samples that `auto` took count. Those of a fixed interval have memory of their own.
+    #[inline]
+    fn auto_interval(&self, live_limit: u32) -> u64 {
+        let live = self.auto.live.load(Relaxed).max(0) as u64;
+        auto::after_samples(self.auto.taken.load(Relaxed))
+            .max(auto::under_pressure(live, live_limit.into()))
+    }
+
+    /// Moves `auto` along its schedule, for a sample that it has taken or that has been freed.
+    #[inline]
+    pub(super) fn steer_auto(&self, live_change: i64, live_limit: u32) {
+        if live_change >= 0 && auto::after_samples(self.auto.taken.load(Relaxed)) < auto::SETTLED {
+            self.auto.taken.fetch_add(1, Relaxed);
+        }
+        self.auto.live.fetch_add(live_change, Relaxed);
+        let bytes = self.auto_interval(live_limit);
+        let is_behind = |now: Settings| now.is_auto() && now.interval_bytes() != bytes;
+        if is_behind(self.settings()) {
+            self.change(|old| is_behind(old).then_some(old.0 & !INTERVAL | bytes));
+        }
+    }
+
+    /// The finest and the coarsest interval used so far; zeros if sampling was never on.
+    pub(super) fn interval_range(&self) -> (u64, u64) {
+        let [not_min, max] = self.intervals.each_ref().map(|bytes| bytes.load(Relaxed));
+        ((!not_min).min(max), max)
+    }
+
+    pub(super) fn was_disabled(&self) -> bool {
+        self.was_disabled.load(Relaxed)
+    }
+
+    /// Whether the program has ever decided how many samples there are.
+    pub(super) fn was_fixed(&self) -> bool {
+        self.was_fixed.load(Relaxed)
+    }
+
+    /// A sampler with a stream of random numbers that no other has.
+    pub(super) fn new_sampler(&self, interval: Interval) -> Sampler {
+        let stream = self.next_stream.fetch_add(1, Relaxed);
+        Sampler::with_stream(interval, self.seed.load(Relaxed), stream)
+    }
+
+    pub(super) fn reseed(&self, salt: u64) {
+        self.seed.store(mix(self.seed.load(Relaxed), salt), Relaxed);
+    }
+}

@@ -1,0 +1,44 @@
+//! What an event brings with it.
+
+use crate::unwind::StackTrace;
+
+/// A block of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// Its address. In a named heap, any number that no other live block has.
+    pub address: usize,
+    /// Its size in bytes.
+    pub size: usize,
+}
+
+/// The time of one event. Most events never ask for it.
+pub trait Clock {
+    /// Nanoseconds since recording started. It may be asked several times.
+    fn now_ns(&mut self) -> u64;
+}
+
+impl Clock for u64 {
+    fn now_ns(&mut self) -> u64 {
+        *self
+    }
+}
+
+/// Where an allocation comes from. It is asked only for a sample.
+pub trait Origin {
+    /// The number of the current phase.
+    fn phase(&self) -> u16;
+
+    /// Gives `visit` the stack.
+    fn with_stack<R>(self, visit: impl FnOnce(StackTrace<'_>) -> R) -> R;
+}
+
+/// A phase, and a stack that is already known.
+impl Origin for (u16, StackTrace<'_>) {
+    fn phase(&self) -> u16 {
+        self.0
+    }
+
+    fn with_stack<R>(self, visit: impl FnOnce(StackTrace<'_>) -> R) -> R {
+        visit(self.1)
+    }
+}

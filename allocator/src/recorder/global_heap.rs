@@ -1,0 +1,137 @@
+//! The events of the global heap.
+//!
+//! A registered thread need not report a call that fits under its counter's limit, unless the
+//! filter may have the freed block.
+
+use super::samples::Allocation;
+use super::thread_sampler::MAX_UNSEEN;
+use super::{Block, Clock, GLOBAL_HEAP, Limits, Origin, Recorder, ThreadState};
+use crate::tables::filter::Filter;
+use crate::tables::live::{LiveSample, Vacancy};
+
+/// The sample, if any, of a block that is about to be reallocated.
+#[derive(Debug)]
+#[must_use]
+pub struct Detached(pub(crate) Option<(LiveSample, Vacancy)>);
+
+impl<L: Limits> Recorder<L> {
+    #[inline]
+    pub(crate) fn global_filter(&self) -> Filter<'_> {
+        Filter(self.filter.as_ref())
+    }
+
+    /// A block has been allocated.
+    #[inline]
+    pub fn allocated(
+        &self,
+        thread: &mut ThreadState<'_>,
+        block: Block,
+        origin: impl Origin,
+        clock: &mut impl Clock,
+    ) {
+        self.add_block(thread, block, false, origin, clock);
+        self.end_event(thread, clock);
+    }
+
+    /// A block is about to be freed. Its address may be anyone's once the allocator has it back.
+    #[inline]
+    pub fn freed(&self, thread: &mut ThreadState<'_>, block: Block, clock: &mut impl Clock) {
+        let detached = self.detach(thread, block.address);
+        self.remove_block(thread, block.size, detached, clock);
+        self.end_event(thread, clock);
+    }
+
+    /// A block is about to be reallocated. The result goes to [`Self::reallocated`] or, if the
+    /// allocator refuses, to [`Self::reattach`].
+    #[inline]
+    pub fn detach(&self, thread: &ThreadState<'_>, address: usize) -> Detached {
+        let live = &self.heaps[usize::from(GLOBAL_HEAP)].live;
+        Detached(live.remove(address as u64, self.global_filter(), thread.last_segment))
+    }
+
+    /// A block of `old_size` has become `block`.
+    #[inline]
+    pub fn reallocated(
+        &self,
+        thread: &mut ThreadState<'_>,
+        (old_size, detached): (usize, Detached),
+        block: Block,
+        origin: impl Origin,
+        clock: &mut impl Clock,
+    ) {
+        self.remove_block(thread, old_size, detached, clock);
+        self.add_block(thread, block, block.size > old_size, origin, clock);
+        self.end_event(thread, clock);
+    }
+
+    /// A block stays as it was.
+    pub fn reattach(&self, detached: Detached) {
+        if let Some((sample, vacancy)) = detached.0 {
+            let live = &self.heaps[usize::from(GLOBAL_HEAP)].live;
+            live.insert(vacancy, &sample, self.global_filter());
+        }
+    }
+
+    /// The allocator has refused a request. A call that passes unseen is counted without waiting to
+    /// see that it was granted, so a thread whose small requests fail lets none pass any more.
+    pub fn refused(&self, thread: &mut ThreadState<'_>, size: usize, clock: &mut impl Clock) {
+        if (size as u64) < MAX_UNSEEN {
+            thread.see_every_call();
+        }
+        self.end_event(thread, clock);
+    }
+
+    #[inline]
+    fn add_block(
+        &self,
+        thread: &mut ThreadState<'_>,
+        block: Block,
+        regrown: bool,
+        origin: impl Origin,
+        clock: &mut impl Clock,
+    ) {
+        let position = thread.position();
+        let site = match thread.sampler.sample(position, block.size, &self.control) {
+            Some(sample) => {
+                let allocation = Allocation {
+                    heap: GLOBAL_HEAP,
+                    key: block.address as u64,
+                    size: block.size as u64,
+                    sample,
+                    regrown,
+                    under_auto: thread.sampler.settings.is_auto(),
+                };
+                self.add_sample::<true>(thread, allocation, origin, clock)
+            }
+            None if thread.meter.is_some() => self.site_of(origin),
+            None => None,
+        };
+        if let Some(meter) = &mut thread.meter {
+            meter.allocated(block.size, site);
+        }
+        // The bytes count after the sample is in place, so that a peak made by this block has it.
+        self.count_allocated(thread, block.size, clock);
+    }
+
+    #[inline]
+    fn remove_block(
+        &self,
+        thread: &mut ThreadState<'_>,
+        size: usize,
+        detached: Detached,
+        clock: &mut impl Clock,
+    ) {
+        if let Some((sample, vacancy)) = detached.0 {
+            self.retire(thread, GLOBAL_HEAP, &sample, clock);
+            thread.last_segment = vacancy.segment();
+            match thread.spare {
+                None if thread.counters.is_some() => thread.spare = Some(vacancy),
+                _ => self.heaps[usize::from(GLOBAL_HEAP)].live.release(vacancy),
+            }
+        }
+        if let Some(meter) = &mut thread.meter {
+            meter.freed(size);
+        }
+        self.count_freed(thread, size);
+    }
+}

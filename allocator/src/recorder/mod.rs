@@ -1,0 +1,181 @@
+//! The recorder: a value that takes events, and gives snapshots.
+//!
+//! It has no statics, and reads neither a clock nor a stack by itself. So a test, `loom` or a
+//! generator of histories drives a small one just as the hooks drive the process's own.
+
+#![deny(unsafe_code)]
+
+mod control;
+mod event;
+mod global_heap;
+pub(crate) mod meter;
+mod named_heaps;
+mod samples;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod thread_sampler;
+mod thread_state;
+mod totals;
+
+use std::fmt;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+
+use heapsift_sampler::Interval;
+
+pub use control::Config;
+use control::Control;
+pub use event::{Block, Clock, Origin};
+pub use global_heap::Detached;
+pub use snapshot::{Snapshot, Span, has_memory_for};
+pub use thread_state::ThreadState;
+pub use totals::Totals;
+
+use crate::memory::LazyArray;
+use crate::tables::bins::Bins;
+use crate::tables::counters::Registry;
+use crate::tables::held_stacks::HeldStacks;
+use crate::tables::history::History;
+use crate::tables::level::Level;
+use crate::tables::live::{LiveTable, segment_bytes};
+use crate::tables::stacks::StackTable;
+use crate::tables::timeline::Timeline;
+pub use crate::tables::{
+    bins::Distribution,
+    limits::{FullSize, LIVE_SEGMENTS, Limits},
+    site::{Context, Site},
+    timeline::Checkpoint,
+    tree::{CUT, Node, OVERFLOW},
+    weight::Estimate,
+};
+
+/// The number of the heap that the global allocator serves.
+pub const GLOBAL_HEAP: u16 = 0;
+/// Named heaps are numbered from 1 to this. A higher number has its allocations recorded but not
+/// followed, so that it can stand for any number of heaps.
+pub const MAX_HEAPS: u16 = 64;
+/// The phase of an allocation made outside any.
+pub const NO_PHASE: u16 = 0;
+
+const NAMED_FILTER_BYTES: usize = 8 << 10;
+/// The copies of the overall histograms.
+const LANES: usize = 16;
+
+struct Heap<L> {
+    live: LiveTable<L>,
+    level: Level,
+    /// The bytes that found the live table full, since the last reset.
+    untracked_bytes: AtomicU64,
+    /// A named heap's filter.
+    filter: LazyArray<AtomicU8>,
+}
+
+/// The tables of one process, within the limits `L`. No method ever waits for another thread.
+#[repr(C)]
+pub struct Recorder<L: Limits> {
+    control: Control,
+    threads: Registry,
+    timeline: Timeline,
+    stacks: StackTable<L>,
+    held_stacks: HeldStacks<L>,
+    history: History<L>,
+    /// For each lane, the global heap's sizes and its lifetimes.
+    histograms: LazyArray<[Bins; 2]>,
+    /// By number.
+    heaps: [Heap<L>; MAX_HEAPS as usize + 1],
+    /// The global heap's filter. It is in place, so that a free finds it without a load.
+    filter: L::Filter,
+}
+
+impl<L: Limits> Recorder<L> {
+    /// What the live tables may take under `auto`, besides each heap's first segment. That is the
+    /// next three segments of one heap, and some for the others.
+    const LIVE_BYTES_UNDER_AUTO: usize = 6 * segment_bytes(L::LIVE_SEGMENTS[1])
+        + 2 * segment_bytes(L::LIVE_SEGMENTS[2])
+        + segment_bytes(L::LIVE_SEGMENTS[3]);
+
+    /// The most memory that the tables take under `auto`, apart from the threads' counters.
+    pub const MAX_BYTES_UNDER_AUTO: usize = size_of::<Self>()
+        + Self::LIVE_BYTES_UNDER_AUTO
+        + (MAX_HEAPS as usize + 1) * (segment_bytes(L::LIVE_SEGMENTS[0]) + NAMED_FILTER_BYTES)
+        + StackTable::<L>::MAX_BYTES
+        + HeldStacks::<L>::MAX_BYTES
+        + History::<L>::MAX_BYTES
+        + Timeline::MAX_BYTES
+        + LANES * size_of::<[Bins; 2]>();
+
+    /// An empty recorder. It records every block until it is configured.
+    pub const fn new() -> Self {
+        Self {
+            control: Control::new(),
+            threads: Registry::new(),
+            timeline: Timeline::new(),
+            stacks: StackTable::new(),
+            held_stacks: HeldStacks::new(),
+            history: History::new(),
+            histograms: LazyArray::new(),
+            heaps: [const {
+                Heap {
+                    live: LiveTable::new(),
+                    level: Level::new(),
+                    untracked_bytes: AtomicU64::new(0),
+                    filter: LazyArray::new(),
+                }
+            }; _],
+            filter: L::EMPTY_FILTER,
+        }
+    }
+
+    /// Applies the starting settings. With no seed among them, it takes `random_seed`.
+    pub fn configure(&self, config: Config, random_seed: u64) {
+        let seed = config.seed.unwrap_or(random_seed);
+        self.control.configure(config, seed, L::LIVE_UNDER_AUTO);
+    }
+
+    /// Switches sampling. A thread follows at its next event, or at [`Self::flush`].
+    pub fn set_enabled(&self, enabled: bool) {
+        self.control.set_enabled(enabled);
+    }
+
+    /// Whether sampling is on.
+    pub fn is_enabled(&self) -> bool {
+        self.control.settings().is_enabled()
+    }
+
+    /// Whether sampling has ever been on.
+    pub fn was_enabled(&self) -> bool {
+        self.control.interval_range().1 != 0
+    }
+
+    /// Sets the interval, with the reach of [`Self::set_enabled`].
+    pub fn set_interval(&self, interval: Interval) {
+        self.control.set_interval(interval, L::LIVE_UNDER_AUTO);
+    }
+
+    /// The interval as it was set.
+    pub fn interval(&self) -> Interval {
+        match self.control.settings() {
+            fixed if fixed.has_interval() && !fixed.is_auto() => {
+                Interval::bytes(fixed.interval_bytes())
+            }
+            _ => Interval::AUTO,
+        }
+    }
+
+    /// Gives later samplers other random numbers, for the sake of a forked child.
+    pub(crate) fn reseed(&self, salt: u64) {
+        self.control.reseed(salt);
+    }
+}
+
+impl<L: Limits> Default for Recorder<L> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<L: Limits> fmt::Debug for Recorder<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recorder").finish_non_exhaustive()
+    }
+}

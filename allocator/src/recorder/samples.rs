@@ -1,0 +1,241 @@
+//! The birth and the death of a sample, in any heap.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use heapsift_sampler::Sample;
+
+use super::{
+    Clock, Context, GLOBAL_HEAP, Heap, LANES, Limits, NAMED_FILTER_BYTES, Origin, Recorder,
+    ThreadState,
+};
+use crate::memory::NoRoom;
+use crate::sys::prefetch;
+use crate::tables::bins::Bins;
+use crate::tables::filter::{Filter, Presence};
+use crate::tables::held_stacks::Hold;
+use crate::tables::live::{LiveSample, Vacancy};
+use crate::tables::stacks::{Found, Stack};
+use crate::tables::weight::Weight;
+
+/// A block that has been sampled.
+#[derive(Clone, Copy)]
+pub(super) struct Allocation {
+    pub(super) heap: u16,
+    pub(super) key: u64,
+    pub(super) size: u64,
+    pub(super) sample: Sample,
+    pub(super) regrown: bool,
+    pub(super) under_auto: bool,
+}
+
+impl<L: Limits> Recorder<L> {
+    /// Charges a sample to its site, and follows it if there is room. Gives the site.
+    /// `IS_GLOBAL` says whether its heap is the global one.
+    #[inline(never)]
+    pub(super) fn add_sample<const IS_GLOBAL: bool>(
+        &self,
+        thread: &mut ThreadState<'_>,
+        new: Allocation,
+        origin: impl Origin,
+        clock: &mut impl Clock,
+    ) -> Option<u32> {
+        let number = if IS_GLOBAL { GLOBAL_HEAP } else { new.heap };
+        let heap = self.heaps.get(usize::from(number));
+        // The slot comes first, so that its lines arrive during the walk.
+        let place = heap.and_then(|heap| self.reserve::<IS_GLOBAL>(thread, heap, new.key));
+        let Some((site, hold)) = self.intern(number, origin, place.is_some()) else {
+            place.map(|(heap, _, vacancy)| heap.live.release(vacancy));
+            return None;
+        };
+        let born_ns = self.note_time(clock);
+        let weight = Weight::of(new.sample);
+        site.sums.add_allocation(new.size, weight, new.regrown);
+        if IS_GLOBAL {
+            thread.unflushed_blocks += (weight.count + 0.5) as i64 as u64;
+            if let Some([sizes, _]) = self.histograms_of(thread) {
+                sizes.add(new.size, weight.fixed_count());
+            }
+        }
+        let is_followed = place.is_some_and(|(heap, filter, vacancy)| {
+            self.drop_stale::<IS_GLOBAL>(number, heap, filter, new.key);
+            let sample = LiveSample {
+                key: new.key,
+                weight,
+                site: site.id,
+                hold,
+                born_ns,
+                born: self.timeline.now(),
+                peak_number: heap.level.peak_number(),
+                regrown: new.regrown,
+                under_auto: new.under_auto,
+            };
+            if IS_GLOBAL {
+                thread.last_segment = vacancy.segment();
+                heap.live.insert(vacancy, &sample, filter);
+                return true;
+            }
+            let inserted = self.or_stop(heap.live.insert_drainable(vacancy, &sample, filter));
+            inserted
+                .inspect(|()| heap.level.add(weight.bytes as i64, || born_ns))
+                .is_some()
+        });
+        if let Some(heap) = heap.filter(|_| !is_followed) {
+            heap.untracked_bytes.fetch_add(weight.bytes, Relaxed);
+        }
+        if new.under_auto {
+            self.control
+                .steer_auto(is_followed.into(), L::LIVE_UNDER_AUTO);
+        }
+        Some(site.id)
+    }
+
+    /// The site of a block of the global heap that is measured but not sampled.
+    #[cold]
+    pub(super) fn site_of(&self, origin: impl Origin) -> Option<u32> {
+        Some(self.intern(GLOBAL_HEAP, origin, false)?.0.id)
+    }
+
+    #[inline]
+    fn intern(
+        &self,
+        heap: u16,
+        origin: impl Origin,
+        may_hold: bool,
+    ) -> Option<(Found<'_>, Option<Hold>)> {
+        let phase = origin.phase();
+        origin.with_stack(|trace| {
+            let stack = Stack::new(trace.frames(), trace.is_cut(), trace.hash());
+            let site = self.or_stop(self.stacks.intern(stack, Context { heap, phase }))?;
+            let hold = (may_hold && !site.is_whole).then(|| self.held_stacks.hold(stack));
+            Some((site, hold.flatten()))
+        })
+    }
+
+    #[inline]
+    fn reserve<'a, const IS_GLOBAL: bool>(
+        &'a self,
+        thread: &mut ThreadState<'_>,
+        heap: &'a Heap<L>,
+        key: u64,
+    ) -> Option<(&'a Heap<L>, Filter<'a>, Vacancy)> {
+        let (filter, spare) = match IS_GLOBAL {
+            true => (self.global_filter(), thread.spare.take()),
+            false => (
+                Filter(self.or_stop(heap.filter.get_or_map(NAMED_FILTER_BYTES))?),
+                None,
+            ),
+        };
+        let vacancy =
+            spare.or_else(|| self.or_stop(heap.live.reserve(|bytes| self.may_grow(bytes))))?;
+        heap.live.prefetch(&vacancy, key);
+        filter.byte_of(key).map(prefetch);
+        Some((heap, filter, vacancy))
+    }
+
+    fn may_grow(&self, bytes: usize) -> bool {
+        let mapped = self.heaps.iter().map(|heap| heap.live.mapped_bytes(1));
+        self.control.was_fixed() || mapped.sum::<usize>() + bytes <= Self::LIVE_BYTES_UNDER_AUTO
+    }
+
+    /// Sampling stops for good when the system refuses memory.
+    #[inline]
+    fn or_stop<T>(&self, result: Result<T, NoRoom>) -> Option<T> {
+        if let Err(NoRoom::OutOfMemory) = result {
+            self.control.run_out_of_memory();
+        }
+        result.ok()
+    }
+
+    #[inline]
+    fn histograms_of(&self, thread: &ThreadState<'_>) -> Option<&[Bins; 2]> {
+        self.or_stop(self.histograms.get_or_map(LANES))?
+            .get(thread.lane(LANES))
+    }
+
+    /// Ends an earlier sample at the same address, whose free was not seen. In the global heap that
+    /// is rare, so it is sought only where the search is cheap.
+    #[inline]
+    fn drop_stale<const IS_GLOBAL: bool>(
+        &self,
+        number: u16,
+        heap: &Heap<L>,
+        filter: Filter<'_>,
+        key: u64,
+    ) {
+        #[cold]
+        #[inline(never)]
+        fn search<L: Limits>(
+            recorder: &Recorder<L>,
+            number: u16,
+            heap: &Heap<L>,
+            filter: Filter<'_>,
+            key: u64,
+        ) {
+            if let Some((stale, vacancy)) = heap.live.remove(key, filter, 0) {
+                heap.live.release(vacancy);
+                recorder.end_life(number, &stale, 0);
+            }
+        }
+        match filter.presence(key) {
+            Presence::Absent => {}
+            Presence::Unknown if IS_GLOBAL => {}
+            _ => search(self, number, heap, filter, key),
+        }
+    }
+
+    /// Takes account of a sample that has been freed, and removed from its table.
+    #[inline]
+    pub(super) fn retire(
+        &self,
+        thread: &ThreadState<'_>,
+        heap: u16,
+        sample: &LiveSample,
+        clock: &mut impl Clock,
+    ) {
+        let Some(site) = self.stacks.site(sample.site) else {
+            return;
+        };
+        site.prefetch();
+        let lifetime = self.note_time(clock).saturating_sub(sample.born_ns);
+        let noise = sample.born_ns ^ sample.key;
+        site.add_lifetime(lifetime, sample.weight, noise);
+        if heap == GLOBAL_HEAP
+            && let Some([_, lifetimes]) = self.histograms_of(thread)
+        {
+            lifetimes.add(lifetime, sample.weight.fixed_count());
+        }
+        self.end_life(heap, sample, noise);
+    }
+
+    /// What every death needs, also one whose time is unknown.
+    #[inline]
+    fn end_life(&self, number: u16, sample: &LiveSample, noise: u64) {
+        let Some(heap) = self.heaps.get(usize::from(number)) else {
+            return;
+        };
+        let peak = heap.level.peak_number();
+        if peak != sample.peak_number
+            && let Some(site) = self.stacks.site(sample.site)
+        {
+            site.freed_since_peak.add(peak, sample.weight);
+        }
+        let now = self.timeline.now();
+        if now != sample.born
+            && !self
+                .history
+                .add(sample.site, sample.born, now, sample.weight, noise)
+        {
+            self.control.run_out_of_memory();
+        }
+        if number != GLOBAL_HEAP {
+            heap.level
+                .add((sample.weight.bytes as i64).wrapping_neg(), || 0);
+        }
+        if let Some(hold) = sample.hold {
+            self.held_stacks.release(hold);
+        }
+        if sample.under_auto {
+            self.control.steer_auto(-1, L::LIVE_UNDER_AUTO);
+        }
+    }
+}

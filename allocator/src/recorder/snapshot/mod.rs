@@ -1,0 +1,167 @@
+//! A copy of the tables as plain data, taken while the program runs. Recording ends here.
+
+mod held;
+mod spans;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use held::HeldSites;
+pub use spans::Span;
+use spans::Spans;
+
+use super::{Checkpoint, Clock, Distribution, Limits, Node, Recorder, Site, Totals};
+use crate::tables::level::is_later;
+use crate::unwind::Module;
+
+/// All that a recorder knows.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    /// The frames of the call-path tree. Index 0 stands for no frame.
+    pub nodes: Vec<Node>,
+    /// The modules that addresses lie in, where the walker knows them.
+    pub modules: Vec<Module>,
+    /// By id. One that is unused, or that was only measured, has no samples.
+    pub sites: Vec<Site>,
+    /// The counted figures.
+    pub totals: Totals,
+    /// When the global heap peaked.
+    pub peak_at_ns: u64,
+    /// From the start of the run to the snapshot's own moment.
+    pub timeline: Vec<Checkpoint>,
+    /// What each site held at each of those checkpoints, in the order of the sites.
+    pub spans: Vec<Span>,
+    /// The global heap's blocks by size.
+    pub sizes: Distribution,
+    /// Its freed blocks by nanoseconds lived.
+    pub lifetimes: Distribution,
+    /// For each heap, the bytes that found its live table full since its last reset.
+    pub untracked_bytes: Vec<u64>,
+    /// The finest and the coarsest interval used.
+    pub intervals: (u64, u64),
+    /// Whether sampling has ever been off.
+    pub paused: bool,
+    /// Whether sampling stopped for want of memory.
+    pub out_of_memory: bool,
+    /// What the growing tables take.
+    pub memory_bytes: usize,
+}
+
+/// Rust aborts when an allocation fails, so a step that allocates first asks for what it may need.
+pub fn has_memory_for(bytes: u64) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let is_granted =
+        usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
+    std::hint::black_box(probe);
+    is_granted
+}
+
+/// Enough for all that is small beside the tables: the histograms, the checkpoints, the modules.
+const SMALL_PARTS_BYTES: u64 = 512 << 10;
+
+/// Makes `sites` at least `len` long.
+fn grow(sites: &mut Vec<Site>, len: usize) -> Option<()> {
+    if len > sites.len() {
+        sites.try_reserve(len - sites.len()).ok()?;
+        sites.resize(len, Site::default());
+    }
+    Some(())
+}
+
+impl<L: Limits> Recorder<L> {
+    /// Copies the tables, and holds no thread up. It is `None` if memory is refused.
+    ///
+    /// The parts are read in an order in which each has all that the one before refers to.
+    pub fn snapshot(&self, clock: &mut impl Clock) -> Option<Snapshot> {
+        has_memory_for(SMALL_PARTS_BYTES).then_some(())?;
+        let totals = self.totals(clock);
+        let now = self.timeline.now();
+        let last = Checkpoint {
+            at_ns: clock.now_ns(),
+            blocks: self.timeline.blocks(),
+            live_bytes: totals.live,
+            highest_bytes: self.global_level().recent_peak().max(totals.live),
+        };
+        let timeline = self.timeline.thinned(now, last);
+        let mut spans = Spans::new(now, &timeline);
+        for entry in self.history.iter() {
+            spans.add_freed(entry)?;
+        }
+
+        let mut held = HeldSites::default();
+        let mut sites = self.sites_with_live_figures(&mut held, &mut spans)?;
+        grow(&mut sites, self.stacks.id_limit() as usize)?;
+        for (id, site) in (0..).zip(&mut sites) {
+            if self.stacks.is_published(id) {
+                self.stacks.site(id)?.copy_to(site);
+            }
+        }
+        let first_held = sites.len() as u32;
+        let nodes = held.finish(&self.stacks.tree, &mut sites)?;
+
+        has_memory_for(SMALL_PARTS_BYTES).then_some(())?;
+        let histogram =
+            |kind| Distribution::sum(self.histograms.get().iter().map(move |lane| &lane[kind]));
+        let heaps = self.heaps.iter();
+        Some(Snapshot {
+            nodes,
+            modules: Vec::new(),
+            sites,
+            totals,
+            peak_at_ns: self.global_level().peak_at_ns().min(last.at_ns),
+            spans: spans.finish(first_held),
+            timeline: timeline.iter().map(|&(checkpoint, _)| checkpoint).collect(),
+            sizes: histogram(0),
+            lifetimes: histogram(1),
+            untracked_bytes: heaps
+                .map(|heap| heap.untracked_bytes.load(Relaxed))
+                .collect(),
+            intervals: self.control.interval_range(),
+            paused: self.control.was_disabled(),
+            out_of_memory: self.control.settings().is_out_of_memory(),
+            memory_bytes: self.memory_bytes(),
+        })
+    }
+
+    /// A site held at the peak what it has freed since, and its live samples from before the peak.
+    fn sites_with_live_figures(
+        &self,
+        held: &mut HeldSites,
+        spans: &mut Spans<'_>,
+    ) -> Option<Vec<Site>> {
+        let mut sites = Vec::new();
+        grow(&mut sites, self.stacks.id_limit() as usize)?;
+        let peaks = self.heaps.each_ref().map(|heap| heap.level.peak_number());
+        for (id, site) in (0..).zip(&mut sites) {
+            if let Some(sums) = self.stacks.site(id)
+                && let Some(&peak) = peaks.get(usize::from(sums.context().heap))
+            {
+                site.at_peak = sums.freed_since_peak.read(peak);
+            }
+        }
+        for (heap, peak) in self.heaps.iter().zip(peaks) {
+            let read_path = |sample: &_| held::read_path(&self.held_stacks, sample);
+            heap.live.for_each(read_path, |sample, path| {
+                grow(&mut sites, sample.site as usize + 1)?;
+                let (id, site) = match path {
+                    Some(path) => held.site_for(&sample, path)?,
+                    None => (sample.site, &mut sites[sample.site as usize]),
+                };
+                site.live.add(sample.weight);
+                if is_later(peak, sample.peak_number) {
+                    site.at_peak.add(sample.weight);
+                }
+                spans.add_live(id, &sample)
+            })?;
+        }
+        Some(sites)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        let heaps = self.heaps.iter();
+        (heaps.map(|heap| heap.live.mapped_bytes(0) + heap.filter.mapped_bytes())).sum::<usize>()
+            + self.threads.used_bytes()
+            + self.stacks.used_bytes()
+            + self.held_stacks.mapped_bytes()
+            + self.history.mapped_bytes()
+    }
+}

@@ -1,0 +1,103 @@
+//! One thread's sampler, kept in step with its counter and with the settings.
+
+use heapsift_sampler::{Interval, Sample, Sampler};
+
+use super::control::{Control, Settings};
+
+/// A thread looks at the settings at least once in this many bytes.
+pub(super) const MAX_UNSEEN: u64 = 64 << 10;
+
+pub(super) struct ThreadSampler {
+    /// `None` until the settings have an interval.
+    sampler: Option<Sampler>,
+    pub(super) settings: Settings,
+    /// The count of allocated bytes that the sampler has been told of.
+    position: u64,
+}
+
+impl ThreadSampler {
+    pub(super) const NEW: Self = Self {
+        sampler: None,
+        settings: Settings::UNSET,
+        position: 0,
+    };
+
+    /// Looks at a block that comes when the thread's counter is at `position`.
+    #[inline]
+    pub(super) fn sample(
+        &mut self,
+        position: u64,
+        size: usize,
+        control: &Control,
+    ) -> Option<Sample> {
+        self.skip_to(position);
+        self.position = position.wrapping_add(size as u64);
+        // A block may be here only because it holds a point of the old interval, so it is weighed
+        // by that one. A large block comes here regardless, and can take the new interval.
+        let is_sampling = self.sampler.is_some() && self.settings.is_enabled();
+        if !is_sampling || size as u64 >= MAX_UNSEEN {
+            self.follow(control);
+        }
+        if !self.settings.is_enabled() || !control.settings().is_enabled() {
+            return None;
+        }
+        match &mut self.sampler {
+            Some(sampler) => sampler.sample(size),
+            None => exact_sample(size),
+        }
+    }
+
+    /// Fewer than this many bytes may pass unseen after `position`.
+    #[inline]
+    pub(super) fn room_after(&mut self, position: u64, control: &Control) -> u64 {
+        self.skip_to(position);
+        self.follow(control);
+        match &self.sampler {
+            _ if !self.settings.is_enabled() => MAX_UNSEEN,
+            Some(sampler) => MAX_UNSEEN.min(sampler.bytes_until_sample() as u64 + 1),
+            None => 0,
+        }
+    }
+
+    #[inline]
+    fn skip_to(&mut self, position: u64) {
+        // A signal handler that allocates in the middle of a count can leave the counter behind.
+        let passed = (position.wrapping_sub(self.position) as i64).max(0);
+        self.position = position;
+        if let Some(sampler) = &mut self.sampler
+            && self.settings.is_enabled()
+        {
+            sampler.skip(passed as usize);
+        }
+    }
+
+    #[inline]
+    fn follow(&mut self, control: &Control) {
+        let settings = control.settings();
+        if settings != self.settings {
+            self.switch_to(settings, control);
+        }
+    }
+
+    #[cold]
+    fn switch_to(&mut self, settings: Settings, control: &Control) {
+        self.settings = settings;
+        if settings.has_interval() {
+            let interval = Interval::bytes(settings.interval_bytes());
+            let sampler = self
+                .sampler
+                .get_or_insert_with(|| control.new_sampler(interval));
+            sampler.set_interval(interval);
+        }
+    }
+
+    /// Goes on from `position` of another counter.
+    pub(super) fn move_to(&mut self, position: u64) {
+        self.position = position;
+    }
+}
+
+#[cold]
+fn exact_sample(size: usize) -> Option<Sample> {
+    Sampler::new(Interval::bytes(1), 0).sample(size)
+}

@@ -1,0 +1,85 @@
+//! What the recorder keeps for each thread.
+
+use std::fmt;
+
+use super::meter::Meter;
+use super::thread_sampler::ThreadSampler;
+use crate::tables::counters::Counters;
+use crate::tables::live::Vacancy;
+
+/// One thread's part of a [`Recorder`](super::Recorder). The thread passes it in with each event.
+pub struct ThreadState<'r> {
+    /// `None` unless the thread is registered. Each of its calls is then an event.
+    pub(super) counters: Option<&'r Counters>,
+    /// Stands in for the counter of allocated bytes until then.
+    pub(super) unregistered_bytes: u64,
+    pub(super) sampler: ThreadSampler,
+    /// The slot of its last freed sample, which its next sample takes.
+    pub(super) spare: Option<Vacancy>,
+    /// The segment in which it last placed or found a sample.
+    pub(super) last_segment: usize,
+    /// Estimated blocks that the timeline doesn't have yet.
+    pub(super) unflushed_blocks: u64,
+    /// Whether no call may pass unseen.
+    pub(super) sees_every_call: bool,
+    pub(crate) meter: Option<Meter>,
+    /// The named heaps share one sampler.
+    pub(super) heap_sampler: ThreadSampler,
+}
+
+impl<'r> ThreadState<'r> {
+    /// The state of a thread that has done nothing yet.
+    pub const fn new() -> Self {
+        Self {
+            counters: None,
+            unregistered_bytes: 0,
+            sampler: ThreadSampler::NEW,
+            spare: None,
+            last_segment: 0,
+            unflushed_blocks: 0,
+            sees_every_call: false,
+            meter: None,
+            heap_sampler: ThreadSampler::NEW,
+        }
+    }
+
+    pub(crate) fn counters(&self) -> Option<&'r Counters> {
+        self.counters
+    }
+
+    /// The thread's count of allocated bytes.
+    #[inline]
+    pub(super) fn position(&self) -> u64 {
+        self.counters.map_or(self.unregistered_bytes, |counters| {
+            counters.allocated.total()
+        })
+    }
+
+    /// Which of `lanes` copies of a table this thread writes, so that busy threads seldom share one.
+    #[inline]
+    pub(super) fn lane(&self, lanes: usize) -> usize {
+        self.counters.map_or(0, Counters::id) as usize % lanes
+    }
+
+    /// Makes each later call of this thread an event.
+    pub(crate) fn see_every_call(&mut self) {
+        self.sees_every_call = true;
+    }
+
+    /// Drops the random numbers that a forked child would otherwise share with its parent.
+    pub(crate) fn restart_samplers(&mut self) {
+        (self.sampler, self.heap_sampler) = (ThreadSampler::NEW, ThreadSampler::NEW);
+    }
+}
+
+impl Default for ThreadState<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for ThreadState<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadState").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,215 @@
+//! The counted totals of the global heap, and when a thread must next call the recorder.
+//!
+//! The bytes allocated and live are sums over the threads' counters, so they are exact for a thread
+//! that is idle. The peak can only be seen in the heap's level, to which each thread flushes before
+//! its live bytes have changed by its *allowance*.
+
+use super::thread_sampler::MAX_UNSEEN;
+use super::{Checkpoint, Clock, GLOBAL_HEAP, Limits, Recorder, ThreadState};
+use crate::tables::counters::Counters;
+use crate::tables::level::Level;
+use crate::tables::timeline::Due;
+
+/// Below this, a busy thread would spend too much of its time calling the recorder.
+const MIN_ALLOWANCE: u64 = 2 << 10;
+/// What the allowances add up to, as threads that are new see it and as long-busy ones do.
+const SHARED_ALLOWANCE: (u64, u64) = (256 << 10, 4 << 20);
+/// The blocks that a thread may keep from the timeline's clock.
+const MAX_UNFLUSHED_BLOCKS: u64 = 16;
+
+/// Counted bytes of the global heap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// Ever allocated.
+    pub allocated: u64,
+    /// Not yet freed.
+    pub live: u64,
+    /// The most that were live at once.
+    pub peak: u64,
+}
+
+impl<L: Limits> Recorder<L> {
+    #[inline]
+    pub(super) fn global_level(&self) -> &Level {
+        &self.heaps[usize::from(GLOBAL_HEAP)].level
+    }
+
+    /// Gives the thread counters of its own, if there is memory. It must call [`Self::unregister`].
+    pub fn register<'r>(&'r self, thread: &mut ThreadState<'r>) {
+        thread.counters = thread.counters.or_else(|| self.threads.register());
+        thread.sampler.move_to(thread.position());
+    }
+
+    /// Takes back all that the thread has. It may go on reporting events.
+    pub fn unregister(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+        self.flush(thread, clock);
+        if let Some(spare) = thread.spare.take() {
+            self.heaps[usize::from(GLOBAL_HEAP)].live.release(spare);
+        }
+        if let Some(counters) = thread.counters.take() {
+            self.threads.release(counters);
+        }
+        thread.sampler.move_to(thread.position());
+    }
+
+    /// Hands over all that the thread has counted, and makes it follow the settings.
+    pub fn flush(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+        if let Some(counters) = thread.counters {
+            self.flush_bytes(counters, counters.unflushed(), clock);
+        }
+        self.flush_blocks(thread, clock);
+        self.end_event(thread, clock);
+    }
+
+    /// Makes the thread's sampler of named heaps follow the settings. The arguments and the result
+    /// are as for [`Self::heap_allocated`].
+    pub(crate) fn heap_room(&self, thread: &mut ThreadState<'_>, position: u64) -> u64 {
+        thread.heap_sampler.room_after(position, &self.control)
+    }
+
+    #[inline]
+    pub(super) fn count_allocated(
+        &self,
+        thread: &mut ThreadState<'_>,
+        size: usize,
+        clock: &mut impl Clock,
+    ) {
+        match thread.counters {
+            Some(counters) => counters.allocated.add(size),
+            None => {
+                thread.unregistered_bytes = thread.unregistered_bytes.wrapping_add(size as u64);
+                self.threads.add_unregistered(size);
+                self.global_level().add(size as i64, || clock.now_ns());
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn count_freed(&self, thread: &ThreadState<'_>, size: usize) {
+        match thread.counters {
+            Some(counters) => counters.freed.add(size),
+            None => self.global_level().add(-(size as i64), || 0),
+        }
+    }
+
+    /// Flushes what is due, and sets how many bytes may pass before the thread's next event.
+    #[inline]
+    pub(super) fn end_event(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+        let room = thread.sampler.room_after(thread.position(), &self.control);
+        let settings = thread.sampler.settings;
+        if !settings.is_enabled() {
+            // With no samples, nothing else would move the timeline.
+            self.note_time(clock);
+        }
+        if let Some(counters) = thread.counters {
+            let allowance = match settings.interval_bytes() {
+                1 => 0,
+                _ => self.allowance(counters),
+            };
+            let mut unflushed = counters.unflushed();
+            // A rise is flushed at once, so that the peak of a small program is as fine as its events.
+            if unflushed.unsigned_abs() >= allowance / 2
+                || self.global_level().would_rise(unflushed)
+            {
+                self.flush_bytes(counters, std::mem::take(&mut unflushed), clock);
+            }
+            let (may_allocate, may_free) = match thread.sees_every_call || thread.meter.is_some() {
+                true => (0, 0),
+                false => (
+                    room.min(allowance.wrapping_sub(unflushed as u64)),
+                    allowance.wrapping_add(unflushed as u64),
+                ),
+            };
+            counters.allocated.allow(may_allocate);
+            counters.freed.allow(may_free);
+        }
+        if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
+            self.flush_blocks(thread, clock);
+        }
+    }
+
+    /// It shrinks as threads grow many, so that together they hide little from the peak. A flush
+    /// writes a line that all threads share, so a thread that has long been busy keeps more.
+    #[inline]
+    fn allowance(&self, counters: &Counters) -> u64 {
+        let (least, most) = SHARED_ALLOWANCE;
+        let shared = (counters.allocated.total() / 4).clamp(least, most);
+        let shared = shared.max(self.global_level().peak() / 32);
+        let thread_bits = u32::BITS - self.threads.threads().saturating_sub(1).leading_zeros();
+        (shared >> thread_bits).clamp(MIN_ALLOWANCE, MAX_UNSEEN)
+    }
+
+    #[inline]
+    fn flush_bytes(&self, counters: &Counters, bytes: i64, clock: &mut impl Clock) {
+        if bytes != 0 {
+            counters.mark_flushed(bytes);
+            self.global_level().add(bytes, || clock.now_ns());
+        }
+    }
+
+    #[inline]
+    fn flush_blocks(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+        let blocks = std::mem::take(&mut thread.unflushed_blocks);
+        if let Some(due) = self.timeline.add_blocks(blocks) {
+            self.log_checkpoint(due, clock.now_ns());
+        }
+    }
+
+    /// Reads the clock. It comes before a sample's event, so that a checkpoint after an idle stretch
+    /// shows that stretch.
+    #[inline]
+    pub(super) fn note_time(&self, clock: &mut impl Clock) -> u64 {
+        let now_ns = clock.now_ns();
+        if let Some(due) = self.timeline.advance_time(now_ns) {
+            self.log_checkpoint(due, now_ns);
+        }
+        now_ns
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn log_checkpoint(&self, due: Due, mut at_ns: u64) {
+        let live_bytes = self.count_live(&mut at_ns);
+        let checkpoint = Checkpoint {
+            at_ns,
+            blocks: self.timeline.blocks(),
+            live_bytes,
+            highest_bytes: self.global_level().take_recent_peak(live_bytes),
+        };
+        self.timeline.log(due, checkpoint);
+    }
+
+    /// The level, with what each thread has not flushed. The peak rises to it.
+    fn count_live(&self, clock: &mut impl Clock) -> u64 {
+        let level = self.global_level();
+        let before = level.live();
+        // Anything larger is in the middle of its flush.
+        let is_settled = |bytes: &i64| bytes.unsigned_abs() <= 2 * MAX_UNSEEN;
+        let unflushed = self
+            .threads
+            .iter()
+            .map(Counters::unflushed)
+            .filter(is_settled);
+        let live = unflushed
+            .sum::<i64>()
+            .wrapping_add(before.min(level.live()));
+        level.observe(live, || clock.now_ns());
+        live.max(0) as u64
+    }
+
+    /// The totals now, in time that follows the number of threads.
+    pub fn totals(&self, clock: &mut impl Clock) -> Totals {
+        let live = self.count_live(clock);
+        let peak = self.global_level().peak();
+        Totals {
+            allocated: self.threads.allocated_bytes().max(peak),
+            live,
+            peak,
+        }
+    }
+
+    /// Calls `on_alarm` once when the live heap is at `live_bytes` or more: now, or in an event.
+    pub fn set_alarm(&self, live_bytes: u64, on_alarm: fn()) {
+        self.global_level().set_alarm(live_bytes, on_alarm);
+    }
+}

@@ -1,0 +1,32 @@
+//! What the recorder needs from the system and the processor.
+//!
+//! Nothing here uses the global allocator, and what a hook calls leaves `errno` as it was.
+
+pub(crate) mod process;
+pub mod side_stack;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "windows.rs")]
+mod system;
+pub(crate) mod thread_exit;
+
+pub use system::now_ns;
+pub(crate) use system::{SavedErrno, map, unmap};
+
+/// Starts to fetch a value's cache line. A sample finds the tables cold, and each atomic write
+/// would otherwise wait for one line before the next is asked for.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    let address = std::ptr::from_ref(value);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags));
+    }
+    _ = address;
+}

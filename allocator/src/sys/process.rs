@@ -1,0 +1,33 @@
+//! Telling a forked child from the process in which recording started.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// The id of the first process; 0 before it is noted, and `u32::MAX` in a child of `fork`.
+static FIRST_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+/// Notes that this process is the one in which recording starts.
+pub(crate) fn note_first() {
+    FIRST_PROCESS.store(std::process::id(), Relaxed);
+}
+
+/// Notes that this process is a child. In a new namespace it may have the first one's id.
+pub(crate) fn note_child() {
+    FIRST_PROCESS.store(u32::MAX, Relaxed);
+}
+
+/// Whether this process is a child, of `fork` or of a raw `clone`. A thread that the child lacks
+/// may hold a lock of the C library for ever.
+#[allow(dead_code, reason = "only some targets ask")]
+pub(crate) fn is_child() -> bool {
+    ![0, std::process::id()].contains(&FIRST_PROCESS.load(Relaxed))
+}
+
+/// Registers handlers that run before each `fork`, and after it in the child.
+pub(crate) fn at_fork(before: extern "C" fn(), in_child: extern "C" fn()) {
+    #[cfg(unix)]
+    // SAFETY: the handlers are safe functions.
+    unsafe {
+        libc::pthread_atfork(Some(before), None, Some(in_child))
+    };
+    _ = (before, in_child);
+}

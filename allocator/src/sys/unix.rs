@@ -1,0 +1,70 @@
+//! `errno`, pages and the clock on Unix.
+
+use std::ffi::c_int;
+use std::ptr::{self, NonNull};
+
+#[cfg(any(target_os = "illumos", target_os = "solaris"))]
+use libc::___errno as errno_location;
+#[cfg(any(target_os = "android", target_os = "netbsd", target_os = "openbsd"))]
+use libc::__errno as errno_location;
+#[cfg(any(target_os = "linux", target_os = "dragonfly"))]
+use libc::__errno_location as errno_location;
+#[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
+use libc::__error as errno_location;
+
+/// Puts `errno` back when dropped.
+pub(crate) struct SavedErrno(*mut c_int, c_int);
+
+impl SavedErrno {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        // SAFETY: the location is this thread's `errno`, which lives as long as the thread.
+        unsafe {
+            let location = errno_location();
+            Self(location, *location)
+        }
+    }
+}
+
+impl Drop for SavedErrno {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: as in `new`; the raw pointer keeps `self` on its thread.
+        unsafe { *self.0 = self.1 };
+    }
+}
+
+/// Zeroed pages that take no memory until they are written.
+pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
+    #[cfg(target_os = "linux")]
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+    #[cfg(not(target_os = "linux"))]
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let _errno = SavedErrno::new();
+    // SAFETY: a new anonymous mapping disturbs nothing.
+    let pages = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, -1, 0) };
+    NonNull::new(pages.cast()).filter(|_| pages != libc::MAP_FAILED)
+}
+
+/// # Safety
+/// `pages` and `bytes` are those of one call to [`map`], and are not used again.
+pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
+    let _errno = SavedErrno::new();
+    // SAFETY: the caller gives the mapping up.
+    unsafe { libc::munmap(pages.as_ptr().cast(), bytes) };
+}
+
+/// Nanoseconds on a monotonic clock with an arbitrary start.
+#[inline]
+pub fn now_ns() -> u64 {
+    let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
+    // SAFETY: `time` is writable, and is a valid `timespec` whether or not the call fills it.
+    let time = unsafe {
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, time.as_mut_ptr());
+        time.assume_init()
+    };
+    (time.tv_sec as u64)
+        .wrapping_mul(1_000_000_000)
+        .wrapping_add(time.tv_nsec as u64)
+}

@@ -1,0 +1,176 @@
+//! Each thread's count of bytes, where any other thread can read it.
+//!
+//! Only a slot's owner writes it. A slot outlives its thread, and the next owner counts on from
+//! there, so the bytes ever allocated are the sum over all slots.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use crate::memory::{FreeList, Segmented, zeroable};
+
+/// Threads past this many at once count through a shared word, which is slower.
+const MAX_THREADS: u32 = 1 << 20;
+
+zeroable! {
+    /// A running total, and how far it may rise before the recorder must be called.
+    #[repr(C)]
+    pub(crate) struct Counter {
+        total: AtomicU64,
+        limit: AtomicU64,
+    }
+}
+
+impl Counter {
+    pub(crate) const fn stopped() -> Self {
+        Self {
+            total: AtomicU64::new(0),
+            limit: AtomicU64::new(0),
+        }
+    }
+
+    /// Adds `bytes` if the total stays under the limit, and says whether it did.
+    #[inline(always)]
+    pub(crate) fn try_add(&self, bytes: usize) -> bool {
+        let total = self.total().wrapping_add(bytes as u64);
+        let fits = total < self.limit.load(Relaxed);
+        if fits {
+            self.total.store(total, Relaxed);
+        }
+        fits
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
+        self.total().wrapping_add(bytes as u64) < self.limit.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&self, bytes: usize) {
+        self.total
+            .store(self.total().wrapping_add(bytes as u64), Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn total(&self) -> u64 {
+        self.total.load(Relaxed)
+    }
+
+    /// Lets fewer than `bytes` more pass.
+    #[inline(always)]
+    pub(crate) fn allow(&self, bytes: u64) {
+        self.limit.store(self.total().wrapping_add(bytes), Relaxed);
+    }
+}
+
+zeroable! {
+    /// Processors fetch lines in pairs, so two threads' counters never share a pair.
+    #[repr(C, align(128))]
+    pub(crate) struct Counters {
+        pub(crate) allocated: Counter,
+        pub(crate) freed: Counter,
+        /// What `allocated - freed` was when it was last flushed to the heap's level.
+        flushed: AtomicU64,
+        id: AtomicU32,
+        next_free: AtomicU32,
+    }
+}
+
+impl Counters {
+    /// Counters that let nothing pass, and so are never written.
+    pub(crate) const fn stopped() -> Self {
+        Self {
+            allocated: Counter::stopped(),
+            freed: Counter::stopped(),
+            flushed: AtomicU64::new(0),
+            id: AtomicU32::new(0),
+            next_free: AtomicU32::new(0),
+        }
+    }
+
+    /// The change in live bytes that the heap's level doesn't have yet.
+    #[inline(always)]
+    pub(crate) fn unflushed(&self) -> i64 {
+        let net = self.allocated.total().wrapping_sub(self.freed.total());
+        net.wrapping_sub(self.flushed.load(Relaxed)) as i64
+    }
+
+    #[inline(always)]
+    pub(crate) fn mark_flushed(&self, bytes: i64) {
+        let flushed = self.flushed.load(Relaxed).wrapping_add_signed(bytes);
+        self.flushed.store(flushed, Relaxed);
+    }
+
+    /// A small number that no other running thread has.
+    #[inline(always)]
+    pub(crate) fn id(&self) -> u32 {
+        self.id.load(Relaxed)
+    }
+}
+
+/// The counters of every thread.
+pub(crate) struct Registry {
+    slots: Segmented<Counters, 32>,
+    slots_used: AtomicU32,
+    free: FreeList,
+    threads: AtomicU32,
+    /// The bytes that threads with no slot have allocated.
+    unregistered_bytes: AtomicU64,
+}
+
+impl Registry {
+    pub(crate) const fn new() -> Self {
+        Self {
+            slots: Segmented::new(),
+            slots_used: AtomicU32::new(0),
+            free: FreeList::new(),
+            threads: AtomicU32::new(0),
+            unregistered_bytes: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn register(&self) -> Option<&Counters> {
+        let take_new =
+            |used| (used < MAX_THREADS && self.slots.get_or_map(used).is_ok()).then_some(used + 1);
+        let id = (self.free.pop(|id| Some(&self.slots.get(id)?.next_free))).or_else(|| {
+            self.slots_used
+                .fetch_update(Relaxed, Relaxed, take_new)
+                .ok()
+        })?;
+        let counters = self.slots.get(id)?;
+        counters.id.store(id, Relaxed);
+        self.threads.fetch_add(1, Relaxed);
+        Some(counters)
+    }
+
+    /// Takes back counters that have been flushed.
+    pub(crate) fn release(&self, counters: &Counters) {
+        counters.allocated.allow(0);
+        counters.freed.allow(0);
+        self.threads.fetch_sub(1, Relaxed);
+        self.free.push(counters.id(), &counters.next_free);
+    }
+
+    /// How many threads are registered.
+    #[inline]
+    pub(crate) fn threads(&self) -> u32 {
+        self.threads.load(Relaxed)
+    }
+
+    pub(crate) fn add_unregistered(&self, allocated_bytes: usize) {
+        self.unregistered_bytes
+            .fetch_add(allocated_bytes as u64, Relaxed);
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Counters> {
+        (0..self.slots_used.load(Relaxed)).filter_map(|id| self.slots.get(id))
+    }
+
+    pub(crate) fn allocated_bytes(&self) -> u64 {
+        let totals = self.iter().map(|counters| counters.allocated.total());
+        totals.fold(self.unregistered_bytes.load(Relaxed), u64::wrapping_add)
+    }
+
+    pub(crate) fn used_bytes(&self) -> usize {
+        self.slots_used.load(Relaxed) as usize * size_of::<Counters>()
+    }
+}

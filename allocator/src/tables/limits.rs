@@ -1,0 +1,51 @@
+//! The sizes of the tables.
+
+use std::sync::atomic::AtomicU8;
+
+/// How many segments a live table may have.
+pub const LIVE_SEGMENTS: usize = 7;
+
+/// The sizes of a recorder's tables. They are part of its type, so that a new recorder is all zeros
+/// and takes no room in the executable's file.
+pub trait Limits {
+    /// The global heap's filter. Its length is a power of two.
+    type Filter: AsRef<[AtomicU8]>;
+    /// That filter, all zeros.
+    const EMPTY_FILTER: Self::Filter;
+    /// The sites that keep their whole stack for good.
+    const WHOLE_SITES: u32;
+    /// The frames that those stacks don't share.
+    const WHOLE_FRAMES: u32;
+    /// The sites for each length of shortened stack.
+    const SHORT_SITES: u32;
+    /// The stacks that are kept whole only while they hold a live sample. It is a multiple of 8.
+    const HELD_STACKS: usize;
+    /// The live samples in each segment of a heap's table: at most 2²² in each.
+    const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS];
+    /// The live samples that `auto` plans for.
+    const LIVE_UNDER_AUTO: u32;
+    /// The buckets in the history of freed samples.
+    const HISTORY_BUCKETS: usize;
+}
+
+/// The limits of the process's own recorder.
+#[derive(Debug)]
+pub struct FullSize;
+
+impl Limits for FullSize {
+    /// It covers 1 GiB of addresses before it wraps round.
+    type Filter = [AtomicU8; 8 << 20];
+    #[allow(
+        clippy::declare_interior_mutable_const,
+        reason = "it is an initial value"
+    )]
+    const EMPTY_FILTER: Self::Filter = [const { AtomicU8::new(0) }; _];
+    const WHOLE_SITES: u32 = 106_000;
+    const WHOLE_FRAMES: u32 = 1_100_000;
+    const SHORT_SITES: u32 = 1024;
+    const HELD_STACKS: usize = 4096;
+    const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] =
+        [512, 4 << 10, 32 << 10, 96 << 10, 1 << 20, 3 << 20, 4 << 20];
+    const LIVE_UNDER_AUTO: u32 = 128 << 10;
+    const HISTORY_BUCKETS: usize = 12 << 10;
+}

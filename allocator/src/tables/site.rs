@@ -1,0 +1,205 @@
+//! The sums of one site: one stack, in one context.
+//!
+//! They only ever rise. What a site holds now is not among them: a snapshot adds that up from the
+//! live samples.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use super::float::{add_f32, add_f64};
+use super::peak_sums::PeakSums;
+use super::weight::{Estimate, ONE_BLOCK, Weight, blocks};
+use crate::memory::zeroable;
+use crate::sys::prefetch;
+
+const BUCKETS: usize = 10;
+
+/// What an allocation belongs to, besides its stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Context {
+    /// The heap's number.
+    pub heap: u16,
+    /// The phase's number.
+    pub phase: u16,
+}
+
+impl Context {
+    #[inline]
+    pub(super) fn bits(self) -> u32 {
+        u32::from(self.phase) << 16 | u32::from(self.heap)
+    }
+
+    fn from_bits(bits: u32) -> Self {
+        Self {
+            heap: bits as u16,
+            phase: (bits >> 16) as u16,
+        }
+    }
+}
+
+zeroable! {
+    #[repr(C, align(64))]
+    pub(crate) struct SiteSums {
+        /// The hash of its stack and its context.
+        pub(super) key: AtomicU64,
+        /// The next site in its hash chain.
+        pub(super) next: AtomicU32,
+        pub(super) node: AtomicU32,
+        pub(super) context: AtomicU32,
+        samples: AtomicU64,
+        bytes: AtomicU64,
+        /// The fixed-point count, less one block for each sample. An exact sample adds nothing.
+        extra_count: AtomicU64,
+        variance: AtomicU64,
+        regrown_count: AtomicU64,
+        sizes: [AtomicU32; BUCKETS],
+        lifetimes: [AtomicU32; BUCKETS],
+        pub(crate) freed_since_peak: PeakSums,
+    }
+}
+
+/// One site's figures, as a snapshot has them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Site {
+    /// Its innermost frame, as an index into the snapshot's nodes.
+    pub node: u32,
+    /// Its heap and its phase.
+    pub context: Context,
+    /// Sampled blocks.
+    pub samples: u64,
+    /// All that it has allocated.
+    pub allocated: Estimate,
+    /// What it holds now.
+    pub live: Estimate,
+    /// What it held when its heap peaked.
+    pub at_peak: Estimate,
+    /// The allocated blocks that came from a `realloc` to a larger size.
+    pub regrown_count: f64,
+    /// Blocks of up to 16 B, 64 B… 1 MiB, and larger.
+    pub sizes: [f32; BUCKETS],
+    /// Freed blocks that lived up to 100 ns, 1 µs… 10 s, and longer.
+    pub lifetimes: [f32; BUCKETS],
+}
+
+impl SiteSums {
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        prefetch(&self.samples);
+        prefetch(&self.sizes);
+    }
+
+    #[inline]
+    pub(crate) fn add_allocation(&self, size: u64, weight: Weight, regrown: bool) {
+        let samples = self.samples.fetch_add(1, Relaxed);
+        let bytes = self.bytes.fetch_add(weight.bytes, Relaxed);
+        if bytes.checked_add(weight.bytes).is_none() {
+            self.bytes.store(u64::MAX, Relaxed);
+        }
+        if weight.variance != 0.0 {
+            let extra = weight.fixed_count().saturating_sub(ONE_BLOCK);
+            self.extra_count.fetch_add(extra, Relaxed);
+            add_f64(&self.variance, weight.variance.into());
+        }
+        if regrown {
+            self.regrown_count.fetch_add(weight.fixed_count(), Relaxed);
+        }
+        add_f32(&self.sizes[size_bucket(size)], weight.count.into(), samples);
+    }
+
+    #[inline]
+    pub(crate) fn add_lifetime(&self, ns: u64, weight: Weight, noise: u64) {
+        add_f32(
+            &self.lifetimes[lifetime_bucket(ns)],
+            weight.count.into(),
+            noise,
+        );
+    }
+
+    pub(crate) fn context(&self) -> Context {
+        Context::from_bits(self.context.load(Relaxed))
+    }
+
+    /// Fills in all of `site` but its live and its at-peak figures.
+    pub(crate) fn copy_to(&self, site: &mut Site) {
+        let buckets = |sums: &[AtomicU32; BUCKETS]| {
+            sums.each_ref().map(|sum| f32::from_bits(sum.load(Relaxed)))
+        };
+        let samples = self.samples.load(Relaxed);
+        *site = Site {
+            node: self.node.load(Relaxed),
+            context: self.context(),
+            samples,
+            allocated: Estimate {
+                bytes: self.bytes.load(Relaxed),
+                count: samples as f64 + blocks(self.extra_count.load(Relaxed)),
+                variance: f64::from_bits(self.variance.load(Relaxed)),
+            },
+            regrown_count: blocks(self.regrown_count.load(Relaxed)),
+            sizes: buckets(&self.sizes),
+            lifetimes: buckets(&self.lifetimes),
+            ..*site
+        };
+    }
+}
+
+impl Site {
+    /// Counts one allocation that was first charged to `from`.
+    pub(crate) fn take_allocation(&mut self, from: &mut Self, weight: Weight, regrown: bool) {
+        let regrown_count = if regrown {
+            blocks(weight.fixed_count())
+        } else {
+            0.0
+        };
+        let bucket = size_bucket(weight.size());
+        self.samples += 1;
+        self.allocated.add(weight);
+        self.regrown_count += regrown_count;
+        self.sizes[bucket] += weight.count;
+        from.samples = from.samples.saturating_sub(1);
+        from.allocated.subtract(weight);
+        from.regrown_count = (from.regrown_count - regrown_count).max(0.0);
+        from.sizes[bucket] = (from.sizes[bucket] - weight.count).max(0.0);
+    }
+}
+
+#[inline]
+fn size_bucket(size: u64) -> usize {
+    let bits = (size.saturating_sub(1) | 15).ilog2() as usize;
+    ((bits - 2) / 2).min(BUCKETS - 1)
+}
+
+#[inline]
+fn lifetime_bucket(ns: u64) -> usize {
+    // No power of two has two bounds in it, so the number of bits leaves one comparison.
+    const BY_BITS: [(u64, usize); 64] = {
+        let mut table = [(u64::MAX, BUCKETS - 1); 64];
+        let (mut bits, mut bound, mut bucket) = (0, 100, 0);
+        while bucket < BUCKETS - 1 {
+            table[bits] = (bound, bucket);
+            bits += 1;
+            if 1 << bits > bound {
+                (bound, bucket) = (bound * 10, bucket + 1);
+            }
+        }
+        table
+    };
+    let (bound, bucket) = BY_BITS[(ns | 1).ilog2() as usize];
+    (bucket + usize::from(ns > bound)).min(BUCKETS - 1)
+}
+
+#[test]
+fn buckets_include_their_upper_bounds() {
+    let sizes = [0, 1, 16, 17, 64, 65, 1 << 20, (1 << 20) + 1, u64::MAX];
+    assert_eq!(sizes.map(size_bucket), [0, 0, 0, 1, 1, 2, 8, 9, 9]);
+    let lifetimes = [
+        0,
+        100,
+        101,
+        1000,
+        1001,
+        10_000_000_000,
+        10_000_000_001,
+        u64::MAX,
+    ];
+    assert_eq!(lifetimes.map(lifetime_bucket), [0, 0, 1, 1, 2, 8, 9, 9]);
+}

@@ -1,0 +1,26 @@
+//! The report at exit.
+
+use heapsift_allocator::{Counting, side_stack};
+
+use super::phase;
+use crate::output::{self, Occasion};
+use crate::settings::{self, Settings};
+use crate::{os, service};
+
+pub(super) fn register(settings: &Settings) {
+    if !settings.outputs.is_empty() {
+        os::at_exit(at_exit);
+    }
+}
+
+extern "C" fn at_exit() {
+    let Some(settings) = settings::get() else {
+        return;
+    };
+    phase::leave_all();
+    let _uncounted = Counting::off();
+    let shield = os::WriteShield::raise();
+    side_stack::run(|| output::dump(settings, Occasion::Exit));
+    drop(shield);
+    service::obey_fatal_signal();
+}

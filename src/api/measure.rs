@@ -1,0 +1,141 @@
+//! Allocation budgets for tests.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use heapsift_allocator::hooks::measure::SiteUse;
+
+use super::installed::require_installed;
+use super::uncounted::{self, Uncounted};
+use crate::capture;
+
+/// How many sites printing a [`Usage`] shows.
+const SITES_SHOWN: usize = 10;
+
+/// What one closure allocated, exactly. Printing it, with `{}` or `{:?}`, also names the lines.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The blocks allocated. A `realloc` counts as one.
+    pub allocations: u64,
+    /// Their sizes, added up. A `realloc` counts its whole new size.
+    pub bytes: u64,
+    /// The highest that `net_bytes` was at any moment.
+    pub peak_bytes: u64,
+    /// Bytes allocated less bytes freed: negative if the closure freed older blocks.
+    pub net_bytes: i64,
+    sites: Uncounted<Vec<(u32, SiteUse)>>,
+}
+
+/// One line's part of a [`Usage`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SiteUsage {
+    /// The function, its file and line, and the call that it made, as a report's row has them.
+    pub description: String,
+    /// The blocks allocated there.
+    pub allocations: u64,
+    /// Their sizes, added up.
+    pub bytes: u64,
+}
+
+/// Runs `work`, and counts every allocation and free that it makes on this thread.
+///
+/// Other threads don't disturb it, so it suits tests that run in parallel. It may be nested, and
+/// works while sampling is off.
+///
+/// ```standalone_crate
+/// #[global_allocator]
+/// static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+///
+/// # fn main() {
+/// let (squares, usage) = heapsift::measure(|| (0..100u32).map(|n| n * n).collect::<Vec<_>>());
+/// assert!(usage.allocations <= 1, "{usage}");
+/// assert_eq!(usage.net_bytes, 400);
+/// # std::hint::black_box(squares);
+/// # }
+/// ```
+///
+/// # Panics
+/// If the profiler isn't installed, since every budget would then pass.
+#[track_caller]
+pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Usage) {
+    if let Err(error) = require_installed() {
+        panic!("{error}");
+    }
+    let (result, reading, sites) = heapsift_allocator::hooks::measure::measure(work);
+    let usage = Usage {
+        allocations: reading.total.allocations,
+        bytes: reading.total.bytes,
+        peak_bytes: reading.peak_bytes.unsigned_abs(),
+        net_bytes: reading.net_bytes,
+        sites: Uncounted(sites),
+    };
+    (result, usage)
+}
+
+impl Usage {
+    /// The lines that allocated, the most allocations first. It reads the program's debug info, so
+    /// it is slow.
+    pub fn sites(&self) -> Vec<SiteUsage> {
+        let named = uncounted::work(|| {
+            let descriptions = capture::describe(self.sites.iter().map(|&(site, _)| site))?;
+            let mut lines = BTreeMap::<String, (u64, u64)>::new();
+            for (description, (_, usage)) in descriptions.into_iter().zip(self.sites.iter()) {
+                let (allocations, bytes) = lines.entry(description).or_default();
+                *allocations += usage.allocations;
+                *bytes += usage.bytes;
+            }
+            Ok(Uncounted(lines))
+        });
+        let site = |(description, &(allocations, bytes)): (&String, _)| SiteUsage {
+            description: description.clone(),
+            allocations,
+            bytes,
+        };
+        let mut sites: Vec<_> = named.unwrap_or_default().iter().map(site).collect();
+        sites.sort_by_key(|site| std::cmp::Reverse((site.allocations, site.bytes)));
+        sites
+    }
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            allocations,
+            bytes,
+            peak_bytes,
+            net_bytes,
+            ..
+        } = self;
+        let plural = if *allocations == 1 { "" } else { "s" };
+        write!(
+            f,
+            "{allocations} allocation{plural}, {bytes} B, peak {peak_bytes} B, net {net_bytes:+} B"
+        )?;
+        let sites = self.sites();
+        for site in sites.iter().take(SITES_SHOWN) {
+            write!(
+                f,
+                "\n{:>8} × {:>10} B in all  {}",
+                site.allocations, site.bytes, site.description
+            )?;
+        }
+        match sites.len().saturating_sub(SITES_SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more"),
+        }
+    }
+}
+
+impl fmt::Debug for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Usage")
+            .field("allocations", &self.allocations)
+            .field("bytes", &self.bytes)
+            .field("peak_bytes", &self.peak_bytes)
+            .field("net_bytes", &self.net_bytes)
+            .field("sites", &self.sites())
+            .finish()
+    }
+}

@@ -1,0 +1,12 @@
+//! The public functions and types.
+
+mod exit;
+pub(crate) mod heap;
+mod installed;
+pub(crate) mod measure;
+pub(crate) mod phase;
+pub(crate) mod profile;
+pub(crate) mod profiler;
+pub(crate) mod switch;
+pub(crate) mod totals;
+mod uncounted;

@@ -1,0 +1,97 @@
+//! Phases: nested, timed scopes that allocations are charged to.
+//!
+//! Entering and leaving a known phase takes no lock and allocates nothing.
+
+mod future;
+mod open;
+
+use std::marker::PhantomData;
+
+use heapsift_allocator::now_ns;
+
+pub use future::{InPhase, in_phase};
+use open::{Kind, Ticket};
+
+/// Starts a phase on this thread, inside the current one. Allocations belong to it, and its time
+/// runs, until the guard is dropped.
+///
+/// ```
+/// # fn parse() {}
+/// # fn check() {}
+/// let mut step = heapsift::phase("parse");
+/// parse();
+/// step.next("check");
+/// check();
+/// ```
+///
+/// A program may have 500 phases, the same name under another parent being another phase, nested up
+/// to 63 deep. The rest share one row. The first 128 bytes of a name count. In `async` code, use
+/// [`in_phase`].
+pub fn phase(name: impl AsRef<str>) -> PhaseGuard {
+    PhaseGuard::new(open::enter(open::child(name.as_ref()), Kind::Run, now_ns()))
+}
+
+/// Ends a phase when dropped, and with it any that were started inside it and are still open.
+#[derive(Debug)]
+#[must_use = "the phase ends when this is dropped"]
+pub struct PhaseGuard {
+    ticket: Ticket,
+    not_send: PhantomData<*const ()>,
+}
+
+impl PhaseGuard {
+    #[inline]
+    fn new(ticket: Ticket) -> Self {
+        Self {
+            ticket,
+            not_send: PhantomData,
+        }
+    }
+
+    /// Ends this phase and starts another in its place, at the same instant.
+    pub fn next(&mut self, name: impl AsRef<str>) {
+        let now = now_ns();
+        open::leave(self.ticket, now);
+        self.ticket = open::enter(open::child(name.as_ref()), Kind::Run, now);
+    }
+}
+
+impl Drop for PhaseGuard {
+    #[inline]
+    fn drop(&mut self) {
+        open::leave(self.ticket, now_ns());
+    }
+}
+
+/// A phase that can be handed to another thread.
+///
+/// ```
+/// let _indexing = heapsift::phase("index");
+/// let phase = heapsift::Phase::current();
+/// let worker = std::thread::spawn(move || {
+///     let _inside = phase.enter();
+///     vec![0u8; 4096] // belongs to "index"
+/// });
+/// # worker.join().unwrap();
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Phase(u16);
+
+impl Phase {
+    /// The innermost phase of this thread. Outside any, it is a value that stands for none.
+    #[inline]
+    pub fn current() -> Self {
+        Self(open::innermost())
+    }
+
+    /// Charges this thread's allocations to the phase, and starts new phases inside it, until the
+    /// guard is dropped. That adds neither a run nor time to the phase itself.
+    pub fn enter(self) -> PhaseGuard {
+        PhaseGuard::new(open::enter(self.0, Kind::Visit, now_ns()))
+    }
+}
+
+/// Ends the phases of a thread that is exiting from inside them.
+pub(super) fn leave_all() {
+    open::leave_down_to(0, now_ns());
+}

@@ -1,0 +1,164 @@
+//! A profile in the program's hands.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::path::Path;
+
+use heapsift_allocator::Counting;
+use heapsift_reports::{self as reports, CallTree, Error, Format};
+
+use super::installed::require_installed;
+use super::totals::Totals;
+use super::uncounted::{self, Uncounted};
+use crate::capture;
+
+/// The profile now. The program's other threads run on meanwhile.
+///
+/// ```standalone_crate
+/// # #[global_allocator]
+/// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+/// # fn main() -> Result<(), heapsift::Error> {
+/// let profile = heapsift::snapshot()?;
+/// profile.write(heapsift::Format::Text, std::io::stderr())?;
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Errors
+/// If the profiler isn't installed, or there is no memory to make a profile in.
+pub fn snapshot() -> Result<Profile, Error> {
+    require_installed()?;
+    uncounted::work(|| Ok(Profile(Uncounted(capture::profile()?))))
+}
+
+/// All that the profiler knew at one moment. Holding, saving or dropping one doesn't show in the
+/// figures.
+///
+/// ```standalone_crate
+/// # #[global_allocator]
+/// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("heap.json");
+/// use heapsift::{Format, Profile};
+///
+/// heapsift::snapshot()?.save(&path)?;
+/// Profile::load(&path)?.write(Format::Text, std::io::stdout())?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Profile(Uncounted<reports::Profile>);
+
+impl Profile {
+    /// Reads a `.json` profile.
+    ///
+    /// # Errors
+    /// If the file can't be read, or isn't a whole profile of a version that this release knows.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        uncounted::work(|| Ok(Self(Uncounted(reports::Profile::load(path)?))))
+    }
+
+    /// Writes a file in the [`Format`] that its extension names. It appears whole or not at all.
+    ///
+    /// # Errors
+    /// If the extension names no format, or the file can't be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        uncounted::work(|| self.0.save(path))
+    }
+
+    /// Writes the profile to `out`, which needn't be buffered.
+    ///
+    /// # Errors
+    /// If `out` fails.
+    pub fn write(&self, format: Format, mut out: impl Write) -> Result<(), Error> {
+        uncounted::work(|| self.0.write(format, TheirWriter(&mut out)))
+    }
+
+    /// What happened after `earlier`, a snapshot of the same run.
+    ///
+    /// Bytes and blocks allocated, phases and histograms are those of the stretch between the two.
+    /// Live and peak figures are what was held above the level of `earlier`, and 0 where less was.
+    /// The peak is the run's if that came in the stretch, and otherwise its highest checkpoint.
+    ///
+    /// Nothing in a profile of another run is a part of this one, which is then returned whole.
+    /// If `earlier` is in fact the later, the stretch is empty.
+    ///
+    /// ```standalone_crate
+    /// # #[global_allocator]
+    /// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+    /// # fn main() -> Result<(), heapsift::Error> {
+    /// std::hint::black_box(vec![0u8; 8 << 20]);
+    /// let warm = heapsift::snapshot()?;
+    /// std::hint::black_box(vec![0u8; 1 << 20]);
+    /// let request = heapsift::snapshot()?.since(&warm);
+    /// assert_eq!(request.totals().allocated_bytes, 1 << 20);
+    /// # Ok(())
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        let _uncounted = Counting::off();
+        Self(Uncounted(self.0.since(&earlier.0)))
+    }
+
+    /// The call paths of the global heap, weighed by bytes allocated.
+    ///
+    /// ```standalone_crate
+    /// # #[global_allocator]
+    /// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+    /// # fn main() -> Result<(), heapsift::Error> {
+    /// std::hint::black_box(vec![0u8; 1 << 20]);
+    /// let tree = heapsift::snapshot()?.tree();
+    /// assert!(tree.hottest_path().any(|node| node.name().ends_with("main")));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn tree(&self) -> CallTree {
+        self.0.tree()
+    }
+
+    /// The counted totals at the profile's moment.
+    pub fn totals(&self) -> Totals {
+        let totals = self.0.totals;
+        Totals {
+            allocated_bytes: totals.allocated_bytes,
+            live_bytes: totals.live_bytes,
+            peak_bytes: totals.peak_bytes,
+        }
+    }
+}
+
+impl fmt::Debug for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Profile")
+            .field("totals", &self.totals())
+            .field("sites", &self.0.sites.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// What the program's writer allocates is the program's.
+struct TheirWriter<W>(W);
+
+impl<W> TheirWriter<W> {
+    fn call<T>(&mut self, call: impl FnOnce(&mut W) -> io::Result<T>) -> io::Result<T> {
+        let _counted = Counting::on();
+        call(&mut self.0).map_err(|error| {
+            let _uncounted = Counting::off();
+            io::Error::new(error.kind(), error.to_string())
+        })
+    }
+}
+
+impl<W: Write> Write for TheirWriter<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.call(|out| out.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.call(W::flush)
+    }
+}

@@ -1,0 +1,115 @@
+//! The global allocator.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+
+use heapsift_allocator::hooks::{self, Host};
+use heapsift_allocator::recorder::Config;
+
+use super::exit;
+use crate::{service, settings};
+
+/// An allocator that samples what passes through it, and reports when the program ends.
+///
+/// Every call goes on to the inner allocator unchanged.
+///
+/// ```standalone_crate
+/// #[global_allocator]
+/// static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
+///
+/// fn main() {
+///     let buffer = std::hint::black_box(vec![0u8; 1 << 20]);
+///     assert!(heapsift::totals().live_bytes >= buffer.len() as u64);
+/// }
+/// ```
+#[derive(Debug, Default)]
+pub struct Profiler<A = System> {
+    inner: A,
+    wiring: Wiring,
+}
+
+#[derive(Debug, Default)]
+struct Wiring {
+    quiet: bool,
+}
+
+impl Profiler {
+    /// A profiler over the system's allocator.
+    pub const fn system() -> Self {
+        Self::new(System)
+    }
+}
+
+impl<A> Profiler<A> {
+    /// A profiler over any allocator, such as mimalloc or jemalloc.
+    ///
+    /// ```standalone_crate
+    /// # use std::alloc::System as MiMalloc;
+    /// #[global_allocator]
+    /// static ALLOC: heapsift::Profiler<MiMalloc> = heapsift::Profiler::new(MiMalloc);
+    /// # fn main() {}
+    /// ```
+    pub const fn new(inner: A) -> Self {
+        Self {
+            inner,
+            wiring: Wiring { quiet: false },
+        }
+    }
+
+    /// Gives no output unless `HEAPSIFT_OUT` asks for it: for shipped programs and test binaries.
+    ///
+    /// ```standalone_crate
+    /// #[global_allocator]
+    /// static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+    /// # fn main() {}
+    /// ```
+    #[must_use]
+    pub const fn quiet(mut self) -> Self {
+        self.wiring.quiet = true;
+        self
+    }
+
+    /// The allocator that does the work.
+    pub const fn inner(&self) -> &A {
+        &self.inner
+    }
+}
+
+impl Host for Wiring {
+    fn configure(&self) -> Config {
+        settings::load(self.quiet).sampling
+    }
+
+    fn started(&self) {
+        if let Some(settings) = settings::get() {
+            exit::register(settings);
+            service::start(settings);
+        }
+    }
+}
+
+// SAFETY: each hook passes its arguments to `inner`, and its result back, unchanged.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Profiler<A> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the hook asks what this method asks.
+        unsafe { hooks::alloc(layout, &self.inner, &self.wiring) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the hook asks what this method asks.
+        unsafe { hooks::alloc_zeroed(layout, &self.inner, &self.wiring) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the hook asks what this method asks.
+        unsafe { hooks::dealloc(block, layout, &self.inner) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // SAFETY: the hook asks what this method asks.
+        unsafe { hooks::realloc(block, layout, new_size, &self.inner, &self.wiring) }
+    }
+}

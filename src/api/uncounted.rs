@@ -1,0 +1,50 @@
+//! Keeps the profiler's own blocks out of the profile, as they are allocated and as they are freed.
+
+use std::ops::Deref;
+
+use heapsift_allocator::Counting;
+use heapsift_allocator::side_stack::{self, Room};
+use heapsift_reports::Error;
+
+use crate::capture::Unavailable;
+
+/// A value that was allocated uncounted, and so must be freed uncounted, whoever holds it.
+/// `T::default()` must not allocate.
+#[derive(Default, PartialEq)]
+pub(crate) struct Uncounted<T: Default>(pub(crate) T);
+
+impl<T: Default> Deref for Uncounted<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Default + Clone> Clone for Uncounted<T> {
+    fn clone(&self) -> Self {
+        let _uncounted = Counting::off();
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Default> Drop for Uncounted<T> {
+    fn drop(&mut self) {
+        let _uncounted = Counting::off();
+        drop(std::mem::take(&mut self.0));
+    }
+}
+
+/// Does work for the program: uncounted, and on a stack that is large enough. An error is handed
+/// over as an ordinary, counted value.
+pub(crate) fn work<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    let _uncounted = Counting::off();
+    let if_room = || match side_stack::room() {
+        Room::None => Err(Unavailable.into()),
+        _ => work(),
+    };
+    side_stack::run(if_room).map_err(|error| {
+        let _counted = Counting::on();
+        error.clone()
+    })
+}

@@ -1,0 +1,90 @@
+//! The recorder's raw snapshot, as a profile.
+
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use heapsift_allocator::recorder::{self, Checkpoint};
+use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Totals};
+
+use super::paths::Paths;
+use super::room::{self, Unavailable};
+use super::{executable, phases, sites};
+use crate::{os, settings};
+
+/// The profile now, with addresses in place of names.
+pub(super) fn unsymbolized() -> Result<Profile, Unavailable> {
+    let (rss_bytes, peak_rss_bytes) = os::rss_bytes();
+    let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
+    let need = (1 << 20) + 1024 * raw.sites.len() + 64 * raw.nodes.len();
+    room::require(need as u64)?;
+
+    let (phases, phase_index) = phases::snapshot(raw.sites.iter().map(|site| site.context.phase));
+    let mut paths = Paths::new(&raw);
+    let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index);
+    let started =
+        settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
+    let (pid, started_unix_ns) = (
+        std::process::id(),
+        started.unwrap_or_default().as_nanos() as u64,
+    );
+    let mut profile = Profile {
+        run: Run {
+            id: format!("{started_unix_ns:x}-{pid:x}"),
+            pid,
+            started_unix_ns,
+            duration_ns: raw.timeline.last().map_or(0, |now| now.at_ns),
+            peak_at_ns: raw.peak_at_ns,
+            min_interval: raw.intervals.0,
+            max_interval: raw.intervals.1,
+            paused: raw.paused,
+            out_of_memory: raw.out_of_memory,
+            rss_bytes,
+            peak_rss_bytes,
+            ..Run::default()
+        },
+        totals: Totals {
+            allocated_bytes: raw.totals.allocated,
+            live_bytes: raw.totals.live,
+            peak_bytes: raw.totals.peak,
+        },
+        phases,
+        sites,
+        heaps,
+        timeline: raw.timeline.iter().map(moment).collect(),
+        sizes: distribution(&raw.sizes),
+        lifetimes: distribution(&raw.lifetimes),
+        cost: Cost {
+            memory_bytes: raw.memory_bytes as u64,
+            ..Cost::default()
+        },
+        ..Profile::default()
+    };
+    paths.finish(&mut profile);
+    let program = profile
+        .modules
+        .first()
+        .map_or_else(|| executable::path(None), |module| module.path.clone());
+    profile.run.program = Path::new(&program)
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
+    Ok(profile)
+}
+
+fn moment(moment: &Checkpoint) -> Moment {
+    Moment {
+        at_ns: moment.at_ns,
+        blocks: moment.blocks,
+        live_bytes: moment.live_bytes,
+        highest_bytes: moment.highest_bytes,
+    }
+}
+
+fn distribution(raw: &recorder::Distribution) -> Distribution {
+    Distribution {
+        min: raw.min,
+        max: raw.max,
+        bins: raw.bins.clone(),
+    }
+}

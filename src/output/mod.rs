@@ -1,0 +1,5 @@
+//! Writing profiles to where the settings say.
+
+mod dump;
+
+pub(crate) use dump::{Occasion, dump};

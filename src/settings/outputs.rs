@@ -1,0 +1,148 @@
+//! Where reports go: `HEAPSIFT_OUT`.
+
+use std::path::PathBuf;
+use std::process;
+
+use heapsift_reports::Format;
+
+use super::env;
+use crate::os;
+
+pub(crate) struct Outputs {
+    pub(crate) stderr: bool,
+    list: &'static [u8],
+    /// The working and home folders at start-up.
+    folder: &'static [u8],
+    home: Option<&'static [u8]>,
+    /// The process that the plain file names belong to.
+    pid: u32,
+}
+
+fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    list.split(|&byte| byte == b',')
+        .map(env::unwrapped)
+        .filter(|item| !item.is_empty())
+}
+
+fn is(item: &[u8], word: &str) -> bool {
+    item.eq_ignore_ascii_case(word.as_bytes())
+}
+
+fn is_word(item: &[u8]) -> bool {
+    is(item, "stderr") || is(item, "none")
+}
+
+fn format_of(item: &[u8]) -> Option<Format> {
+    // Words first, since the error for one would be allocated.
+    (!is_word(item)).then(|| Format::from_path(os::path_of(item)).ok())?
+}
+
+impl Outputs {
+    pub(crate) fn new(list: Option<&'static [u8]>, quiet: bool) -> Self {
+        let list = list.unwrap_or_default();
+        let bad = items(list).find(|item| !is_word(item) && format_of(item).is_none());
+        if let Some(item) = bad {
+            let item = String::from_utf8_lossy(item);
+            let problem = format_args!(
+                "expected stderr, none, or files ending .txt, .json, .html, .pb.gz or .folded, \
+                 separated by commas; using stderr in place of {item:?}"
+            );
+            env::complain(c"HEAPSIFT_OUT", list, problem);
+        }
+        let is_default = items(list).next().is_none() && !quiet;
+        Self {
+            stderr: is_default || bad.is_some() || items(list).any(|item| is(item, "stderr")),
+            list,
+            folder: if list.is_empty() {
+                b""
+            } else {
+                os::current_folder()
+            },
+            home: list.contains(&b'~').then(|| os::env(c"HOME")).flatten(),
+            pid: process::id(),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        !self.stderr && self.files().next().is_none()
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = File<'_>> {
+        items(self.list).filter_map(|pattern| {
+            Some(File {
+                format: format_of(pattern)?,
+                pattern,
+                outputs: self,
+            })
+        })
+    }
+}
+
+/// One file of the list.
+pub(crate) struct File<'a> {
+    pub(crate) format: Format,
+    pattern: &'static [u8],
+    outputs: &'a Outputs,
+}
+
+impl File<'_> {
+    pub(crate) fn path(&self, dump: u64) -> PathBuf {
+        let (folder, pattern) = match (self.pattern.strip_prefix(b"~/"), self.outputs.home) {
+            (Some(rest), Some(home)) => (home, rest),
+            _ => (self.outputs.folder, self.pattern),
+        };
+        let pid = process::id();
+        // A forked child must not overwrite its parent's file.
+        let child = (pid != self.outputs.pid).then_some(pid);
+        os::path_of(folder).join(os::path_of(&expand(pattern, pid, dump, child)))
+    }
+}
+
+/// Fills in `%p` and `%n`. If there is no `%p`, a `child`'s pid goes before the extension.
+fn expand(pattern: &[u8], pid: u32, dump: u64, mut child: Option<u32>) -> Vec<u8> {
+    let (mut name, mut rest) = (Vec::new(), pattern);
+    while let [first, after @ ..] = rest {
+        rest = after;
+        match (first, after) {
+            (b'%', [b'p', after @ ..]) => {
+                name.extend(pid.to_string().bytes());
+                (rest, child) = (after, None);
+            }
+            (b'%', [b'n', after @ ..]) => {
+                name.extend(dump.to_string().bytes());
+                rest = after;
+            }
+            _ => name.push(*first),
+        }
+    }
+    if let Some(child) = child {
+        let stem = name.len()
+            - if name.to_ascii_lowercase().ends_with(b".gz") {
+                3
+            } else {
+                0
+            };
+        let dot = name[..stem]
+            .iter()
+            .rposition(|&byte| byte == b'.')
+            .unwrap_or(stem);
+        name.splice(dot..dot, format!(".{child}").into_bytes());
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::expand;
+
+    #[test]
+    fn placeholders_and_children_get_their_numbers() {
+        let name = |pattern: &str, child| {
+            String::from_utf8(expand(pattern.as_bytes(), 7, 3, child)).unwrap()
+        };
+        assert_eq!(name("100%/%p-%n.json", None), "100%/7-3.json");
+        assert_eq!(name("%p/heap.json", Some(7)), "7/heap.json");
+        assert_eq!(name("v1.2/heap.json", Some(7)), "v1.2/heap.7.json");
+        assert_eq!(name("heap.%n.pb.gz", Some(7)), "heap.3.7.pb.gz");
+    }
+}
