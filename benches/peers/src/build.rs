@@ -7,6 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// Starts every function on a cache line. Otherwise the place that the linker happens to give a
+/// workload's code moves its time by up to 3%, which is as much as there is to measure.
+const ALIGN_FUNCTIONS: &str = "-Cllvm-args=-align-all-functions=6";
+
 /// One `cargo build`. Its programs share their dependencies' features and their flags, so a
 /// profiler and its baseline differ in nothing but the allocator.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -121,9 +125,12 @@ fn compile(build: &Build, workspace: &Path, programs: &[Program]) -> Result<()> 
     eprintln!("Building the {} runners", build.name);
     // Other flags in the same folder would make each build undo the last.
     let (folder, flags) = if build.frame_pointers {
-        ("target/frame-pointers", "-Cforce-frame-pointers=yes")
+        (
+            "target/frame-pointers",
+            &[ALIGN_FUNCTIONS, "-Cforce-frame-pointers=yes"][..],
+        )
     } else {
-        ("target", "")
+        ("target", &[ALIGN_FUNCTIONS][..])
     };
     let status = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
         .current_dir(workspace)
@@ -138,7 +145,7 @@ fn compile(build: &Build, workspace: &Path, programs: &[Program]) -> Result<()> 
         .args(["--features", build.features])
         .args(programs.iter().flat_map(|program| ["--bin", program.bin]))
         // This outranks `RUSTFLAGS` and every configuration file.
-        .env("CARGO_ENCODED_RUSTFLAGS", flags)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .status()
         .context("cannot run cargo")?;
     let hint = build
