@@ -36,8 +36,10 @@ impl<L: Limits> Recorder<L> {
 
     /// Gives the thread counters of its own, if there is memory. It must call [`Self::unregister`].
     pub fn register<'r>(&'r self, thread: &mut ThreadState<'r>) {
-        thread.counters = thread.counters.or_else(|| self.threads.register());
-        thread.sampler.move_to(thread.position());
+        if thread.counters.is_none() {
+            thread.counters = self.threads.register();
+            thread.sampler.move_to(thread.position());
+        }
     }
 
     /// Takes back all that the thread has. It may go on reporting events.
