@@ -50,7 +50,7 @@ impl<'a> Stack<'a> {
         Self {
             frames,
             marker: Some(OVERFLOW),
-            hash: frames.iter().copied().fold(OVERFLOW, mix),
+            hash: frames.iter().copied().fold(mix(0, OVERFLOW), mix),
         }
     }
 

@@ -7,6 +7,12 @@ pub const MAX_FRAMES: usize = 320;
 /// An address's bits from here up hold its module's tag, if that module could be unloaded.
 pub(super) const TAG_SHIFT: u32 = 48;
 
+/// What a stack's hash starts from. It is XORed with the first frame, so it is a bit that none has.
+#[inline(always)]
+pub(super) fn hash_seed(is_cut: bool) -> u64 {
+    u64::from(is_cut) << 63
+}
+
 /// The callers of the frame that a walk started from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StackTrace<'a> {
@@ -18,7 +24,7 @@ pub struct StackTrace<'a> {
 impl<'a> StackTrace<'a> {
     /// `frames` are return addresses, outermost first: none is under 4,096, or 2⁶³ or more.
     pub fn new(frames: &'a [u64], is_cut: bool) -> Self {
-        let hash = frames.iter().copied().fold(is_cut.into(), mix);
+        let hash = frames.iter().copied().fold(hash_seed(is_cut), mix);
         Self::with_hash(frames, is_cut, hash)
     }
 

@@ -12,7 +12,7 @@ use std::hint::select_unpredictable;
 use super::arch::strip_signature;
 use super::rule::{Registers, Rule, Step};
 use crate::memory::{mix, zeroable};
-use crate::unwind::trace::{MAX_FRAMES, StackTrace, TAG_SHIFT};
+use crate::unwind::trace::{MAX_FRAMES, StackTrace, TAG_SHIFT, hash_seed};
 
 /// The addresses that code can have.
 const CODE: std::ops::Range<u64> = 4096..1 << TAG_SHIFT;
@@ -165,7 +165,7 @@ impl WalkCache {
         let mut caller = self.frames[..known].last().copied().unwrap_or(Frame {
             sp: 0,
             fp: ANY_FP,
-            hash: self.is_cut.into(),
+            hash: hash_seed(self.is_cut),
         });
         let saved_fps = self.saved_fps[..self.saved_fp_count].iter().rev();
         self.saved_fp_count -= saved_fps.take_while(|saved| saved.frame >= known).count();
