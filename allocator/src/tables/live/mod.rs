@@ -8,7 +8,7 @@ mod slot;
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use index::{Bucket, Probe, buckets_for};
 pub(crate) use slot::LiveSample;
@@ -133,6 +133,8 @@ impl<L: Limits> LiveTable<L> {
     #[inline]
     pub(crate) fn release(&self, vacancy: Vacancy) {
         if let Some(slot) = self.slot(&vacancy) {
+            // The link replaces a word of the sample, so a reader that sees it must see that gone.
+            fence(Release);
             self.unused.released.push(vacancy.0, &slot.peak_or_link);
         }
     }
