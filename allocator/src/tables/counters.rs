@@ -3,7 +3,7 @@
 //! Only a slot's owner writes it. A slot outlives its thread, and the next owner counts on from
 //! there, so the bytes ever allocated are the sum over all slots.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::memory::{FreeList, Segmented, zeroable};
@@ -90,14 +90,16 @@ impl Counters {
     /// The change in live bytes that the heap's level doesn't have yet.
     #[inline(always)]
     pub(crate) fn unflushed(&self) -> i64 {
+        // In this order, another thread never sees a flush without the frees that were in it.
+        let flushed = self.flushed.load(Acquire);
         let net = self.allocated.total().wrapping_sub(self.freed.total());
-        net.wrapping_sub(self.flushed.load(Relaxed)) as i64
+        net.wrapping_sub(flushed) as i64
     }
 
     #[inline(always)]
     pub(crate) fn mark_flushed(&self, bytes: i64) {
         let flushed = self.flushed.load(Relaxed).wrapping_add_signed(bytes);
-        self.flushed.store(flushed, Relaxed);
+        self.flushed.store(flushed, Release);
     }
 
     /// A small number that no other running thread has.

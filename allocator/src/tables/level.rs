@@ -3,7 +3,7 @@
 //! The global heap's level is fed with counted bytes and never with samples, because the highest
 //! point of a noisy estimate reads far too high.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 
 use crate::memory::Callback;
@@ -41,8 +41,8 @@ impl Level {
 
     #[inline]
     pub(crate) fn add(&self, bytes: i64, now_ns: impl FnOnce() -> u64) {
-        // Acquire, for `set_alarm`.
-        let live = self.live.0.fetch_add(bytes, Acquire).wrapping_add(bytes);
+        // Acquire, for `set_alarm`. Release, so that whoever sees these bytes sees them as flushed.
+        let live = self.live.0.fetch_add(bytes, AcqRel).wrapping_add(bytes);
         if bytes > 0 {
             self.observe(live, now_ns);
         }
@@ -90,7 +90,7 @@ impl Level {
 
     #[inline]
     pub(crate) fn live(&self) -> i64 {
-        self.live.0.load(Relaxed)
+        self.live.0.load(Acquire)
     }
 
     #[inline]
