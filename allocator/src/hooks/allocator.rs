@@ -117,20 +117,25 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
 ) -> *mut u8 {
     // SAFETY: the two come from a `Layout`.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    if let Some(block) = scratch::alloc(layout, ZEROED) {
-        return block;
-    }
-    if !is_started() {
-        start(host);
-    }
     // SAFETY: the caller's promises go on unchanged.
-    let block = unsafe {
+    let from_inner = || unsafe {
         if ZEROED {
             inner.alloc_zeroed(layout)
         } else {
             inner.alloc(layout)
         }
     };
+    let counters = thread::counters();
+    if counters.renew() && counters.allocated.try_add(size) {
+        return from_inner();
+    }
+    if let Some(block) = scratch::alloc(layout, ZEROED) {
+        return block;
+    }
+    if !is_started() {
+        start(host);
+    }
+    let block = from_inner();
     record_alloc(block.addr(), size, &WalkStart::here());
     block
 }
@@ -159,7 +164,9 @@ fn record_refusal(size: usize) {
 unsafe fn dealloc_slowly(block: *mut u8, size: usize, align: usize, inner: &impl GlobalAlloc) {
     // SAFETY: the two come from a `Layout`.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    if may_be_sampled(block) || !thread::counters().freed.try_add(size) {
+    let counters = thread::counters();
+    let try_count = || counters.freed.try_add(size);
+    if may_be_sampled(block) || !(try_count() || (counters.renew() && try_count())) {
         // SAFETY: the caller gives the block up.
         if unsafe { scratch::dealloc(block, layout) } {
             return;

@@ -56,7 +56,7 @@ extern "C" fn in_child() {
     PROCESS.recorder.reseed(PROCESS.forks.swap(0, Relaxed));
     thread::enter(|inside, _| {
         inside.state.restart_samplers();
-        thread::counters().allocated.allow(0);
+        thread::counters().allow(0, 0);
         thread::current().heap_bytes.allow(0);
     });
 }

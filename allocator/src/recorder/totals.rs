@@ -108,22 +108,17 @@ impl<L: Limits> Recorder<L> {
                 1 => 0,
                 _ => self.allowance(counters),
             };
-            let mut unflushed = counters.unflushed();
+            let unflushed = counters.unflushed();
             // A rise is flushed at once, so that the peak of a small program is as fine as its events.
             if unflushed.unsigned_abs() >= allowance / 2
                 || self.global_level().would_rise(unflushed)
             {
-                self.flush_bytes(counters, std::mem::take(&mut unflushed), clock);
+                self.flush_bytes(counters, unflushed, clock);
             }
-            let (may_allocate, may_free) = match thread.sees_every_call || thread.meter.is_some() {
-                true => (0, 0),
-                false => (
-                    room.min(allowance.wrapping_sub(unflushed as u64)),
-                    allowance.wrapping_add(unflushed as u64),
-                ),
-            };
-            counters.allocated.allow(may_allocate);
-            counters.freed.allow(may_free);
+            match thread.sees_every_call || thread.meter.is_some() {
+                true => counters.allow(0, 0),
+                false => counters.allow(room, allowance),
+            }
         }
         if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
             self.flush_blocks(thread, clock);

@@ -70,6 +70,10 @@ zeroable! {
         pub(crate) freed: Counter,
         /// What `allocated - freed` was when it was last flushed to the heap's level.
         flushed: AtomicU64,
+        /// How far that may move unflushed. With 0, no call passes.
+        allowance: AtomicU64,
+        /// The total of `allocated` at which the sampler must be asked.
+        sampler_limit: AtomicU64,
         id: AtomicU32,
         next_free: AtomicU32,
     }
@@ -82,6 +86,8 @@ impl Counters {
             allocated: Counter::stopped(),
             freed: Counter::stopped(),
             flushed: AtomicU64::new(0),
+            allowance: AtomicU64::new(0),
+            sampler_limit: AtomicU64::new(0),
             id: AtomicU32::new(0),
             next_free: AtomicU32::new(0),
         }
@@ -100,6 +106,37 @@ impl Counters {
     pub(crate) fn mark_flushed(&self, bytes: i64) {
         let flushed = self.flushed.load(Relaxed).wrapping_add_signed(bytes);
         self.flushed.store(flushed, Release);
+    }
+
+    /// Lets calls pass until `room` more bytes are allocated, or the unflushed bytes may have reached
+    /// `allowance` either way.
+    #[inline(always)]
+    pub(crate) fn allow(&self, room: u64, allowance: u64) {
+        let sampler_limit = self.allocated.total().wrapping_add(room);
+        self.sampler_limit.store(sampler_limit, Relaxed);
+        self.allowance.store(allowance, Relaxed);
+        self.set_limits(room, allowance, self.unflushed());
+    }
+
+    /// Moves the limits on if allocations and frees have mostly cancelled out, and says whether it
+    /// did. Among thousands of threads an allowance lasts a few calls, and this is far cheaper than
+    /// an event.
+    #[inline(always)]
+    pub(crate) fn renew(&self) -> bool {
+        let (allowance, unflushed) = (self.allowance.load(Relaxed), self.unflushed());
+        let room = (self.sampler_limit.load(Relaxed)).saturating_sub(self.allocated.total());
+        let is_balanced = unflushed.unsigned_abs() < allowance / 2;
+        if is_balanced {
+            self.set_limits(room, allowance, unflushed);
+        }
+        is_balanced
+    }
+
+    #[inline(always)]
+    fn set_limits(&self, room: u64, allowance: u64, unflushed: i64) {
+        let may_rise = allowance.saturating_add_signed(unflushed.wrapping_neg());
+        self.allocated.allow(room.min(may_rise));
+        self.freed.allow(allowance.saturating_add_signed(unflushed));
     }
 
     /// A small number that no other running thread has.
@@ -146,8 +183,7 @@ impl Registry {
 
     /// Takes back counters that have been flushed.
     pub(crate) fn release(&self, counters: &Counters) {
-        counters.allocated.allow(0);
-        counters.freed.allow(0);
+        counters.allow(0, 0);
         self.threads.fetch_sub(1, Relaxed);
         self.free.push(counters.id(), &counters.next_free);
     }

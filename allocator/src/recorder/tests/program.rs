@@ -7,6 +7,7 @@ use super::Random;
 use crate::recorder::{
     Block, CUT, Config, Context, GLOBAL_HEAP, Limits, Recorder, Snapshot, ThreadState,
 };
+use crate::tables::counters::{Counter, Counters};
 use crate::unwind::StackTrace;
 
 pub(super) const THREADS: usize = 4;
@@ -104,7 +105,9 @@ impl<'r, L: Limits> Program<'r, L> {
         let (thread, clock) = (&mut self.threads[self.current], &mut self.now_ns);
         let (state, heap) = (&mut thread.state, caller.context.heap);
         if heap == GLOBAL_HEAP {
-            if !(state.counters()).is_some_and(|counters| counters.allocated.try_add(size)) {
+            if !(state.counters())
+                .is_some_and(|counters| passes(counters, &counters.allocated, size))
+            {
                 (self.recorder).allocated(state, block, caller.origin(), clock);
             }
             return block;
@@ -125,7 +128,8 @@ impl<'r, L: Limits> Program<'r, L> {
             return self.recorder.heap_freed(state, heap, block.address, clock);
         }
         if (self.recorder.global_filter()).is_near_sample(block.address as u64)
-            || !(state.counters()).is_some_and(|counters| counters.freed.try_add(block.size))
+            || !(state.counters())
+                .is_some_and(|counters| passes(counters, &counters.freed, block.size))
         {
             self.recorder.freed(state, block, clock);
         }
@@ -181,4 +185,9 @@ impl<'r, L: Limits> Program<'r, L> {
     pub(super) fn snapshot(&mut self) -> Snapshot {
         self.recorder.snapshot(&mut self.now_ns).unwrap()
     }
+}
+
+/// Whether a hook would count `bytes` without an event.
+fn passes(counters: &Counters, counter: &Counter, bytes: usize) -> bool {
+    counter.try_add(bytes) || (counters.renew() && counter.try_add(bytes))
 }
