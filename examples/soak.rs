@@ -58,7 +58,7 @@ fn burst(seed: u64, phase: Phase) {
 fn fork_and_wait(takes_snapshot: bool) {
     let inherited = black_box(vec![1u8; 100_000]);
     let mut status = 0;
-    // SAFETY: the child takes no lock but the allocator's and the profiler's; `status` is writable.
+    // SAFETY: the child takes no lock but the allocator's; `status` is writable.
     unsafe {
         let child = libc::fork();
         if child == 0 {
@@ -108,7 +108,7 @@ fn lap(length: Duration, phase: Phase, first_round: u64) -> u64 {
             rounds += 1;
         }
         is_over.store(true, Relaxed);
-        // Unlike the end of the scope, this waits until they have posted their bytes.
+        // Unlike the end of the scope, this waits until they have flushed their bytes.
         workers
             .into_iter()
             .for_each(|worker| worker.join().unwrap());

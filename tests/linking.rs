@@ -18,6 +18,7 @@ support::suite! {
         a_library_reports_as_it_is_unloaded_and_leaves_no_pages,
         a_library_that_is_still_loaded_works_all_through_exit,
         a_library_with_a_trigger_stays_loaded,
+        threads_that_race_to_start_a_library_both_find_it_installed,
         slow::over_jemalloc,
         slow::with_static_glibc,
         slow::with_musl,
@@ -155,6 +156,13 @@ fn a_library_with_a_trigger_stays_loaded() {
         [true; 3]
     );
     check_work(&ended.profile(), 6);
+}
+
+fn threads_that_race_to_start_a_library_both_find_it_installed() {
+    let mut host = host().env("HEAPSIFT_OUT", "none");
+    host.command.arg("race");
+    let answers = host.run().stdout;
+    assert_eq!(answers.matches("true true").count(), 300);
 }
 
 mod slow {

@@ -154,6 +154,32 @@ pub(crate) fn a_future_keeps_its_phase_across_polls_and_threads() {
     assert!(profile.phases[0].durations.min >= 2 * NAP.as_nanos() as u64);
 }
 
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn futures_in_futures() {
+    let work = |size| async move { drop(block(size)) };
+    in_phase(
+        "outer",
+        in_phase("middle", in_phase("inner", work(1_000_000))),
+    )
+    .await;
+    in_phase("inner", work(2_000_000)).await;
+}
+
+pub(crate) fn in_phase_directly_inside_in_phase_nests() {
+    let mut rows = table(&profile_of(futures_in_futures));
+    rows.sort();
+    let expected = [
+        ("/inner", 1, 2, 0),
+        ("/outer", 1, 0, 0),
+        ("/outer/middle", 1, 0, 0),
+        ("/outer/middle/inner", 1, 1, 0),
+    ];
+    assert_eq!(
+        rows,
+        expected.map(|(path, a, b, c)| (path.to_owned(), a, b, c))
+    );
+}
+
 pub(crate) fn handed_over() {
     let _index = phase("index");
     let handle = Phase::current();

@@ -1,16 +1,18 @@
 //! Past each table's limit, figures go to a named overflow and the totals hold.
 
+use std::hint::black_box;
 use std::sync::Barrier;
-use std::{mem, thread};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{fs, mem, thread};
 
-use heapsift::Heap;
+use heapsift::{Heap, Interval};
 use heapsift_allocator::Counting;
 use heapsift_allocator::recorder::OVERFLOW;
 use heapsift_reports::Marker;
 
 use crate::pretend::{ALWAYS_SAMPLED, Block, along};
-use crate::support::Saved;
-use crate::tools::{case, in_phase, nameless};
+use crate::support::{Child, Saved};
+use crate::tools::{case, in_phase, nameless, with_raw_snapshot};
 
 /// It reads the recorder's snapshot: a debug build takes long over a profile of this size.
 pub(crate) fn many_stacks() {
@@ -56,6 +58,66 @@ pub(crate) fn stacks_past_the_limit_go_to_a_named_node() {
         .env("HEAPSIFT_OUT", "none")
         .dense()
         .run();
+}
+
+/// Each input takes it down a stack of its own.
+#[inline(never)]
+fn parse(input: u32) {
+    along(input, 19, &mut || drop(Block::new(1 << 20)));
+}
+
+#[inline(never)]
+fn remember() {
+    black_box(Vec::<u8>::with_capacity(1 << 20)).leak();
+}
+
+pub(crate) fn leaking_late() {
+    let before = peak_anonymous_bytes();
+    (0..300_000).for_each(parse);
+    for input in 300_000..300_200 {
+        parse(input);
+        along(input % 4, 30, &mut remember);
+    }
+    let gained = peak_anonymous_bytes().saturating_sub(before);
+    let (sites, bytes) = with_raw_snapshot(|raw| (raw.sites.len(), raw.memory_bytes));
+    println!("{sites} sites in {bytes} B; the process gained {gained} B");
+    assert!((100_000..200_000).contains(&sites), "the table is full");
+    assert!(bytes <= 64 << 20 && gained <= 64 << 20);
+}
+
+/// The highest resident size so far, less the code. It is 0 where that is unknown, or has a
+/// sanitizer's memory in it.
+fn peak_anonymous_bytes() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let field = |name| {
+        let value = status.lines().find_map(|line| line.strip_prefix(name))?;
+        Some(value.strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10)
+    };
+    let sizes = field("VmHWM:").zip(field("RssFile:"));
+    (sizes.filter(|_| !cfg!(heapsift_sanitizer))).map_or(0, |(peak, code)| peak - code)
+}
+
+pub(crate) fn a_leak_that_starts_after_the_stack_table_is_full_is_named() {
+    let ended = Child::new(leaking_late).env("HEAPSIFT_OUT", "stderr").run();
+    print!("{}{}", ended.stdout, ended.stderr);
+    let is_named = |line: &str| line.contains("200 MiB") && line.contains("bounds::remember");
+    assert!(ended.stderr.lines().any(is_named));
+}
+
+pub(crate) fn dense_then_auto() {
+    let _dense = Vec::from_iter((0..150_000).map(|_| Block::new(8)));
+    heapsift::set_interval(Interval::AUTO);
+    let _auto = heapsift::phase("auto");
+    (0..1000).for_each(|_| mem::forget(Block::new(1000)));
+}
+
+/// There are more live samples than `auto` plans for, but they are not its own.
+pub(crate) fn auto_starts_at_its_finest_after_interval_1() {
+    let profile = nameless(dense_then_auto).dense().run().profile();
+    assert_eq!(profile.run.max_interval, 4096);
+    // The blocks hold 244 ± 16 points.
+    let error = in_phase(&profile, "auto").live_bytes.abs_diff(1_000_000);
+    assert!(error < 4 * 16 * 4096, "{error}");
 }
 
 pub(crate) fn many_live_blocks() {
@@ -131,6 +193,36 @@ pub(crate) fn phases_past_the_limit_share_a_row() {
         Saved::sum(&profile.sites).allocated_bytes,
         profile.totals.allocated_bytes
     );
+}
+
+pub(crate) fn racing_for_phases() {
+    const THREADS: usize = 2;
+    let arrived = AtomicUsize::new(0);
+    let work = || {
+        for number in 0..450 {
+            let name = number.to_string();
+            // A barrier that sleeps would let its threads go one at a time.
+            arrived.fetch_add(1, Relaxed);
+            let mut spins = 0u32;
+            while arrived.load(Relaxed) < THREADS * (number + 1) {
+                spins += 1;
+                spins.is_multiple_of(1 << 16).then(thread::yield_now);
+            }
+            let _named = heapsift::phase(name);
+            drop(Block::new(10));
+        }
+    };
+    thread::scope(|scope| (0..THREADS).for_each(|_| drop(scope.spawn(work))));
+}
+
+pub(crate) fn threads_that_race_for_a_phase_use_one_number() {
+    let profile = nameless(racing_for_phases).dense().run().profile();
+    let rows = profile.phases.iter().map(|phase| {
+        let bytes = in_phase(&profile, &phase.name).allocated_bytes;
+        (phase.name.clone(), phase.count, bytes)
+    });
+    let expected = (0..450).map(|number| (number.to_string(), 2, 20));
+    assert_eq!(Vec::from_iter(rows), Vec::from_iter(expected));
 }
 
 /// Four threads meet each heap at once, which must not use up numbers.

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use std::{io, thread};
+use std::{io, mem, panic, thread};
 
 use heapsift::{ErrorKind, Interval, Profiler};
 
@@ -156,7 +156,7 @@ pub(crate) fn within_a_budget() {
     let depth: u32 = case().parse().unwrap();
     for path in 0..1u32 << depth {
         along(path, depth, &mut || {
-            std::mem::forget(pretend::Block::new(1));
+            mem::forget(pretend::Block::new(1));
         });
     }
     Swappable::swap_for(&Gate(|call| {
@@ -206,4 +206,42 @@ pub(crate) fn a_report_may_leave_a_block_behind() {
     Child::new(leaving_scratch_behind)
         .env("HEAPSIFT_OUT", "none")
         .run();
+}
+
+/// A dump catches its panic in the same way, on scratch memory.
+pub(crate) fn panicking_on_scratch() {
+    static MESSAGES: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    static HELD: AtomicIsize = AtomicIsize::new(0);
+    panic::set_hook(Box::new(|info| {
+        MESSAGES.lock().unwrap().push(info.to_string())
+    }));
+    Swappable::swap_for(&Gate(|call| {
+        HELD.fetch_add(call.net_bytes(), Relaxed);
+        true
+    }));
+    let dump = || {
+        let half_made = block(1000);
+        panic!("on purpose, with {} B", half_made.capacity());
+    };
+    // SAFETY: the dump's own blocks stay on this thread.
+    unsafe { heapsift_allocator::use_scratch_memory(|| drop(panic::catch_unwind(dump))) };
+    drop(panic::take_hook());
+    let mut messages = mem::take(&mut *MESSAGES.lock().unwrap());
+    assert!(messages[0].ends_with("on purpose, with 1000 B"));
+    let bytes = messages[0].capacity() + messages.capacity() * size_of::<String>();
+    assert_eq!(
+        HELD.load(Relaxed),
+        bytes as isize,
+        "the hook's blocks are the program's"
+    );
+    let grow_and_free = move || messages[0].push_str(&"more".repeat(1000));
+    thread::spawn(grow_and_free).join().unwrap();
+}
+
+pub(crate) fn a_panic_hook_may_hand_its_blocks_to_another_thread_from_a_dump() {
+    for interval in ["1", "auto"] {
+        nameless(panicking_on_scratch)
+            .env("HEAPSIFT_INTERVAL", interval)
+            .run();
+    }
 }

@@ -1,11 +1,14 @@
 //! Whatever a program does, it behaves as it would without the profiler, and the figures hold.
 
+#[path = "../support/exact.rs"]
+mod exact;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod bounds;
 mod ending;
 mod figures;
+mod idle;
 mod inner;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -15,7 +18,7 @@ mod threads;
 mod tools;
 
 #[cfg(target_os = "linux")]
-use linux::{early, fork, memory, output, signals, surroundings};
+use linux::{early, fork, frozen, memory, output, signals, start, surroundings};
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler<tools::Swappable> =
@@ -26,37 +29,43 @@ macro_rules! suite_with {
     (programs: [$($programs:tt)*], tests: [$($tests:tt)*]) => {
         support::suite! {
             programs: [
-                bounds::many_heaps, bounds::many_live_blocks, bounds::many_phases,
-                bounds::many_stacks, bounds::repeating,
+                bounds::dense_then_auto, bounds::leaking_late, bounds::many_heaps,
+                bounds::many_live_blocks, bounds::many_phases, bounds::many_stacks,
+                bounds::racing_for_phases, bounds::repeating,
                 ending::ending,
                 figures::freeing_elsewhere, figures::small_and_huge, figures::two_snapshots,
-                inner::handing_over, inner::leaving_scratch_behind, inner::recording,
-                inner::refusing, inner::within_a_budget,
+                idle::idling,
+                inner::handing_over, inner::leaving_scratch_behind, inner::panicking_on_scratch,
+                inner::recording, inner::refusing, inner::within_a_budget,
                 model::random_calls,
-                threads::coming_and_going, threads::holding_locks, threads::leaving_a_barrier,
+                threads::coming_and_going, threads::holding_locks,
                 $($programs)*
             ],
             tests: [
+                bounds::a_leak_that_starts_after_the_stack_table_is_full_is_named,
                 bounds::a_million_live_blocks_are_all_followed,
+                bounds::auto_starts_at_its_finest_after_interval_1,
                 bounds::heaps_past_the_limit_share_a_row,
                 bounds::live_samples_past_the_limit_go_to_a_named_node,
                 bounds::phases_past_the_limit_share_a_row,
                 bounds::stacks_past_the_limit_go_to_a_named_node,
                 bounds::ten_times_the_run_takes_no_more_memory,
+                bounds::threads_that_race_for_a_phase_use_one_number,
                 ending::a_16_kib_thread_can_exit_with_names,
                 ending::every_ending_gives_one_report,
                 figures::a_free_is_charged_to_the_site_that_allocated,
                 figures::samples_are_weighed_before_they_are_summed,
                 figures::the_profiler_does_not_profile_itself,
+                idle::idle_threads_hide_no_live_bytes_and_little_of_the_peak,
                 inner::an_address_may_be_reused_in_the_middle_of_realloc,
                 inner::a_limit_on_the_inner_allocator_never_aborts,
+                inner::a_panic_hook_may_hand_its_blocks_to_another_thread_from_a_dump,
                 inner::a_report_may_leave_a_block_behind,
                 inner::refused_requests_are_not_counted,
                 inner::the_inner_allocator_sees_the_same_calls,
                 model::random_calls_agree_with_an_exact_ledger,
                 threads::dead_threads_leave_nothing_behind,
                 threads::no_outside_lock_causes_a_hang,
-                threads::threads_that_start_together_all_finish,
                 $($tests)*
             ],
         }
@@ -71,12 +80,13 @@ suite_with! {
     programs: [
         early::allocating_in_destructors, early::forking_with_handlers, early::nothing_more,
         fork::forking, fork::forking_without_handlers,
+        frozen::freezing_threads,
         memory::refused_for_a_while, memory::short_of_addresses,
         memory::snapshot_short_of_addresses, memory::zeroing_a_gibibyte,
         output::spoiling,
         signals::exiting_at_any_moment, signals::exiting_inside_the_allocator,
         signals::forking_at_any_moment,
-        surroundings::changing,
+        surroundings::changing, surroundings::showing_the_interval,
         #[cfg(not(target_feature = "crt-static"))]
         linux::loader::swapping_plugins,
         #[cfg(not(target_feature = "crt-static"))]
@@ -88,6 +98,7 @@ suite_with! {
         early::the_process_is_left_as_it_was,
         fork::children_of_a_busy_process_finish_and_keep_their_own_files,
         fork::children_of_a_raw_clone_finish,
+        frozen::a_thread_frozen_in_a_hook_stops_nobody_else,
         memory::a_zeroed_block_stays_untouched,
         memory::no_limit_on_addresses_changes_the_exit_status,
         memory::no_limit_on_addresses_overflows_a_small_stack,
@@ -98,6 +109,9 @@ suite_with! {
         signals::a_handler_may_exit_at_any_moment,
         signals::a_handler_may_exit_from_inside_the_allocator,
         signals::a_handler_may_fork_at_any_moment,
+        start::a_race_of_first_allocations_starts_once_and_loses_nothing,
+        start::a_thread_stuck_in_start_up_stops_nobody_else,
+        surroundings::a_setuid_or_setgid_program_ignores_the_variables,
         surroundings::names_outlast_the_executable,
         surroundings::names_outlast_the_main_thread,
         surroundings::paths_are_resolved_at_the_start,

@@ -12,7 +12,7 @@ use std::thread;
 use heapsift::{Interval, Phase};
 
 use crate::support::Saved;
-use crate::tools::{case, in_phase, nameless};
+use crate::tools::{Random, case, in_phase, nameless};
 
 const THREADS: usize = 4;
 const ROUNDS: usize = 12;
@@ -54,18 +54,6 @@ struct Model {
     slots: Vec<Mutex<Option<Held>>>,
     ledger: [Account; SITES.len()],
     phases: [Phase; SITES.len()],
-}
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
-        (self.0 >> 33) as usize % limit
-    }
 }
 
 impl Model {
@@ -197,7 +185,7 @@ pub(crate) fn random_calls() {
                 heapsift::enable();
             }
             (0..STEPS).for_each(|_| model.step(*mode, &mut random));
-            // It posts this thread's bytes.
+            // It flushes this thread's bytes.
             heapsift::totals();
             barrier.wait();
         }

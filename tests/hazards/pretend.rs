@@ -21,6 +21,11 @@ unsafe impl GlobalAlloc for Addresses {
     }
 
     unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
+
+    unsafe fn realloc(&self, _: *mut u8, layout: Layout, _: usize) -> *mut u8 {
+        // SAFETY: it ignores the layout.
+        unsafe { self.alloc(layout) }
+    }
 }
 
 pub(crate) struct Block(*mut u8, Layout);
@@ -30,6 +35,14 @@ impl Block {
         let layout = Layout::array::<u8>(size.max(1)).unwrap();
         // SAFETY: the size is not zero.
         Self(unsafe { PRETEND.alloc(layout) }, layout)
+    }
+
+    #[allow(dead_code, reason = "only some programs reallocate")]
+    pub(crate) fn resize(&mut self, size: usize) {
+        let layout = Layout::array::<u8>(size.max(1)).unwrap();
+        // SAFETY: the block has the old layout, and the new size makes a layout too.
+        self.0 = unsafe { PRETEND.realloc(self.0, self.1, layout.size()) };
+        self.1 = layout;
     }
 }
 

@@ -1,26 +1,10 @@
 //! Threads that start, end and hold locks.
 
-use std::sync::{Barrier, mpsc};
+use std::sync::mpsc;
 use std::{backtrace::Backtrace, io, panic, thread};
 
-use crate::support::{Child, Saved};
+use crate::support::Saved;
 use crate::tools::{block, in_phase, nameless, reports_in};
-
-pub(crate) fn leaving_a_barrier() {
-    let barrier = Barrier::new(16);
-    let work = || {
-        barrier.wait();
-        drop([1, 100, 10_000].map(block));
-    };
-    thread::scope(|scope| (0..16).for_each(|_| drop(scope.spawn(work))));
-}
-
-pub(crate) fn threads_that_start_together_all_finish() {
-    for _ in 0..200 {
-        let child = Child::new(leaving_a_barrier).env("HEAPSIFT_OUT", "none");
-        child.dense().run();
-    }
-}
 
 /// Each job is done once, and is being done again as the program ends.
 pub(crate) fn holding_locks() {
@@ -77,7 +61,7 @@ pub(crate) fn coming_and_going() {
     let come_and_go = |threads| {
         for _ in 0..threads / 2 {
             thread::spawn(|| PARTING.with(|_| ())).join().unwrap();
-            // Too small for the thread to post before it ends.
+            // Too small for the thread to flush before it ends.
             thread::spawn(|| block(100)).join().unwrap();
         }
         let live_bytes = heapsift::totals().live_bytes;
@@ -86,7 +70,7 @@ pub(crate) fn coming_and_going() {
     let (live_before, memory_before) = come_and_go(300);
     let (live, memory) = come_and_go(3000);
     assert_eq!(live, live_before);
-    // A few more stacks may be sampled, and a shard first used; a page a thread would be 12 MB.
+    // A few more stacks may be sampled. A page a thread would be 12 MB.
     assert!(
         memory < memory_before + (1 << 20),
         "{memory_before} {memory}"

@@ -4,6 +4,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::sync::OnceLock;
 
+use heapsift_allocator::Counting;
+use heapsift_allocator::recorder::Snapshot;
 use heapsift_reports::Site;
 
 use crate::support::{Child, Ended, Saved};
@@ -101,6 +103,19 @@ unsafe impl GlobalAlloc for Gate {
     }
 }
 
+/// A seeded source of numbers.
+pub(crate) struct Random(pub(crate) u64);
+
+impl Random {
+    pub(crate) fn below(&mut self, limit: usize) -> usize {
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        (self.0 >> 33) as usize % limit
+    }
+}
+
 pub(crate) fn block(size: usize) -> Vec<u8> {
     black_box(Vec::with_capacity(size))
 }
@@ -108,6 +123,13 @@ pub(crate) fn block(size: usize) -> Vec<u8> {
 /// A program whose profile has no names, which take most of a debug build's time.
 pub(crate) fn nameless(program: impl Fn()) -> Child {
     Child::new(program).env("HEAPSIFT_SYMBOLS", "off")
+}
+
+/// Shows `read` the recorder's snapshot, which is far quicker to take than a profile.
+pub(crate) fn with_raw_snapshot<R>(read: impl FnOnce(&Snapshot) -> R) -> R {
+    let _uncounted = Counting::off();
+    let snapshot = heapsift_allocator::snapshot().unwrap();
+    read(&snapshot)
 }
 
 /// Which of a program's cases its test has asked for.

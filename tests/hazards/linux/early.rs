@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 use std::{mem, ptr, thread};
 
+use super::start;
 use super::system::{exit, exit_silently, fork, wait_for_success};
 use crate::pretend::{Block, along};
 use crate::support::Child;
@@ -29,7 +30,9 @@ extern "C" fn before_main() {
             block(1234).leak();
         }
         b"compare" => compare_traces(),
-        // Registered before the profiler's, it runs while that one holds the tables.
+        b"race" => start::racing_to_start(),
+        b"get stuck" => start::stuck_while_starting(),
+        // It is registered before the profiler's handler, so it runs between that one and the fork.
         // SAFETY: the handler is a safe function.
         _ => _ = unsafe { libc::pthread_atfork(Some(before_fork), None, None) },
     }

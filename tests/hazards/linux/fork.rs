@@ -3,12 +3,10 @@
 use std::sync::Barrier;
 use std::thread;
 
-use heapsift_allocator::Counting;
-
 use super::system::{as_parent, exit, exit_silently, fork, wait_for_success};
 use crate::pretend::Block;
 use crate::support::Saved;
-use crate::tools::{block, in_phase, nameless};
+use crate::tools::{block, in_phase, nameless, with_raw_snapshot};
 
 /// Forks `count` times, each while four threads are in a burst of `allocate`.
 fn fork_while_busy(count: usize, allocate: fn(usize), fork_one: impl Fn(usize)) {
@@ -43,10 +41,7 @@ pub(crate) fn forking() {
             phase.next("child");
             drop(inherited);
             block(2000).leak();
-            // This is quicker than a whole profile.
-            let ours = Counting::off();
-            assert!(heapsift_allocator::snapshot().is_some());
-            drop(ours);
+            with_raw_snapshot(|_| ());
             if number % 25 == 0 {
                 exit(0)
             } else {

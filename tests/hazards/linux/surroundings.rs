@@ -1,7 +1,8 @@
-//! Programs that lose their folder, their executable or their main thread.
+//! Programs that lose their folder, their executable or their main thread, or that gain privileges.
 
+use std::os::unix::process::CommandExt;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs, io, thread};
 
 use super::system::exit;
 use crate::support::{Child, Ended};
@@ -67,4 +68,35 @@ pub(crate) fn names_outlast_the_executable() {
 
 pub(crate) fn names_outlast_the_main_thread() {
     assert_has_names(&Child::new(changing).env("TEST_CASE", "main thread").run());
+}
+
+pub(crate) fn showing_the_interval() {
+    print!("{}", heapsift::interval());
+}
+
+/// The kernel treats a program as setuid or setgid if it starts with a real id that is not its
+/// effective one. Only root can arrange that.
+pub(crate) fn a_setuid_or_setgid_program_ignores_the_variables() {
+    const NOBODY: u32 = 65534;
+    // SAFETY: it takes no pointers.
+    if unsafe { libc::geteuid() } != 0 {
+        return println!("not run: it needs root");
+    }
+    let run = |real_user, real_group| {
+        let mut child = nameless(showing_the_interval).dense();
+        // SAFETY: both calls take no pointers, and may be made between `fork` and `exec`.
+        unsafe {
+            child.command.pre_exec(move || {
+                match libc::setregid(real_group, 0) | libc::setreuid(real_user, 0) {
+                    0 => Ok(()),
+                    _ => Err(io::Error::last_os_error()),
+                }
+            });
+        }
+        let ended = child.run();
+        (ended.files().len(), ended.stdout)
+    };
+    assert_eq!(run(0, 0), (1, "1".to_owned()));
+    assert_eq!(run(NOBODY, 0), (0, "auto".to_owned()));
+    assert_eq!(run(0, NOBODY), (0, "auto".to_owned()));
 }

@@ -23,7 +23,7 @@ pub(super) fn exit_silently() -> ! {
 
 /// Gives `None` in the child.
 pub(super) fn fork() -> Option<libc::pid_t> {
-    // SAFETY: the children take no lock but those of the allocator and of the profiler.
+    // SAFETY: the children take no lock but the allocator's.
     as_parent(unsafe { libc::fork() })
 }
 
@@ -50,6 +50,17 @@ pub(super) fn handle(signal: c_int, handler: extern "C" fn(c_int), flags: c_int)
         (action.sa_sigaction, action.sa_flags) = (handler as usize, flags | libc::SA_RESTART);
         libc::sigaction(signal, &action, ptr::null_mut())
     });
+}
+
+/// Blocks or unblocks a signal, for this thread and those that it starts.
+pub(super) fn mask(how: c_int, signal: c_int) {
+    // SAFETY: zeros are an empty set.
+    let failure = unsafe {
+        let mut set = mem::zeroed();
+        libc::sigaddset(&mut set, signal);
+        libc::pthread_sigmask(how, &set, ptr::null_mut())
+    };
+    assert_eq!(failure, 0);
 }
 
 /// Asks for `SIGALRM` after `first` microseconds, and then at every `period` unless that is 0.

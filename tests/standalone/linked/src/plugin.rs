@@ -9,3 +9,8 @@ static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
 extern "C" fn work() {
     work::on_this_thread();
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn is_installed() -> bool {
+    heapsift::is_enabled()
+}

@@ -1,9 +1,11 @@
 //! A program with no profiler of its own, which loads the plugin.
 //!
 //! `host PLUGIN CYCLES` loads, uses and unloads it, and prints what the process holds after each
-//! cycle. `host PLUGIN` exits while other threads are inside it.
+//! cycle. `host PLUGIN` exits while other threads are inside it. `host PLUGIN race` has two threads
+//! make the plugin's first allocation, and prints what each is told.
 
 use std::ffi::{CStr, CString, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Barrier, mpsc};
 use std::{env, fs, mem, thread};
 
@@ -62,6 +64,30 @@ fn cycle(path: &CStr) {
     });
 }
 
+fn race_to_start(path: &CStr) {
+    let (plugin, _) = load(path);
+    // SAFETY: the plugin has a function of this name and type.
+    let is_installed = unsafe {
+        let function = libc::dlsym(plugin, c"is_installed".as_ptr());
+        mem::transmute::<*mut c_void, extern "C" fn() -> bool>(function)
+    };
+    let ready = AtomicUsize::new(0);
+    let ask = || {
+        // A barrier that sleeps would let its threads go one at a time.
+        ready.fetch_add(1, SeqCst);
+        while ready.load(SeqCst) < 2 {
+            std::hint::spin_loop();
+        }
+        is_installed()
+    };
+    thread::scope(|scope| {
+        let (other, own) = (scope.spawn(ask), ask());
+        println!("{own} {}", other.join().unwrap());
+    });
+    // SAFETY: no thread is in the plugin.
+    assert_eq!(unsafe { libc::dlclose(plugin) }, 0);
+}
+
 fn exit_while_in_use(path: &CStr) {
     let (_, work) = load(path);
     let (started, has_started) = mpsc::channel();
@@ -105,6 +131,9 @@ fn main() {
     let Some(cycles) = env::args().nth(2) else {
         return exit_while_in_use(&path);
     };
+    if cycles == "race" {
+        return (0..300).for_each(|_| race_to_start(&path));
+    }
     for _ in 0..cycles.parse().unwrap() {
         cycle(&path);
         let is_loaded = fs::read_to_string("/proc/self/maps")
