@@ -296,3 +296,8 @@ impl Row {
         })
     }
 }
+
+#[cfg(test)]
+mod assembler;
+#[cfg(test)]
+mod tests;
