@@ -71,6 +71,12 @@ need_wine_random() {
     x86_64-w64-mingw32-gcc -shared -o "$WINEPATH/bcryptprimitives.dll" "$WINEPATH/forward.def"
 }
 
+# Puts `cargo fuzz` on the path.
+need_cargo_fuzz() {
+    PATH=$PATH:$TOOLS/cargo-fuzz/bin
+    command -v cargo-fuzz >/dev/null || cargo install --locked --debug --root "$TOOLS/cargo-fuzz" cargo-fuzz@0.13.2
+}
+
 # Puts `go` on the path, with `go tool pprof` ready to run.
 need_go() {
     command -v go >/dev/null || need_packages golang-go
