@@ -99,9 +99,9 @@ fn peak_anonymous_bytes() -> u64 {
 
 pub(crate) fn a_leak_that_starts_after_the_stack_table_is_full_is_named() {
     let ended = Child::new(leaking_late).env("HEAPSIFT_OUT", "stderr").run();
-    print!("{}{}", ended.stdout, ended.stderr);
+    print!("{}", ended.stdout);
     let is_named = |line: &str| line.contains("200 MiB") && line.contains("bounds::remember");
-    assert!(ended.stderr.lines().any(is_named));
+    assert!(ended.stderr.lines().any(is_named), "{}", ended.stderr);
 }
 
 pub(crate) fn dense_then_auto() {
