@@ -31,7 +31,13 @@ pub struct Sampler {
     /// The samples taken under `auto`; `None` for a fixed interval.
     auto_samples: Option<u64>,
     rng: Xoshiro256PlusPlus,
+    /// Draws from Exp(1), of which the last `unused_draws` are still to be used. They are made
+    /// several at a time, because each reads tables that have left the cache since the last sample.
+    draws: [f64; DRAWS],
+    unused_draws: usize,
 }
+
+const DRAWS: usize = 8;
 
 /// What one recorded block stands for. Each figure adds up over samples without bias.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +49,19 @@ pub struct Sample {
     pub count: f64,
     /// The estimated variance of `bytes`; 0 for a block recorded at its true size.
     pub variance: f64,
+}
+
+impl Sample {
+    /// A block at its true size; `None` if it is empty.
+    #[doc(hidden)]
+    #[inline]
+    pub fn exact(size: usize) -> Option<Self> {
+        (size > 0).then_some(Self {
+            bytes: size as u64,
+            count: 1.0,
+            variance: 0.0,
+        })
+    }
 }
 
 impl Sampler {
@@ -61,6 +80,8 @@ impl Sampler {
             scale: 0.0,
             auto_samples: None,
             rng: Xoshiro256PlusPlus::seed_from_u64(scrambled ^ stream),
+            draws: [0.0; DRAWS],
+            unused_draws: 0,
         };
         sampler.set_interval(interval);
         sampler
@@ -84,11 +105,7 @@ impl Sampler {
     pub fn sample(&mut self, size: usize) -> Option<Sample> {
         let size = size as u64;
         let sample = if size >= self.interval {
-            Sample {
-                bytes: size,
-                count: 1.0,
-                variance: 0.0,
-            }
+            Sample::exact(size as usize)?
         } else if size < self.gap {
             self.gap -= size;
             return None;
@@ -164,9 +181,20 @@ impl Sampler {
     }
 
     /// P(gap > n) = P(Exp(1) ≥ −n·ln(1 − p)) = (1 − p)ⁿ: geometric, with mean exactly R.
+    #[inline]
     fn draw_gap(&mut self) -> u64 {
-        let exponential: f64 = Exp1.sample(&mut self.rng);
+        if self.unused_draws == 0 {
+            self.draw_more();
+        }
+        let exponential = self.draws[(DRAWS - self.unused_draws) % DRAWS];
+        self.unused_draws -= 1;
         (exponential * self.scale) as i64 as u64 + 1
+    }
+
+    #[inline(never)]
+    fn draw_more(&mut self) {
+        self.draws.fill_with(|| Exp1.sample(&mut self.rng));
+        self.unused_draws = DRAWS;
     }
 }
 

@@ -11,6 +11,7 @@ use super::scratch;
 use super::start::{Host, start};
 use super::thread::{self, Callers};
 use crate::recorder::{Block, Detached};
+use crate::sys::prefetch;
 use crate::tables::filter::Presence;
 use crate::unwind::WalkStart;
 
@@ -136,6 +137,8 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
         start(host);
     }
     let block = from_inner();
+    // The program is about to write the block. It can arrive during the walk.
+    prefetch(block);
     record_alloc(block.addr(), size, &WalkStart::here());
     block
 }
@@ -171,6 +174,8 @@ unsafe fn dealloc_slowly(block: *mut u8, size: usize, align: usize, inner: &impl
         if unsafe { scratch::dealloc(block, layout) } {
             return;
         }
+        // Most allocators keep a header here. It can arrive while the sample is sought.
+        prefetch(block.wrapping_sub(size_of::<usize>()));
         // This comes first, because the address is anyone's once `inner` has it back.
         record_free(block.addr(), size);
     }
@@ -213,7 +218,7 @@ unsafe fn realloc_slowly(
 
 #[inline(never)]
 fn detach(address: usize) -> Option<Detached> {
-    thread::enter(|inside, _| PROCESS.recorder.detach(&inside.state, address))
+    thread::enter(|_, _| PROCESS.recorder.detach(address))
 }
 
 #[inline(never)]

@@ -1,6 +1,7 @@
 //! From the calls of the program to the events of the process's recorder.
 
 mod allocator;
+mod clock;
 pub mod heaps;
 pub mod measure;
 pub(crate) mod process;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use heapsift_sampler::Interval;
 
-use crate::recorder::{Clock, FullSize, Recorder};
+use crate::recorder::{FullSize, Recorder};
 use crate::sys;
 use crate::unwind::Unwinder;
 
@@ -49,16 +49,9 @@ impl Process {
     }
 }
 
-/// The system's clock, read at most once for each event.
-#[derive(Default)]
-pub(super) struct EventClock(Option<u64>);
-
-impl Clock for EventClock {
-    #[inline]
-    fn now_ns(&mut self) -> u64 {
-        let read = || sys::now_ns().saturating_sub(PROCESS.start_ns.load(Relaxed));
-        *self.0.get_or_insert_with(read)
-    }
+/// The time since the first allocation, by the system's clock.
+pub(super) fn elapsed_ns() -> u64 {
+    sys::now_ns().saturating_sub(PROCESS.start_ns.load(Relaxed))
 }
 
 /// Whether an allocation has come through the hooks.

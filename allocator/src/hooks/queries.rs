@@ -2,7 +2,7 @@
 
 use heapsift_sampler::Interval;
 
-use super::process::{EventClock, PROCESS};
+use super::process::{PROCESS, elapsed_ns};
 use super::thread::{self, Counting};
 use crate::recorder::{Snapshot, Totals};
 
@@ -30,14 +30,14 @@ pub fn set_interval(interval: Interval) {
 /// The counted totals.
 pub fn totals() -> Totals {
     flush();
-    PROCESS.recorder.totals(&mut EventClock::default())
+    PROCESS.recorder.totals(&mut elapsed_ns())
 }
 
 /// All that the recorder knows, or `None` if memory is refused. It is allocated with counting off,
 /// and must be dropped likewise.
 pub fn snapshot() -> Option<Snapshot> {
     let _uncounted = Counting::off();
-    let mut snapshot = PROCESS.recorder.snapshot(&mut EventClock::default())?;
+    let mut snapshot = PROCESS.recorder.snapshot(&mut elapsed_ns())?;
     snapshot.modules = PROCESS.unwinder.modules();
     snapshot.memory_bytes += PROCESS.unwinder.used_bytes();
     Some(snapshot)

@@ -6,7 +6,8 @@ use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use super::process::{EventClock, PROCESS, is_started};
+use super::clock::{EventClock, ThreadClock};
+use super::process::{PROCESS, is_started};
 use crate::recorder::{NO_PHASE, Origin, ThreadState};
 use crate::sys::thread_exit;
 use crate::tables::counters::{Counter, Counters};
@@ -30,7 +31,7 @@ pub(super) struct Thread {
     pub(super) heap_bytes: Counter,
     /// It is never dropped, so that the thread-local has no destructor, and works from a thread's
     /// first instruction to its last.
-    inside: UnsafeCell<ManuallyDrop<Inside>>,
+    inside: UnsafeCell<ManuallyDrop<(Inside, ThreadClock)>>,
 }
 
 /// What a thread may use while it is in the recorder.
@@ -49,10 +50,13 @@ thread_local! {
             is_new: Cell::new(true),
             phase: Cell::new(NO_PHASE),
             heap_bytes: Counter::stopped(),
-            inside: UnsafeCell::new(ManuallyDrop::new(Inside {
-                state: ThreadState::new(),
-                walker: Walker::NEW,
-            })),
+            inside: UnsafeCell::new(ManuallyDrop::new((
+                Inside {
+                    state: ThreadState::new(),
+                    walker: Walker::NEW,
+                },
+                ThreadClock::NEW,
+            ))),
         }
     };
 }
@@ -72,7 +76,7 @@ pub(super) fn counters() -> &'static Counters {
 /// Runs `event` on this thread's state. It gives `None` if the thread is not being counted, or is
 /// already inside, which only a signal handler can find.
 #[inline(always)]
-pub(super) fn enter<R>(event: impl FnOnce(&mut Inside, &mut EventClock) -> R) -> Option<R> {
+pub(super) fn enter<R>(event: impl FnOnce(&mut Inside, &mut EventClock<'_>) -> R) -> Option<R> {
     let thread = current();
     if !thread.is_counting.get() || thread.is_inside.get() || (thread.is_new.get() && !is_started())
     {
@@ -82,13 +86,13 @@ pub(super) fn enter<R>(event: impl FnOnce(&mut Inside, &mut EventClock) -> R) ->
     // A signal handler must see the flag set for as long as the state is in use.
     compiler_fence(SeqCst);
     // SAFETY: the flag makes this the only borrow.
-    let inside = unsafe { &mut **thread.inside.get() };
+    let (inside, clock) = unsafe { &mut **thread.inside.get() };
     // An allocator must not unwind, so a fault of ours costs the event and nothing more.
     let result = catch_unwind(AssertUnwindSafe(|| {
         if thread.is_new.get() {
             register(thread, inside);
         }
-        event(inside, &mut EventClock::default())
+        event(inside, &mut EventClock::new(clock))
     }));
     compiler_fence(SeqCst);
     thread.is_inside.set(false);

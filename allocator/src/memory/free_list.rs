@@ -25,6 +25,12 @@ impl FreeList {
         });
     }
 
+    /// The id that is likely to be popped next.
+    #[inline]
+    pub(crate) fn peek(&self) -> Option<u32> {
+        (self.head.load(Relaxed) as u32).checked_sub(1)
+    }
+
     #[inline]
     pub(crate) fn pop<'a>(&self, link_of: impl Fn(u32) -> Option<&'a AtomicU32>) -> Option<u32> {
         let unlink = |head: u64| {

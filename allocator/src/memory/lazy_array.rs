@@ -9,6 +9,9 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use super::{NoRoom, Zeroable};
 use crate::sys;
 
+/// An array up to this size gets its pages at once, and a larger one as they are written.
+const MAX_RESIDENT_BYTES: usize = 128 << 10;
+
 pub(crate) struct LazyArray<T: Zeroable> {
     start: AtomicPtr<T>,
     /// It is set once, before `start`.
@@ -52,7 +55,11 @@ impl<T: Zeroable> LazyArray<T> {
     fn map(&self, len: usize) -> Option<&[T]> {
         let earlier_len = self.len.compare_exchange(0, len.max(1), Relaxed, Relaxed);
         let bytes = size_of::<T>().checked_mul(earlier_len.err().unwrap_or(len.max(1)))?;
-        if let Some(pages) = sys::map(bytes)
+        let pages = match bytes {
+            ..=MAX_RESIDENT_BYTES => sys::map_resident(bytes),
+            _ => sys::map(bytes),
+        };
+        if let Some(pages) = pages
             && (self.start)
                 .compare_exchange(ptr::null_mut(), pages.as_ptr().cast(), AcqRel, Acquire)
                 .is_err()

@@ -54,6 +54,12 @@ impl Settings {
         self.0 & (DISABLED | OUT_OF_MEMORY) == 0
     }
 
+    /// Whether sampling is on, and has been set to record every block.
+    #[inline]
+    pub(super) fn is_exact(self) -> bool {
+        self.0 & !SWITCH_IS_SET == 1
+    }
+
     pub(super) fn is_out_of_memory(self) -> bool {
         self.0 & OUT_OF_MEMORY != 0
     }

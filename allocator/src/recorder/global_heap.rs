@@ -21,7 +21,7 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// A block has been allocated.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn allocated(
         &self,
         thread: &mut ThreadState<'_>,
@@ -34,19 +34,19 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// A block is about to be freed. Its address may be anyone's once the allocator has it back.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn freed(&self, thread: &mut ThreadState<'_>, block: Block, clock: &mut impl Clock) {
-        let detached = self.detach(thread, block.address);
+        let detached = self.detach(block.address);
         self.remove_block(thread, block.size, detached, clock);
         self.end_event(thread, clock);
     }
 
     /// A block is about to be reallocated. The result goes to [`Self::reallocated`] or, if the
     /// allocator refuses, to [`Self::reattach`].
-    #[inline]
-    pub fn detach(&self, thread: &ThreadState<'_>, address: usize) -> Detached {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn detach(&self, address: usize) -> Detached {
         let live = &self.heaps[usize::from(GLOBAL_HEAP)].live;
-        Detached(live.remove(address as u64, self.global_filter(), thread.last_segment))
+        Detached(live.remove(address as u64, self.global_filter()))
     }
 
     /// A block of `old_size` has become `block`.
@@ -81,7 +81,7 @@ impl<L: Limits> Recorder<L> {
         self.end_event(thread, clock);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn add_block(
         &self,
         thread: &mut ThreadState<'_>,
@@ -113,7 +113,7 @@ impl<L: Limits> Recorder<L> {
         self.count_allocated(thread, block.size, clock);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn remove_block(
         &self,
         thread: &mut ThreadState<'_>,
@@ -123,7 +123,6 @@ impl<L: Limits> Recorder<L> {
     ) {
         if let Some((sample, vacancy)) = detached.0 {
             self.retire(thread, GLOBAL_HEAP, &sample, clock);
-            thread.last_segment = vacancy.segment();
             match thread.spare {
                 None if thread.counters.is_some() => thread.spare = Some(vacancy),
                 _ => self.heaps[usize::from(GLOBAL_HEAP)].live.release(vacancy),

@@ -2,6 +2,9 @@
 //!
 //! It has no statics, and reads neither a clock nor a stack by itself. So a test, `loom` or a
 //! generator of histories drives a small one just as the hooks drive the process's own.
+//!
+//! A sample finds the caches cold, so its steps are inlined into one run of code. A debug build
+//! leaves them apart, or their frames would add up to more than a small stack has.
 
 #![deny(unsafe_code)]
 
@@ -37,7 +40,7 @@ use crate::tables::counters::Registry;
 use crate::tables::held_stacks::HeldStacks;
 use crate::tables::history::History;
 use crate::tables::level::Level;
-use crate::tables::live::{LiveTable, segment_bytes};
+use crate::tables::live::LiveTable;
 use crate::tables::stacks::StackTable;
 use crate::tables::timeline::Timeline;
 pub use crate::tables::{
@@ -90,14 +93,14 @@ pub struct Recorder<L: Limits> {
 impl<L: Limits> Recorder<L> {
     /// What the live tables may take under `auto`, besides each heap's first segment. That is the
     /// next three segments of one heap, and some for the others.
-    const LIVE_BYTES_UNDER_AUTO: usize = 6 * segment_bytes(L::LIVE_SEGMENTS[1])
-        + 2 * segment_bytes(L::LIVE_SEGMENTS[2])
-        + segment_bytes(L::LIVE_SEGMENTS[3]);
+    const LIVE_BYTES_UNDER_AUTO: usize = 6 * LiveTable::<L>::segment_bytes(1)
+        + 2 * LiveTable::<L>::segment_bytes(2)
+        + LiveTable::<L>::segment_bytes(3);
 
     /// The most memory that the tables take under `auto`, apart from the threads' counters.
     pub const MAX_BYTES_UNDER_AUTO: usize = size_of::<Self>()
         + Self::LIVE_BYTES_UNDER_AUTO
-        + (MAX_HEAPS as usize + 1) * (segment_bytes(L::LIVE_SEGMENTS[0]) + NAMED_FILTER_BYTES)
+        + (MAX_HEAPS as usize + 1) * (LiveTable::<L>::segment_bytes(0) + NAMED_FILTER_BYTES)
         + StackTable::<L>::MAX_BYTES
         + HeldStacks::<L>::MAX_BYTES
         + History::<L>::MAX_BYTES

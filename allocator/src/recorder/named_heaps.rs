@@ -68,8 +68,7 @@ impl<L: Limits> Recorder<L> {
     ) {
         if let Some(heap) = self.named_heap(number)
             && let Some((sample, vacancy)) =
-                heap.live
-                    .remove(key_of(address), Filter(heap.filter.get()), 0)
+                heap.live.remove(key_of(address), Filter(heap.filter.get()))
         {
             heap.live.release(vacancy);
             self.retire(thread, number, &sample, clock);

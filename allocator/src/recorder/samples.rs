@@ -70,7 +70,6 @@ impl<L: Limits> Recorder<L> {
                 under_auto: new.under_auto,
             };
             if IS_GLOBAL {
-                thread.last_segment = vacancy.segment();
                 heap.live.insert(vacancy, &sample, filter);
                 return true;
             }
@@ -95,7 +94,7 @@ impl<L: Limits> Recorder<L> {
         Some(self.intern(GLOBAL_HEAP, origin, false)?.0.id)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn intern(
         &self,
         heap: u16,
@@ -111,7 +110,7 @@ impl<L: Limits> Recorder<L> {
         })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn reserve<'a, const IS_GLOBAL: bool>(
         &'a self,
         thread: &mut ThreadState<'_>,
@@ -127,8 +126,8 @@ impl<L: Limits> Recorder<L> {
         };
         let vacancy =
             spare.or_else(|| self.or_stop(heap.live.reserve(|bytes| self.may_grow(bytes))))?;
-        heap.live.prefetch(&vacancy, key);
-        filter.byte_of(key).map(prefetch);
+        heap.live.prefetch(key);
+        filter.byte_of(key).inspect(|&byte| prefetch(byte));
         Some((heap, filter, vacancy))
     }
 
@@ -171,7 +170,7 @@ impl<L: Limits> Recorder<L> {
             filter: Filter<'_>,
             key: u64,
         ) {
-            if let Some((stale, vacancy)) = heap.live.remove(key, filter, 0) {
+            if let Some((stale, vacancy)) = heap.live.remove(key, filter) {
                 heap.live.release(vacancy);
                 recorder.end_life(number, &stale, 0);
             }
@@ -184,7 +183,7 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// Takes account of a sample that has been freed, and removed from its table.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn retire(
         &self,
         thread: &ThreadState<'_>,
@@ -195,7 +194,7 @@ impl<L: Limits> Recorder<L> {
         let Some(site) = self.stacks.site(sample.site) else {
             return;
         };
-        site.prefetch();
+        site.prefetch_lifetimes();
         let lifetime = self.note_time(clock).saturating_sub(sample.born_ns);
         let noise = sample.born_ns ^ sample.key;
         site.add_lifetime(lifetime, sample.weight, noise);
@@ -208,7 +207,7 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// What every death needs, also one whose time is unknown.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end_life(&self, number: u16, sample: &LiveSample, noise: u64) {
         let Some(heap) = self.heaps.get(usize::from(number)) else {
             return;

@@ -30,6 +30,10 @@ impl ThreadSampler {
         size: usize,
         control: &Control,
     ) -> Option<Sample> {
+        if self.takes_every_block(control) {
+            self.position = position.wrapping_add(size as u64);
+            return Sample::exact(size);
+        }
         self.skip_to(position);
         self.position = position.wrapping_add(size as u64);
         // A block may be here only because it holds a point of the old interval, so it is weighed
@@ -43,8 +47,14 @@ impl ThreadSampler {
         }
         match &mut self.sampler {
             Some(sampler) => sampler.sample(size),
-            None => exact_sample(size),
+            None => Sample::exact(size),
         }
+    }
+
+    /// Whether it is up to date, and at an interval of 1.
+    #[inline]
+    pub(super) fn takes_every_block(&self, control: &Control) -> bool {
+        self.settings.is_exact() && self.settings == control.settings()
     }
 
     /// Fewer than this many bytes may pass unseen after `position`.
@@ -95,9 +105,4 @@ impl ThreadSampler {
     pub(super) fn move_to(&mut self, position: u64) {
         self.position = position;
     }
-}
-
-#[cold]
-fn exact_sample(size: usize) -> Option<Sample> {
-    Sampler::new(Interval::bytes(1), 0).sample(size)
 }

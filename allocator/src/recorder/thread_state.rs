@@ -16,8 +16,6 @@ pub struct ThreadState<'r> {
     pub(super) sampler: ThreadSampler,
     /// The slot of its last freed sample, which its next sample takes.
     pub(super) spare: Option<Vacancy>,
-    /// The segment in which it last placed or found a sample.
-    pub(super) last_segment: usize,
     /// Estimated blocks that the timeline doesn't have yet.
     pub(super) unflushed_blocks: u64,
     /// Whether no call may pass unseen.
@@ -35,7 +33,6 @@ impl<'r> ThreadState<'r> {
             unregistered_bytes: 0,
             sampler: ThreadSampler::NEW,
             spare: None,
-            last_segment: 0,
             unflushed_blocks: 0,
             sees_every_call: false,
             meter: None,

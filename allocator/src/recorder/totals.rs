@@ -95,33 +95,43 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// Flushes what is due, and sets how many bytes may pass before the thread's next event.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn end_event(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+        match thread.counters {
+            Some(counters) if thread.sampler.takes_every_block(&self.control) => {
+                self.flush_bytes(counters, counters.unflushed(), clock);
+                counters.allow(0, 0);
+            }
+            _ => self.set_limits(thread, clock),
+        }
+        if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
+            self.flush_blocks(thread, clock);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn set_limits(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
         let room = thread.sampler.room_after(thread.position(), &self.control);
         let settings = thread.sampler.settings;
         if !settings.is_enabled() {
             // With no samples, nothing else would move the timeline.
             self.note_time(clock);
         }
-        if let Some(counters) = thread.counters {
-            let allowance = match settings.interval_bytes() {
-                1 => 0,
-                _ => self.allowance(counters),
-            };
-            let unflushed = counters.unflushed();
-            // A rise is flushed at once, so that the peak of a small program is as fine as its events.
-            if unflushed.unsigned_abs() >= allowance / 2
-                || self.global_level().would_rise(unflushed)
-            {
-                self.flush_bytes(counters, unflushed, clock);
-            }
-            match thread.sees_every_call || thread.meter.is_some() {
-                true => counters.allow(0, 0),
-                false => counters.allow(room, allowance),
-            }
+        let Some(counters) = thread.counters else {
+            return;
+        };
+        let allowance = match settings.interval_bytes() {
+            1 => 0,
+            _ => self.allowance(counters),
+        };
+        let unflushed = counters.unflushed();
+        // A rise is flushed at once, so that the peak of a small program is as fine as its events.
+        if unflushed.unsigned_abs() >= allowance / 2 || self.global_level().would_rise(unflushed) {
+            self.flush_bytes(counters, unflushed, clock);
         }
-        if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
-            self.flush_blocks(thread, clock);
+        match thread.sees_every_call || thread.meter.is_some() {
+            true => counters.allow(0, 0),
+            false => counters.allow(room, allowance),
         }
     }
 

@@ -10,13 +10,12 @@ mod system;
 pub(crate) mod thread_exit;
 
 pub use system::now_ns;
-pub(crate) use system::{SavedErrno, map, unmap};
+pub(crate) use system::{SavedErrno, map, map_resident, unmap};
 
 /// Starts to fetch a value's cache line. A sample finds the tables cold, and each atomic write
 /// would otherwise wait for one line before the next is asked for.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
-    let address = std::ptr::from_ref(value);
+pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
     unsafe {
@@ -29,4 +28,14 @@ pub(crate) fn prefetch<T>(value: &T) {
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags));
     }
     _ = address;
+}
+
+/// The processor's count of time, at an unknown rate. It is always 0 where none is cheap to read.
+#[inline(always)]
+pub(crate) fn ticks() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(target_arch = "x86_64"))]
+    0
 }

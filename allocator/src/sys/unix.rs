@@ -12,6 +12,13 @@ use libc::__errno_location as errno_location;
 #[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
 use libc::__error as errno_location;
 
+#[cfg(target_os = "linux")]
+use libc::{MAP_NORESERVE as LAZY, MAP_POPULATE as RESIDENT};
+#[cfg(not(target_os = "linux"))]
+const LAZY: c_int = 0;
+#[cfg(not(target_os = "linux"))]
+const RESIDENT: c_int = 0;
+
 /// Puts `errno` back when dropped.
 pub(crate) struct SavedErrno(*mut c_int, c_int);
 
@@ -36,10 +43,16 @@ impl Drop for SavedErrno {
 
 /// Zeroed pages that take no memory until they are written.
 pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
-    #[cfg(target_os = "linux")]
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
-    #[cfg(not(target_os = "linux"))]
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
+    map_with(bytes, LAZY)
+}
+
+/// Zeroed pages that will all be used soon. One call is cheaper than a fault or two for each.
+pub(crate) fn map_resident(bytes: usize) -> Option<NonNull<u8>> {
+    map_with(bytes, RESIDENT)
+}
+
+fn map_with(bytes: usize, flags: c_int) -> Option<NonNull<u8>> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANON | flags;
     let access = libc::PROT_READ | libc::PROT_WRITE;
     let _errno = SavedErrno::new();
     // SAFETY: a new anonymous mapping disturbs nothing.
@@ -48,7 +61,7 @@ pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
 }
 
 /// # Safety
-/// `pages` and `bytes` are those of one call to [`map`], and are not used again.
+/// `pages` and `bytes` are those of one call to [`map`] or [`map_resident`], and are not used again.
 pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
     let _errno = SavedErrno::new();
     // SAFETY: the caller gives the mapping up.

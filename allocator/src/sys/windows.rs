@@ -37,6 +37,8 @@ pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
     NonNull::new(unsafe { System.alloc_zeroed(layout) })
 }
 
+pub(crate) use map as map_resident;
+
 /// # Safety
 /// `pages` and `bytes` are those of one call to [`map`], and are not used again.
 pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {

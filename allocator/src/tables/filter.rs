@@ -2,12 +2,12 @@
 //!
 //! There is a byte for every 128 bytes of address, wrapping round, so blocks that lie together
 //! share a cache line here too. The byte counts the live samples that map to it. For a lone sample
-//! it also says where among the 128 bytes the block starts, and which segment of the table has it.
+//! it also says where among the 128 bytes the block starts, and which index of the table has it.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 const LONE: u8 = 0x80;
-const SEGMENT: u8 = 0x07;
+const INDEX: u8 = 0x07;
 /// A count that reaches this stays there, so it can never fall to zero too early.
 const SATURATED: u8 = 0x7f;
 
@@ -22,7 +22,7 @@ pub(crate) struct Filter<'a>(pub(crate) &'a [AtomicU8]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Presence {
     Absent,
-    /// If it is a sample, it is in this segment.
+    /// If it is a sample, it is in this index.
     OnlyIn(usize),
     /// Several samples lie near it.
     Unknown,
@@ -30,7 +30,7 @@ pub(crate) enum Presence {
 
 #[inline(always)]
 fn lone_byte(key: u64) -> u8 {
-    LONE | key as u8 & !LONE & !SEGMENT
+    LONE | key as u8 & !LONE & !INDEX
 }
 
 impl<'a> Filter<'a> {
@@ -51,15 +51,15 @@ impl<'a> Filter<'a> {
     pub(crate) fn presence(self, key: u64) -> Presence {
         match self.byte_of(key).map_or(0, |byte| byte.load(Relaxed)) {
             1..LONE => Presence::Unknown,
-            byte if byte & !SEGMENT == lone_byte(key) => Presence::OnlyIn((byte & SEGMENT).into()),
+            byte if byte & !INDEX == lone_byte(key) => Presence::OnlyIn((byte & INDEX).into()),
             _ => Presence::Absent,
         }
     }
 
     #[inline]
-    pub(super) fn add(self, key: u64, segment: usize) {
+    pub(super) fn add(self, key: u64, index: usize) {
         self.update(key, |byte| match byte {
-            0 => lone_byte(key) | segment as u8,
+            0 => lone_byte(key) | index as u8,
             LONE.. => 2,
             count => (count + 1).min(SATURATED),
         });

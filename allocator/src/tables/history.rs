@@ -5,10 +5,13 @@
 //! an entry. So the history is exact until a bucket is full. Then the two entries with the least
 //! bytes × lifetime become one: either stays, with a chance in proportion to that product, and is
 //! reweighted so that every sum stays unbiased. Its variance grows to match.
+//!
+//! Entries go to a small part of the buckets until that is crowded, and then to a larger one. So a
+//! short run touches few pages.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
+use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use super::float::dithered_sum;
 use super::limits::Limits;
@@ -17,6 +20,8 @@ use super::weight::Weight;
 use crate::memory::{LazyArray, mix, zeroable};
 
 const WAYS: usize = 7;
+/// The buckets that an entry tries in an early part, before that part counts as crowded.
+const EARLY_TRIES: usize = 4;
 
 /// The samples of one site that were live from one stamp until another.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -85,17 +90,21 @@ impl Bucket {
         self.sums[way].store(sums, Relaxed);
     }
 
-    /// Says whether the bucket was free to change.
-    fn try_add(&self, new: Entry, grid: Grid, noise: u64) -> bool {
-        let start = |version| (version % 2 == 0).then_some(version + 1);
-        let Ok(version) = self.version.fetch_update(Acquire, Relaxed, start) else {
+    /// Says whether the bucket was free to change, and took the entry. A full one makes room only
+    /// if it is given a grid.
+    #[inline]
+    fn try_add(&self, new: Entry, grid: Option<Grid>, noise: u64) -> bool {
+        // A write comes first, because a read of a new page would cost a second fault.
+        if self.version.fetch_or(1, Acquire) & 1 != 0 {
             return false;
-        };
+        }
         fence(Release);
+        let version = self.version.load(Relaxed);
         let noise = mix(noise, version);
         // Entries fill from the front, so an unused one comes after any that matches.
-        match (0..WAYS).find(|&way| [0, new.key].contains(&self.keys[way].load(Relaxed))) {
-            Some(way) => {
+        let way = (0..WAYS).find(|&way| [0, new.key].contains(&self.keys[way].load(Relaxed)));
+        match (way, grid) {
+            (Some(way), _) => {
                 let old = self.entry(way);
                 let bytes = dithered_sum(old.bytes, new.bytes.into(), noise);
                 let variance = dithered_sum(old.variance, new.variance.into(), noise);
@@ -108,10 +117,11 @@ impl Bucket {
                     },
                 );
             }
-            None => self.make_room_for(new, grid, noise),
+            (None, Some(grid)) => self.make_room_for(new, grid, noise),
+            (None, None) => {}
         }
-        self.version.store(version + 2, Release);
-        true
+        self.version.store(version + 1, Release);
+        way.is_some() || grid.is_some()
     }
 
     #[cold]
@@ -160,15 +170,20 @@ impl Bucket {
 
 pub(crate) struct History<L> {
     buckets: LazyArray<Bucket>,
+    /// The first of [`Self::PARTS`] that is not crowded.
+    part: AtomicUsize,
     limits: PhantomData<fn() -> L>,
 }
 
 impl<L: Limits> History<L> {
+    /// Where each part of the buckets starts.
+    const PARTS: [usize; 3] = [0, L::HISTORY_BUCKETS / 64, L::HISTORY_BUCKETS / 8];
     pub(crate) const MAX_BYTES: usize = L::HISTORY_BUCKETS * size_of::<Bucket>();
 
     pub(crate) const fn new() -> Self {
         Self {
             buckets: LazyArray::new(),
+            part: AtomicUsize::new(0),
             limits: PhantomData,
         }
     }
@@ -199,8 +214,21 @@ impl<L: Limits> History<L> {
             bytes: weight.bytes as f32,
             variance: weight.variance,
         };
-        let (before, from) = buckets.split_at(mix(0, key) as usize % L::HISTORY_BUCKETS);
-        _ = (from.iter().chain(before)).any(|bucket| bucket.try_add(entry, grid, noise));
+        for part in self.part.load(Relaxed)..Self::PARTS.len() {
+            let (end, tries, grid) = match Self::PARTS.get(part + 1) {
+                Some(&end) => (end, EARLY_TRIES, None),
+                None => (buckets.len(), buckets.len(), Some(grid)),
+            };
+            let buckets = &buckets[Self::PARTS[part]..end];
+            let first = ((mix(0, key) >> 32) * buckets.len() as u64) >> 32;
+            let (before, from) = buckets.split_at(first as usize);
+            if (from.iter().chain(before).take(tries)).any(|each| each.try_add(entry, grid, noise))
+            {
+                break;
+            }
+            self.part
+                .fetch_max((part + 1).min(Self::PARTS.len() - 1), Relaxed);
+        }
         true
     }
 

@@ -20,7 +20,7 @@ pub trait Limits {
     const SHORT_SITES: u32;
     /// The stacks that are kept whole only while they hold a live sample. It is a multiple of 8.
     const HELD_STACKS: usize;
-    /// The live samples in each segment of a heap's table: at most 2²² in each.
+    /// The live samples in each segment of a heap's table: fewer than 2²² in each.
     const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS];
     /// The live samples that `auto` plans for.
     const LIVE_UNDER_AUTO: u32;
@@ -44,8 +44,15 @@ impl Limits for FullSize {
     const WHOLE_FRAMES: u32 = 1_100_000;
     const SHORT_SITES: u32 = 1024;
     const HELD_STACKS: usize = 4096;
-    const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] =
-        [512, 4 << 10, 32 << 10, 96 << 10, 1 << 20, 3 << 20, 4 << 20];
+    const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] = [
+        512,
+        4 << 10,
+        32 << 10,
+        96 << 10,
+        1 << 20,
+        3 << 20,
+        4_000_000,
+    ];
     const LIVE_UNDER_AUTO: u32 = 128 << 10;
     const HISTORY_BUCKETS: usize = 12 << 10;
 }

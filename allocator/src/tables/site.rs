@@ -89,6 +89,11 @@ impl SiteSums {
     }
 
     #[inline]
+    pub(crate) fn prefetch_lifetimes(&self) {
+        prefetch(&self.lifetimes);
+    }
+
+    #[inline]
     pub(crate) fn add_allocation(&self, size: u64, weight: Weight, regrown: bool) {
         let samples = self.samples.fetch_add(1, Relaxed);
         let bytes = self.bytes.fetch_add(weight.bytes, Relaxed);

@@ -101,6 +101,8 @@ struct Blocks(AtomicU64);
 
 pub(crate) struct Timeline {
     now: AtomicU32,
+    /// No time before this is in a new step.
+    next_step_ns: AtomicU64,
     /// Indexed by the sum of a stamp's steps.
     log: LazyArray<Entry>,
     blocks: Blocks,
@@ -116,6 +118,7 @@ impl Timeline {
     pub(crate) const fn new() -> Self {
         Self {
             now: AtomicU32::new(0),
+            next_step_ns: AtomicU64::new(0),
             log: LazyArray::new(),
             blocks: Blocks(AtomicU64::new(0)),
         }
@@ -132,7 +135,18 @@ impl Timeline {
 
     #[inline]
     pub(crate) fn advance_time(&self, now_ns: u64) -> Option<Due> {
-        self.advance(0, now_ns)
+        if now_ns < self.next_step_ns.load(Relaxed) {
+            return None;
+        }
+        self.start_time_step(now_ns)
+    }
+
+    #[cold]
+    fn start_time_step(&self, now_ns: u64) -> Option<Due> {
+        let due = self.advance(0, now_ns);
+        let next_step = start_of(bin_of(now_ns >> FIRST_STEP_BITS[0]) + 1);
+        (self.next_step_ns).store(next_step << FIRST_STEP_BITS[0], Relaxed);
+        due
     }
 
     #[inline]

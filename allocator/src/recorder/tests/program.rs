@@ -140,14 +140,14 @@ impl<'r, L: Limits> Program<'r, L> {
         self.freed_addresses.push(old.address);
         let block = self.new_block(size);
         let (state, clock) = (&mut self.threads[self.current].state, &mut self.now_ns);
-        let old = (old.size, self.recorder.detach(state, old.address));
+        let old = (old.size, self.recorder.detach(old.address));
         (self.recorder).reallocated(state, old, block, caller.origin(), clock);
         block
     }
 
     pub(super) fn fail_to_reallocate(&mut self, block: Block) {
         let state = &self.threads[self.current].state;
-        let detached = self.recorder.detach(state, block.address);
+        let detached = self.recorder.detach(block.address);
         self.recorder.reattach(detached);
     }
 

@@ -1,4 +1,4 @@
-//! From a key to its slot in one segment: an open-addressed hash table of buckets.
+//! From a key to the id of its slot: an open-addressed hash table of buckets.
 //!
 //! A bucket counts the entries that found it full and went on to another. So a search stops at the
 //! first bucket whose count is zero, and a removal leaves no tombstone.
@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::memory::zeroable;
 use crate::sys::prefetch;
 
-/// An entry has a slot's offset plus one in these bits, and bits of the key's hash above them.
-const OFFSET: u32 = (1 << 23) - 1;
+/// An entry has a slot's id plus one in so many bits, and bits of the key's hash above them.
+pub(super) const ID_BITS: u32 = 25;
+const ID: u32 = (1 << ID_BITS) - 1;
 
 zeroable! {
     #[repr(C, align(32))]
@@ -20,9 +21,9 @@ zeroable! {
     }
 }
 
-/// With this many buckets, at most 4 of every 7 entries are in use.
+/// With this many buckets, at most 5 of every 7 entries are in use.
 pub(super) const fn buckets_for(slots: u32) -> usize {
-    (slots as usize).div_ceil(4).next_power_of_two()
+    (slots as usize).div_ceil(5).next_power_of_two()
 }
 
 /// Where a key's entry may be.
@@ -40,14 +41,14 @@ impl Probe {
         let page_and_misalignment = key & !0xff0;
         Self {
             first: (spread(page_and_misalignment) as usize >> 6).wrapping_add((key >> 6) as usize),
-            tag: spread(key) & !OFFSET,
+            tag: spread(key) & !ID,
         }
     }
 
     /// The stride is odd, so every bucket comes once.
     #[inline]
     fn buckets(self, index: &[Bucket]) -> impl Iterator<Item = &Bucket> {
-        let stride = (self.tag >> 22) as usize | 1;
+        let stride = (self.tag >> (ID_BITS - 1)) as usize | 1;
         (0..index.len()).map(move |step| {
             &index[self.first.wrapping_add(step.wrapping_mul(stride)) & (index.len() - 1)]
         })
@@ -55,13 +56,13 @@ impl Probe {
 
     #[inline]
     pub(super) fn prefetch(self, index: &[Bucket]) {
-        self.buckets(index).next().map(prefetch);
+        self.buckets(index).next().inspect(|&first| prefetch(first));
     }
 
     /// A round of all buckets can find none free only if other threads have made progress.
     #[inline]
-    pub(super) fn insert(self, index: &[Bucket], offset: u32) {
-        let new = self.tag | (offset + 1);
+    pub(super) fn insert(self, index: &[Bucket], id: u32) {
+        let new = self.tag | (id + 1);
         let is_taken = |entry: &AtomicU32| {
             entry.load(Relaxed) == 0 && entry.compare_exchange(0, new, Relaxed, Relaxed).is_ok()
         };
@@ -75,29 +76,29 @@ impl Probe {
         }
     }
 
-    /// Removes an entry, and gives its slot's offset. `inspect` is given each offset that may be the
+    /// Removes an entry, and gives what `claim` gave with the slot's id. `inspect` is given each id that may be the
     /// right one, and `claim` is given what it found.
-    #[inline]
-    pub(super) fn remove<T>(
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn remove<T, R>(
         self,
         index: &[Bucket],
         inspect: impl Fn(u32) -> Option<T>,
-        claim: impl Fn(T) -> bool,
-    ) -> Option<u32> {
+        claim: impl Fn(T) -> Option<R>,
+    ) -> Option<(R, u32)> {
         for (passed, bucket) in self.buckets(index).enumerate() {
             for entry in &bucket.entries {
                 let found = entry.load(Relaxed);
-                if (found ^ self.tag).wrapping_sub(1) < OFFSET
-                    && let Some(sample) = inspect((found & OFFSET) - 1)
+                if (found ^ self.tag).wrapping_sub(1) < ID
+                    && let Some(sample) = inspect((found & ID) - 1)
                     // The slot may have got the same key again, with its entry elsewhere.
                     && entry.load(Relaxed) == found
-                    && claim(sample)
+                    && let Some(claimed) = claim(sample)
                 {
                     entry.store(0, Relaxed);
                     for bucket in self.buckets(index).take(passed) {
                         bucket.passed_over.fetch_sub(1, Relaxed);
                     }
-                    return Some((found & OFFSET) - 1);
+                    return Some((claimed, (found & ID) - 1));
                 }
             }
             if bucket.passed_over.load(Relaxed) == 0 {

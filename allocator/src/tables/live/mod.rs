@@ -1,25 +1,26 @@
 //! One heap's sampled blocks that have not been freed.
 //!
-//! The table grows by segments, each with its slots and an index of its own, so no sample ever
-//! moves. The filter says which segment to search.
+//! The table grows by segments of slots, so no sample ever moves. Each segment brings an index that
+//! is large enough for all the slots so far. New samples go into the newest index, and the older ones
+//! empty by themselves. The filter says which index to search.
 
 mod index;
 mod slot;
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, fence};
 
-use index::{Bucket, Probe, buckets_for};
+use index::{Bucket, ID_BITS, Probe, buckets_for};
 pub(crate) use slot::LiveSample;
 use slot::Slot;
 
 use super::filter::{Filter, Presence};
 use super::limits::{LIVE_SEGMENTS, Limits};
 use crate::memory::{FreeList, LazyArray, NoRoom};
-use crate::sys::prefetch;
 
-const OFFSET_BITS: u32 = 24;
+/// A slot's id has its segment's number above so many bits of offset.
+const OFFSET_BITS: u32 = ID_BITS - 3;
 /// The slots that one bit of [`Segment::marks`] stands for.
 const MARKED_SLOTS: u32 = 16;
 
@@ -35,7 +36,7 @@ impl Vacancy {
     }
 
     #[inline]
-    pub(crate) fn segment(&self) -> usize {
+    fn segment(&self) -> usize {
         (self.0 >> OFFSET_BITS) as usize
     }
 
@@ -60,20 +61,36 @@ struct Unused {
     next: AtomicU32,
 }
 
+#[repr(C)]
 pub(crate) struct LiveTable<L> {
+    /// The last segment that has been mapped.
+    newest: AtomicUsize,
     segments: [Segment; LIVE_SEGMENTS],
     unused: Unused,
     limits: PhantomData<fn() -> L>,
 }
 
-/// The memory of a segment with so many slots.
-pub(crate) const fn segment_bytes(slots: u32) -> usize {
-    slots as usize * size_of::<Slot>() + buckets_for(slots) * size_of::<Bucket>() + 4096
-}
-
 impl<L: Limits> LiveTable<L> {
+    /// The buckets in the index of a segment.
+    const fn buckets(number: usize) -> usize {
+        let (mut slots, mut earlier) = (0, 0);
+        while earlier <= number {
+            slots += L::LIVE_SEGMENTS[earlier];
+            earlier += 1;
+        }
+        buckets_for(slots)
+    }
+
+    /// The memory of a segment.
+    pub(crate) const fn segment_bytes(number: usize) -> usize {
+        L::LIVE_SEGMENTS[number] as usize * size_of::<Slot>()
+            + Self::buckets(number) * size_of::<Bucket>()
+            + 4096
+    }
+
     pub(crate) const fn new() -> Self {
         Self {
+            newest: AtomicUsize::new(0),
             segments: [const {
                 Segment {
                     slots: LazyArray::new(),
@@ -99,9 +116,18 @@ impl<L: Limits> LiveTable<L> {
     #[inline]
     pub(crate) fn reserve(&self, may_grow: impl Fn(usize) -> bool) -> Result<Vacancy, NoRoom> {
         let link_of = |id| Some(&self.slot(&Vacancy(id))?.peak_or_link);
-        if let Some(id) = self.unused.released.pop(link_of) {
-            return Ok(Vacancy(id));
-        }
+        let Some(id) = self.unused.released.pop(link_of) else {
+            return self.reserve_new(&may_grow);
+        };
+        // The next call has to read that slot before it can do anything else.
+        let next = self.unused.released.peek();
+        next.and_then(|id| self.slot(&Vacancy(id)))
+            .map(Slot::prefetch);
+        Ok(Vacancy(id))
+    }
+
+    #[inline(never)]
+    fn reserve_new(&self, may_grow: &dyn Fn(usize) -> bool) -> Result<Vacancy, NoRoom> {
         let mut next = self.unused.next.load(Acquire);
         loop {
             let mut vacancy = Vacancy(next);
@@ -109,10 +135,14 @@ impl<L: Limits> LiveTable<L> {
                 vacancy = Vacancy::new(vacancy.segment() + 1, 0);
             }
             if vacancy.offset() == 0 {
-                self.map_segment(vacancy.segment(), &may_grow)?;
+                self.map_segment(vacancy.segment(), may_grow)?;
+                self.newest.fetch_max(vacancy.segment(), Release);
             }
             match (self.unused.next).compare_exchange(next, vacancy.0 + 1, Release, Acquire) {
-                Ok(_) => return Ok(vacancy),
+                Ok(_) => {
+                    self.slot(&vacancy).map(Slot::prefetch);
+                    return Ok(vacancy);
+                }
                 Err(newer) => next = newer,
             }
         }
@@ -122,11 +152,11 @@ impl<L: Limits> LiveTable<L> {
     fn map_segment(&self, number: usize, may_grow: &dyn Fn(usize) -> bool) -> Result<(), NoRoom> {
         let segment = self.segments.get(number).ok_or(NoRoom::Full)?;
         let slots = L::LIVE_SEGMENTS[number];
-        if number > 0 && segment.slots.get().is_empty() && !may_grow(segment_bytes(slots)) {
+        if number > 0 && segment.slots.get().is_empty() && !may_grow(Self::segment_bytes(number)) {
             // Another thread may have mapped it meanwhile, and so used up the room.
             return segment.slots.get().first().map(drop).ok_or(NoRoom::Full);
         }
-        segment.index.get_or_map(buckets_for(slots))?;
+        segment.index.get_or_map(Self::buckets(number))?;
         segment.slots.get_or_map(slots as usize).map(drop)
     }
 
@@ -139,24 +169,26 @@ impl<L: Limits> LiveTable<L> {
         }
     }
 
-    /// Says that [`Self::insert`] will soon be called with these.
     #[inline]
-    pub(crate) fn prefetch(&self, vacancy: &Vacancy, key: u64) {
-        if let Some(segment) = self.segments.get(vacancy.segment()) {
-            Probe::of(key).prefetch(segment.index.get());
-            self.slot(vacancy).map(prefetch);
-        }
+    fn index(&self, number: usize) -> &[Bucket] {
+        (self.segments.get(number)).map_or(&[], |segment| segment.index.get())
     }
 
+    /// Says that [`Self::insert`] will soon be called with this key.
     #[inline]
+    pub(crate) fn prefetch(&self, key: u64) {
+        Probe::of(key).prefetch(self.index(self.newest.load(Relaxed)));
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn insert(&self, vacancy: Vacancy, sample: &LiveSample, filter: Filter<'_>) {
         let Some(slot) = self.slot(&vacancy) else {
             return;
         };
         slot.write(sample);
-        let index = self.segments[vacancy.segment()].index.get();
-        Probe::of(sample.key).insert(index, vacancy.offset());
-        filter.add(sample.key, vacancy.segment());
+        let newest = self.newest.load(Acquire);
+        Probe::of(sample.key).insert(self.index(newest), vacancy.0);
+        filter.add(sample.key, newest);
         slot.publish();
     }
 
@@ -175,55 +207,33 @@ impl<L: Limits> LiveTable<L> {
         Ok(())
     }
 
-    /// Takes out the sample with this key. Unless the filter knows better, the search starts in
-    /// `likely_segment`.
-    #[inline]
-    pub(crate) fn remove(
-        &self,
-        key: u64,
-        filter: Filter<'_>,
-        likely_segment: usize,
-    ) -> Option<(LiveSample, Vacancy)> {
-        let (first, is_only) = match filter.presence(key) {
+    /// Takes out the sample with this key.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn remove(&self, key: u64, filter: Filter<'_>) -> Option<(LiveSample, Vacancy)> {
+        let (oldest, mut number) = match filter.presence(key) {
             Presence::Absent => return None,
-            Presence::OnlyIn(segment) => (segment, true),
-            Presence::Unknown => (likely_segment, false),
+            Presence::OnlyIn(number) => (number, number),
+            Presence::Unknown => (0, self.newest.load(Acquire)),
         };
-        let vacancy = match self.claim_in(first, key) {
-            Some(vacancy) => vacancy,
-            None if is_only => return None,
-            None => self.claim_elsewhere(first, key)?,
-        };
-        filter.remove(key);
-        Some((self.slot(&vacancy)?.read(), vacancy))
-    }
-
-    #[inline]
-    fn claim_in(&self, number: usize, key: u64) -> Option<Vacancy> {
-        let segment = self.segments.get(number)?;
-        let inspect = |offset| {
-            let slot = segment.slots.get().get(offset as usize)?;
+        let inspect = |id| {
+            let slot = self.slot(&Vacancy(id))?;
+            slot.prefetch();
             let version = slot.live_version()?;
             (slot.key() == key).then_some((slot, version))
         };
-        let claim = |(slot, version): (&Slot, u32)| slot.claim(version);
-        let offset = Probe::of(key).remove(segment.index.get(), inspect, claim)?;
-        Some(Vacancy::new(number, offset))
-    }
-
-    #[inline(never)]
-    fn claim_elsewhere(&self, searched: usize, key: u64) -> Option<Vacancy> {
-        let others = (0..LIVE_SEGMENTS)
-            .rev()
-            .filter(|&number| number != searched);
-        others
-            .filter_map(|number| self.claim_in(number, key))
-            .next()
+        let claim = |(slot, version): (&Slot, u32)| slot.claim(version).then(|| slot.read());
+        loop {
+            if let Some((sample, id)) = Probe::of(key).remove(self.index(number), inspect, claim) {
+                filter.remove(key);
+                return Some((sample, Vacancy(id)));
+            }
+            number = number.checked_sub(1).filter(|&older| older >= oldest)?;
+        }
     }
 
     /// Removes every drainable sample, in time that follows the slots filled since the last drain.
     pub(crate) fn drain(&self, filter: Filter<'_>, mut visit: impl FnMut(LiveSample)) {
-        for (number, segment) in self.segments.iter().enumerate() {
+        for segment in &self.segments {
             for (word, marks) in (0..).zip(segment.marks.get()) {
                 let mut marks = match marks.load(Relaxed) {
                     0 => continue,
@@ -235,7 +245,7 @@ impl<L: Limits> LiveTable<L> {
                     let slots = segment.slots.get()[first as usize..].iter();
                     for slot in slots.take(MARKED_SLOTS as usize) {
                         if slot.live_version().is_some()
-                            && let Some((sample, vacancy)) = self.remove(slot.key(), filter, number)
+                            && let Some((sample, vacancy)) = self.remove(slot.key(), filter)
                         {
                             self.release(vacancy);
                             visit(sample);
@@ -276,12 +286,8 @@ impl<L: Limits> LiveTable<L> {
 
     /// The memory of the segments from number `first` on.
     pub(crate) fn mapped_bytes(&self, first: usize) -> usize {
-        let mapped = self.segments[first..]
-            .iter()
-            .map(|segment| segment.slots.get().len());
-        mapped
-            .filter(|&slots| slots > 0)
-            .map(|slots| segment_bytes(slots as u32))
-            .sum()
+        let is_mapped = |&number: &usize| !self.segments[number].slots.get().is_empty();
+        let mapped = (first..LIVE_SEGMENTS).filter(is_mapped);
+        mapped.map(Self::segment_bytes).sum()
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use crate::memory::zeroable;
+use crate::sys::prefetch;
 use crate::tables::held_stacks::Hold;
 use crate::tables::timeline::Stamp;
 use crate::tables::weight::Weight;
@@ -32,6 +33,7 @@ pub(crate) struct LiveSample {
 }
 
 zeroable! {
+    #[repr(C)]
     pub(super) struct Slot {
         /// It rises when a sample comes and when it goes, so it is odd while there is one.
         version: AtomicU32,
@@ -48,6 +50,13 @@ zeroable! {
 }
 
 impl Slot {
+    /// Half of all slots lie across two lines.
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch(&self.version);
+        prefetch(&self.born_and_flags);
+    }
+
     /// Fills a slot that this thread has taken.
     #[inline]
     pub(super) fn write(&self, sample: &LiveSample) {

@@ -82,7 +82,7 @@ impl<L: Limits> Live<L> {
     }
 
     pub fn remove(&self, key: u64) -> Option<LiveSample> {
-        let (sample, vacancy) = self.table.remove(key, self.filter(), 0)?;
+        let (sample, vacancy) = self.table.remove(key, self.filter())?;
         self.table.release(vacancy);
         Some(sample)
     }

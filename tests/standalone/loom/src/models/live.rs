@@ -39,7 +39,7 @@ pub fn an_address_is_reused_on_another_thread() {
     let (_, key) = race(
         &shared,
         |(live, is_free)| {
-            let (old, vacancy) = live.table.remove(16, live.filter(), 0).unwrap();
+            let (old, vacancy) = live.table.remove(16, live.filter()).unwrap();
             is_free.store(true, Release);
             live.table.release(vacancy);
             assert_eq!(old, sample(16, 1));

@@ -114,7 +114,7 @@ pub fn a_held_path_is_never_read_half_replaced() {
         &Arc::new((held, live)),
         |(held, live)| {
             // The vacancy is kept, as a thread's spare is.
-            let (sample, _spare) = live.table.remove(16, live.filter(), 0).unwrap();
+            let (sample, _spare) = live.table.remove(16, live.filter()).unwrap();
             held.release(sample.hold.unwrap());
             assert_eq!(held.hold(stack(&[7000, 8000])), sample.hold);
         },
