@@ -213,7 +213,7 @@ pub(crate) fn panicking_on_scratch() {
     static MESSAGES: Mutex<Vec<String>> = Mutex::new(Vec::new());
     static HELD: AtomicIsize = AtomicIsize::new(0);
     panic::set_hook(Box::new(|info| {
-        MESSAGES.lock().unwrap().push(info.to_string())
+        MESSAGES.lock().unwrap().push(info.to_string());
     }));
     Swappable::swap_for(&Gate(|call| {
         HELD.fetch_add(call.net_bytes(), Relaxed);
