@@ -75,8 +75,9 @@ pub(crate) fn leaking_late() {
     let before = peak_anonymous_bytes();
     (0..300_000).for_each(parse);
     for input in 300_000..300_200 {
-        parse(input);
         along(input % 4, 30, &mut remember);
+        // This comes last, so that the peak has the whole leak in it.
+        parse(input);
     }
     let gained = peak_anonymous_bytes().saturating_sub(before);
     let (sites, bytes) = with_raw_snapshot(|raw| (raw.sites.len(), raw.memory_bytes));
