@@ -58,7 +58,7 @@ models! {
     sums::peak_sums_add_up: 3,
     sums::a_later_peak_replaces_an_earlier_one: 3,
     sums::the_history_loses_nothing_to_a_busy_bucket: 3,
-    sums::a_reader_of_the_history_sees_whole_entries: 1,
+    sums::a_reader_of_the_history_never_misses_an_entry: 2,
     sums::a_step_of_the_timeline_is_logged_once: 3,
     sums::counters_pass_from_thread_to_thread: 3,
     sums::the_peak_is_the_highest_level: 3,

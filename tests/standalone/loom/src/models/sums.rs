@@ -57,19 +57,14 @@ pub fn the_history_loses_nothing_to_a_busy_bucket() {
     assert_eq!(history.iter().map(|entry| entry.bytes).sum::<f32>(), 107.0);
 }
 
-/// An entry that is being made may still lack its bytes.
-pub fn a_reader_of_the_history_sees_whole_entries() {
+pub fn a_reader_of_the_history_never_misses_an_entry() {
     let (history, now) = history();
     let (_, entries) = race(
         &history,
-        move |history| add_freed(history, now, 2, 3),
-        |history| Vec::from_iter(history.iter()),
+        move |history| add_freed(history, now, 1, 3),
+        |history| Vec::from_iter(history.iter().map(|entry| (entry.bytes, entry.variance))),
     );
-    let figures = entries.iter().filter(|entry| entry.bytes != 0.0);
-    let mut figures =
-        Vec::from_iter(figures.map(|entry| (entry.site(), entry.bytes, entry.variance)));
-    figures.retain(|&figures| figures != (2, 3.0, 6.0));
-    assert_eq!(figures, [(1, 100.0, 200.0)]);
+    assert!(entries == [(100.0, 200.0)] || entries == [(103.0, 206.0)]);
 }
 
 pub fn a_step_of_the_timeline_is_logged_once() {
