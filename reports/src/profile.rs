@@ -76,7 +76,7 @@ pub struct Run {
     pub peak_rss_bytes: Option<u64>,
 }
 
-/// Counted figures: right to 64 KiB a running thread, and to the byte at interval 1.
+/// Counted figures. The peak is right to 64 KiB a thread, and to the byte at interval 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     /// All bytes ever allocated. A `realloc` counts its whole new size.
