@@ -16,7 +16,7 @@ pub(super) fn unsymbolized() -> Result<Profile, Unavailable> {
     let (rss_bytes, peak_rss_bytes) = os::rss_bytes();
     let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
     let need = (1 << 20) + 1024 * raw.sites.len() + 64 * raw.nodes.len();
-    room::require(need as u64)?;
+    room::require_essential(need as u64)?;
 
     let (phases, phase_index) = phases::snapshot(raw.sites.iter().map(|site| site.context.phase));
     let mut paths = Paths::new(&raw);

@@ -32,11 +32,11 @@ pub(crate) fn profile_with(
     if side_stack::room() == Room::None {
         return Err(Unavailable);
     }
-    room::require(1 << 20)?;
+    room::require_essential(1 << 20)?;
     let (profile, step) = timed("snapshot", convert::unsymbolized);
     let mut profile = profile?;
     profile.cost.steps.push(step);
-    room::require(room::writers_need(&profile))?;
+    room::require_essential(room::writers_need(&profile))?;
     before_symbols(&mut profile);
     if settings::get().is_none_or(|settings| settings.symbols) {
         let ((), step) = timed("naming", || own_symbols::add_to(&mut profile));

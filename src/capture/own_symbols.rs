@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use heapsift_allocator::recorder::has_memory_for;
 use heapsift_allocator::side_stack::{self, Room};
 use heapsift_allocator::unwind::KNOWS_MODULES;
 use heapsift_reports::Profile;
 
-use super::room::writers_need;
+use super::room::{self, writers_need};
 use super::{executable, symbolize};
 
 pub(super) fn add_to(profile: &mut Profile) {
@@ -21,7 +20,7 @@ pub(super) fn add_to(profile: &mut Profile) {
         /// A guess for the libraries, which only `backtrace` knows.
         const LIBRARIES_NEED: u64 = 32 << 20;
         let debug_info = bytes_of(&executable::path(None).into()) + LIBRARIES_NEED;
-        if has_memory_for(debug_info + paths_need) {
+        if room::require(debug_info + paths_need).is_ok() {
             symbolize::in_process(profile);
         }
         return;
@@ -33,7 +32,7 @@ pub(super) fn add_to(profile: &mut Profile) {
             .unwrap_or_else(|| PathBuf::from(&module.path))
     };
     let files: Vec<_> = profile.modules.iter().enumerate().map(file).collect();
-    if has_memory_for(files.iter().map(bytes_of).sum::<u64>() + paths_need) {
+    if room::require_with_files(paths_need, files.iter().map(bytes_of).sum()).is_ok() {
         symbolize::from_files(profile, &files);
     }
 }

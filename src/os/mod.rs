@@ -1,12 +1,15 @@
 //! What the wiring needs from the system.
 
+pub(crate) mod cgroup;
+mod memory;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;
 
 use std::fmt::Arguments;
-use std::io::{Read, Write};
+use std::io::Write;
 
+pub(crate) use memory::{address_space_left, rss_bytes};
 pub(crate) use system::*;
 
 /// Prints one line, starting `heapsift:`, without allocating and without std's lock on stderr.
@@ -24,17 +27,4 @@ pub(crate) fn warn(message: Arguments<'_>) {
 pub(crate) fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the handler is a safe function. In a library, it is run when that is unloaded.
     unsafe { libc::atexit(handler) };
-}
-
-/// The resident set size now and at its highest, where the system tells.
-pub(crate) fn rss_bytes() -> (Option<u64>, Option<u64>) {
-    let mut status = String::new();
-    // `/proc/self` is of no use once the main thread has ended.
-    _ = std::fs::File::open("/proc/thread-self/status")
-        .map(|mut file| file.read_to_string(&mut status));
-    let field = |name| {
-        let value = status.lines().find_map(|line| line.strip_prefix(name))?;
-        Some(value.strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10)
-    };
-    (field("VmRSS:"), field("VmHWM:"))
 }

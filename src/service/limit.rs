@@ -1,17 +1,17 @@
 //! `HEAPSIFT_ON_LIMIT`: watches memory as the system counts it.
 
-use std::path::Path;
 use std::time::Duration;
 
-use super::cgroup::Groups;
-use crate::os;
+use crate::os::{self, cgroup::Groups};
 use crate::settings::triggers::Limit;
 
 /// About as fast as a program can touch new pages. The watch sleeps for as long as reaching the
 /// next level would take at this rate.
 const BYTES_A_SECOND: f64 = 4e9;
 const SLEEP_SECONDS: (f64, f64) = (0.02, 0.25);
+/// From one dump to the next, as shares of the level.
 const STEP: f64 = 0.1;
+const SMALLEST_STEP: f64 = 0.01;
 
 enum Gauge {
     Rss(u64),
@@ -30,17 +30,27 @@ impl Gauge {
     }
 }
 
-/// The next multiple of the level at which to write.
-struct Ladder(f64);
+/// When to write, in multiples of the level.
+struct Ladder {
+    next: f64,
+    /// The cgroup's limit, which the steps must not pass over.
+    top: f64,
+}
 
 impl Ladder {
+    fn up_to(top: f64) -> Self {
+        Self { next: 1.0, top }
+    }
+
     fn is_reached(&mut self, multiple: f64) -> bool {
-        let is_reached = multiple >= self.0;
+        let is_reached = multiple >= self.next;
         if is_reached {
-            self.0 = multiple + STEP;
+            // Only a limit that throttles can be passed.
+            let half_way = Some((self.top - multiple) / 2.0).filter(|&step| step >= 0.0);
+            self.next = multiple + half_way.unwrap_or(STEP).clamp(SMALLEST_STEP, STEP);
         } else if multiple < 1.0 - STEP {
             // Well below the level again, so the next climb is news.
-            self.0 = 1.0;
+            self.next = 1.0;
         }
         is_reached
     }
@@ -60,7 +70,7 @@ impl Watch {
                 "this system doesn't tell a process its RSS",
             ),
             Limit::CgroupShare(share) => (
-                Gauge::Cgroup(Groups::find(Path::new("/")), share),
+                Gauge::Cgroup(Groups::find(), share),
                 "no cgroup limits this process's memory; give a size such as 2GiB",
             ),
         };
@@ -68,9 +78,13 @@ impl Watch {
             os::warn(format_args!("HEAPSIFT_ON_LIMIT will never fire: {lack}"));
             return None;
         }
+        let top = match limit {
+            Limit::Rss(_) => f64::INFINITY,
+            Limit::CgroupShare(share) => share.recip(),
+        };
         Some(Self {
             gauge,
-            ladder: Ladder(1.0),
+            ladder: Ladder::up_to(top),
         })
     }
 
@@ -81,7 +95,7 @@ impl Watch {
             return (false, Duration::from_secs_f64(longest));
         };
         let is_reached = self.ladder.is_reached(used / level);
-        let seconds = (self.ladder.0 * level - used) / BYTES_A_SECOND;
+        let seconds = (self.ladder.next * level - used) / BYTES_A_SECOND;
         (
             is_reached,
             Duration::from_secs_f64(seconds.clamp(shortest, longest)),
@@ -91,7 +105,7 @@ impl Watch {
 
 #[test]
 fn it_fires_for_each_tenth_and_not_while_level() {
-    let mut ladder = Ladder(1.0);
+    let mut ladder = Ladder::up_to(f64::INFINITY);
     let climb = [
         0.5, 0.99, 1.0, 1.0, 0.95, 1.09, 1.11, 1.2, 2.0, 2.05, 0.8, 1.01,
     ];
@@ -100,4 +114,12 @@ fn it_fires_for_each_tenth_and_not_while_level() {
         .filter(|&multiple| ladder.is_reached(multiple))
         .collect();
     assert_eq!(fired, [1.0, 1.11, 2.0, 1.01]);
+}
+
+#[test]
+fn it_fires_again_before_the_limit_of_a_cgroup() {
+    let mut ladder = Ladder::up_to(1.0 / 0.9);
+    let permille =
+        (800..1000).filter(|&used| ladder.is_reached((f64::from(used) * 1.000_001) / 900.0));
+    assert_eq!(Vec::from_iter(permille), [900, 950, 975, 988, 997]);
 }

@@ -3,7 +3,6 @@
 //! It exists only when a trigger is set, and nothing that it allocates is counted. Allocating
 //! threads and signal handlers only set a flag and wake it, so requests that pile up are one dump.
 
-mod cgroup;
 #[cfg(feature = "http")]
 mod http;
 mod limit;
