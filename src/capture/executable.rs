@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::symbolize::elf::Identity;
+use heapsift_symbols::Identity;
 
 /// A path that opens the running executable, even after its file has been replaced or deleted.
 pub(super) fn file(build_id: Option<&str>) -> Option<PathBuf> {

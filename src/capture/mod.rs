@@ -11,7 +11,6 @@ mod paths;
 pub(crate) mod phases;
 mod room;
 mod sites;
-mod symbolize;
 
 use heapsift_allocator::side_stack::{self, Room};
 use heapsift_reports::{Profile, Site, TimingLogger};
@@ -39,7 +38,7 @@ pub(crate) fn profile_with(
     room::require_essential(room::writers_need(&profile))?;
     before_symbols(&mut profile);
     if settings::get().is_none_or(|settings| settings.symbols) {
-        let ((), step) = timed("naming", || own_symbols::add_to(&mut profile));
+        let (_, step) = timed("naming", || own_symbols::add_to(&mut profile));
         profile.cost.steps.push(step);
     }
     Ok(profile)
@@ -75,7 +74,7 @@ pub(crate) fn describe(
         ..Profile::default()
     };
     paths.finish(&mut profile);
-    own_symbols::add_to(&mut profile);
+    _ = own_symbols::add_to(&mut profile);
     Ok(profile
         .sites
         .iter()

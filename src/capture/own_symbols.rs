@@ -1,38 +1,52 @@
 //! Symbolizing a profile of this very process, if there is stack and memory for that.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use heapsift_allocator::side_stack::{self, Room};
 use heapsift_allocator::unwind::KNOWS_MODULES;
-use heapsift_reports::Profile;
+use heapsift_reports::{Module, Profile};
+use heapsift_symbols::{Cache, Need, Symbolizer};
 
-use super::room::{self, writers_need};
-use super::{executable, symbolize};
+use super::executable;
+use super::room::{self, Unavailable, writers_need};
 
-pub(super) fn add_to(profile: &mut Profile) {
-    if side_stack::room() != Room::Ample {
-        return;
+static CACHE: Cache = Cache::new();
+
+/// Gives the cache's pages back when the library that holds the profiler is unloaded. The lowest
+/// number runs last, after the report.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".fini_array.00000")]
+static AT_UNLOAD: extern "C" fn() = {
+    extern "C" fn clear_cache() {
+        CACHE.clear();
     }
-    let bytes_of = |file: &PathBuf| file.metadata().map_or(0, |file| file.len());
+    clear_cache
+};
+
+/// After an error, some frames or all are still addresses, which the command can symbolize.
+pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
+    if side_stack::room() != Room::Ample {
+        return Err(Unavailable);
+    }
     // Inlined functions make the paths a few times as long.
     let paths_need = 4 * writers_need(profile);
-    if !KNOWS_MODULES {
+    let has_room = &|need: Need| {
+        room::require_with_files(need.heap_bytes.saturating_add(paths_need), need.file_bytes)
+            .is_ok()
+    };
+    let outcome = if KNOWS_MODULES {
+        let cache = Some(&CACHE);
+        Symbolizer { cache, has_room }.symbolize(profile, |index, module: &Module| {
+            let running = (index == 0).then(|| executable::file(module.build_id.as_deref()));
+            (running.flatten()).unwrap_or_else(|| module.path.clone().into())
+        })
+    } else {
         /// A guess for the libraries, which only `backtrace` knows.
         const LIBRARIES_NEED: u64 = 32 << 20;
-        let debug_info = bytes_of(&executable::path(None).into()) + LIBRARIES_NEED;
-        if room::require(debug_info + paths_need).is_ok() {
-            symbolize::in_process(profile);
-        }
-        return;
-    }
-    let file = |(index, module): (usize, &heapsift_reports::Module)| {
-        let running = (index == 0).then(|| executable::file(module.build_id.as_deref()));
-        running
-            .flatten()
-            .unwrap_or_else(|| PathBuf::from(&module.path))
+        let executable = Path::new(&executable::path(None)).metadata();
+        room::require(executable.map_or(0, |file| file.len()) + LIBRARIES_NEED + paths_need)?;
+        heapsift_symbols::symbolize_in_process(profile, has_room)
     };
-    let files: Vec<_> = profile.modules.iter().enumerate().map(file).collect();
-    if room::require_with_files(paths_need, files.iter().map(bytes_of).sum()).is_ok() {
-        symbolize::from_files(profile, &files);
-    }
+    outcome.map_err(|_| Unavailable)
 }

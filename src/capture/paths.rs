@@ -6,7 +6,7 @@ use heapsift_allocator::recorder::{self, CUT, OVERFLOW, Snapshot};
 use heapsift_allocator::unwind;
 use heapsift_reports::{Frame, Marker, Module, Node, Profile, Symbols};
 
-use super::{executable, symbolize};
+use super::executable;
 use crate::{os, settings};
 
 /// Collects the nodes that sites ask for, and their ancestors.
@@ -110,7 +110,7 @@ impl<'a> Paths<'a> {
                 && (may_be_newer(&module.path)
                     || later.iter().any(|later| later.path == module.path));
             let build_id =
-                Some(symbolize::elf::hex(&module.build_id)).filter(|hex| !hex.is_empty());
+                Some(heapsift_symbols::hex(&module.build_id)).filter(|hex| !hex.is_empty());
             Module {
                 path: match module.is_executable {
                     true => executable::path(build_id.as_deref()),

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use super::call;
 use super::function::{Function, Origin};
 use super::name::Name;
+use super::native::{self, file_name};
+use super::profiler::{is_profiler_crate, is_profiler_name};
 use super::source::{Source, common_folder};
 use crate::{Frame, Profile};
 
@@ -31,18 +33,6 @@ const EXECUTORS: &[(&str, &[&str])] = &[
     ("scoped_tls", &[]),
 ];
 
-/// The starts of the file names of the C runtime's libraries.
-const C_RUNTIME: &[&str] = &[
-    "libc.",
-    "libc-",
-    "ld-",
-    "libpthread",
-    "libsystem_",
-    "dyld",
-    "ntdll",
-    "kernel32",
-];
-
 /// A frame with its name and its path read, but not yet judged.
 struct Reading<'a> {
     frame: &'a Frame,
@@ -62,6 +52,15 @@ struct Program<'a> {
     /// The folder that holds all of the program's packages.
     workspace: &'a str,
     profiler_roots: HashSet<&'a str>,
+}
+
+impl Frame {
+    /// Whether it has a file that is not the standard library's, which comes with lines however the
+    /// program is built.
+    pub fn has_line_outside_std(&self) -> bool {
+        let file = self.file.as_ref().map(|file| file.replace('\\', "/"));
+        file.is_some_and(|file| !matches!(Source::of(&file), Source::Std { .. }))
+    }
 }
 
 /// The function of each of `frames`, which should be all the distinct ones of `profile`.
@@ -95,7 +94,7 @@ impl<'a> Program<'a> {
                 && (matches!(reading.name.path[..], [_, "main"])
                     || reading.name.krate == Some(&executable));
             match reading.source {
-                Source::Local { root } if reading.is_profiler() => {
+                Source::Local { root } if is_profiler_name(&reading.name) => {
                     _ = program.profiler_roots.insert(root);
                 }
                 Source::Fetched { root, .. } if is_own => _ = program.fetched_roots.insert(root),
@@ -131,16 +130,19 @@ impl<'a> Program<'a> {
         let krate = reading.krate();
         match reading.source {
             _ if reading.frame.marker.is_some() => Origin::Marker,
-            _ if reading.is_profiler() => Origin::Scaffolding,
+            _ if is_profiler_name(&reading.name) => Origin::Scaffolding,
             Source::Local { root } if self.is_profiler_source(root, reading) => Origin::Scaffolding,
             Source::Local { .. } => own,
             Source::Fetched { root, .. } if self.fetched_roots.contains(root) => own,
             Source::Std { file } if file.starts_with("std/") => Origin::Std,
             Source::Std { .. } => Origin::Containers,
-            Source::Fetched { .. } if krate == "heapsift" => Origin::Scaffolding,
+            Source::Fetched { .. } if is_profiler_crate(&krate) => Origin::Scaffolding,
             Source::Fetched { .. } => reading.foreign_origin(&krate),
+            Source::Other if reading.is_cpp_library() => Origin::Std,
             Source::Other => match krate.as_str() {
-                "" if reading.is_c_runtime() => Origin::Scaffolding,
+                "" if native::is_c_runtime(reading.name.last(), reading.module) => {
+                    Origin::Scaffolding
+                }
                 "" if reading.frame.function.is_none() => Origin::Unnamed,
                 "core" | "alloc" | "hashbrown" => Origin::Containers,
                 "std" => Origin::Std,
@@ -224,25 +226,9 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// The allocator's entry points have the file and line of `#[global_allocator]`.
-    fn is_profiler(&self) -> bool {
-        matches!(
-            self.name.krate,
-            Some("heapsift" | "heapsift_allocator" | "__rustc")
-        ) || self.name.krate.is_none() && self.name.last().starts_with("__rust_")
-    }
-
-    fn is_c_runtime(&self) -> bool {
-        let function = self.name.last();
-        let module = self.module.to_ascii_lowercase();
-        function.starts_with('_')
-            || function.starts_with("libc_start_main")
-            || matches!(
-                function,
-                "main" | "start" | "start_thread" | "clone" | "clone3"
-            )
-            || matches!(function, "RtlUserThreadStart" | "BaseThreadInitThunk")
-            || C_RUNTIME.iter().any(|library| module.starts_with(library))
+    fn is_cpp_library(&self) -> bool {
+        let function = self.frame.function.as_deref().unwrap_or_default();
+        native::is_cpp_library(function, self.path.unwrap_or_default(), self.module)
     }
 
     fn foreign_origin(&self, krate: &str) -> Origin {
@@ -273,10 +259,6 @@ impl<'a> Reading<'a> {
             (None, None) => "[unknown]".to_owned(),
         }
     }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 /// `my-app.exe`, and the test binary `my_app-0123456789abcdef`, are both `my_app`.

@@ -5,6 +5,8 @@ mod call;
 mod classify;
 mod function;
 mod name;
+mod native;
+mod profiler;
 mod source;
 
 use std::collections::HashMap;

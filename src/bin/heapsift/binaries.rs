@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use heapsift_reports::{Frame, Module, Node, Profile, Symbols};
+use heapsift_reports::{Module, Profile, Symbols};
+use heapsift_symbols::{Identity, Symbolizer};
 
-use crate::symbolize;
-use crate::symbolize::elf::Identity;
 use crate::{Result, terminal};
 
 /// The files given with `--binary`.
@@ -59,9 +58,10 @@ impl Binaries {
         }
         for profile in profiles {
             for binary in &self.0 {
-                name_from_binary(profile, binary);
+                name_from_binary(profile, binary)?;
             }
-            name_from_recorded_paths(profile);
+            name_from_recorded_paths(profile)?;
+            heapsift_symbols::demangle_frames(profile);
         }
         Ok(())
     }
@@ -92,20 +92,20 @@ fn mismatch(binary: &Binary, profiles: &[&mut Profile]) -> String {
 }
 
 /// The binary's names replace poorer ones, as a debug file's do those of a symbol table.
-fn name_from_binary(profile: &mut Profile, binary: &Binary) {
+fn name_from_binary(profile: &mut Profile, binary: &Binary) -> Result<()> {
     let mut fitting =
         (0..profile.modules.len()).filter(|&index| binary.fits((index, &profile.modules[index])));
     let namesake = |&index: &usize| {
         Path::new(&profile.modules[index].path).file_name() == binary.path.file_name()
     };
     let Some(index) = fitting.clone().find(namesake).or_else(|| fitting.next()) else {
-        return;
+        return Ok(());
     };
     let mut renamed = profile.clone();
-    forget_names(&mut renamed, index as u32);
+    heapsift_symbols::forget_symbols(&mut renamed, index as u32);
     name_modules(&mut renamed, |module, _| {
         (module == index).then(|| binary.path.clone())
-    });
+    })?;
     let (before, after) = (
         profile.modules[index].symbols,
         renamed.modules[index].symbols,
@@ -119,16 +119,17 @@ fn name_from_binary(profile: &mut Profile, binary: &Binary) {
     if richness(after) >= richness(before) {
         *profile = renamed;
     }
+    Ok(())
 }
 
-fn name_from_recorded_paths(profile: &mut Profile) {
+fn name_from_recorded_paths(profile: &mut Profile) -> Result<()> {
     // With no build id, nothing would show that the file has been rebuilt since.
     name_modules(profile, |_, module| {
         module
             .build_id
             .is_some()
             .then(|| module.path.clone().into())
-    });
+    })?;
     if let Some(executable) = profile
         .modules
         .first()
@@ -146,10 +147,14 @@ fn name_from_recorded_paths(profile: &mut Profile) {
             _ => {}
         }
     }
+    Ok(())
 }
 
 /// Names the unnamed frames of each module that `file` has a path for, whatever was tried before.
-fn name_modules(profile: &mut Profile, file: impl Fn(usize, &Module) -> Option<PathBuf>) {
+fn name_modules(
+    profile: &mut Profile,
+    file: impl Fn(usize, &Module) -> Option<PathBuf>,
+) -> Result<()> {
     let before: Vec<_> = profile
         .modules
         .iter()
@@ -165,16 +170,20 @@ fn name_modules(profile: &mut Profile, file: impl Fn(usize, &Module) -> Option<P
         };
         files.push(file);
     }
-    let paths: Vec<_> = files
-        .iter()
-        .map(|file| file.clone().unwrap_or_default())
-        .collect();
-    symbolize::from_files(profile, &paths);
+    let symbolizer = Symbolizer {
+        cache: None,
+        // A failed allocation ends the command with an error in any case.
+        has_room: &|_| true,
+    };
+    symbolizer
+        .symbolize(profile, |index, _| files[index].clone().unwrap_or_default())
+        .map_err(|_| "there is no memory to read the debug info")?;
     for ((module, before), file) in profile.modules.iter_mut().zip(before).zip(files) {
         if file.is_none() || richness(module.symbols) < richness(before) {
             module.symbols = before;
         }
     }
+    Ok(())
 }
 
 fn richness(symbols: Symbols) -> u8 {
@@ -185,41 +194,4 @@ fn richness(symbols: Symbols) -> u8 {
         Symbols::Names => 3,
         Symbols::Lines => 4,
     }
-}
-
-/// Takes a module's frames back to bare offsets, one for each call.
-fn forget_names(profile: &mut Profile, module: u32) {
-    profile.modules[module as usize].symbols = Symbols::Unread;
-    let mut frames = Vec::new();
-    let mut keep = |frame: &Frame| {
-        frames.push(
-            match frame.module == Some(module) && frame.offset.is_some() {
-                true => Frame {
-                    module: frame.module,
-                    offset: frame.offset,
-                    ..Frame::default()
-                },
-                false => frame.clone(),
-            },
-        );
-        frames.len() as u32 - 1
-    };
-    let (mut nodes, mut new_node, mut new_frame) =
-        (Vec::new(), Vec::new(), vec![None; profile.frames.len()]);
-    for node in &profile.nodes {
-        let frame = &profile.frames[node.frame as usize];
-        new_node.push(match node.parent.map(|parent| new_node[parent as usize]) {
-            Some(outer) if frame.inlined && frame.module == Some(module) => outer,
-            parent => {
-                let frame = *new_frame[node.frame as usize].get_or_insert_with(|| keep(frame));
-                nodes.push(Node { frame, parent });
-                nodes.len() as u32 - 1
-            }
-        });
-    }
-    let named = profile.heaps.iter_mut().flat_map(|heap| &mut heap.sites);
-    for site in profile.sites.iter_mut().chain(named) {
-        site.node = new_node[site.node as usize];
-    }
-    (profile.frames, profile.nodes) = (frames, nodes);
 }

@@ -2,9 +2,6 @@
 
 mod arguments;
 mod binaries;
-#[allow(dead_code, reason = "only the library names its own process")]
-#[path = "../../capture/symbolize/mod.rs"]
-mod symbolize;
 mod terminal;
 
 use std::collections::HashMap;

@@ -1,0 +1,181 @@
+//! Reads the inlined calls, files and lines at an address from DWARF.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use addr2line::Context;
+use addr2line::gimli::{self, Dwarf, DwarfFileType, Reader as _, SectionId, UnitOffset};
+
+use crate::room::{NoRoom, Room};
+use crate::sections::{Reader, Sections};
+use crate::split::{SplitFiles, SplitSearch};
+
+// What `addr2line` allocates for each byte that it parses, with vectors that double as they grow.
+const HEAP_PER_LINE_BYTE: u64 = 16;
+const HEAP_PER_INFO_BYTE: u64 = 4;
+const HEAP_PER_ABBREVIATION_BYTE: u64 = 32;
+/// For a unit's own record, and for the list of files that heads its line program.
+const HEAP_PER_UNIT: u64 = 32 << 10;
+
+/// A missing line is sought this many bytes to either side.
+const NEAREST_LINE_REACH: u64 = 512;
+
+/// One function at an address.
+pub(crate) struct Call<'a> {
+    /// Tells two inlined copies of a function apart.
+    entry: Option<UnitOffset>,
+    pub(crate) name: Option<Cow<'a, str>>,
+    pub(crate) file: Option<&'a str>,
+    pub(crate) line: Option<u32>,
+}
+
+impl Call<'_> {
+    pub(crate) const UNKNOWN: Self = Self {
+        entry: None,
+        name: None,
+        file: None,
+        line: None,
+    };
+}
+
+/// The DWARF of one module.
+pub(crate) struct DebugInfo<'a> {
+    context: Context<Reader<'a>>,
+    /// The most that the lookups of all addresses can allocate.
+    pub(crate) total_need: u64,
+    /// The most that the lookup of one can.
+    pub(crate) step_need: u64,
+}
+
+impl<'a> DebugInfo<'a> {
+    /// `None` if it is damaged.
+    pub(crate) fn parse(
+        main: &'a Sections,
+        supplementary: Option<&'a Sections>,
+        room: &Room<'_>,
+    ) -> Result<Option<Self>, NoRoom> {
+        let need_to_parse = |file: &Sections| {
+            unit_sizes(file.get(SectionId::DebugInfo)).count() as u64 * HEAP_PER_UNIT
+                + file.get(SectionId::DebugAbbrev).len() as u64 * HEAP_PER_ABBREVIATION_BYTE
+        };
+        room.require(need_to_parse(main) + supplementary.map_or(0, need_to_parse))?;
+        let (mut total_need, mut step_need) = (0, 0);
+        for (id, factor) in [
+            (SectionId::DebugLine, HEAP_PER_LINE_BYTE),
+            (SectionId::DebugInfo, HEAP_PER_INFO_BYTE),
+        ] {
+            total_need += factor * main.get(id).len() as u64;
+            step_need += factor * unit_sizes(main.get(id)).max().unwrap_or(0);
+        }
+        let parse = || {
+            let mut dwarf = Dwarf::load(|id| gimli::Result::Ok(main.get(id)))?;
+            if let Some(file) = supplementary {
+                dwarf.load_sup(|id| gimli::Result::Ok(file.get(id)))?;
+            }
+            // Units share their abbreviations after link-time optimisation.
+            dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+            Context::from_dwarf(dwarf)
+        };
+        Ok(parse().ok().map(|context| Self {
+            context,
+            total_need,
+            step_need,
+        }))
+    }
+
+    /// Adds the split units that hold `offsets`, keeping their files in `files`. Says whether all
+    /// were found.
+    pub(crate) fn add_split_units(
+        &mut self,
+        offsets: &[u64],
+        search: SplitSearch<'_>,
+        files: &'a OnceCell<SplitFiles>,
+        room: &Room<'_>,
+    ) -> Result<bool, NoRoom> {
+        let missing = || (offsets.iter()).flat_map(|&offset| self.context.preload_units(offset));
+        let opened = search.open(missing().map(|(request, _)| request), room)?;
+        let files = files.get_or_init(|| opened);
+        let (mut has_all, mut largest) = (true, 0);
+        for (request, resume) in missing() {
+            room.require(0)?;
+            let unit = files.unit(&request);
+            let size = |unit: &Dwarf<Reader<'_>>| gimli::Section::reader(&unit.debug_info).len();
+            let need = HEAP_PER_INFO_BYTE * unit.as_ref().map_or(0, size) as u64;
+            self.total_need += need;
+            largest = need.max(largest);
+            has_all &= unit.is_some();
+            has_all &= resume(unit.map(Arc::new)).is_ok();
+        }
+        self.step_need += largest;
+        Ok(has_all)
+    }
+
+    /// The calls at `offset`, outermost first. `function` is the range of the symbol around it.
+    pub(crate) fn calls_at(&self, offset: u64, function: Range<u64>) -> Vec<Call<'_>> {
+        // The line table alone would give the outermost function the line of the innermost.
+        let unit = self.context.find_dwarf_and_unit(offset).skip_all_loads();
+        if unit.is_none_or(|it| it.dwo_id.is_some() && it.dwarf.file_type == DwarfFileType::Main) {
+            return Vec::new();
+        }
+        let mut calls = self.recorded_calls(offset);
+        if calls.iter().any(|call| call.line.is_none()) {
+            self.fill_in_lines(&mut calls, offset, function);
+        }
+        calls
+    }
+
+    fn recorded_calls(&self, offset: u64) -> Vec<Call<'_>> {
+        let mut calls = Vec::new();
+        if let Ok(mut frames) = self.context.find_frames(offset).skip_all_loads() {
+            while let Ok(Some(frame)) = frames.next() {
+                let place = frame.location;
+                calls.push(Call {
+                    entry: frame.dw_die_offset,
+                    name: (frame.function).map(|it| String::from_utf8_lossy(it.name.slice())),
+                    file: place.as_ref().and_then(|place| place.file),
+                    line: place.and_then(|place| place.line),
+                });
+            }
+        }
+        calls.reverse();
+        calls
+    }
+
+    /// Code that the compiler merged from several lines has none. It gets the nearest one in the
+    /// same copy of its function. The code before a call sets up its arguments, so that comes first.
+    fn fill_in_lines<'s>(&'s self, calls: &mut [Call<'s>], offset: u64, function: Range<u64>) {
+        let rows = |start, end| {
+            let rows = self.context.find_location_range(start, end).into_iter();
+            Vec::from_iter(rows.flatten().map(|(address, ..)| address.max(start)))
+        };
+        let start = function
+            .start
+            .max(offset.saturating_sub(NEAREST_LINE_REACH));
+        let end = function.end.min(offset.saturating_add(NEAREST_LINE_REACH));
+        for address in rows(start, offset)
+            .into_iter()
+            .rev()
+            .chain(rows(offset, end))
+        {
+            let pairs = calls.iter_mut().zip(self.recorded_calls(address));
+            for (call, nearby) in pairs.take_while(|(call, nearby)| call.entry == nearby.entry) {
+                if call.line.is_none() && nearby.line.is_some() {
+                    *call = nearby;
+                }
+            }
+            if calls.iter().all(|call| call.line.is_some()) {
+                return;
+            }
+        }
+    }
+}
+
+/// The sizes of the units of `.debug_info`, or of the programs of `.debug_line`.
+fn unit_sizes(mut section: Reader<'_>) -> impl Iterator<Item = u64> {
+    std::iter::from_fn(move || {
+        let (size, _) = section.read_initial_length().ok()?;
+        section.skip(size).ok().map(|()| size as u64)
+    })
+}

@@ -1,0 +1,42 @@
+//! Symbolizing through the `backtrace` crate, on targets where the modules are unknown.
+
+use heapsift_reports::{Frame, Profile};
+
+use crate::demangle::named_frame;
+use crate::room::{Need, NoRoom, Room};
+use crate::splice::splice;
+
+/// Symbolizes a profile of this very process, whose offsets are plain addresses. The `backtrace`
+/// crate keeps its own cache, on the heap.
+///
+/// # Errors
+/// If `has_room` refuses the memory for the longer call paths.
+pub fn symbolize_in_process(
+    profile: &mut Profile,
+    has_room: &dyn Fn(Need) -> bool,
+) -> Result<(), NoRoom> {
+    let found = profile.frames.iter().map(frames_at).collect();
+    splice(profile, found, &Room::new(has_room))
+}
+
+/// Outermost first.
+fn frames_at(frame: &Frame) -> Vec<Frame> {
+    let mut frames = Vec::new();
+    if let Some(offset) = frame.offset {
+        // `resolve` steps back from a return address itself.
+        let address = std::ptr::without_provenance_mut((offset as usize).wrapping_add(1));
+        backtrace::resolve(address, |symbol| {
+            let name = symbol
+                .name()
+                .map(|name| String::from_utf8_lossy(name.as_bytes()));
+            let file = symbol.filename().map(|file| file.to_string_lossy());
+            frames.push(named_frame(
+                name.as_deref(),
+                file.as_deref(),
+                symbol.lineno(),
+            ));
+        });
+    }
+    frames.reverse();
+    frames
+}

@@ -1,0 +1,38 @@
+//! Finds a module's debug info, and turns a profile's addresses into frames.
+//!
+//! This crate is a part of `heapsift`. Only what `heapsift` re-exports is a stable interface.
+//!
+//! It keeps nothing on the heap between calls, and never waits for another thread.
+
+#![deny(unsafe_code)]
+
+// Each uses only those after it.
+mod symbolizer;
+
+mod cache;
+mod in_process;
+mod resolve;
+
+mod dwarf;
+
+mod split;
+
+mod search;
+mod splice;
+
+mod sections;
+mod symbol_table;
+mod table;
+
+mod demangle;
+mod elf;
+
+mod room;
+
+pub use cache::Cache;
+pub use demangle::demangle_frames;
+pub use elf::{Identity, hex};
+pub use in_process::symbolize_in_process;
+pub use room::{Need, NoRoom};
+pub use splice::forget_symbols;
+pub use symbolizer::Symbolizer;

@@ -1,0 +1,74 @@
+//! Looks offsets up in the files of one module.
+
+use std::cell::OnceCell;
+
+use crate::demangle::is_mangled;
+use crate::dwarf::{Call, DebugInfo};
+use crate::elf::ElfFile;
+use crate::room::{NoRoom, Room};
+use crate::search::DebugFiles;
+use crate::sections::{Kind, Sections};
+use crate::split::SplitSearch;
+use crate::symbol_table;
+use crate::table::Table;
+
+/// Adds `offsets`, which are sorted, to `table`. Those done before memory ran out stay in it.
+pub(crate) fn resolve(
+    files: &DebugFiles,
+    offsets: &[u64],
+    table: &mut Table,
+    room: &Room<'_>,
+) -> Result<(), NoRoom> {
+    let with_symbols = files.with_symbol_table().or(files.binary.as_ref());
+    room.require(128 * offsets.len() as u64)?;
+    let symbols = match with_symbols.and_then(ElfFile::object) {
+        Some(object) => symbol_table::find(&object, offsets),
+        None => offsets.iter().map(|_| None).collect(),
+    };
+
+    let main = files.with_dwarf().filter(|_| files.has_all_it_refers_to());
+    let load = |file: Option<&ElfFile>| match file {
+        Some(file) => Sections::load(file, Kind::Main, room),
+        None => Ok(None),
+    };
+    let (sections, supplementary) = (load(main)?, load(main.and(files.supplementary.as_ref()))?);
+    let split_files = OnceCell::new();
+    let mut debug_info = match &sections {
+        Some(sections) => DebugInfo::parse(sections, supplementary.as_ref(), room)?,
+        None => None,
+    };
+    let mut step_need = None;
+    if let Some(debug_info) = &mut debug_info {
+        let search = SplitSearch {
+            packages: &files.packages,
+            folders: &files.folders,
+            linked: main.and_then(|file| file.path.metadata().ok()?.modified().ok()),
+        };
+        let has_all = debug_info.add_split_units(offsets, search, &split_files, room)?;
+        table.source.is_incomplete |= !has_all;
+        // Few units are ever parsed. Where there is no room for all, ask again before each lookup.
+        step_need = (room.require(debug_info.total_need).err()).map(|_| debug_info.step_need);
+    } else {
+        table.source.is_incomplete = true;
+    }
+
+    let mut writer = table.writer(room)?;
+    for (&offset, symbol) in offsets.iter().zip(symbols) {
+        step_need.map_or(Ok(()), |bytes| room.require(bytes))?;
+        let function = (symbol.as_ref()).map_or(offset..offset, |symbol| symbol.range.clone());
+        let calls = debug_info.as_ref().map(|it| it.calls_at(offset, function));
+        let mut calls = calls.unwrap_or_default();
+        // Line tables give only short names; the symbol table has the real function's whole path.
+        if let Some(symbol) = symbol {
+            if calls.is_empty() {
+                calls.push(Call::UNKNOWN);
+            }
+            if !calls[0].name.as_deref().is_some_and(is_mangled) {
+                calls[0].name = Some(symbol.name.into());
+            }
+        }
+        let calls = (calls.iter()).map(|call| (call.name.as_deref(), call.file, call.line));
+        writer.add(offset, calls)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,146 @@
+//! A file's DWARF sections, decompressed where they need it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::rc::Rc;
+
+use addr2line::gimli::{EndianSlice, RunTimeEndian, SectionId};
+use memmap2::Mmap;
+use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection};
+
+use crate::elf::ElfFile;
+use crate::room::{NoRoom, Room};
+
+pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
+
+/// All that names, lines and inlined calls are read from. Locations, macros and indexes are not.
+const NEEDED: &[SectionId] = &[
+    SectionId::DebugAbbrev,
+    SectionId::DebugAddr,
+    SectionId::DebugAranges,
+    SectionId::DebugInfo,
+    SectionId::DebugLine,
+    SectionId::DebugLineStr,
+    SectionId::DebugRanges,
+    SectionId::DebugRngLists,
+    SectionId::DebugStr,
+    SectionId::DebugStrOffsets,
+];
+
+/// A package's index points into these too, and is checked against their sizes.
+const NEEDED_IN_PACKAGE: &[SectionId] = &[
+    SectionId::DebugCuIndex,
+    SectionId::DebugLoc,
+    SectionId::DebugLocLists,
+    SectionId::DebugMacinfo,
+    SectionId::DebugMacro,
+];
+
+/// A file whose sections decompress to more than this is taken to have no debug info.
+const MAX_DECOMPRESSED_BYTES: u64 = 4 << 30;
+
+/// The window of a zstd stream at its highest ordinary level, in a buffer that may double.
+const ZSTD_STATE_BYTES: u64 = 16 << 20;
+
+/// Which names a file's sections go by.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// A binary, a separate debug file or a supplementary file.
+    Main,
+    /// A `.dwo` file.
+    SplitUnit,
+    /// A `.dwp` file.
+    Package,
+}
+
+enum Contents {
+    InFile(Range<usize>),
+    Decompressed(Vec<u8>),
+}
+
+pub(crate) struct Sections {
+    file: Rc<Mmap>,
+    endian: RunTimeEndian,
+    contents: Vec<(SectionId, Contents)>,
+}
+
+impl Sections {
+    /// `None` if a section is damaged.
+    pub(crate) fn load(
+        file: &ElfFile,
+        kind: Kind,
+        room: &Room<'_>,
+    ) -> Result<Option<Self>, NoRoom> {
+        let Some((endian, ranges)) = locate(file, kind) else {
+            return Ok(None);
+        };
+        let compressed =
+            || (ranges.iter()).filter(|(_, range)| range.format != CompressionFormat::None);
+        let sizes = compressed().map(|(_, range)| range.uncompressed_size);
+        match sizes.fold(0, u64::saturating_add) {
+            0 => {}
+            total @ ..=MAX_DECOMPRESSED_BYTES => room.require(total)?,
+            _ => return Ok(None),
+        }
+        let mut contents = Vec::new();
+        for (id, range) in ranges {
+            // A buffer may take more than its size, so each one is asked for again.
+            match range.format {
+                CompressionFormat::None => {}
+                CompressionFormat::Zstandard => {
+                    room.require(range.uncompressed_size + ZSTD_STATE_BYTES)?;
+                }
+                _ => room.require(range.uncompressed_size)?,
+            }
+            let start = range.offset as usize;
+            let section = match range
+                .data(&file.bytes[..])
+                .and_then(|data| data.decompress())
+            {
+                Ok(Cow::Borrowed(bytes)) => Contents::InFile(start..start + bytes.len()),
+                Ok(Cow::Owned(bytes)) => Contents::Decompressed(bytes),
+                // The error doesn't say whether it was the buffer that was refused.
+                Err(_) => return room.require(range.uncompressed_size).map(|()| None),
+            };
+            contents.push((id, section));
+        }
+        Ok(Some(Self {
+            file: Rc::clone(&file.bytes),
+            endian,
+            contents,
+        }))
+    }
+
+    /// Empty if the file lacks the section, or it isn't needed.
+    pub(crate) fn get(&self, wanted: SectionId) -> Reader<'_> {
+        let bytes = match self.contents.iter().find(|(id, _)| *id == wanted) {
+            Some((_, Contents::InFile(range))) => self.file.get(range.clone()),
+            Some((_, Contents::Decompressed(bytes))) => Some(&bytes[..]),
+            None => None,
+        };
+        Reader::new(bytes.unwrap_or_default(), self.endian)
+    }
+}
+
+fn locate(
+    file: &ElfFile,
+    kind: Kind,
+) -> Option<(RunTimeEndian, Vec<(SectionId, CompressedFileRange)>)> {
+    let object = file.object()?;
+    let in_package = NEEDED_IN_PACKAGE.iter().filter(|_| kind == Kind::Package);
+    let mut ranges = Vec::new();
+    for &id in NEEDED.iter().chain(in_package) {
+        let name = match kind {
+            Kind::Main => Some(id.name()),
+            Kind::SplitUnit | Kind::Package => id.dwo_name(),
+        };
+        if let Some(section) = name.and_then(|name| object.section_by_name(name)) {
+            ranges.push((id, section.compressed_file_range().ok()?));
+        }
+    }
+    let endian = match object.is_little_endian() {
+        true => RunTimeEndian::Little,
+        false => RunTimeEndian::Big,
+    };
+    Some((endian, ranges))
+}

@@ -1,0 +1,44 @@
+//! Finds the symbols around addresses, in one pass and with no index of the whole table.
+
+use std::ops::Range;
+
+use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable};
+
+pub(crate) struct Symbol<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) range: Range<u64>,
+}
+
+/// The symbol that holds each of `offsets`, which are sorted. A stripped file still has those that
+/// it exports.
+pub(crate) fn find<'a>(file: &object::File<'a>, offsets: &[u64]) -> Vec<Option<Symbol<'a>>> {
+    let table = file.symbol_table().or_else(|| file.dynamic_symbol_table());
+    let symbols = table.iter().flat_map(ObjectSymbolTable::symbols);
+    // For each offset, the last symbol that starts after the offset before it.
+    let mut nearest = vec![None; offsets.len()];
+    for symbol in symbols.filter(ObjectSymbol::is_definition) {
+        let (start, index) = (symbol.address(), symbol.index().0);
+        if let Some(best) = nearest.get_mut(offsets.partition_point(|&offset| offset < start)) {
+            *best = (*best).max(Some((start, symbol.size() > 0, symbol.is_global(), index)));
+        }
+    }
+    let mut last = None;
+    let holder = |(&offset, nearest): (&u64, Option<_>)| {
+        last = nearest.or(last);
+        let (start, has_size, _, index) = last?;
+        let symbol = (table.as_ref()?.symbol_by_index(object::SymbolIndex(index))).ok()?;
+        let end = if has_size {
+            u64::saturating_add(start, symbol.size())
+        } else {
+            // Assembly often gives no size.
+            let section = file.section_by_index(symbol.section_index()?).ok()?;
+            section.address().saturating_add(section.size())
+        };
+        let name = symbol.name().ok().filter(|_| offset < end)?;
+        Some(Symbol {
+            name,
+            range: start..end,
+        })
+    };
+    offsets.iter().zip(nearest).map(holder).collect()
+}

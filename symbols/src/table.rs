@@ -1,0 +1,125 @@
+//! What has been resolved of one module, with each name and path stored once.
+
+use std::collections::HashMap;
+
+use heapsift_reports::{Frame, Module};
+use serde::{Deserialize, Serialize};
+
+use crate::demangle::named_frame;
+use crate::room::{Allowance, NoRoom, Room};
+
+/// A mangled name and a file, as indices into [`Table::texts`], and a line.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Entry(Option<u32>, Option<u32>, Option<u32>);
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Table {
+    path: String,
+    build_id: Option<String>,
+    pub(crate) source: Source,
+    texts: Vec<String>,
+    /// The frames at each offset, outermost first, in the order in which they were resolved.
+    addresses: Vec<(u64, Vec<Entry>)>,
+}
+
+/// What a table was read from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Source {
+    /// How many files there were beside the binary.
+    pub(crate) debug_files: usize,
+    pub(crate) has_symbol_table: bool,
+    /// Whether a debug file that turns up later could tell more.
+    pub(crate) is_incomplete: bool,
+}
+
+impl Table {
+    pub(crate) fn new(module: &Module) -> Self {
+        Self {
+            path: module.path.clone(),
+            build_id: module.build_id.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_of(&self, module: &Module) -> bool {
+        self.path == module.path && self.build_id == module.build_id
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.addresses.len()
+    }
+
+    /// Where each offset is among the addresses.
+    pub(crate) fn positions(&self) -> HashMap<u64, usize> {
+        let offsets = self.addresses.iter().map(|&(offset, _)| offset);
+        offsets.zip(0..).collect()
+    }
+
+    /// Keeps the addresses that came first.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.addresses.truncate(len);
+        let entries = self.addresses.iter().flat_map(|(_, entries)| entries);
+        let last_text = entries.filter_map(|&Entry(name, file, _)| name.max(file));
+        (self.texts).truncate(last_text.max().map_or(0, |last| last as usize + 1));
+    }
+
+    pub(crate) fn writer<'a>(&'a mut self, room: &'a Room<'a>) -> Result<Writer<'a>, NoRoom> {
+        let mut allowance = Allowance::new(room);
+        let texts_need: usize = self.texts.iter().map(|text| text_need(text)).sum();
+        allowance.take(texts_need + size_of_val(&self.addresses[..]))?;
+        let numbers = self.texts.iter().cloned().zip(0..).collect();
+        Ok(Writer {
+            table: self,
+            numbers,
+            allowance,
+        })
+    }
+
+    /// The frames of the address at `position`, outermost first.
+    pub(crate) fn frames(&self, position: usize) -> impl Iterator<Item = Frame> {
+        let text = |number: Option<u32>| number.map(|number| &*self.texts[number as usize]);
+        let entries = self.addresses[position].1.iter();
+        entries.map(move |&Entry(name, file, line)| named_frame(text(name), text(file), line))
+    }
+}
+
+/// While a table is written, a text is in a list and in a map.
+fn text_need(text: &str) -> usize {
+    2 * (text.len() + 64)
+}
+
+/// Adds addresses to a table.
+pub(crate) struct Writer<'a> {
+    table: &'a mut Table,
+    numbers: HashMap<String, u32>,
+    allowance: Allowance<'a>,
+}
+
+impl Writer<'_> {
+    /// `calls` are a mangled name, a file and a line each, outermost first.
+    pub(crate) fn add<'t>(
+        &mut self,
+        offset: u64,
+        calls: impl Iterator<Item = (Option<&'t str>, Option<&'t str>, Option<u32>)>,
+    ) -> Result<(), NoRoom> {
+        let mut entries = Vec::new();
+        for (name, file, line) in calls {
+            self.allowance.take(4 * size_of::<Entry>())?;
+            let [name, file] = [name, file].map(|text| text.map(|text| self.number(text)));
+            entries.push(Entry(name.transpose()?, file.transpose()?, line));
+        }
+        self.table.addresses.push((offset, entries));
+        Ok(())
+    }
+
+    fn number(&mut self, text: &str) -> Result<u32, NoRoom> {
+        if let Some(&number) = self.numbers.get(text) {
+            return Ok(number);
+        }
+        self.allowance.take(text_need(text))?;
+        let number = self.table.texts.len() as u32;
+        self.table.texts.push(text.to_owned());
+        self.numbers.insert(text.to_owned(), number);
+        Ok(number)
+    }
+}
