@@ -31,7 +31,7 @@ impl<'a> Functions<'a> {
     pub(super) fn of(sides: &'a [Stacks<'_>; 2]) -> Self {
         let all = sides.iter().flat_map(Stacks::functions);
         let short: HashSet<_> = all
-            .filter(|function| is_short(function))
+            .filter(|function| function.has_short_name())
             .filter_map(in_file)
             .collect();
         let mut identities = Interner::default();
@@ -40,7 +40,7 @@ impl<'a> Functions<'a> {
             let identity = in_file(function).filter(|identity| short.contains(identity));
             let number = identities.number(identity.unwrap_or(Identity::Path(&function.name)));
             match distinct.get_mut(number as usize) {
-                Some(known) if is_short(known) => *known = function,
+                Some(known) if known.has_short_name() => *known = function,
                 Some(_) => {}
                 None => distinct.push(function),
             }
@@ -56,14 +56,6 @@ impl<'a> Functions<'a> {
 /// The last part of a path: all that inlining is sure to leave of it.
 pub(super) fn short_name(path: &str) -> &str {
     path.rsplit("::").next().unwrap_or(path)
-}
-
-/// A short name from another crate has had that crate put before it.
-fn is_short(function: &Function) -> bool {
-    match function.name.rsplit_once("::") {
-        Some((before, _)) => function.origin != Origin::User && before == function.krate,
-        None => true,
-    }
 }
 
 /// The file is taken from its `src` folder on: what comes before holds a version or a checkout.

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use super::Figures;
-use crate::{Origin, Site, Stacks};
+use crate::{Function, Origin, Site, Stacks};
 
 /// In a stripped binary the innermost address is often one that every `Vec` shares, so a row is
 /// told by this many.
 pub(crate) const ADDRESSES_OF_A_ROW: usize = 3;
 
-/// All the sites of one source line, by whatever path and in whatever phase; or of one function,
-/// where lines are unknown.
+/// All the sites of one line of one function, by whatever path and in whatever phase; or of the whole
+/// function, where lines are unknown.
 #[derive(Clone, Debug)]
 pub struct Row<'a> {
     /// A node at that line.
@@ -21,9 +21,12 @@ pub struct Row<'a> {
     pub figures: Figures,
 }
 
+type Line<'a> = (&'a str, u32);
+
 #[derive(PartialEq, Eq, Hash)]
 enum Key<'a> {
-    Line(&'a str, u32),
+    /// With the function's name, since one line of a macro can make many.
+    Line(Line<'a>, &'a str),
     Function(&'a str, Option<&'a str>),
     Addresses([Option<usize>; ADDRESSES_OF_A_ROW]),
 }
@@ -33,15 +36,15 @@ impl<'a> Row<'a> {
     pub fn group(stacks: &Stacks<'_>, sites: &'a [Site]) -> Vec<Self> {
         let mut groups: Vec<(u32, Vec<&Site>)> = Vec::new();
         let mut indices = HashMap::new();
+        let names = FullNames::of(stacks, sites);
         for site in sites {
             let home = stacks.home(site.node);
-            let index = *indices.entry(key(stacks, home)).or_insert_with(|| {
+            let index = *indices.entry(key(stacks, &names, home)).or_insert_with(|| {
                 groups.push((home, Vec::new()));
                 groups.len() - 1
             });
             let (named_by, members) = &mut groups[index];
-            // A function may be inlined, and so have a short name, on only some of its paths.
-            if !stacks.function(*named_by).is_qualified() && stacks.function(home).is_qualified() {
+            if fullness(stacks.function(home)) > fullness(stacks.function(*named_by)) {
                 *named_by = home;
             }
             members.push(site);
@@ -67,16 +70,58 @@ impl<'a> Row<'a> {
     }
 }
 
-fn key<'s>(stacks: &'s Stacks<'_>, home: u32) -> Key<'s> {
+/// Ranks the names that one function has on different paths.
+fn fullness(function: &Function) -> (bool, bool) {
+    (function.short_name().is_some(), !function.has_short_name())
+}
+
+/// A function may be inlined, and so have a short name or none, on only some of its paths. This has
+/// the fuller name that each such name stands for on a line, or `None` where several would fit.
+struct FullNames<'s>(HashMap<(Line<'s>, Option<&'s str>), Option<&'s str>>);
+
+impl<'s> FullNames<'s> {
+    fn of(stacks: &'s Stacks<'_>, sites: &[Site]) -> Self {
+        let named = || {
+            let homes = sites.iter().map(|site| stacks.home(site.node));
+            let places =
+                homes.filter_map(|home| Some((line(stacks, home)?, stacks.function(home))));
+            places.filter(|(_, function)| function.short_name().is_some())
+        };
+        let mut names = Self(HashMap::new());
+        for (line, function) in named().filter(|(_, function)| !function.has_short_name()) {
+            names.offer(line, function.short_name(), &function.name);
+        }
+        for (line, function) in named() {
+            names.offer(line, None, names.get(line, function));
+        }
+        names
+    }
+
+    fn offer(&mut self, line: Line<'s>, short: Option<&'s str>, full: &'s str) {
+        let known = self.0.entry((line, short)).or_insert(Some(full));
+        known.take_if(|known| *known != full);
+    }
+
+    fn get(&self, line: Line<'s>, function: &'s Function) -> &'s str {
+        let full = self.0.get(&(line, function.short_name()));
+        (full.copied().flatten()).unwrap_or(&function.name)
+    }
+}
+
+fn line<'s>(stacks: &'s Stacks<'_>, node: u32) -> Option<Line<'s>> {
+    stacks.function(node).file.as_deref().zip(stacks.line(node))
+}
+
+fn key<'s>(stacks: &'s Stacks<'_>, names: &FullNames<'s>, home: u32) -> Key<'s> {
     let function = stacks.function(home);
-    match (function.file.as_deref(), stacks.line(home)) {
-        (Some(file), Some(line)) => Key::Line(file, line),
-        _ if function.origin == Origin::Unnamed => {
+    match line(stacks, home) {
+        Some(line) => Key::Line(line, names.get(line, function)),
+        None if function.origin == Origin::Unnamed => {
             let mut addresses = stacks
                 .outwards(home)
                 .map(|node| stacks.function_index(node));
             Key::Addresses(std::array::from_fn(|_| addresses.next()))
         }
-        (file, _) => Key::Function(&function.name, file),
+        None => Key::Function(&function.name, function.file.as_deref()),
     }
 }

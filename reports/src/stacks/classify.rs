@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use super::call;
 use super::function::{Function, Origin};
+use super::layout::Layout;
 use super::name::Name;
 use super::native::{self, file_name};
 use super::profiler::{is_profiler_crate, is_profiler_name};
-use super::source::{Source, common_folder};
+use super::source::{self, Source, is_hex, normalize};
 use crate::{Frame, Profile};
 
 /// Crates that run other code, each with the modules that do so, or none for all of it.
@@ -58,8 +59,18 @@ impl Frame {
     /// Whether it has a file that is not the standard library's, which comes with lines however the
     /// program is built.
     pub fn has_line_outside_std(&self) -> bool {
-        let file = self.file.as_ref().map(|file| file.replace('\\', "/"));
-        file.is_some_and(|file| !matches!(Source::of(&file), Source::Std { .. }))
+        self.file.as_deref().map(normalize).is_some_and(|path| {
+            let (mut layout, krate) = (Layout::default(), self.defining_crate());
+            layout.learn(&path, krate);
+            !matches!(layout.source(&path, krate), Source::Std { .. })
+        })
+    }
+
+    /// The crate whose source holds the function, if its name tells. A name that starts with a type
+    /// doesn't: the method may be a trait's default, in another crate's file.
+    fn defining_crate(&self) -> Option<&str> {
+        let name = self.function.as_deref()?;
+        Name::parse(name).krate.filter(|_| !name.starts_with('<'))
     }
 }
 
@@ -67,10 +78,16 @@ impl Frame {
 pub(super) fn classify(profile: &Profile, frames: &[&Frame]) -> Vec<Function> {
     let paths: Vec<_> = frames
         .iter()
-        .map(|frame| frame.file.as_ref().map(|file| file.replace('\\', "/")))
+        .map(|frame| frame.file.as_deref().map(normalize))
         .collect();
+    let mut layout = Layout::default();
+    for (frame, path) in frames.iter().zip(&paths) {
+        if let Some(path) = path {
+            layout.learn(path, frame.defining_crate());
+        }
+    }
     let readings: Vec<_> = (frames.iter().zip(&paths))
-        .map(|(frame, path)| Reading::of(profile, frame, path.as_deref()))
+        .map(|(frame, path)| Reading::of(profile, &layout, frame, path.as_deref()))
         .collect();
     let program = Program::learn(&profile.run.program, &readings);
     readings
@@ -84,17 +101,11 @@ impl<'a> Program<'a> {
         let executable = crate_of_executable(executable);
         let mut program = Self::default();
         for reading in readings {
-            // A method of the program's type may be a trait's default, in a dependency's file.
-            let is_plain = reading
-                .frame
-                .function
-                .as_ref()
-                .is_some_and(|name| !name.starts_with('<'));
-            let is_own = is_plain
-                && (matches!(reading.name.path[..], [_, "main"])
-                    || reading.name.krate == Some(&executable));
+            let is_own = (matches!(reading.name.path[..], [_, "main"])
+                || reading.name.krate == Some(&executable))
+                && reading.frame.defining_crate().is_some();
             match reading.source {
-                Source::Local { root } if is_profiler_name(&reading.name) => {
+                Source::Local { root } if reading.name.krate.is_some_and(is_profiler_crate) => {
                     _ = program.profiler_roots.insert(root);
                 }
                 Source::Fetched { root, .. } if is_own => _ = program.fetched_roots.insert(root),
@@ -105,19 +116,15 @@ impl<'a> Program<'a> {
             }
         }
         program.crates.insert(executable);
-        let own_roots = readings
+        let own_roots: Vec<_> = readings
             .iter()
             .filter(|reading| program.origin(reading) == Origin::User)
             .filter_map(|reading| match reading.source {
                 Source::Local { root } | Source::Fetched { root, .. } => Some(root),
                 _ => None,
-            });
-        let workspace = own_roots.reduce(common_folder).unwrap_or_default();
-        program.workspace = if workspace.ends_with("/crates/") {
-            workspace.trim_end_matches("crates/")
-        } else {
-            workspace
-        };
+            })
+            .collect();
+        program.workspace = source::workspace(&own_roots);
         program
     }
 
@@ -199,15 +206,21 @@ impl<'a> Program<'a> {
 }
 
 impl<'a> Reading<'a> {
-    fn of(profile: &'a Profile, frame: &'a Frame, path: Option<&'a str>) -> Self {
-        let source = path.map_or(Source::Other, Source::of);
-        let parse = |text| match source {
-            Source::Fetched { package, .. } => Name::parse_in(text, package),
-            _ => Name::parse(text),
-        };
+    fn of(
+        profile: &'a Profile,
+        layout: &Layout<'a>,
+        frame: &'a Frame,
+        path: Option<&'a str>,
+    ) -> Self {
+        let text = frame.function.as_deref();
+        let mut name = text.map(Name::parse).unwrap_or_default();
+        let source = path.map_or(Source::Other, |path| layout.source(path, name.krate));
+        if let (Some(text), Source::Fetched { package, .. }) = (text, source) {
+            name = name.in_package(text, package);
+        }
         Self {
             frame,
-            name: frame.function.as_deref().map(parse).unwrap_or_default(),
+            name,
             path,
             source,
             module: frame.module.map_or("", |module| {
@@ -218,7 +231,9 @@ impl<'a> Reading<'a> {
 
     fn krate(&self) -> String {
         match (self.source, self.name.krate) {
-            (Source::Fetched { package, .. }, _) => package.replace('-', "_"),
+            (Source::Fetched { package, .. }, _) if !package.is_empty() => {
+                package.replace('-', "_")
+            }
             (Source::Std { file }, None) => {
                 file.split(['/', '-']).next().unwrap_or(file).to_owned()
             }
@@ -232,8 +247,8 @@ impl<'a> Reading<'a> {
     }
 
     fn foreign_origin(&self, krate: &str) -> Origin {
-        let module = match self.path.and_then(|path| path.rsplit_once("/src/")) {
-            Some((_, file)) => file.split(['/', '.']).next(),
+        let module = match self.path.and_then(|path| source::after(path, "src/")) {
+            Some(file) => file.split(['/', '.']).next(),
             None => self.name.path.get(1).copied(),
         };
         let runs_tasks = |(executor, modules): &(&str, &[&str])| {
@@ -252,7 +267,9 @@ impl<'a> Reading<'a> {
     fn display_name(&self) -> String {
         match (self.frame.function.as_deref(), self.frame.offset) {
             (Some(_), _) if !self.name.path.is_empty() => self.name.path.join("::"),
-            (Some(short), _) if short.starts_with("{async_fn") => "{async fn}".to_owned(),
+            (Some(short), _) if short.trim_start_matches('{').starts_with("async_fn") => {
+                Function::ASYNC_FN.to_owned()
+            }
             (Some(_), _) => Function::CLOSURE.to_owned(),
             (None, Some(offset)) if self.module.is_empty() => format!("{offset:#x}"),
             (None, Some(offset)) => format!("{}+{offset:#x}", self.module),
@@ -264,8 +281,7 @@ impl<'a> Reading<'a> {
 /// `my-app.exe`, and the test binary `my_app-0123456789abcdef`, are both `my_app`.
 fn crate_of_executable(executable: &str) -> String {
     let stem = executable.trim_end_matches(".exe");
-    let is_hash =
-        |text: &str| text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_hash = |text: &str| text.len() == 16 && is_hex(text);
     let hashed = stem.rsplit_once('-').filter(|(_, hash)| is_hash(hash));
     hashed.map_or(stem, |(name, _)| name).replace('-', "_")
 }

@@ -51,6 +51,8 @@ pub struct Function {
 impl Function {
     /// The name of a closure whose function is unknown.
     pub(super) const CLOSURE: &str = "{closure}";
+    /// The same for the body of an `async fn`.
+    pub(super) const ASYNC_FN: &str = "{async fn}";
 
     /// The name, with the file where the name alone could be any function's.
     pub fn unambiguous_name(&self) -> String {
@@ -71,5 +73,20 @@ impl Function {
 
     pub(crate) fn is_qualified(&self) -> bool {
         self.name.contains("::")
+    }
+
+    /// Whether the name may be only the last part of the path, as inlining leaves it under line
+    /// tables. A short name from another crate has had that crate put before it.
+    pub(crate) fn has_short_name(&self) -> bool {
+        match self.name.rsplit_once("::") {
+            Some((before, _)) => self.origin != Origin::User && before == self.krate,
+            None => true,
+        }
+    }
+
+    /// The last part of the name. `None` for a closure or a body whose function is unknown.
+    pub(crate) fn short_name(&self) -> Option<&str> {
+        let last = self.name.rsplit("::").next();
+        last.filter(|last| ![Self::CLOSURE, Self::ASYNC_FN].contains(last))
     }
 }

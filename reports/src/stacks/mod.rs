@@ -4,6 +4,7 @@
 mod call;
 mod classify;
 mod function;
+mod layout;
 mod name;
 mod native;
 mod profiler;

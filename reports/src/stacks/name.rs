@@ -1,4 +1,5 @@
-//! Takes a demangled name apart, whether it was mangled the legacy way or as v0.
+//! Takes a demangled name apart, whether it was mangled the legacy way or as v0, or comes from
+//! MSVC's debug info.
 
 /// A function's name without generic arguments, closures or trait qualifiers.
 #[derive(Debug, Default, PartialEq)]
@@ -15,6 +16,15 @@ pub(super) struct Name<'a> {
 /// Types within types are read no deeper than this.
 const MAX_NESTING: usize = 8;
 
+/// How the types that have no path start, and what the standard library's docs call them.
+const BUILT_IN_TYPES: &[(&str, &str)] = &[
+    ("[", "slice"),
+    ("(", "tuple"),
+    ("fn(", "fn"),
+    ("unsafe ", "fn"),
+    ("extern ", "fn"),
+];
+
 impl<'a> Name<'a> {
     pub(super) fn parse(text: &'a str) -> Self {
         let mut name = Self::path(text, 0).unwrap_or_else(|| Self {
@@ -29,10 +39,11 @@ impl<'a> Name<'a> {
         name
     }
 
-    /// For a function in a file of `package`. As v0 names a default or blanket method, it would go by
-    /// whichever type uses it; here it goes by the package's trait, as it does the legacy way.
-    pub(super) fn parse_in(text: &'a str, package: &str) -> Self {
-        let (name, home) = (Self::parse(text), package.replace('-', "_"));
+    /// The name of the same `text`, for a function in a file of `package`. As v0 names a default or
+    /// blanket method, it would go by whichever type uses it; here it goes by the package's trait, as
+    /// it does the legacy way.
+    pub(super) fn in_package(self, text: &'a str, package: &str) -> Self {
+        let (name, home) = (self, package.replace('-', "_"));
         let is_home = |name: &Self| name.krate == Some(&home);
         let by_trait = || {
             let first = split_outside_brackets(text, "::")?[0];
@@ -71,6 +82,11 @@ impl<'a> Name<'a> {
                     }
                 }
                 None if segment.starts_with('{') => name.closure = true,
+                None if segment.starts_with("enum2$<") => {
+                    let inner = segment["enum2$<".len()..].strip_suffix('>')?;
+                    name = Self::path(inner.trim_end(), nesting + 1)?;
+                }
+                None if is_numbered(segment) => name.closure = !segment.starts_with("impl$"),
                 None if segment == "_" => name.derived = true,
                 None => {
                     let bare = segment.split(['<', '{']).next()?;
@@ -117,24 +133,44 @@ impl<'a> Name<'a> {
     }
 
     fn of_type(mut text: &'a str, nesting: usize) -> Option<Self> {
-        while let Some(rest) = ["&", "*const ", "*", "mut ", "dyn "]
-            .iter()
-            .find_map(|prefix| text.strip_prefix(prefix))
-        {
+        while let Some(rest) = without_type_prefix(text) {
             text = rest;
         }
-        if text.starts_with('[') {
-            return Some(Self {
-                path: vec!["slice"],
+        let built_in = BUILT_IN_TYPES
+            .iter()
+            .find(|(start, _)| text.starts_with(start));
+        match built_in {
+            Some((_, name)) => Some(Self {
+                path: vec![name],
                 ..Self::default()
-            });
+            }),
+            // A trait object goes by its first trait.
+            None => Self::path(split_outside_brackets(text, "+")?[0].trim_end(), nesting),
         }
-        Self::path(text, nesting)
     }
 
     fn is_derivable_trait(&self) -> bool {
         matches!(self.last(), "Clone" | "Serialize" | "Deserialize")
     }
+}
+
+/// A type without the first of the references, lifetimes and keywords that it starts with.
+fn without_type_prefix(text: &str) -> Option<&str> {
+    let mut words = ["&", "*const ", "*", "mut ", "dyn "].iter();
+    match text {
+        _ if text.starts_with("for<") => Some(text.split_once("> ")?.1),
+        _ if text.starts_with('\'') => Some(text.split_once(' ')?.1),
+        _ => words.find_map(|word| text.strip_prefix(word)),
+    }
+}
+
+/// Whether it is such as `impl$3` or `closure$0<T>`, which is how MSVC spells `{closure#0}`.
+fn is_numbered(segment: &str) -> bool {
+    let bare = segment.split('<').next().unwrap_or(segment);
+    bare.split_once('$').is_some_and(|(kind, number)| {
+        let kinds = ["impl", "closure", "async_", "coroutine", "gen_"];
+        kinds.iter().any(|start| kind.starts_with(start)) && number.parse::<u32>().is_ok()
+    })
 }
 
 /// At least one part, or `None` if the brackets do not pair up.
@@ -218,6 +254,58 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[track_caller]
+    fn assert_paths(cases: &[(&str, &str)]) {
+        for (text, path) in cases {
+            let name = Name::parse(text);
+            assert_eq!(name.path.join("::"), *path, "{text}");
+            assert_eq!(
+                name.krate,
+                path.split_once("::").map(|(it, _)| it),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_type_that_is_no_plain_path_gives_no_part_of_one() {
+        assert_paths(&[
+            (
+                "<dyn for<'a> core::ops::Fn<(&'a str,), Output = ()> as app::Job>::run",
+                "core::ops::Fn::run",
+            ),
+            (
+                "<for<'a, 'b> fn(&'a u8, &'b u8) -> app::Key as app::Job>::run",
+                "app::Job::run",
+            ),
+            (
+                "<unsafe extern \"C\" fn() -> dep::Key as app::Job>::run",
+                "app::Job::run",
+            ),
+            (
+                "app::<impl dep::Job for fn() .> dep::Key>::run",
+                "app::fn::run",
+            ),
+            ("<dyn app::Job + core::marker::Send>::run", "app::Job::run"),
+            ("<dyn app::Job+core::marker::Send>::run", "app::Job::run"),
+            ("<&'a mut app::Key as dep::Job>::run", "app::Key::run"),
+            ("app::<impl dep::Job for (A,B)>::run", "app::tuple::run"),
+        ]);
+    }
+
+    #[test]
+    fn msvc_names_lose_their_numbers() {
+        assert_paths(&[
+            ("app::cache::impl$3::remember<u8>", "app::cache::remember"),
+            ("app::main::closure$0::closure$12<ref$<str$> >", "app::main"),
+            ("app::impl$0::serve::async_fn$0", "app::serve"),
+            ("app::run::async_block$1", "app::run"),
+            ("enum2$<app::Tree<u8> >::insert<u8>", "app::Tree::insert"),
+            ("closure$0", ""),
+            ("helper$1", "helper$1"),
+        ]);
     }
 
     #[test]

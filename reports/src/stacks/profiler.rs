@@ -1,6 +1,7 @@
 //! Recognises the profiler's own frames.
 
 use super::name::Name;
+use super::source::normalize;
 use crate::Frame;
 
 /// The compiler's shims that call the global allocator. They have the file and line of
@@ -11,27 +12,31 @@ impl Frame {
     /// Whether the program enters the profiler here to allocate. A call path ends before such a frame.
     pub fn enters_profiler(&self) -> bool {
         let name = Name::parse(self.function.as_deref().unwrap_or_default());
-        let is_in =
-            |end| (self.file.as_deref()).is_some_and(|file| file.replace('\\', "/").ends_with(end));
+        let is_in = |end| (self.file.as_deref()).is_some_and(|file| normalize(file).ends_with(end));
         let has = |module| name.path.contains(&module);
         match name.krate {
             // These two call back into the program.
             Some("heapsift_allocator") => !has("measure") && !has("side_stack"),
-            Some("heapsift") => has("Profiler") || name.last() == "record_alloc",
+            Some("heapsift") => has("profiler") || name.last() == "record_alloc",
             // An inlined function may have only its short name.
-            None if name.last() == "record_alloc" => is_in("src/api/heap.rs"),
+            None if name.last() == "record_alloc" => {
+                is_in("src/api/heap.rs") || is_in("src/heap.rs")
+            }
             None | Some("__rustc") => SHIMS.contains(&name.last()),
             Some(_) => false,
         }
     }
 }
 
-/// Whether a crate is the profiler, or holds the compiler's shims.
+/// Whether a crate is a part of the profiler that can be on a program's stack.
 pub(super) fn is_profiler_crate(krate: &str) -> bool {
-    matches!(krate, "heapsift" | "heapsift_allocator" | "__rustc")
+    matches!(krate, "heapsift" | "heapsift_allocator")
 }
 
 /// Whether the name alone shows a function to be the profiler's, or a shim.
 pub(super) fn is_profiler_name(name: &Name<'_>) -> bool {
-    (name.krate).map_or_else(|| name.last().starts_with("__rust_"), is_profiler_crate)
+    match name.krate {
+        Some(krate) => krate == "__rustc" || is_profiler_crate(krate),
+        None => name.last().starts_with("__rust_"),
+    }
 }

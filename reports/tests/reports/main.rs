@@ -12,6 +12,7 @@ mod histogram;
 mod hostile;
 mod html;
 mod loader;
+mod remapped;
 mod sites;
 mod timing;
 

@@ -5,14 +5,14 @@ use heapsift_reports::{Row, Stacks};
 use crate::builder::{MIB, node, run, site};
 
 #[track_caller]
-fn assert_site(path: &[&str], expected: &str) {
+pub(crate) fn assert_site(path: &[&str], expected: &str) {
     let mut profile = run();
     let node = node(&mut profile, path);
     assert_eq!(profile.describe_site(node), expected);
 }
 
 const MAIN: &str = "indexer::main @ /indexer/src/main.rs:3";
-const PUSH: &str = "alloc::vec::Vec<T,A>::push @ STD/alloc/src/vec/mod.rs:1";
+pub(crate) const PUSH: &str = "alloc::vec::Vec<T,A>::push @ STD/alloc/src/vec/mod.rs:1";
 
 #[test]
 fn the_innermost_user_frame_answers_with_the_call_it_made() {
@@ -198,6 +198,73 @@ fn a_row_is_a_line_whatever_its_paths_and_names() {
             .self_weight(),
         MIB
     );
+}
+
+#[test]
+fn functions_that_one_line_of_a_macro_makes_have_a_row_each() {
+    let mut profile = run();
+    for (function, mib) in [
+        ("small", 1),
+        ("indexer::large", 90),
+        ("large", 5),
+        ("indexer::A::new", 2),
+        ("indexer::B::new", 3),
+        ("{closure#0}", 7),
+    ] {
+        let node = node(
+            &mut profile,
+            &[&format!("{function} @ /indexer/src/a.rs:5")],
+        );
+        profile.sites.push(site(node, mib * MIB, 64, 1));
+    }
+    for function in ["{closure#0}", "load", "indexer::load"] {
+        let node = node(
+            &mut profile,
+            &[&format!("{function} @ /indexer/src/a.rs:9")],
+        );
+        profile.sites.push(site(node, 10 * MIB, 64, 1));
+    }
+    let stacks = Stacks::new(&profile);
+    let rows = Row::group(&stacks, &profile.sites);
+    let describe = |row: &Row<'_>| {
+        format!(
+            "{} {}",
+            stacks.function(row.home).name,
+            row.figures.allocated.bytes / MIB
+        )
+    };
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(describe)),
+        [
+            "small 1",
+            "indexer::large 95",
+            "indexer::A::new 2",
+            "indexer::B::new 3",
+            "{closure} 7",
+            "indexer::load 30"
+        ]
+    );
+}
+
+#[test]
+fn the_cpp_library_is_passed_over_demangled_or_not() {
+    let grow = "shapes::Mesh::grow @ /indexer/native/mesh.cc:9";
+    for library in [
+        "std::vector<int, std::allocator<int> >::push_back",
+        "_ZNSt6vectorIiSaIiEE9push_backEOi",
+        "__gnu_cxx::new_allocator<int>::allocate",
+        "allocate @ /usr/include/c++/12/bits/new_allocator.h:137",
+        "operator new",
+    ] {
+        let mut profile = run();
+        let node = node(&mut profile, &["start_thread", grow, library]);
+        let stacks = Stacks::new(&profile);
+        assert_eq!(
+            stacks.function(stacks.home(node)).name,
+            "shapes::Mesh::grow"
+        );
+        assert!(!stacks.function(node).origin.is_shown(), "{library}");
+    }
 }
 
 #[test]
