@@ -61,6 +61,13 @@ pub use api::profiler::Profiler;
 pub use api::switch::{disable, enable, interval, is_enabled, set_interval};
 pub use api::totals::{Totals, totals};
 
+/// For the command, and no part of the API: what the cgroup can still take, if it has a limit.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub fn __cgroup_room() -> Option<u64> {
+    Some(os::cgroup::Groups::find().headroom().before_kill).filter(|&bytes| bytes < u64::MAX)
+}
+
 const _: () = assert!(
     heapsift_allocator::MAX_MEMORY_UNDER_AUTO + capture::phases::MAX_BYTES <= 64 << 20,
     "the docs promise 64 MiB"

@@ -138,6 +138,23 @@ fn imports_go_one_way_in_the_library() {
 }
 
 #[test]
+fn imports_go_one_way_in_the_symbolizer() {
+    check(
+        "symbols/src",
+        &[
+            &["symbolizer"],
+            &["cache", "in_process", "resolve"],
+            &["dwarf"],
+            &["split"],
+            &["search", "splice"],
+            &["sections", "symbol_table", "table"],
+            &["demangle", "elf"],
+            &["room"],
+        ],
+    );
+}
+
+#[test]
 fn every_way_to_name_a_module_is_found() {
     let source = "
         use crate::{a::{One, Two}, b as renamed};

@@ -20,7 +20,7 @@ pub mod unwind;
 pub use hooks::process::{
     MAX_MEMORY_UNDER_AUTO, interval, is_enabled, is_started, set_alarm, was_enabled,
 };
-pub use hooks::queries::{set_enabled, set_interval, snapshot, totals};
-pub use hooks::scratch::use_scratch_memory;
+pub use hooks::queries::{set_enabled, set_interval, snapshot, snapshot_bytes, totals};
+pub use hooks::scratch::{PagedArc, paged_bytes, use_program_memory, use_scratch_memory};
 pub use hooks::thread::{Counting, set_phase};
 pub use sys::{now_ns, side_stack};

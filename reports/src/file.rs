@@ -55,10 +55,21 @@ fn follow_links(path: &Path) -> PathBuf {
     path
 }
 
+fn temporary_beside(target: &Path, attempt: u64) -> PathBuf {
+    target.with_file_name(format!(".heapsift-{}-{attempt}.tmp", process::id()))
+}
+
+/// The temporary file that saving `path` would now use, for a caller that may have to end at once.
+pub fn temporary_for(path: &Path) -> Option<PathBuf> {
+    let target = follow_links(path);
+    let mut names = (0..u64::MAX).map(|attempt| temporary_beside(&target, attempt));
+    names.find(|name| name.symlink_metadata().is_err())
+}
+
 fn create_beside(target: &Path) -> io::Result<(PathBuf, File)> {
     let mut attempt = 0_u64;
     loop {
-        let path = target.with_file_name(format!(".heapsift-{}-{attempt}.tmp", process::id()));
+        let path = temporary_beside(target, attempt);
         match File::create_new(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => attempt += 1,
             created => return Ok((path, created?)),

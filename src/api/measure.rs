@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use heapsift_allocator::hooks::measure::SiteUse;
+use heapsift_allocator::use_scratch_memory;
 
 use super::installed::require_installed;
 use super::uncounted::{self, Uncounted};
-use crate::capture;
+use crate::capture::{self, Unavailable};
 
 /// How many sites printing a [`Usage`] shows.
 const SITES_SHOWN: usize = 10;
@@ -78,7 +79,7 @@ impl Usage {
     /// The lines that allocated, the most allocations first. It reads the program's debug info, so
     /// it is slow.
     pub fn sites(&self) -> Vec<SiteUsage> {
-        let named = uncounted::work(|| {
+        let by_line = || {
             let descriptions = capture::describe(self.sites.iter().map(|&(site, _)| site))?;
             let mut lines = BTreeMap::<String, (u64, u64)>::new();
             for (description, (_, usage)) in descriptions.into_iter().zip(self.sites.iter()) {
@@ -86,8 +87,10 @@ impl Usage {
                 *allocations += usage.allocations;
                 *bytes += usage.bytes;
             }
-            Ok(Uncounted(lines))
-        });
+            Ok::<_, Unavailable>(lines)
+        };
+        // SAFETY: all that `by_line` allocates stays on this thread.
+        let named = uncounted::work(|_| Ok(Uncounted(unsafe { use_scratch_memory(by_line) }?)));
         let site = |(description, &(allocations, bytes)): (&String, _)| SiteUsage {
             description: description.clone(),
             allocations,

@@ -1,18 +1,21 @@
 //! A profile in the program's hands.
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use heapsift_allocator::Counting;
+use heapsift_allocator::{Counting, PagedArc, use_program_memory, use_scratch_memory};
 use heapsift_reports::{self as reports, CallTree, Error, Format};
 
 use super::installed::require_installed;
 use super::totals::Totals;
-use super::uncounted::{self, Uncounted};
-use crate::capture;
+use super::uncounted;
+use crate::capture::{self, Turn, Unavailable, room};
+use crate::output;
 
-/// The profile now. The program's other threads run on meanwhile.
+/// The profile now. The program's other threads run on meanwhile. Calls that come together share one
+/// profile or take turns, so that their memory doesn't add up.
 ///
 /// ```standalone_crate
 /// # #[global_allocator]
@@ -28,11 +31,12 @@ use crate::capture;
 /// If the profiler isn't installed, or there is no memory to make a profile in.
 pub fn snapshot() -> Result<Profile, Error> {
     require_installed()?;
-    uncounted::work(|| Ok(Profile(Uncounted(capture::profile()?))))
+    let request = capture::Request::new();
+    uncounted::work(|turn| Ok(Profile(request.answer(|| capture::profile(turn))?)))
 }
 
 /// All that the profiler knew at one moment. Holding, saving or dropping one doesn't show in the
-/// figures.
+/// figures. Its clones share its memory, which goes back to the system with the last of them.
 ///
 /// ```standalone_crate
 /// # #[global_allocator]
@@ -47,8 +51,8 @@ pub fn snapshot() -> Result<Profile, Error> {
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone, PartialEq)]
-pub struct Profile(Uncounted<reports::Profile>);
+#[derive(Clone)]
+pub struct Profile(PagedArc<reports::Profile>);
 
 impl Profile {
     /// Reads a `.json` profile.
@@ -57,24 +61,36 @@ impl Profile {
     /// If the file can't be read, or isn't a whole profile of a version that this release knows.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        uncounted::work(|| Ok(Self(Uncounted(reports::Profile::load(path)?))))
+        let load = || {
+            room::require_essential(1 << 20)?;
+            reports::Profile::load(path)
+        };
+        // SAFETY: loading keeps nothing but the profile.
+        uncounted::work(|_| unsafe { capture::in_own_pages(load) }.map(Self))
     }
 
     /// Writes a file in the [`Format`] that its extension names. It appears whole or not at all.
     ///
     /// # Errors
-    /// If the extension names no format, or the file can't be written.
+    /// If the extension names no format, the file can't be written, or memory is too short.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        uncounted::work(|| self.0.save(path))
+        uncounted::work(|_| output::save(&self.0, path))
     }
 
     /// Writes the profile to `out`, which needn't be buffered.
     ///
     /// # Errors
-    /// If `out` fails.
+    /// If `out` fails, or memory is too short.
     pub fn write(&self, format: Format, mut out: impl Write) -> Result<(), Error> {
-        uncounted::work(|| self.0.write(format, TheirWriter(&mut out)))
+        uncounted::work(|turn| {
+            let write = || match room::can_write(&self.0, format) {
+                true => self.0.write(format, TheirWriter(&mut out, turn)),
+                false => Err(Unavailable.into()),
+            };
+            // SAFETY: only the program's writer can reach another thread, and it has its own memory.
+            unsafe { use_scratch_memory(write) }
+        })
     }
 
     /// What happened after `earlier`, a snapshot of the same run.
@@ -100,8 +116,12 @@ impl Profile {
     /// ```
     #[must_use]
     pub fn since(&self, earlier: &Self) -> Self {
-        let _uncounted = Counting::off();
-        Self(Uncounted(self.0.since(&earlier.0)))
+        let (_uncounted, _turn) = (Counting::off(), Turn::take());
+        // SAFETY: it keeps nothing but the new profile, which shares no block with the two.
+        match unsafe { capture::in_own_pages(|| Ok(self.0.since(&earlier.0))) } {
+            Ok(stretch) => Self(stretch),
+            Err(Unavailable) => handle_alloc_error(Layout::new::<reports::Profile>()),
+        }
     }
 
     /// The call paths of the global heap, weighed by bytes allocated.
@@ -131,6 +151,12 @@ impl Profile {
     }
 }
 
+impl PartialEq for Profile {
+    fn eq(&self, other: &Self) -> bool {
+        *self.0 == *other.0
+    }
+}
+
 impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Profile")
@@ -141,19 +167,22 @@ impl fmt::Debug for Profile {
 }
 
 /// What the program's writer allocates is the program's.
-struct TheirWriter<W>(W);
+struct TheirWriter<'a, W>(W, &'a Turn);
 
-impl<W> TheirWriter<W> {
+impl<W> TheirWriter<'_, W> {
     fn call<T>(&mut self, call: impl FnOnce(&mut W) -> io::Result<T>) -> io::Result<T> {
-        let _counted = Counting::on();
-        call(&mut self.0).map_err(|error| {
-            let _uncounted = Counting::off();
-            io::Error::new(error.kind(), error.to_string())
+        use_program_memory(|| {
+            let _counted = Counting::on();
+            self.1.call_program(|| call(&mut self.0)).map_err(|error| {
+                let message = error.to_string();
+                let _uncounted = Counting::off();
+                io::Error::new(error.kind(), message.as_str())
+            })
         })
     }
 }
 
-impl<W: Write> Write for TheirWriter<W> {
+impl<W: Write> Write for TheirWriter<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.call(|out| out.write(bytes))
     }

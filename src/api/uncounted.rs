@@ -6,7 +6,7 @@ use heapsift_allocator::Counting;
 use heapsift_allocator::side_stack::{self, Room};
 use heapsift_reports::Error;
 
-use crate::capture::Unavailable;
+use crate::capture::{Turn, Unavailable};
 
 /// A value that was allocated uncounted, and so must be freed uncounted, whoever holds it.
 /// `T::default()` must not allocate.
@@ -35,13 +35,14 @@ impl<T: Default> Drop for Uncounted<T> {
     }
 }
 
-/// Does work for the program: uncounted, and on a stack that is large enough. An error is handed
-/// over as an ordinary, counted value.
-pub(crate) fn work<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+/// Does work for the program: uncounted, in its turn, and on a stack that is large enough. An error
+/// is handed over as an ordinary, counted value.
+pub(crate) fn work<T>(work: impl FnOnce(&Turn) -> Result<T, Error>) -> Result<T, Error> {
     let _uncounted = Counting::off();
+    let turn = Turn::take();
     let if_room = || match side_stack::room() {
         Room::None => Err(Unavailable.into()),
-        _ => work(),
+        _ => work(&turn),
     };
     side_stack::run(if_room).map_err(|error| {
         let _counted = Counting::on();

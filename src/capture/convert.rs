@@ -3,20 +3,30 @@
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use heapsift_allocator::recorder::{self, Checkpoint};
+use heapsift_allocator::recorder::{self, Checkpoint, Snapshot};
 use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Totals};
 
 use super::paths::Paths;
 use super::room::{self, Unavailable};
+use super::rss::Rss;
 use super::{executable, phases, sites};
-use crate::{os, settings};
+use crate::settings;
+
+/// The recorder's snapshot, if there is room for it and for a profile that is made of it.
+pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
+    // The copy asks the system for each part, but a cgroup would grant that and then kill for it.
+    room::require_essential((1 << 20) + heapsift_allocator::snapshot_bytes() as u64)?;
+    let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
+    let (sites, nodes) = (raw.sites.len(), raw.nodes.len());
+    // Only so many sites have a series, and a large tree repeats its addresses.
+    let (series, frames) = (2048 * sites.min(1536), 448 * nodes.min(40_000));
+    room::require_essential(((1 << 20) + 512 * sites + 64 * nodes + series + frames) as u64)?;
+    Ok(raw)
+}
 
 /// The profile now, with addresses in place of names.
-pub(super) fn unsymbolized() -> Result<Profile, Unavailable> {
-    let (rss_bytes, peak_rss_bytes) = os::rss_bytes();
-    let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
-    let need = (1 << 20) + 1024 * raw.sites.len() + 64 * raw.nodes.len();
-    room::require_essential(need as u64)?;
+pub(super) fn unsymbolized(rss: Rss) -> Result<Profile, Unavailable> {
+    let raw = raw_snapshot()?;
 
     let (phases, phase_index) = phases::snapshot(raw.sites.iter().map(|site| site.context.phase));
     let mut paths = Paths::new(&raw);
@@ -38,8 +48,8 @@ pub(super) fn unsymbolized() -> Result<Profile, Unavailable> {
             max_interval: raw.intervals.1,
             paused: raw.paused,
             out_of_memory: raw.out_of_memory,
-            rss_bytes,
-            peak_rss_bytes,
+            rss_bytes: rss.now,
+            peak_rss_bytes: rss.peak,
             ..Run::default()
         },
         totals: Totals {

@@ -1,69 +1,99 @@
 //! From the recorder to a profile with names. An exit, a trigger, a route and `snapshot()` all come
 //! through [`profile_with`].
 //!
-//! Call everything here with counting off, and on a side stack.
+//! Call everything here with counting off, and on a large stack.
 
 mod convert;
 mod executable;
 pub(crate) mod heaps;
 mod own_symbols;
+mod pages;
 mod paths;
 pub(crate) mod phases;
-mod room;
+pub(crate) mod room;
+mod rss;
+mod shared;
 mod sites;
+mod turn;
+
+use std::time::Instant;
 
 use heapsift_allocator::side_stack::{self, Room};
-use heapsift_reports::{Profile, Site, TimingLogger};
+use heapsift_allocator::{PagedArc, use_scratch_memory};
+use heapsift_reports::{Profile, Site};
 
 use crate::settings;
+pub(crate) use pages::in_own_pages;
 use paths::Paths;
 pub(crate) use room::{UNAVAILABLE, Unavailable};
+pub(crate) use shared::Request;
+pub(crate) use turn::Turn;
+
+/// In a profile's cost, this step stands in place of `naming`.
+const NAMING_CUT_SHORT: &str = "naming cut short by lack of memory";
 
 /// The profile now.
-pub(crate) fn profile() -> Result<Profile, Unavailable> {
-    profile_with(|_| ())
+pub(crate) fn profile(turn: &Turn) -> Result<PagedArc<Profile>, Unavailable> {
+    // SAFETY: the closures do nothing.
+    unsafe { profile_with(turn, |_| (), |_| true) }
 }
 
-/// The profile now. `before_symbols` sees it while it has only addresses.
-pub(crate) fn profile_with(
-    before_symbols: impl FnOnce(&mut Profile),
-) -> Result<Profile, Unavailable> {
+/// The profile now. `before_symbols` sees it while it has only addresses. Names make it larger, so
+/// it goes without them unless it then still `fits`.
+///
+/// # Safety
+/// Both closures run on scratch memory, and must free all that they allocate.
+pub(crate) unsafe fn profile_with(
+    turn: &Turn,
+    before_symbols: impl Fn(&mut Profile),
+    fits: impl FnOnce(&Profile) -> bool,
+) -> Result<PagedArc<Profile>, Unavailable> {
     if side_stack::room() == Room::None {
         return Err(Unavailable);
     }
-    room::require_essential(1 << 20)?;
-    let (profile, step) = timed("snapshot", convert::unsymbolized);
-    let mut profile = profile?;
-    profile.cost.steps.push(step);
-    room::require_essential(room::writers_need(&profile))?;
-    before_symbols(&mut profile);
-    if settings::get().is_none_or(|settings| settings.symbols) {
-        let (_, step) = timed("naming", || own_symbols::add_to(&mut profile));
-        profile.cost.steps.push(step);
+    let wants_names = settings::get().is_none_or(|settings| settings.symbols);
+    let make = |add_names: fn(&mut Profile) -> Result<(), Unavailable>| {
+        let (profile, ns) = timed(|| convert::unsymbolized(turn.rss));
+        let mut profile = profile?;
+        profile.cost.steps.push(("snapshot".to_owned(), ns));
+        before_symbols(&mut profile);
+        if wants_names {
+            let (outcome, ns) = timed(|| add_names(&mut profile));
+            let step = outcome.map_or(NAMING_CUT_SHORT, |()| "naming");
+            profile.cost.steps.push((step.to_owned(), ns));
+        }
+        Ok(profile)
+    };
+    // SAFETY: symbolizing keeps its cache elsewhere, and the caller answers for the closures.
+    unsafe {
+        let named = in_own_pages(|| make(own_symbols::add_to))?;
+        if !wants_names || use_scratch_memory(|| fits(&named)) {
+            return Ok(named);
+        }
+        drop(named);
+        in_own_pages(|| make(|_| Err(Unavailable)))
     }
-    Ok(profile)
 }
 
-/// Gives the result, and the step as a profile's cost lists it.
-fn timed<T>(label: &'static str, work: impl FnOnce() -> T) -> (T, (String, u64)) {
-    let mut timings = TimingLogger::new("report");
-    timings.start(label);
-    let result = work();
-    timings.end();
-    (
-        result,
-        (label.to_owned(), timings.total().as_nanos() as u64),
-    )
+/// Whether some frames are addresses because memory was short.
+pub(crate) fn lacks_names(profile: &Profile) -> bool {
+    (profile.cost.steps.iter()).any(|(step, _)| step == NAMING_CUT_SHORT)
 }
 
-/// One line for each of the recorder's `sites`.
+/// Gives the result, and the nanoseconds that it took.
+fn timed<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_nanos() as u64)
+}
+
+/// One line for each of the recorder's `sites`. Call it on scratch memory.
 pub(crate) fn describe(
     sites: impl ExactSizeIterator<Item = u32>,
 ) -> Result<Vec<String>, Unavailable> {
     if sites.len() == 0 {
         return Ok(Vec::new());
     }
-    let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
+    let raw = convert::raw_snapshot()?;
     let mut paths = Paths::new(&raw);
     let site = |site| Site {
         node: paths.node(raw.sites[site as usize].node),
@@ -75,6 +105,7 @@ pub(crate) fn describe(
     };
     paths.finish(&mut profile);
     _ = own_symbols::add_to(&mut profile);
+    room::require_essential(profile.memory_to_summarize())?;
     Ok(profile
         .sites
         .iter()

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use heapsift_allocator::side_stack::{self, Room};
 use heapsift_allocator::unwind::KNOWS_MODULES;
+use heapsift_allocator::use_program_memory;
 use heapsift_reports::{Module, Profile};
 use heapsift_symbols::{Cache, Need, Symbolizer};
 
 use super::executable;
-use super::room::{self, Unavailable, writers_need};
+use super::room::{self, Unavailable};
 
 static CACHE: Cache = Cache::new();
 
@@ -29,12 +30,7 @@ pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
     if side_stack::room() != Room::Ample {
         return Err(Unavailable);
     }
-    // Inlined functions make the paths a few times as long.
-    let paths_need = 4 * writers_need(profile);
-    let has_room = &|need: Need| {
-        room::require_with_files(need.heap_bytes.saturating_add(paths_need), need.file_bytes)
-            .is_ok()
-    };
+    let has_room = &|need: Need| room::require_with_files(need.heap_bytes, need.file_bytes).is_ok();
     let outcome = if KNOWS_MODULES {
         let cache = Some(&CACHE);
         Symbolizer { cache, has_room }.symbolize(profile, |index, module: &Module| {
@@ -45,8 +41,12 @@ pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
         /// A guess for the libraries, which only `backtrace` knows.
         const LIBRARIES_NEED: u64 = 32 << 20;
         let executable = Path::new(&executable::path(None)).metadata();
-        room::require(executable.map_or(0, |file| file.len()) + LIBRARIES_NEED + paths_need)?;
-        heapsift_symbols::symbolize_in_process(profile, has_room)
+        let need = executable.map_or(0, |file| file.len()) + LIBRARIES_NEED;
+        // That crate keeps a cache for any thread to use. The frames are cloned out of it.
+        let found = use_program_memory(|| {
+            room::require(need).map(|()| heapsift_symbols::resolve_in_process(profile))
+        })?;
+        heapsift_symbols::splice_frames(profile, found.clone(), has_room)
     };
     outcome.map_err(|_| Unavailable)
 }

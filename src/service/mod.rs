@@ -60,7 +60,7 @@ fn write_when_asked() {
     watch_growth(triggers, 0);
     loop {
         #[cfg(feature = "http")]
-        http::answer_requests(settings);
+        http::answer_requests();
 
         let (is_at_limit, next_look) = limit
             .as_mut()

@@ -102,7 +102,10 @@ fn spawn(_: &'static CStr, work: fn()) -> io::Result<()> {
             flags: u32,
             id: *mut u32,
         ) -> HandleOrNull;
+        fn GetModuleHandleExW(flags: u32, name: *const u16, module: *mut *mut c_void) -> i32;
     }
+    const GET_MODULE_HANDLE_EX_FLAG_PIN: u32 = 1;
+    const GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS: u32 = 4;
     const STACK_SIZE_PARAM_IS_A_RESERVATION: u32 = 0x1_0000;
 
     extern "system" fn start(work: *mut c_void) -> u32 {
@@ -110,6 +113,11 @@ fn spawn(_: &'static CStr, work: fn()) -> io::Result<()> {
         run(unsafe { transmute::<*mut c_void, fn()>(work) });
         0
     }
+
+    // If we are in a library, our threads would outlive its unloading.
+    let pinned = GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS;
+    // SAFETY: with these flags the name is any address in the module, and the handle is writable.
+    unsafe { GetModuleHandleExW(pinned, start as *const u16, &mut null_mut()) };
 
     let (work, flags) = (work as *mut c_void, STACK_SIZE_PARAM_IS_A_RESERVATION);
     // SAFETY: the attributes and the id are optional, and `start` takes this argument.

@@ -6,16 +6,21 @@ use crate::demangle::named_frame;
 use crate::room::{Need, NoRoom, Room};
 use crate::splice::splice;
 
-/// Symbolizes a profile of this very process, whose offsets are plain addresses. The `backtrace`
-/// crate keeps its own cache, on the heap.
+/// What each frame stands for, in a profile of this very process whose offsets are plain addresses.
+/// The `backtrace` crate keeps its own cache, on the heap.
+pub fn resolve_in_process(profile: &Profile) -> Vec<Vec<Frame>> {
+    profile.frames.iter().map(frames_at).collect()
+}
+
+/// Puts what [`resolve_in_process`] has `found` into the profile's call paths.
 ///
 /// # Errors
-/// If `has_room` refuses the memory for the longer call paths.
-pub fn symbolize_in_process(
+/// If `has_room` refuses the memory for the longer paths.
+pub fn splice_frames(
     profile: &mut Profile,
+    found: Vec<Vec<Frame>>,
     has_room: &dyn Fn(Need) -> bool,
 ) -> Result<(), NoRoom> {
-    let found = profile.frames.iter().map(frames_at).collect();
     splice(profile, found, &Room::new(has_room))
 }
 

@@ -32,7 +32,7 @@ mod room;
 pub use cache::Cache;
 pub use demangle::demangle_frames;
 pub use elf::{Identity, hex};
-pub use in_process::symbolize_in_process;
+pub use in_process::{resolve_in_process, splice_frames};
 pub use room::{Need, NoRoom};
 pub use splice::forget_symbols;
 pub use symbolizer::Symbolizer;

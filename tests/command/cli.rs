@@ -346,3 +346,33 @@ pub(crate) fn frames_are_named_later_by_their_own_build_alone() {
         &["other is another build", &build_id],
     );
 }
+
+#[cfg(target_os = "linux")]
+pub(crate) fn a_memory_limit_gives_an_error_and_leaves_no_file() {
+    let ran = Child::new(two_stages).run();
+    // A long path is cheap to load and costly to write, so memory also runs out with a file open.
+    let deep = edit(&ran.path("heap.json"), |document| {
+        let nodes = document["nodes"].as_array_mut().unwrap();
+        for _ in 0..60_000 {
+            let (parent, frame) = (nodes.len() - 1, nodes[nodes.len() - 7]["frame"].clone());
+            nodes.push(json!({ "frame": frame, "parent": parent }));
+        }
+    });
+    fs::write(ran.path("deep.json"), deep).unwrap();
+    let files = ran.files();
+    for verb in ["report", "merge", "diff deep.json"] {
+        let succeeds_with = |mib: &u64| {
+            let mut child = command(&ran, &format!("{verb} deep.json -o out.html"));
+            child.limit(libc::RLIMIT_DATA as _, mib << 20);
+            let ended = child.finish();
+            if !ended.status.success() {
+                assert_eq!(ended.status.code(), Some(2), "{}", ended.stderr);
+                assert!(ended.stderr.starts_with("heapsift: out of memory"));
+                assert_eq!(ran.files(), files, "{verb} with {mib} MiB");
+            }
+            ended.status.success()
+        };
+        assert!((2..200).step_by(2).find(succeeds_with) > Some(2));
+        fs::remove_file(ran.path("out.html")).unwrap();
+    }
+}

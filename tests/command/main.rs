@@ -27,6 +27,7 @@ support::suite! {
         #[cfg(feature = "cli")] cli::bad_input_is_named_and_spoils_no_output,
         #[cfg(feature = "cli")] cli::bad_arguments_say_what_is_accepted,
         #[cfg(feature = "cli")] cli::a_closed_pipe_changes_no_status,
+        #[cfg(all(feature = "cli", target_os = "linux"))] cli::a_memory_limit_gives_an_error_and_leaves_no_file,
         #[cfg(all(feature = "cli", target_os = "linux"))] cli::frames_are_named_later_by_their_own_build_alone,
     ],
 }

@@ -3,9 +3,9 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use std::{io, mem, panic, thread};
+use std::{mem, panic, thread};
 
-use heapsift::{ErrorKind, Interval, Profiler};
+use heapsift::{Interval, Profiler};
 
 use crate::ALLOC;
 use crate::pretend::{self, along};
@@ -150,35 +150,16 @@ pub(crate) fn refused_requests_are_not_counted() {
     }
 }
 
-/// Takes snapshots with ever more room to take them in, and ends with none.
+/// Takes a snapshot, saves it and ends, all with no room left in its allocator.
 pub(crate) fn within_a_budget() {
-    static ROOM: AtomicIsize = AtomicIsize::new(0);
     let depth: u32 = case().parse().unwrap();
     for path in 0..1u32 << depth {
         along(path, depth, &mut || {
             mem::forget(pretend::Block::new(1));
         });
     }
-    Swappable::swap_for(&Gate(|call| {
-        let take = |room| Some(room - call.net_bytes()).filter(|&room| room >= 0);
-        ROOM.fetch_update(Relaxed, Relaxed, take).is_ok()
-    }));
-    let mut room = 0;
-    let profile = loop {
-        ROOM.store(room, Relaxed);
-        match heapsift::snapshot() {
-            Ok(profile) => break profile,
-            Err(error) => assert_eq!(error.kind(), ErrorKind::Io(io::ErrorKind::OutOfMemory)),
-        }
-        room += room / 4 + 1;
-    };
-    profile.save("first.txt").unwrap();
-    drop(profile);
-    assert!(room > 0);
-    // Elsewhere the report at exit is made with the program's allocator.
-    if heapsift_allocator::unwind::KNOWS_MODULES {
-        ROOM.store(0, Relaxed);
-    }
+    Swappable::swap_for(&Gate(|call| call.net_bytes() < 0));
+    heapsift::snapshot().unwrap().save("first.txt").unwrap();
 }
 
 pub(crate) fn a_limit_on_the_inner_allocator_never_aborts() {
@@ -188,6 +169,7 @@ pub(crate) fn a_limit_on_the_inner_allocator_never_aborts() {
     ] {
         let ended = child.env("TEST_CASE", depth.to_string()).dense().run();
         assert!(ended.profile().sites.len() >= 1 << depth);
+        assert_eq!(ended.files(), ["first.txt", "heap.json"]);
     }
 }
 

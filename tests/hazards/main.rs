@@ -18,7 +18,7 @@ mod threads;
 mod tools;
 
 #[cfg(target_os = "linux")]
-use linux::{early, fork, frozen, memory, output, signals, start, surroundings};
+use linux::{early, fork, frozen, memory, output, reports, signals, start, surroundings};
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler<tools::Swappable> =
@@ -83,7 +83,10 @@ suite_with! {
         frozen::freezing_threads,
         memory::refused_for_a_while, memory::short_of_addresses,
         memory::snapshot_short_of_addresses, memory::zeroing_a_gibibyte,
+        memory::reporting_with_more_and_more_room,
         output::spoiling,
+        reports::asking_after_allocating, reports::asking_together, reports::blocking_in_a_writer,
+        reports::reporting_between_peaks, reports::reporting_in_every_way,
         signals::exiting_at_any_moment, signals::exiting_inside_the_allocator,
         signals::forking_at_any_moment,
         surroundings::changing, surroundings::showing_the_interval,
@@ -100,12 +103,18 @@ suite_with! {
         fork::children_of_a_raw_clone_finish,
         frozen::a_thread_frozen_in_a_hook_stops_nobody_else,
         memory::a_zeroed_block_stays_untouched,
+        memory::no_limit_on_addresses_aborts_a_snapshot_or_its_writing,
         memory::no_limit_on_addresses_changes_the_exit_status,
         memory::no_limit_on_addresses_overflows_a_small_stack,
         memory::sampling_stops_when_memory_is_refused,
         output::a_broken_stderr_changes_nothing,
         output::a_file_that_fails_gives_one_line_and_the_report,
         output::a_full_disk_leaves_no_half_file,
+        reports::a_shared_profile_is_never_older_than_the_call,
+        reports::a_writer_that_blocks_keeps_no_thread_or_child_from_its_report,
+        reports::reports_give_all_their_pages_back_on_any_thread,
+        reports::snapshots_that_come_together_wait_their_turn_and_share_a_profile,
+        reports::the_next_report_has_the_programs_peak_rss_and_not_the_last_reports,
         signals::a_handler_may_exit_at_any_moment,
         signals::a_handler_may_exit_from_inside_the_allocator,
         signals::a_handler_may_fork_at_any_moment,

@@ -1,31 +1,62 @@
 //! The server, on loopback ports that the system picks.
 
 use std::fs;
+use std::hint::black_box;
 use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 
 use crate::support::Child;
 use crate::{leak, wait_for, wait_until};
 
 pub(crate) fn serve_until_told() {
     leak(5 << 20);
-    fs::write("leaked", "").unwrap();
-    wait_for("stop");
+    if std::env::var_os("LARGE").is_some() {
+        // The page then has megabytes, far more than a socket takes.
+        heapsift::set_interval(heapsift::Interval::bytes(1));
+        for outer in 0..20 {
+            let _outer = heapsift::phase(outer.to_string());
+            for inner in 0..20 {
+                let _inner = heapsift::phase(inner.to_string());
+                (0..64).for_each(|path| leak_along(path, 6));
+            }
+        }
+        heapsift::disable();
+    }
+    wait_until(|| {
+        // What finished reports hold, for the test to read.
+        fs::write("new", heapsift_allocator::paged_bytes().to_string()).unwrap();
+        fs::rename("new", "held").unwrap();
+        fs::exists("stop").unwrap()
+    });
+}
+
+#[inline(never)]
+fn leak_along(path: u32, depth: u32) {
+    match (depth, path & 1) {
+        (0, _) => leak(100),
+        (_, 0) => leak_along(path >> 1, depth - 1),
+        _ => leak_along(black_box(path) >> 1, black_box(depth) - 1),
+    }
+    black_box(path);
 }
 
 fn with_server(client: impl FnOnce(SocketAddr)) {
-    let child = Child::new(serve_until_told)
-        .env("HEAPSIFT_OUT", "")
-        .env("HEAPSIFT_LISTEN", "0");
+    watch_server(Child::new(serve_until_told), |address, _| client(address));
+}
+
+/// `client` also gets a way to read the bytes that the server holds.
+fn watch_server(child: Child, client: impl FnOnce(SocketAddr, &dyn Fn() -> usize)) {
+    let child = child.env("HEAPSIFT_OUT", "").env("HEAPSIFT_LISTEN", "0");
     let folder = child.folder();
     let ended = child.finish_after(|_| {
         // The server is up before `main` begins.
-        wait_for(folder.join("leaked"));
+        wait_for(folder.join("held"));
         let stderr = || fs::read_to_string(folder.join("../stderr")).unwrap();
         wait_until(|| stderr().ends_with('\n'));
         let address: SocketAddr = stderr().split('/').nth(2).unwrap().parse().unwrap();
         assert!(address.ip().is_loopback());
-        client(address);
+        let held = || fs::read_to_string(folder.join("held")).unwrap();
+        client(address, &|| held().parse().unwrap());
         fs::write(folder.join("stop"), "").unwrap();
     });
     assert!(
@@ -35,13 +66,21 @@ fn with_server(client: impl FnOnce(SocketAddr)) {
     );
 }
 
-/// The response's head, in lower case, and its body.
-fn ask(address: SocketAddr, request: &str) -> (String, Vec<u8>) {
+fn send(address: SocketAddr, request: &str) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
     let request = format!("{request} HTTP/1.1\r\nHost: localhost\r\n\r\n");
-    let mut response = Vec::new();
     // A refusal may reset the connection, once it has been sent.
     _ = stream.write_all(request.as_bytes());
+    stream
+}
+
+fn ask(address: SocketAddr, request: &str) -> (String, Vec<u8>) {
+    receive(send(address, request))
+}
+
+/// The response's head, in lower case, and its body.
+fn receive(mut stream: TcpStream) -> (String, Vec<u8>) {
+    let mut response = Vec::new();
     _ = stream.read_to_end(&mut response);
     let end = response
         .windows(4)
@@ -108,6 +147,57 @@ pub(crate) fn idle_and_oversized_clients_block_nobody() {
         // The oldest made way.
         idle[0].set_nonblocking(true).unwrap();
         assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+    });
+}
+
+pub(crate) fn clients_that_wait_or_have_gone_keep_nobody_out() {
+    watch_server(Child::new(serve_until_told), |address, held| {
+        let long = || send(address, "GET /debug/pprof/heap?seconds=600");
+        let gone = long();
+        wait_until(|| held() > 0);
+        drop(gone);
+        wait_until(|| held() == 0);
+
+        // Of five, one is refused. So the other four have their places.
+        let waiting = [(); 5].map(|()| long());
+        let refused = || {
+            let has_answer = |stream: &&TcpStream| {
+                stream.set_nonblocking(true).unwrap();
+                let mut start = [0; 12];
+                stream.peek(&mut start).is_ok() && &start == b"HTTP/1.1 429"
+            };
+            waiting.iter().filter(has_answer).count()
+        };
+        wait_until(|| refused() == 1);
+        assert_eq!(status(address, "GET /debug/pprof/heap?seconds=1"), 200);
+        assert_eq!(refused(), 2);
+        drop(waiting);
+        wait_until(|| held() == 0);
+
+        // As `nc` does.
+        let half_closed = send(address, "GET /debug/pprof/heap");
+        half_closed.shutdown(Shutdown::Write).unwrap();
+        assert!(receive(half_closed).0.starts_with("http/1.1 200"));
+    });
+}
+
+pub(crate) fn clients_that_never_read_hold_a_bounded_amount_for_a_while() {
+    let child = Child::new(serve_until_told).env("LARGE", "1");
+    watch_server(child.env("HEAPSIFT_SYMBOLS", "off"), |address, held| {
+        let is_whole = |(_, page): (String, Vec<u8>)| page.trim_ascii_end().ends_with(b"</html>");
+        let page_bytes = ask(address, "GET /").1.len();
+        assert!(page_bytes > 1 << 20, "{page_bytes}");
+        let stalled = |_| {
+            let stream = send(address, "GET /");
+            stream.peek(&mut [0]).unwrap();
+            stream
+        };
+        let mut stalled: Vec<_> = (0..(16 << 20) / page_bytes + 3).map(stalled).collect();
+        let (oldest, newest) = (stalled.remove(0), stalled.pop().unwrap());
+        assert!(is_whole(receive(newest)) && !is_whole(receive(oldest)));
+        wait_until(|| (page_bytes..=(16 << 20) + page_bytes).contains(&held()));
+        wait_until(|| held() == 0);
+        assert!(!stalled.into_iter().map(receive).any(is_whole));
     });
 }
 

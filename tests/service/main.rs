@@ -62,6 +62,10 @@ support::suite! {
         #[cfg(feature = "http")]
         http::idle_and_oversized_clients_block_nobody,
         #[cfg(feature = "http")]
+        http::clients_that_wait_or_have_gone_keep_nobody_out,
+        #[cfg(feature = "http")]
+        http::clients_that_never_read_hold_a_bounded_amount_for_a_while,
+        #[cfg(feature = "http")]
         http::a_port_in_use_gives_one_line,
     ],
 }

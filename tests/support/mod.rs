@@ -108,6 +108,23 @@ impl Child {
         self.env("HEAPSIFT_INTERVAL", "1")
     }
 
+    /// Starts it under a limit, such as `RLIMIT_AS`.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn limit(&mut self, resource: u32, bytes: u64) {
+        use std::os::unix::process::CommandExt;
+        let limit = libc::rlimit64 {
+            rlim_cur: bytes,
+            rlim_max: bytes,
+        };
+        // SAFETY: the call is async-signal-safe, and `limit` is readable.
+        unsafe {
+            (self.command).pre_exec(move || match libc::setrlimit64(resource as _, &limit) {
+                0 => Ok(()),
+                _ => Err(std::io::Error::last_os_error()),
+            })
+        };
+    }
+
     /// The folder that it runs in.
     pub(crate) fn folder(&self) -> PathBuf {
         self.folder.path().join("work")

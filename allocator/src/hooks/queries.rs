@@ -33,6 +33,11 @@ pub fn totals() -> Totals {
     PROCESS.recorder.totals(&mut elapsed_ns())
 }
 
+/// About how much memory [`snapshot`] would take now.
+pub fn snapshot_bytes() -> usize {
+    PROCESS.recorder.snapshot_bytes()
+}
+
 /// All that the recorder knows, or `None` if memory is refused. It is allocated with counting off,
 /// and must be dropped likewise.
 pub fn snapshot() -> Option<Snapshot> {

@@ -19,6 +19,12 @@ const LAZY: c_int = 0;
 #[cfg(not(target_os = "linux"))]
 const RESIDENT: c_int = 0;
 
+// These are the clocks of `Instant`. Apple's `CLOCK_MONOTONIC` ticks in microseconds.
+#[cfg(not(target_vendor = "apple"))]
+use libc::CLOCK_MONOTONIC as CLOCK;
+#[cfg(target_vendor = "apple")]
+use libc::CLOCK_UPTIME_RAW as CLOCK;
+
 /// Puts `errno` back when dropped.
 pub(crate) struct SavedErrno(*mut c_int, c_int);
 
@@ -74,7 +80,7 @@ pub fn now_ns() -> u64 {
     let mut time = std::mem::MaybeUninit::<libc::timespec>::zeroed();
     // SAFETY: `time` is writable, and is a valid `timespec` whether or not the call fills it.
     let time = unsafe {
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, time.as_mut_ptr());
+        libc::clock_gettime(CLOCK, time.as_mut_ptr());
         time.assume_init()
     };
     (time.tv_sec as u64)

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
 
 use crate::printable;
 
@@ -73,8 +74,16 @@ fn write_text(text: &str, out: &mut dyn Write) -> io::Result<()> {
 
 /// Only a `<` can end a script element or change how it is read, and JSON has one only in a string.
 fn write_data(data: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
-    let json = serde_json::to_string(data)?;
-    out.write_all(json.replace('<', "\\u003c").as_bytes())
+    struct InScript;
+    impl Formatter for InScript {
+        fn write_string_fragment<W>(&mut self, out: &mut W, fragment: &str) -> io::Result<()>
+        where
+            W: Write + ?Sized,
+        {
+            out.write_all(fragment.replace('<', "\\u003c").as_bytes())
+        }
+    }
+    Ok(data.serialize(&mut Serializer::with_formatter(out, InScript))?)
 }
 
 /// The modules become one, so their imports, which are a line each, fall away.

@@ -32,9 +32,7 @@ struct Report<'a> {
 }
 
 pub(crate) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let stacks = Stacks::new(profile);
-    let (mut strings, mut paths) = (Strings::default(), Paths::default());
-    let sites = Sites::new(&stacks, &mut paths, &mut strings);
+    // The text comes first, so that its tables are gone before the page's are made.
     let document = Document {
         program: &profile.run.program,
         text: &profile.summary(Style {
@@ -43,6 +41,9 @@ pub(crate) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         }),
         scripts: document::REPORT_SCRIPTS,
     };
+    let stacks = Stacks::new(profile);
+    let (mut strings, mut paths) = (Strings::default(), Paths::default());
+    let sites = Sites::new(&stacks, &mut paths, &mut strings);
     let report = Report {
         overview: Overview::new(&stacks, &sites),
         sites,

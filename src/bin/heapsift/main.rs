@@ -2,6 +2,7 @@
 
 mod arguments;
 mod binaries;
+mod memory;
 mod terminal;
 
 use std::collections::HashMap;
@@ -23,7 +24,10 @@ const GREW: u8 = 1;
 const ERROR: u8 = 2;
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    #[cfg(target_os = "linux")]
+    memory::stay_within_cgroup();
+    let outcome = match command {
         Command::Report(arguments) => report(arguments).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff(arguments),
         Command::Merge(arguments) => merge(arguments).map(|()| ExitCode::SUCCESS),
@@ -74,7 +78,7 @@ fn diff(arguments: arguments::Diff) -> Result<ExitCode> {
     binaries.name(&mut [&mut old, &mut new])?;
     let diff = Diff::new(&old, &new);
     for path in &arguments.out {
-        diff.save(path)?;
+        memory::saving(path, || diff.save(path))?;
     }
     terminal::print(&diff.summary(terminal::style()))?;
 
@@ -125,5 +129,6 @@ fn merge(arguments: arguments::Merge) -> Result<()> {
 }
 
 fn save(profile: &Profile, paths: &[PathBuf]) -> Result<()> {
-    Ok(paths.iter().try_for_each(|path| profile.save(path))?)
+    let save = |path: &PathBuf| memory::saving(path, || profile.save(path));
+    Ok(paths.iter().try_for_each(save)?)
 }

@@ -1,11 +1,14 @@
 //! `HEAPSIFT_LISTEN`: the server's thread and its connections.
 //!
-//! One thread serves every client without blocking on any. Profiles come from the writer thread.
+//! One thread serves every client without blocking on any. Answers come from the writer thread.
 
+mod body;
+mod client;
 mod queue;
 mod routes;
+mod tasks;
+mod waiters;
 
-use std::collections::VecDeque;
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Mutex;
@@ -13,15 +16,13 @@ use std::time::Duration;
 
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
+use client::{Client, Socket};
 pub(super) use queue::answer_requests;
 
 use crate::os;
 
-/// A further connection takes the place of the oldest, so idle ones can't keep a collector out.
-const MAX_CONNECTIONS: usize = queue::MAX_WAITING;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(routes::MAX_SECONDS + 60);
@@ -44,7 +45,10 @@ pub(super) fn start(address: SocketAddr) -> bool {
         os::warn(format_args!("listening on http://{chosen}/"));
     }
     #[cfg(unix)]
-    close_in_forked_children(&listener);
+    {
+        close_in_forked_children(&listener);
+        limit_send_buffers(&listener);
+    }
     _ = LISTENER.lock().map(|mut slot| slot.replace(listener));
     super::spawn::uncounted(c"heapsift-http", || {
         if let Err(error) = serve() {
@@ -72,6 +76,19 @@ fn close_in_forked_children(listener: &TcpListener) {
     unsafe { libc::pthread_atfork(None, None, Some(close)) };
 }
 
+/// The kernel would hold megabytes for each client that doesn't read, and charge the cgroup for them.
+/// Connections inherit the setting, which Linux doubles.
+#[cfg(unix)]
+fn limit_send_buffers(listener: &TcpListener) {
+    use std::os::fd::AsRawFd;
+
+    let bytes: libc::c_int = 128 << 10;
+    let (value, size) = ((&raw const bytes).cast(), size_of_val(&bytes) as _);
+    let socket = listener.as_raw_fd();
+    // SAFETY: the option takes an `int`, which `value` points to.
+    unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_SNDBUF, value, size) };
+}
+
 fn serve() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
@@ -93,22 +110,20 @@ fn serve() -> io::Result<()> {
             .max_buf_size(MAX_REQUEST_BYTES)
             .keep_alive(false)
             .half_close(true);
-        let mut connections = VecDeque::<JoinHandle<_>>::new();
         loop {
             let Ok((stream, _)) = listener.accept().await else {
                 // Out of descriptors, most likely.
                 sleep(Duration::from_millis(250)).await;
                 continue;
             };
-            connections.retain(|connection| !connection.is_finished());
-            if connections.len() == MAX_CONNECTIONS {
-                connections.pop_front().inspect(JoinHandle::abort);
-            }
+            let client = Client::admit(stream);
+            let asking = client.clone();
             let connection = server.serve_connection(
-                TokioIo::new(stream),
-                hyper::service::service_fn(routes::answer),
+                TokioIo::new(Socket(client.clone())),
+                hyper::service::service_fn(move |request| routes::answer(request, asking.clone())),
             );
-            connections.push_back(tokio::spawn(timeout(CONNECTION_TIMEOUT, connection)));
+            let served = async { drop(timeout(CONNECTION_TIMEOUT, connection).await) };
+            tokio::spawn(async move { tasks::race(client.dismissed(), served).await });
         }
     })
 }

@@ -1,46 +1,88 @@
-//! Requests for a profile, on their way from the server's thread to the writer thread.
+//! Requests on their way from the server's thread to the writer thread, which does all costly work.
 
-use std::sync::{Arc, LazyLock};
+use std::mem;
+use std::sync::Mutex;
 
-use crossbeam_channel::{Receiver, Sender};
+use heapsift_allocator::PagedArc;
 use heapsift_reports::Profile;
 use tokio::sync::oneshot;
 
-use crate::capture;
+use super::body::{Body, View};
+use super::tasks::lock;
+use crate::capture::{self, Turn, room};
 use crate::service::wake::wake_writer;
-use crate::settings::Settings;
 
-/// One for each connection.
-pub(super) const MAX_WAITING: usize = 64;
+enum Request {
+    Profile(oneshot::Sender<PagedArc<Profile>>),
+    Body {
+        view: View,
+        since: Option<PagedArc<Profile>>,
+        reply: oneshot::Sender<Body>,
+    },
+}
 
-type Reply = oneshot::Sender<Arc<Profile>>;
+/// At most one for each connection. Only our own two threads take the lock.
+static WAITING: Mutex<Vec<Request>> = Mutex::new(Vec::new());
 
-static REQUESTS: LazyLock<(Sender<Reply>, Receiver<Reply>)> =
-    LazyLock::new(|| crossbeam_channel::bounded(MAX_WAITING));
+impl Request {
+    fn is_wanted(&self) -> bool {
+        match self {
+            Self::Profile(reply) => !reply.is_closed(),
+            Self::Body { reply, .. } => !reply.is_closed(),
+        }
+    }
+
+    fn send(self) {
+        let mut waiting = lock(&WAITING);
+        waiting.retain(Self::is_wanted);
+        waiting.push(self);
+        wake_writer();
+    }
+}
 
 /// The profile now; `None` if none can be made.
-pub(super) async fn profile() -> Option<Arc<Profile>> {
+pub(super) async fn profile() -> Option<PagedArc<Profile>> {
     let (reply, answer) = oneshot::channel();
-    REQUESTS.0.try_send(reply).ok()?;
-    wake_writer();
+    Request::Profile(reply).send();
     answer.await.ok()
 }
 
-/// On the writer thread: one snapshot answers every request that is waiting.
-pub(crate) fn answer_requests(settings: &Settings) {
-    if settings.triggers.listen.is_none() {
+/// The same, written out; or only what has happened `since` an earlier one.
+pub(super) async fn body(view: View, since: Option<PagedArc<Profile>>) -> Option<Body> {
+    let (reply, answer) = oneshot::channel();
+    Request::Body { view, since, reply }.send();
+    answer.await.ok()
+}
+
+/// On the writer thread: one profile answers every request that is waiting, and one body all those
+/// for the same view.
+pub(crate) fn answer_requests() {
+    if !lock(&WAITING).iter().any(Request::is_wanted) {
         return;
     }
-    let waiting: Vec<_> = REQUESTS
-        .1
-        .try_iter()
-        .filter(|reply| !reply.is_closed())
-        .collect();
-    if !waiting.is_empty()
-        && let Ok(profile) = capture::profile().map(Arc::new)
-    {
-        waiting
-            .into_iter()
-            .for_each(|reply| drop(reply.send(profile.clone())));
+    let turn = Turn::take();
+    let waiting = mem::take(&mut *lock(&WAITING));
+    let views = waiting.iter().filter_map(|request| match request {
+        Request::Body { view, .. } => Some(view),
+        Request::Profile(_) => None,
+    });
+    let fits = |profile: &Profile| (views.clone()).all(|it| room::can_write(profile, it.format()));
+    // SAFETY: neither closure keeps a block.
+    let Ok(profile) = (unsafe { capture::profile_with(&turn, |_| (), fits) }) else {
+        return;
+    };
+    let mut shared: [Option<Option<Body>>; View::COUNT] = Default::default();
+    for request in waiting.into_iter().filter(Request::is_wanted) {
+        match request {
+            Request::Profile(reply) => drop(reply.send(profile.clone())),
+            Request::Body { view, since, reply } => {
+                let make = || Body::new(view, &profile, since.as_deref());
+                let body = match since {
+                    Some(_) => make(),
+                    None => shared[view as usize].get_or_insert_with(make).clone(),
+                };
+                drop(body.map(|body| reply.send(body)));
+            }
+        }
     }
 }

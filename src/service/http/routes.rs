@@ -4,19 +4,19 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heapsift_reports::{Format, Profile, SampleType};
+use bytes::Bytes;
 use http_body_util::Full;
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Incoming;
 use hyper::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use hyper::{Method, Request, Response, StatusCode};
-use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep};
 
-use super::queue;
+use super::body::{Body, View};
+use super::client::Client;
+use super::tasks::race;
+use super::{queue, waiters};
 
 pub(super) const MAX_SECONDS: u64 = 600;
-
-/// Each holds a whole profile while it waits.
-static DELTAS: Semaphore = Semaphore::const_new(4);
 
 type Refusal = (StatusCode, &'static str);
 
@@ -27,12 +27,16 @@ const NO_PROFILE: Refusal = (
 
 pub(super) async fn answer(
     request: Request<Incoming>,
+    client: Arc<Client>,
 ) -> Result<Response<Full<Bytes>>, Infallible> {
-    let (status, content_type, body) = match content(&request).await {
-        Ok((content_type, body)) => (StatusCode::OK, content_type, body.into()),
+    let (status, content_type, body) = match content(&request, &client).await {
+        Ok((content_type, body)) => {
+            client.start_sending(body.as_ref());
+            (StatusCode::OK, content_type, Bytes::from_owner(body))
+        }
         Err((status, reason)) => (status, "text/plain; charset=utf-8", reason.into()),
     };
-    let mut response = Response::new(body);
+    let mut response = Response::new(Full::new(body));
     *response.status_mut() = status;
     let headers = [
         (CONTENT_TYPE, content_type),
@@ -46,11 +50,14 @@ pub(super) async fn answer(
     Ok(response)
 }
 
-async fn content(request: &Request<Incoming>) -> Result<(&'static str, Vec<u8>), Refusal> {
-    let pprof_type = match request.uri().path() {
-        "/" => None,
-        "/debug/pprof/heap" => Some(SampleType::InuseSpace),
-        "/debug/pprof/allocs" => Some(SampleType::AllocSpace),
+async fn content(
+    request: &Request<Incoming>,
+    client: &Client,
+) -> Result<(&'static str, Body), Refusal> {
+    let (view, content_type) = match request.uri().path() {
+        "/" => (View::Page, "text/html; charset=utf-8"),
+        "/debug/pprof/heap" => (View::Heap, "application/octet-stream"),
+        "/debug/pprof/allocs" => (View::Allocs, "application/octet-stream"),
         _ => {
             return Err((
                 StatusCode::NOT_FOUND,
@@ -61,22 +68,10 @@ async fn content(request: &Request<Incoming>) -> Result<(&'static str, Vec<u8>),
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         return Err((StatusCode::METHOD_NOT_ALLOWED, "this server is read-only\n"));
     }
-    let profile = match seconds(request.uri().query().unwrap_or_default())? {
-        Some(seconds) => delta(Duration::from_secs(seconds)).await?,
-        None => queue::profile().await.ok_or(NO_PROFILE)?,
+    let body = match seconds(request.uri().query().unwrap_or_default())? {
+        Some(seconds) => delta(view, Duration::from_secs(seconds), client).await?,
+        None => queue::body(view, None).await.ok_or(NO_PROFILE)?,
     };
-    let mut body = Vec::new();
-    let (content_type, written) = match pprof_type {
-        Some(default_type) => (
-            "application/octet-stream",
-            profile.write_pprof(default_type, &mut body),
-        ),
-        None => (
-            "text/html; charset=utf-8",
-            profile.write(Format::Html, &mut body),
-        ),
-    };
-    written.map_err(|_| NO_PROFILE)?;
     Ok((content_type, body))
 }
 
@@ -101,15 +96,22 @@ fn seconds(query: &str) -> Result<Option<u64>, Refusal> {
         .transpose()
 }
 
-async fn delta(period: Duration) -> Result<Arc<Profile>, Refusal> {
-    let busy = (
-        StatusCode::TOO_MANY_REQUESTS,
-        "4 requests with seconds are waiting already\n",
-    );
-    let _turn = DELTAS.try_acquire().map_err(|_| busy)?;
-    let earlier = queue::profile().await.ok_or(NO_PROFILE)?;
-    tokio::time::sleep(period).await;
-    Ok(Arc::new(
-        queue::profile().await.ok_or(NO_PROFILE)?.since(&earlier),
-    ))
+async fn delta(view: View, period: Duration, client: &Client) -> Result<Body, Refusal> {
+    let place = waiters::take_place(Instant::now() + period);
+    let displaced = async {
+        _ = place.await;
+        let reason = "4 requests with seconds are waiting, and will end sooner\n";
+        Err((StatusCode::TOO_MANY_REQUESTS, reason))
+    };
+    let gone = async {
+        client.gone().await;
+        let reason = "a request with seconds must keep its connection open\n";
+        Err((StatusCode::BAD_REQUEST, reason))
+    };
+    let wait = async {
+        let earlier = queue::profile().await.ok_or(NO_PROFILE)?;
+        sleep(period).await;
+        queue::body(view, Some(earlier)).await.ok_or(NO_PROFILE)
+    };
+    race(displaced, race(gone, wait)).await
 }

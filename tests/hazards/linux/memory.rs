@@ -1,23 +1,18 @@
 //! A system that is short of memory.
 
 use std::hint::black_box;
-use std::{fs, mem, thread};
+use std::{io, mem, thread};
 
-use super::system::{exit, set_limit};
+use heapsift::{ErrorKind, Format};
+
+use super::system::{exit, set_limit, status_bytes};
 use crate::pretend::{Block, along};
 use crate::support::{Child, Saved};
 use crate::tools::{assert_exit_code, block, case, nameless, reports_in};
 
 /// Lets the process map only `room` more bytes, and gives the limit before.
 fn leave_room(room: u64) -> libc::rlim_t {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let size = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmSize:")?.strip_suffix("kB"));
-    set_limit(
-        libc::RLIMIT_AS,
-        (size.unwrap().trim().parse::<u64>().unwrap() << 10) + room,
-    )
+    set_limit(libc::RLIMIT_AS, status_bytes("VmSize:") + room)
 }
 
 pub(crate) fn refused_for_a_while() {
@@ -73,13 +68,18 @@ fn widen_until(child: impl Fn() -> Child, depth: u32, is_whole: impl Fn(&Saved) 
             .finish();
         assert_exit_code(&ended, 7, &case);
         if reports_in(&ended) == 0 {
+            let has_totals = |line: &str| line.starts_with("heapsift: no profile");
+            assert!(ended.stderr.lines().any(has_totals), "{}", ended.stderr);
+        } else if !is_whole(&ended.profile()) {
             assert!(
-                ended.stderr.starts_with("heapsift: no profile"),
+                ended.stderr.contains("too little memory for names"),
                 "{}",
                 ended.stderr
             );
-        } else if is_whole(&ended.profile()) {
+        } else if ended.files().len() == 5 {
             return assert!(room > 0);
+        } else {
+            assert!(ended.stderr.contains("cannot write"), "{}", ended.stderr);
         }
     }
     panic!("no report was whole");
@@ -119,6 +119,35 @@ pub(crate) fn no_limit_on_addresses_changes_the_exit_status() {
         11,
         |profile| profile.sites.len() >= 1 << 11,
     );
+}
+
+/// Takes a snapshot and writes it, with ever more room, until all of that works.
+pub(crate) fn reporting_with_more_and_more_room() {
+    for path in 0..1 << 12 {
+        along(path, 12, &mut || mem::forget(Block::new(10)));
+    }
+    heapsift::disable();
+    let formats = [Format::Json, Format::Pprof, Format::Html, Format::Text];
+    let mut written_before = 0;
+    for room in (0..400).map(|step| step << 19) {
+        let limit = leave_room(room);
+        let profile = heapsift::snapshot();
+        let write = |format| profile.clone()?.write(format, io::sink());
+        let outcomes = formats.map(|format| write(format).map_err(|error| error.kind()));
+        set_limit(libc::RLIMIT_AS, limit);
+        let refusal = Err(ErrorKind::Io(io::ErrorKind::OutOfMemory));
+        assert!(outcomes.iter().all(|it| it.is_ok() || *it == refusal));
+        let written = outcomes.iter().flatten().count();
+        if written == formats.len() {
+            return assert!(written_before > 0, "JSON takes less than the rest");
+        }
+        written_before = written;
+    }
+    panic!("there was never room");
+}
+
+pub(crate) fn no_limit_on_addresses_aborts_a_snapshot_or_its_writing() {
+    nameless(reporting_with_more_and_more_room).dense().run();
 }
 
 pub(crate) fn zeroing_a_gibibyte() {

@@ -7,6 +7,7 @@ pub(crate) mod frozen;
 pub(crate) mod loader;
 pub(crate) mod memory;
 pub(crate) mod output;
+pub(crate) mod reports;
 pub(crate) mod signals;
 pub(crate) mod start;
 pub(crate) mod surroundings;

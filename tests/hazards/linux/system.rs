@@ -1,7 +1,7 @@
 //! System calls, checked.
 
 use std::ffi::c_int;
-use std::{io, mem, ptr};
+use std::{fs, io, mem, ptr};
 
 #[track_caller]
 pub(super) fn check(result: c_int) -> c_int {
@@ -75,6 +75,13 @@ pub(super) fn set_timer(first: i32, period: i32) {
     };
     // SAFETY: `timer` is readable.
     check(unsafe { libc::setitimer(libc::ITIMER_REAL, &timer, ptr::null_mut()) });
+}
+
+/// A size from `/proc`, such as `VmSize:`.
+pub(super) fn status_bytes(name: &str) -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let size = (status.lines()).find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+    size.unwrap().trim().parse::<u64>().unwrap() << 10
 }
 
 /// Sets a soft limit, and gives the one before.

@@ -122,6 +122,15 @@ impl<L: Limits> Recorder<L> {
         })
     }
 
+    /// About how much memory a snapshot would take now.
+    pub fn snapshot_bytes(&self) -> usize {
+        // A vector of spans is copied as it doubles. Most sites have few.
+        let site_bytes = size_of::<Site>() + 4 * size_of::<Span>();
+        self.stacks.id_limit() as usize * site_bytes
+            + self.stacks.tree.nodes().len() * size_of::<Node>()
+            + 4 * self.history.mapped_bytes()
+    }
+
     /// A site held at the peak what it has freed since, and its live samples from before the peak.
     fn sites_with_live_figures(
         &self,

@@ -1,0 +1,25 @@
+//! Profiles in pages of their own, which any thread may hold and drop.
+
+use heapsift_allocator::PagedArc;
+use heapsift_reports::Profile;
+
+use super::room::{self, Unavailable};
+
+/// The profile that `make` gives. All else that `make` took goes back to the system.
+///
+/// # Safety
+/// As for [`PagedArc::try_new`].
+pub(crate) unsafe fn in_own_pages<E: Clone + From<Unavailable>>(
+    make: impl FnOnce() -> Result<Profile, E>,
+) -> Result<PagedArc<Profile>, E> {
+    // SAFETY: the caller's promise.
+    let made = unsafe { PagedArc::try_new(make) }.ok_or(Unavailable)??;
+    if PagedArc::bytes(&made) == 0 {
+        return Ok(made);
+    }
+    // Its blocks lie among those that were freed, so only a clone lets their pages go.
+    let clone = || room::require(made.memory_to_clone()).map(|()| Profile::clone(&made));
+    // SAFETY: a profile is plain data, and its clone shares nothing with it.
+    let cloned = unsafe { PagedArc::try_new(clone) };
+    Ok(cloned.and_then(Result::ok).unwrap_or(made))
+}

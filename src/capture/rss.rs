@@ -1,0 +1,52 @@
+//! The program's resident memory, without what reports have added to it.
+//!
+//! The system keeps one highest value for the process, which a report may raise. It could be reset,
+//! but the program may read it too. So it is believed only when it has risen since the last report.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use heapsift_allocator::paged_bytes;
+
+use crate::os;
+
+/// The system's counters are inexact, so a smaller rise is no news.
+const JITTER_BYTES: u64 = 512 << 10;
+
+/// Where the system tells.
+#[derive(Clone, Copy)]
+pub(super) struct Rss {
+    pub(super) now: Option<u64>,
+    /// The highest that is known to be the program's own. It misses a peak that came after a report,
+    /// stayed under what that report reached, and was gone by the next.
+    pub(super) peak: Option<u64>,
+}
+
+static PROGRAM_PEAK: AtomicU64 = AtomicU64::new(0);
+/// The system's highest value when the last report ended.
+static PEAK_AFTER_REPORT: AtomicU64 = AtomicU64::new(0);
+/// What finished reports held then. Until the next one, that can only fall.
+static HELD_AFTER_REPORT: AtomicU64 = AtomicU64::new(0);
+
+pub(super) fn before_report() -> Rss {
+    let (now, peak) = os::rss_bytes();
+    let now = now.map(|now| now.saturating_sub(paged_bytes() as u64));
+    let own_part = |peak: u64| {
+        let is_news = peak > PEAK_AFTER_REPORT.load(Relaxed) + JITTER_BYTES;
+        let reached = u64::from(is_news) * peak.saturating_sub(HELD_AFTER_REPORT.load(Relaxed));
+        // In a forked child, the system has started afresh.
+        let own = (PROGRAM_PEAK.load(Relaxed).min(peak)).max(reached.max(now.unwrap_or(0)));
+        PROGRAM_PEAK.store(own, Relaxed);
+        own
+    };
+    Rss {
+        now,
+        peak: peak.map(own_part),
+    }
+}
+
+pub(super) fn after_report() {
+    if let (_, Some(peak)) = os::rss_bytes() {
+        PEAK_AFTER_REPORT.store(peak, Relaxed);
+    }
+    HELD_AFTER_REPORT.store(paged_bytes() as u64, Relaxed);
+}

@@ -1,0 +1,95 @@
+//! A profile written out for a client, in pages of its own.
+
+use std::io::{self, Write};
+
+use heapsift_allocator::{PagedArc, use_scratch_memory};
+use heapsift_reports::{Format, Profile, SampleType};
+
+use crate::capture::{Unavailable, room};
+
+/// What a route shows.
+#[derive(Clone, Copy)]
+pub(super) enum View {
+    Page,
+    Heap,
+    Allocs,
+}
+
+impl View {
+    pub(super) const COUNT: usize = 3;
+
+    pub(super) fn format(self) -> Format {
+        match self {
+            Self::Page => Format::Html,
+            Self::Heap | Self::Allocs => Format::Pprof,
+        }
+    }
+
+    fn write(self, profile: &Profile) -> Result<Vec<u8>, Unavailable> {
+        let format = self.format();
+        let has_room_beside = |buffer: u64| {
+            profile.can_write(format, |need| {
+                room::require_essential(need + buffer).is_ok()
+            })
+        };
+        has_room_beside(0).then_some(()).ok_or(Unavailable)?;
+        let mut out = Growing(Vec::new(), has_room_beside);
+        let written = match self {
+            Self::Page => profile.write(format, &mut out),
+            Self::Heap => profile.write_pprof(SampleType::InuseSpace, &mut out),
+            Self::Allocs => profile.write_pprof(SampleType::AllocSpace, &mut out),
+        };
+        written.map(|()| out.0).map_err(|_| Unavailable)
+    }
+}
+
+/// Its clones share its bytes.
+#[derive(Clone)]
+pub(super) struct Body(PagedArc<Vec<u8>>);
+
+impl Body {
+    /// `None` if memory is too short.
+    pub(super) fn new(view: View, profile: &Profile, since: Option<&Profile>) -> Option<Self> {
+        let write = || match since {
+            Some(earlier) => room::require_essential(profile.memory_for_since(earlier))
+                .and_then(|()| view.write(&profile.since(earlier))),
+            None => view.write(profile),
+        };
+        let make = || {
+            let bytes = write().ok()?;
+            let need = (1 << 20) + bytes.len() as u64;
+            let copy = || room::require_essential(need).map(|()| bytes.clone());
+            // SAFETY: the copy is all that is kept.
+            unsafe { PagedArc::try_new(copy) }?.ok()
+        };
+        // SAFETY: only the copy goes to another thread.
+        unsafe { use_scratch_memory(make) }.map(Self)
+    }
+}
+
+impl AsRef<[u8]> for Body {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// A buffer that grows only to a size that its function allows, and otherwise fails.
+struct Growing<F>(Vec<u8>, F);
+
+impl<F: Fn(u64) -> bool> Write for Growing<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.0.len() + bytes.len();
+        if length > self.0.capacity() {
+            let capacity = length.next_power_of_two().max(256 << 10);
+            if !self.1(capacity as u64) {
+                return Err(io::ErrorKind::OutOfMemory.into());
+            }
+            self.0.try_reserve_exact(capacity - self.0.len())?;
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! One connection, and the limits on what slow clients may hold.
+
+use std::cmp::Reverse;
+use std::future::{pending, poll_fn};
+use std::io::{self, IoSlice};
+use std::ops::Range;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+use super::tasks::lock;
+
+/// A further connection takes the place of the oldest, so idle ones can't keep a collector out.
+const MAX_CONNECTIONS: usize = 64;
+/// What the answers that are being sent may hold, besides the largest of them.
+const MAX_UNSENT_BYTES: usize = 16 << 20;
+/// How long a client may take none of its answer.
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The oldest first. Only the server's thread takes the locks in this file.
+static CLIENTS: Mutex<Vec<Weak<Client>>> = Mutex::new(Vec::new());
+
+pub(super) struct Client {
+    stream: Mutex<TcpStream>,
+    sending: Mutex<Option<Sending>>,
+    dismissal: Notify,
+}
+
+#[derive(Clone)]
+struct Sending {
+    /// The answer's addresses, which clients that share it have in common.
+    answer: Range<usize>,
+    last_progress: Instant,
+}
+
+impl Client {
+    pub(super) fn admit(stream: TcpStream) -> Arc<Self> {
+        let client = Arc::new(Self {
+            stream: Mutex::new(stream),
+            sending: Mutex::new(None),
+            dismissal: Notify::new(),
+        });
+        let mut clients = lock(&CLIENTS);
+        clients.retain(|client| client.strong_count() > 0);
+        if clients.len() == MAX_CONNECTIONS {
+            clients.remove(0).upgrade().inspect(|it| it.dismiss());
+        }
+        clients.push(Arc::downgrade(&client));
+        client
+    }
+
+    fn dismiss(&self) {
+        *lock(&self.sending) = None;
+        self.dismissal.notify_one();
+    }
+
+    /// Notes that the client holds `answer` from now on. If all hold too much, those that have gone
+    /// longest without reading are dismissed.
+    pub(super) fn start_sending(&self, answer: &[u8]) {
+        let Range { start, end } = answer.as_ptr_range();
+        *lock(&self.sending) = Some(Sending {
+            answer: start.addr()..end.addr(),
+            last_progress: Instant::now(),
+        });
+        let with_answer =
+            |client: Arc<Self>| Some((lock(&client.sending).clone()?, client.clone()));
+        let clients = lock(&CLIENTS);
+        let mut senders: Vec<_> = (clients.iter().filter_map(Weak::upgrade))
+            .filter_map(with_answer)
+            .collect();
+        senders.sort_by_key(|(sending, _)| Reverse(sending.last_progress));
+        let mut kept = Vec::new();
+        for (Sending { answer, .. }, client) in senders {
+            if !kept.contains(&answer) {
+                kept.push(answer);
+                let sizes = kept.iter().map(Range::len);
+                if sizes.clone().sum::<usize>() - sizes.max().unwrap_or(0) > MAX_UNSENT_BYTES {
+                    kept.pop();
+                    client.dismiss();
+                }
+            }
+        }
+    }
+
+    /// Ends when the connection should be closed.
+    pub(super) async fn dismissed(&self) {
+        let deadline = || {
+            let last_progress = lock(&self.sending).as_ref().map(|it| it.last_progress);
+            last_progress.unwrap_or_else(Instant::now) + STALL_TIMEOUT
+        };
+        while deadline() > Instant::now()
+            && (timeout_at(deadline(), self.dismissal.notified()).await).is_err()
+        {}
+    }
+
+    /// Ends when the client has closed its side.
+    pub(super) async fn gone(&self) {
+        let peek =
+            |cx: &mut Context<'_>| lock(&self.stream).poll_peek(cx, &mut ReadBuf::new(&mut [0]));
+        // The end can't be seen behind bytes that follow the request.
+        if let Ok(1..) = poll_fn(peek).await {
+            pending::<()>().await;
+        }
+    }
+}
+
+/// A client's stream as hyper uses it, which notes each write.
+pub(super) struct Socket(pub(super) Arc<Client>);
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut *lock(&self.0.stream)).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut *lock(&self.0.stream)).poll_write_vectored(cx, slices);
+        if let (Poll::Ready(_), Some(sending)) = (&written, &mut *lock(&self.0.sending)) {
+            sending.last_progress = Instant::now();
+        }
+        written
+    }
+
+    /// Otherwise hyper would copy each answer into a buffer of its own.
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *lock(&self.0.stream)).poll_shutdown(cx)
+    }
+}
