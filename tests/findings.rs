@@ -89,7 +89,8 @@ fn rows(report: &str, title: &str) -> Vec<String> {
         .take_while(|line| !line.is_empty());
     let mut rows = Vec::<String>::new();
     for line in section {
-        if line.trim_start().starts_with(char::is_numeric) {
+        // The lines under a row start beyond its figures.
+        if !line.starts_with(&" ".repeat(12)) {
             rows.push(String::new());
         }
         rows.last_mut().unwrap().push_str(line);

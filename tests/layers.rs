@@ -148,7 +148,7 @@ fn imports_go_one_way_in_the_symbolizer() {
             &["split"],
             &["search", "splice"],
             &["sections", "symbol_table", "table"],
-            &["demangle", "elf"],
+            &["demangle", "elf", "partial_units"],
             &["room"],
         ],
     );

@@ -114,6 +114,15 @@ fn check_indices(profile: &Profile) -> Result<(), String> {
         for (index, site) in sites.iter().enumerate() {
             exists((owner, index), "node", Some(site.node), profile.nodes.len())?;
             exists((owner, index), "phase", site.phase, profile.phases.len())?;
+            for span in &site.spans {
+                if span.from >= span.to {
+                    return Err(format!(
+                        "{owner} {index} has a span that ends before it starts"
+                    ));
+                }
+                let last = Some(u32::from(span.to) - 1);
+                exists((owner, index), "moment", last, profile.timeline.len())?;
+            }
         }
     }
     Ok(())
@@ -127,8 +136,10 @@ fn check_figures(profile: &Profile) -> Result<(), String> {
             .iter()
             .chain(&site.lifetimes)
             .map(|&count| count.into());
-        buckets.chain([
+        let spans = site.spans.iter().map(|span| span.variance.into());
+        buckets.chain(spans).chain([
             site.allocated_count,
+            site.allocated_count_variance,
             site.allocated_bytes_variance,
             site.live_count,
             site.live_bytes_variance,

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod blocks;
 mod call_tree;
 mod combine;
 mod diff;
@@ -19,28 +20,36 @@ mod intern;
 mod json;
 mod label;
 mod memory;
+mod metric;
 mod pprof;
 mod printable;
 mod profile;
 mod stacks;
 mod text;
+mod timeline;
 mod timing;
 mod tree;
 mod units;
 
+pub use blocks::Blocks;
 pub use call_tree::{CallNode, CallTree};
 pub use combine::Merger;
 pub use diff::{Change, Changes, Diff, DiffNode, DiffRow, Obstacle};
 pub use error::{Error, ErrorKind};
 pub use estimate::Estimate;
 pub use file::temporary_for;
-pub use findings::{Advice, Caveat, Cutoff, Figures, Finding, Findings, Growth, Measure, Row};
+pub use findings::{
+    Advice, Caller, Cause, Caveat, Cure, Cutoff, Figures, Finding, Findings, Growth, Row, Section,
+    Topic,
+};
 pub use format::Format;
 pub use histogram::{AtomicHistogram, Histogram};
+pub use metric::Metric;
 pub use pprof::SampleType;
 pub use printable::printable;
 pub use profile::*;
 pub use stacks::{Function, Origin, Place, Stacks};
 pub use text::Style;
+pub use timeline::Timeline;
 pub use timing::{Clock, CumulativeLogger, ManualClock, Split, SplitGuard, TimingLogger};
 pub use units::Unit;

@@ -17,6 +17,8 @@ struct Rates {
     text: u64,
     /// For each byte of the sites' histograms and series.
     series: u64,
+    /// For each span of the sites' histories.
+    span: u64,
 }
 
 const CLONE: Rates = Rates {
@@ -25,6 +27,7 @@ const CLONE: Rates = Rates {
     frame: size_of::<Frame>() as u64 + 48,
     text: 2,
     series: 2,
+    span: 32,
 };
 /// For each of the two profiles.
 const SINCE: Rates = Rates {
@@ -33,6 +36,7 @@ const SINCE: Rates = Rates {
     frame: 256,
     text: 2,
     series: 6,
+    span: 96,
 };
 const TEXT: Rates = Rates {
     site: 256,
@@ -40,6 +44,7 @@ const TEXT: Rates = Rates {
     frame: 1280,
     text: 5,
     series: 1,
+    span: 224,
 };
 const HTML: Rates = Rates {
     site: 768,
@@ -53,6 +58,7 @@ const STACKS: Rates = Rates {
     frame: 1536,
     text: 10,
     series: 0,
+    span: 0,
 };
 
 /// The full text report has so many lists for the global heap, and one for each named heap.
@@ -115,7 +121,12 @@ impl Profile {
             let lists = size_of_val(&site.series[..])
                 + size_of_val(&site.sizes[..])
                 + size_of_val(&site.lifetimes[..]);
-            rates.site + rates.series * lists as u64
+            // A series becomes up to three spans a moment.
+            let spans = match site.spans.len() {
+                0 => 3 * site.series.len(),
+                spans => spans,
+            };
+            rates.site + rates.series * lists as u64 + rates.span * spans as u64
         };
         let of_frame = |frame| rates.frame + rates.text * text_bytes(frame) as u64;
         let bins = self.phases.iter().map(|phase| phase.durations.bins.len());

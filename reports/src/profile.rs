@@ -221,6 +221,12 @@ pub struct Site {
     pub allocated_count: f64,
     /// The variance of `allocated_bytes`; 0 where it is exact.
     pub allocated_bytes_variance: f64,
+    /// The variance of `allocated_count`; 0 where it is exact, or was not recorded.
+    #[serde(default)]
+    pub allocated_count_variance: f64,
+    /// The size of its sampled blocks, if they all had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block_bytes: Option<u32>,
     /// Bytes not yet freed.
     pub live_bytes: u64,
     /// Blocks not yet freed.
@@ -244,10 +250,44 @@ pub struct Site {
     /// Freed blocks by lifetime, in the buckets of [`Site::LIFETIME_BOUNDS_NS`], likewise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lifetimes: Vec<f32>,
-    /// Live bytes at each moment of [`Profile::timeline`], or empty. A moment keeps its 1,024
-    /// largest sites; the others read 0 there.
+    /// Live bytes at each moment of [`Profile::timeline`], for the sites that held the most.
+    /// Reports read it only where there are no `spans`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub series: Vec<u64>,
+    /// Its samples, by the moments of [`Profile::timeline`] at which they were live.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<Span>,
+}
+
+/// Samples of one site that were live at the same moments. It is saved as a list of its fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(u16, u16, u64, f32)", into = "(u16, u16, u64, f32)")]
+pub struct Span {
+    /// The first of those moments: an index into [`Profile::timeline`].
+    pub from: u16,
+    /// The first one after them. It is the timeline's length for samples that are still live.
+    pub to: u16,
+    /// Estimated bytes.
+    pub bytes: u64,
+    /// The variance of `bytes`.
+    pub variance: f32,
+}
+
+impl From<(u16, u16, u64, f32)> for Span {
+    fn from((from, to, bytes, variance): (u16, u16, u64, f32)) -> Self {
+        Self {
+            from,
+            to,
+            bytes,
+            variance,
+        }
+    }
+}
+
+impl From<Span> for (u16, u16, u64, f32) {
+    fn from(span: Span) -> Self {
+        (span.from, span.to, span.bytes, span.variance)
+    }
 }
 
 impl Site {

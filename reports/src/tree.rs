@@ -1,13 +1,13 @@
 //! A profile's call paths as a [`CallTree`].
 
 use crate::call_tree::{EntryId, TOP};
-use crate::{CallNode, CallTree, Estimate, Function, Origin, Profile, Stacks};
+use crate::{CallNode, CallTree, Estimate, Function, Metric, Origin, Profile, Stacks};
 
 impl Profile {
     /// The bytes allocated on the global heap, by call path, with every frame that was recorded.
     pub fn tree(&self) -> CallTree {
         let stacks = Stacks::new(self);
-        ShownTree::new(&stacks, Frames::All).tree
+        ShownTree::new(&stacks, Frames::All, Metric::Allocated).tree
     }
 }
 
@@ -21,7 +21,7 @@ pub(crate) enum Frames {
     Outline,
 }
 
-/// The bytes allocated by call path, with their variances.
+/// The bytes of one metric by call path, with their variances.
 pub(crate) struct ShownTree {
     pub(crate) tree: CallTree,
     variances: Vec<f64>,
@@ -36,7 +36,7 @@ struct Position {
 }
 
 impl ShownTree {
-    pub(crate) fn new(stacks: &Stacks<'_>, frames: Frames) -> Self {
+    pub(crate) fn new(stacks: &Stacks<'_>, frames: Frames, metric: Metric) -> Self {
         let (profile, functions) = (stacks.profile(), stacks.functions());
         let mut tree = CallTree::new();
         let name = |function: &Function| match (frames, function.origin) {
@@ -82,7 +82,7 @@ impl ShownTree {
                 // Every frame is hidden, and no site is dropped.
                 entry = tree.child(TOP, names[stacks.function_index(stacks.home(site.node))]);
             }
-            weights.push((entry, site.allocated()));
+            weights.push((entry, metric.of(site)));
         }
         tree.add_at(weights.iter().map(|&(entry, bytes)| (entry, bytes.bytes)));
         let variances = tree.inclusive_sums(

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::io;
 
-use heapsift_reports::{Format, Frame, Moment, Node, Profile, Site, Style};
+use heapsift_reports::{Format, Frame, Moment, Node, Profile, Site, Span, Style};
 
 thread_local! {
     static LIVE: Cell<i64> = const { Cell::new(0) };
@@ -55,6 +55,7 @@ struct Shape {
     frames: u32,
     name_bytes: usize,
     moments: u64,
+    spans: u16,
 }
 
 /// Every frame is the user's, and so is shown, and no two paths merge.
@@ -76,6 +77,12 @@ fn profile(shape: Shape) -> Profile {
         },
         parent: (!index.is_multiple_of(shape.depth)).then(|| index - 1),
     };
+    let span = |from| Span {
+        from,
+        to: shape.moments as u16,
+        bytes: 1 << 14,
+        variance: 0.0,
+    };
     let site = |index: u32| Site {
         node: (index + 1) * shape.depth - 1,
         samples: 1000,
@@ -86,6 +93,7 @@ fn profile(shape: Shape) -> Profile {
         sizes: vec![1.0; 9],
         lifetimes: vec![1.0; 9],
         series: (1..=shape.moments).map(|moment| moment << 14).collect(),
+        spans: (0..shape.spans).map(span).collect(),
         ..Site::default()
     };
     let moment = |step| Moment {
@@ -115,16 +123,17 @@ fn memory_to_write(profile: &Profile, format: Format) -> u64 {
 fn no_work_takes_more_than_the_profile_says() {
     let mut faults = Vec::new();
     // Each size is just past one at which vectors or maps double.
-    for (sites, depth, frames, name_bytes, moments) in [
-        (1, 1, 1, 1, 0),
-        (16_400, 2, 130, 1, 0),
-        (1030, 32, 67, 1, 0),
-        (1800, 32, 67, 1, 0),
-        (4100, 1, 4100, 1, 0),
-        (1030, 8, 8240, 1, 0),
-        (520, 4, 2080, 520, 0),
-        (1536, 1, 1536, 1, 129),
-        (300, 100, 1009, 30, 65),
+    for (sites, depth, frames, name_bytes, moments, spans) in [
+        (1, 1, 1, 1, 0, 0),
+        (16_400, 2, 130, 1, 0, 0),
+        (1030, 32, 67, 1, 0, 0),
+        (4100, 1, 4100, 1, 0, 0),
+        (1030, 8, 8240, 1, 0, 0),
+        (520, 4, 2080, 520, 0, 0),
+        (260, 1, 260, 1, 129, 0),
+        (260, 1, 260, 1, 129, 128),
+        (4100, 2, 65, 1, 9, 1),
+        (300, 100, 1009, 30, 65, 33),
     ] {
         let shape = Shape {
             sites,
@@ -132,6 +141,7 @@ fn no_work_takes_more_than_the_profile_says() {
             frames,
             name_bytes,
             moments,
+            spans,
         };
         let profile = profile(shape);
         let mut check = |work: &str, said: u64, taken: u64| {

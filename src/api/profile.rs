@@ -96,7 +96,8 @@ impl Profile {
     /// What happened after `earlier`, a snapshot of the same run.
     ///
     /// Bytes and blocks allocated, phases and histograms are those of the stretch between the two.
-    /// Live and peak figures are what was held above the level of `earlier`, and 0 where less was.
+    /// Live and peak figures are what each line held above its level in `earlier`, and 0 where it
+    /// held less.
     /// The peak is the run's if that came in the stretch, and otherwise its highest checkpoint.
     ///
     /// Nothing in a profile of another run is a part of this one, which is then returned whole.

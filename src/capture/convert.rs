@@ -20,7 +20,8 @@ pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
     let (sites, nodes) = (raw.sites.len(), raw.nodes.len());
     // Only so many sites have a series, and a large tree repeats its addresses.
     let (series, frames) = (2048 * sites.min(1536), 448 * nodes.min(40_000));
-    room::require_essential(((1 << 20) + 512 * sites + 64 * nodes + series + frames) as u64)?;
+    let tables = 512 * sites + 64 * nodes + 32 * raw.spans.len();
+    room::require_essential(((1 << 20) + tables + series + frames) as u64)?;
     Ok(raw)
 }
 

@@ -1,10 +1,9 @@
 //! The recorder's sites, as a profile's.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, Snapshot, Span};
-use heapsift_reports::{Heap, Marker, Site};
+use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, Snapshot};
+use heapsift_reports::{Heap, Marker, Site, Span, Timeline};
 
 use super::heaps;
 use super::paths::Paths;
@@ -15,27 +14,25 @@ pub(super) fn convert(
     paths: &mut Paths<'_>,
     phase_index: &[Option<u32>],
 ) -> (Vec<Site>, Vec<Heap>) {
-    let mut series = series_by_site(raw);
     let mut global = Vec::with_capacity(raw.sites.len() + 1);
     let mut named = BTreeMap::<u16, Vec<Site>>::new();
     for (number, site) in (0..).zip(&raw.sites).filter(|(_, site)| site.samples > 0) {
-        let mut converted = Site {
+        let converted = Site {
             node: paths.node(site.node),
             phase: phase_index
                 .get(usize::from(site.context.phase))
                 .copied()
                 .flatten(),
-            series: series.remove(&number).unwrap_or_default(),
+            spans: spans_of(raw, number),
             ..figures(site)
         };
-        if let Some(now) = converted.series.last_mut() {
-            *now = site.live.bytes;
-        }
         match site.context.heap {
             GLOBAL_HEAP => global.push(converted),
             heap => named.entry(heap).or_default().push(converted),
         }
     }
+
+    add_series(&mut global, raw.timeline.len());
 
     let mut overflow = |live_bytes, peak_bytes| Site {
         node: paths.marker(Marker::LiveOverflow),
@@ -80,6 +77,8 @@ fn figures(site: &raw::Site) -> Site {
         allocated_bytes: site.allocated.bytes,
         allocated_count: site.allocated.count,
         allocated_bytes_variance: site.allocated.variance,
+        allocated_count_variance: site.count_variance,
+        block_bytes: site.common_size,
         live_bytes: site.live.bytes,
         live_count: site.live.count,
         live_bytes_variance: site.live.variance,
@@ -93,25 +92,28 @@ fn figures(site: &raw::Site) -> Site {
     }
 }
 
-/// What each of the global heap's sites held at each checkpoint, for those that held the most.
-fn series_by_site(raw: &Snapshot) -> BTreeMap<u32, Vec<u64>> {
-    const MAX_SERIES: usize = 1536;
-    let series_of = |spans: &[Span]| {
-        let mut bytes = vec![0.0; raw.timeline.len()];
-        for span in spans {
-            let range = usize::from(span.checkpoints.start)..usize::from(span.checkpoints.end);
-            bytes[range].iter_mut().for_each(|held| *held += span.bytes);
-        }
-        Vec::from_iter(bytes.into_iter().map(|held: f64| held.round() as u64))
+fn spans_of(raw: &Snapshot, site: u32) -> Vec<Span> {
+    let from_first = &raw.spans[raw.spans.partition_point(|span| span.site < site)..];
+    let own = &from_first[..from_first.partition_point(|span| span.site == site)];
+    let span = |span: &raw::Span| Span {
+        from: span.checkpoints.start,
+        to: span.checkpoints.end,
+        bytes: span.bytes.round() as u64,
+        variance: span.variance as f32,
     };
-    let is_global = |spans: &&[Span]| raw.sites[spans[0].site as usize].context.heap == GLOBAL_HEAP;
-    let by_site = raw.spans.chunk_by(|a, b| a.site == b.site);
-    let mut largest: Vec<_> = by_site.filter(is_global).collect();
-    largest.sort_by_cached_key(|spans| Reverse(series_of(spans).into_iter().max()));
-    largest.truncate(MAX_SERIES);
-    BTreeMap::from_iter(
-        largest
-            .into_iter()
-            .map(|spans| (spans[0].site, series_of(spans))),
-    )
+    own.iter().map(span).collect()
+}
+
+/// Gives a series to the sites that held the most, for programs that read the saved profile.
+fn add_series(sites: &mut [Site], moments: usize) {
+    const MAX_SERIES: usize = 1536;
+    let series_of = |site: &Site| Timeline::of([site], moments).bytes();
+    let mut largest: Vec<_> = sites
+        .iter_mut()
+        .filter(|site| !site.spans.is_empty())
+        .collect();
+    largest.sort_by_cached_key(|site| series_of(site).into_iter().max());
+    for site in largest.into_iter().rev().take(MAX_SERIES) {
+        site.series = series_of(site);
+    }
 }

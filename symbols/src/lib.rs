@@ -26,6 +26,7 @@ mod table;
 
 mod demangle;
 mod elf;
+mod partial_units;
 
 mod room;
 

@@ -9,6 +9,7 @@ use memmap2::Mmap;
 use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection};
 
 use crate::elf::ElfFile;
+use crate::partial_units;
 use crate::room::{NoRoom, Room};
 
 pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -55,7 +56,7 @@ pub(crate) enum Kind {
 
 enum Contents {
     InFile(Range<usize>),
-    Decompressed(Vec<u8>),
+    Owned(Vec<u8>),
 }
 
 pub(crate) struct Sections {
@@ -98,24 +99,46 @@ impl Sections {
                 .and_then(|data| data.decompress())
             {
                 Ok(Cow::Borrowed(bytes)) => Contents::InFile(start..start + bytes.len()),
-                Ok(Cow::Owned(bytes)) => Contents::Decompressed(bytes),
+                Ok(Cow::Owned(bytes)) => Contents::Owned(bytes),
                 // The error doesn't say whether it was the buffer that was refused.
                 Err(_) => return room.require(range.uncompressed_size).map(|()| None),
             };
             contents.push((id, section));
         }
-        Ok(Some(Self {
+        let mut sections = Self {
             file: Rc::clone(&file.bytes),
             endian,
             contents,
-        }))
+        };
+        if kind == Kind::Main {
+            sections.give_partial_units_ranges(room)?;
+        }
+        Ok(Some(sections))
+    }
+
+    fn give_partial_units_ranges(&mut self, room: &Room<'_>) -> Result<(), NoRoom> {
+        let [info, abbreviations, ranges] = [
+            SectionId::DebugInfo,
+            SectionId::DebugAbbrev,
+            SectionId::DebugAranges,
+        ]
+        .map(|id| self.get(id));
+        // One table of abbreviations is parsed at a time.
+        room.require(1 << 20)?;
+        let added = partial_units::address_ranges(info, abbreviations);
+        if !added.is_empty() {
+            room.require(2 * (added.len() + ranges.len()) as u64)?;
+            let joined = Contents::Owned([&added, ranges.slice()].concat());
+            self.contents.insert(0, (SectionId::DebugAranges, joined));
+        }
+        Ok(())
     }
 
     /// Empty if the file lacks the section, or it isn't needed.
     pub(crate) fn get(&self, wanted: SectionId) -> Reader<'_> {
         let bytes = match self.contents.iter().find(|(id, _)| *id == wanted) {
             Some((_, Contents::InFile(range))) => self.file.get(range.clone()),
-            Some((_, Contents::Decompressed(bytes))) => Some(&bytes[..]),
+            Some((_, Contents::Owned(bytes))) => Some(&bytes[..]),
             None => None,
         };
         Reader::new(bytes.unwrap_or_default(), self.endian)

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use heapsift_reports::{Figures, Format};
+use heapsift_reports::{Figures, Format, Metric};
 use serde_json::{Value, json};
 
 use crate::support::{Child, Ended, Saved};
@@ -165,8 +165,8 @@ pub(crate) fn merge_adds_runs_whether_named_or_not() {
     let (one, sum) = (ran.profile(), Saved::load(&ran.path("sum.json")));
     // The runs have one seed, and so the same samples.
     assert_eq!(
-        Figures::of(&sum.sites).allocated,
-        Figures::of(one.sites.iter().chain(&one.sites)).allocated
+        Figures::of(&sum.sites).bytes(Metric::Allocated),
+        Figures::of(one.sites.iter().chain(&one.sites)).bytes(Metric::Allocated)
     );
     assert_eq!(sum.totals.allocated_bytes, 2 * one.totals.allocated_bytes);
     if cfg!(target_os = "linux") {
@@ -372,7 +372,8 @@ pub(crate) fn a_memory_limit_gives_an_error_and_leaves_no_file() {
             }
             ended.status.success()
         };
-        assert!((2..200).step_by(2).find(succeeds_with) > Some(2));
+        // With less, the system can't load the program.
+        assert!((12..200).step_by(2).find(succeeds_with) > Some(12));
         fs::remove_file(ran.path("out.html")).unwrap();
     }
 }

@@ -13,6 +13,8 @@ use crate::memory::zeroable;
 use crate::sys::prefetch;
 
 const BUCKETS: usize = 10;
+/// In place of a common size: the samples differ in size, or are of 4 GiB or more.
+const MIXED_SIZES: u32 = u32::MAX;
 
 /// What an allocation belongs to, besides its stack.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,12 +48,14 @@ zeroable! {
         pub(super) next: AtomicU32,
         pub(super) node: AtomicU32,
         pub(super) context: AtomicU32,
+        count_variance: AtomicU32,
         samples: AtomicU64,
         bytes: AtomicU64,
         /// The fixed-point count, less one block for each sample. An exact sample adds nothing.
         extra_count: AtomicU64,
         variance: AtomicU64,
         regrown_count: AtomicU64,
+        common_size: AtomicU32,
         sizes: [AtomicU32; BUCKETS],
         lifetimes: [AtomicU32; BUCKETS],
         pub(crate) freed_since_peak: PeakSums,
@@ -73,6 +77,10 @@ pub struct Site {
     pub live: Estimate,
     /// What it held when its heap peaked.
     pub at_peak: Estimate,
+    /// The variance of the count in `allocated`.
+    pub count_variance: f64,
+    /// The size of its samples, if they all have one.
+    pub common_size: Option<u32>,
     /// The allocated blocks that came from a `realloc` to a larger size.
     pub regrown_count: f64,
     /// Blocks of up to 16 B, 64 B… 1 MiB, and larger.
@@ -104,7 +112,13 @@ impl SiteSums {
             let extra = weight.fixed_count().saturating_sub(ONE_BLOCK);
             self.extra_count.fetch_add(extra, Relaxed);
             add_f64(&self.variance, weight.variance.into());
+            add_f32(&self.count_variance, weight.count_variance(size), samples);
         }
+        let size_or_mixed = u32::try_from(size).unwrap_or(MIXED_SIZES);
+        _ = (self.common_size).fetch_update(Relaxed, Relaxed, |common| match common {
+            0 => Some(size_or_mixed),
+            _ => (common != size_or_mixed && common != MIXED_SIZES).then_some(MIXED_SIZES),
+        });
         if regrown {
             self.regrown_count.fetch_add(weight.fixed_count(), Relaxed);
         }
@@ -139,6 +153,9 @@ impl SiteSums {
                 count: samples as f64 + blocks(self.extra_count.load(Relaxed)),
                 variance: f64::from_bits(self.variance.load(Relaxed)),
             },
+            count_variance: f32::from_bits(self.count_variance.load(Relaxed)).into(),
+            common_size: Some(self.common_size.load(Relaxed))
+                .filter(|size| ![0, MIXED_SIZES].contains(size)),
             regrown_count: blocks(self.regrown_count.load(Relaxed)),
             sizes: buckets(&self.sizes),
             lifetimes: buckets(&self.lifetimes),
@@ -156,6 +173,10 @@ impl Site {
             0.0
         };
         let bucket = size_bucket(weight.size());
+        let count_variance = weight.count_variance(weight.size());
+        self.common_size = from.common_size;
+        self.count_variance += count_variance;
+        from.count_variance = (from.count_variance - count_variance).max(0.0);
         self.samples += 1;
         self.allocated.add(weight);
         self.regrown_count += regrown_count;

@@ -35,6 +35,13 @@ impl Weight {
         (self.count * ONE_BLOCK as f32) as i64 as u64
     }
 
+    /// The variance of `count`, for a block of `size`.
+    #[inline]
+    pub(crate) fn count_variance(self, size: u64) -> f64 {
+        let size = size.max(1) as i64 as f32;
+        (self.variance / (size * size)).into()
+    }
+
     /// The block's own size, to one part in ten million.
     pub(crate) fn size(self) -> u64 {
         (self.bytes as f64 / f64::from(self.count)).round() as u64

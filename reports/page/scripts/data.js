@@ -5,14 +5,17 @@
 
 /**
  * @typedef {object} Finding
- * @property {number} row
+ * @property {number | null} row none for the common caller of many lines
+ * @property {Measure} measure
+ * @property {string} name
+ * @property {string} location
  * @property {string} bytes
  * @property {string} error
  * @property {string | null} amount
  * @property {string | null} call
  * @property {string | null} inner
- * @property {string | null} advice
- * @property {number[]} [shape]
+ * @property {string[]} remarks
+ * @property {number[] | null} shape
  */
 
 /**
@@ -20,7 +23,10 @@
  * @property {string} about
  * @property {Total[]} totals
  * @property {string[]} caveats
- * @property {Record<"growing" | "peak" | "churn" | "live", Finding[]>} findings
+ * @property {{ topic: "growing" | "peak" | "churn" | "live", title: string, items: Finding[] }[]} findings
+ * @property {Measure} leading
+ * @property {[Measure, string][]} measures each with its label
+ * @property {string[]} phase_headings
  * @property {{ name: string, parent: number | null, cells: string[] }[]} phases parents first
  * @property {{ name: string, cells: string[] }[]} heaps the global one first
  * @property {string | null} sizes
@@ -29,7 +35,7 @@
  */
 
 /** @typedef {"allocated" | "peak" | "live"} Measure */
-/** @typedef {{ bytes: number, variance: number, blocks: number }} Amount */
+/** @typedef {{ bytes: number, variance: number, blocks: number, blocks_variance: number }} Amount */
 
 /**
  * A column for each field of a site.
@@ -69,9 +75,6 @@
  * @property {Timeline["series"]} series
  */
 
-/** @type {[Measure, string][]} */
-export const MEASURES = [["allocated", "Allocated"], ["peak", "At peak"], ["live", "Live"]];
-
 /**
  * @param {Report} report
  * @param {Measure} measure
@@ -79,12 +82,13 @@ export const MEASURES = [["allocated", "Allocated"], ["peak", "At peak"], ["live
  * @returns {Amount}
  */
 export function amountOf(report, measure, sites) {
-  const { bytes, variance, blocks } = report.sites[measure];
-  const sum = { bytes: 0, variance: 0, blocks: 0 };
+  const { bytes, variance, blocks, blocks_variance } = report.sites[measure];
+  const sum = { bytes: 0, variance: 0, blocks: 0, blocks_variance: 0 };
   for (const site of sites) {
     sum.bytes += bytes[site];
     sum.variance += variance[site];
     sum.blocks += blocks[site];
+    sum.blocks_variance += blocks_variance[site];
   }
   return sum;
 }

@@ -24,6 +24,7 @@ import { embeddedData, showPage } from "./shell.js";
  * @typedef {object} Comparison
  * @property {string} old
  * @property {string} new
+ * @property {keyof Changes} leading
  * @property {Changes} totals
  * @property {string[]} notes
  * @property {boolean} are_sites_matched
@@ -70,7 +71,7 @@ function changesSection(rows) {
  * own, so that none are merged: node `n` of the tree is `nodes[n - 1]`.
  * @param {Comparison} comparison
  */
-function differentialFlame({ nodes, totals }) {
+function differentialFlame({ leading, nodes, totals }) {
   const sites = [...nodes.keys()];
   const steps = sites.map((index) => index + 1);
   const paths = {
@@ -82,7 +83,7 @@ function differentialFlame({ nodes, totals }) {
   const flame = new Flame(tree, [["grew", "grew"], ["shrank", "shrank"], ["level", "within its error"]]);
 
   /** @type {{ measure: keyof Changes, width: "both" | "old" | "new" }} */
-  const chosen = { measure: "allocated", width: "both" };
+  const chosen = { measure: leading, width: "both" };
   /** @param {Box} box */
   const changeOf = (box) => (box.node > 0 ? nodes[box.node - 1].changes : totals)[chosen.measure];
   /** @param {Box} box */
@@ -115,7 +116,7 @@ function differentialFlame({ nodes, totals }) {
     draw();
   };
   const controls = [
-    choice("Measure", COMPARED, (measure) => change({ measure })),
+    choice("Measure", COMPARED, (measure) => change({ measure }), leading),
     html("span", { class: "faint" }, "Width"),
     choice("Width", [["both", "Old + new"], ["old", "Old"], ["new", "New"]], (width) => change({ width })),
   ];

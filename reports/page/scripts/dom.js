@@ -47,16 +47,17 @@ export function button(attributes, act, ...children) {
 }
 
 /**
- * One of a few values, as radio buttons. The first is chosen.
+ * One of a few values, as radio buttons.
  * @template {string} Value
  * @param {string} name
  * @param {[Value, string][]} options each with its label
  * @param {(value: Value) => void} choose
+ * @param {Value} first the one that is chosen at the start
  */
-export function choice(name, options, choose) {
-  const labels = options.map(([value, label], index) => {
+export function choice(name, options, choose, first = options[0][0]) {
+  const labels = options.map(([value, label]) => {
     const input = html("input", { type: "radio", name, value, autocomplete: "off" });
-    input.checked = index === 0;
+    input.checked = value === first;
     input.addEventListener("change", () => choose(value));
     return html("label", {}, input, label);
   });

@@ -1,16 +1,14 @@
 // The lines to change: the first sections of the text report.
 
 /** @import { Finding, Measure, Report } from "./data.js" */
-import { placeOfRow } from "./data.js";
 import { button, codeName, cssPercent, html, whereLine } from "./dom.js";
 
-/** @type {[keyof Report["overview"]["findings"], string, string, Measure][]} */
-const LISTS = [
-  ["growing", "Kept growing", "Live bytes rose until the end of the run", "peak"],
-  ["peak", "At the peak", "Held when the heap was largest", "peak"],
-  ["churn", "Churn", "Allocated, only to be freed", "allocated"],
-  ["live", "Still live", "Held when the profile was taken", "live"],
-];
+const MEANINGS = {
+  growing: "What each gained, of those whose live bytes were still rising near the end",
+  peak: "Held when the heap was largest",
+  churn: "Allocated, only to be freed",
+  live: "Held when the profile was taken",
+};
 
 /** @param {number[]} values */
 function sparkline(values) {
@@ -19,19 +17,18 @@ function sparkline(values) {
 }
 
 /**
- * @param {Report} report
  * @param {Finding} finding
- * @param {() => void} open
+ * @param {(row: number, measure: Measure) => void} openRow
  */
-function findingItem(report, finding, open) {
-  const { name, location } = placeOfRow(report, finding.row);
+function findingItem(finding, openRow) {
+  const { row, name } = finding;
   return html("li", {},
     html("div", {}, html("b", {}, finding.bytes), " ", html("small", {}, finding.error)),
     html("div", { class: "faint" }, finding.amount, finding.shape && sparkline(finding.shape)),
-    html("div", {}, button({ class: "link" }, open, codeName(name))),
-    whereLine(location, finding.call),
+    html("div", {}, row === null ? codeName(name) : button({ class: "link" }, () => openRow(row, finding.measure), codeName(name))),
+    whereLine(finding.location, finding.call),
     html("div", {},
-      finding.advice && html("p", { class: "advice" }, finding.advice),
+      ...finding.remarks.map((remark) => html("p", { class: "advice" }, remark)),
       finding.inner && html("p", { class: "inner faint" }, "mostly in ", codeName(finding.inner))));
 }
 
@@ -40,11 +37,9 @@ function findingItem(report, finding, open) {
  * @param {(row: number, measure: Measure) => void} openRow
  */
 export function findingsSection(report, openRow) {
-  const lists = LISTS.map(([key, title, meaning, measure]) => {
-    const items = report.overview.findings[key].map((it) => findingItem(report, it, () => openRow(it.row, measure)));
-    return items.length > 0 && html("section", { class: key },
-      html("header", {}, html("h2", { title: meaning }, title)),
-      html("ol", {}, ...items));
-  });
-  return lists.some(Boolean) && html("div", { id: "findings" }, ...lists);
+  const lists = report.overview.findings.map(({ topic, title, items }) =>
+    html("section", { class: topic },
+      html("header", {}, html("h2", { title: MEANINGS[topic] }, title)),
+      html("ol", {}, ...items.map((item) => findingItem(item, openRow)))));
+  return lists.length > 0 && html("div", { id: "findings" }, ...lists);
 }

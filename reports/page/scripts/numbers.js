@@ -102,6 +102,16 @@ export function formatBlocks(amount) {
   return /^~?1$/.test(count) ? `${count} block` : `${count} blocks`;
 }
 
+/** @param {{ blocks: number, blocks_variance: number }} amount */
+export function formatCountError({ blocks, blocks_variance: variance }) {
+  return formatError({ bytes: Math.round(blocks), variance });
+}
+
+/** @param {{ blocks: number, variance: number, blocks_variance: number }} amount */
+export function formatBlocksWithError(amount) {
+  return `${formatBlocks(amount)} ${formatCountError(amount)}`.trimEnd();
+}
+
 /** @param {number} share */
 export function formatPercent(share) {
   if (share * 100 >= 0.5) return `${roundToEven(Math.min(share * 100, 100))}%`;

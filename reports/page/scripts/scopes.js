@@ -54,8 +54,9 @@ export class Scopes {
     if (this.filter) {
       this.filter.addEventListener("change", () => this.set({ heap: Number(heap.value), phase: phase.value ? Number(phase.value) : null }));
     }
-    this.phases = hasPhases && this.#table("phase", "Phases", ["Phase", "Runs", "Total", "Exclusive", "p50", "p99", "Allocated", "Live"], phases);
-    this.heaps = hasHeaps && this.#table("heap", "Heaps", ["Heap", "Allocated", "In", "Peak", "Live"], heaps);
+    this.phases = hasPhases && this.#table("phase", "Phases", ["Phase", ...overview.phase_headings], phases);
+    const [allocated, peak, live] = overview.measures.map(([, label]) => label);
+    this.heaps = hasHeaps && this.#table("heap", "Heaps", ["Heap", allocated, "In", peak, live], heaps);
   }
 
   /** @param {Scope} scope */

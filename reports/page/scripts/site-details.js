@@ -1,10 +1,10 @@
 // What a row of the table opens to: its intervals, call paths and histograms.
 
 /** @import { Amount, Measure, Report, Row } from "./data.js" */
-import { MEASURES, breakDown, placeOfRow } from "./data.js";
+import { breakDown, placeOfRow } from "./data.js";
 import { button, codeName, html, paged } from "./dom.js";
 import { histograms } from "./histogram.js";
-import { BYTES, format, formatBlocks, formatPercent, formatWithError, interval } from "./numbers.js";
+import { BYTES, format, formatBlocksWithError, formatPercent, formatWithError, interval } from "./numbers.js";
 
 const PATHS_AT_FIRST = 3;
 const FRAMES_AT_FIRST = 12;
@@ -27,7 +27,7 @@ function callPath({ paths, strings }, step) {
 function range(amount) {
   const [low, high] = interval(amount).map((bytes) => format(BYTES, bytes));
   if (amount.bytes === 0) return "none sampled";
-  return `${amount.variance > 0 ? `${low} to ${high}` : `${low}, exact,`} in ${formatBlocks(amount)}`;
+  return `${amount.variance > 0 ? `${low} to ${high}` : `${low}, exact,`} in ${formatBlocksWithError(amount)}`;
 }
 
 /**
@@ -45,7 +45,7 @@ export function siteDetails(report, row, wanted, findInFlame) {
       html("b", {}, formatPercent(amount.bytes / row[measure].bytes)), " ",
       html("span", { class: "faint" }, formatWithError(amount))),
     callPath(report, key)));
-  const intervals = MEASURES.flatMap(([own, label]) => [html("dt", {}, label), html("dd", {}, range(row[own]))]);
+  const intervals = report.overview.measures.flatMap(([own, label]) => [html("dt", {}, label), html("dd", {}, range(row[own]))]);
   return html("div", { class: "details" },
     html("div", {},
       html("h3", {}, `Call paths, by ${measure === "peak" ? "bytes at the peak" : `${measure} bytes`}`),

@@ -3,20 +3,20 @@
 /** @import { Amount, Chosen, Measure, Report, Row } from "./data.js" */
 import { breakDown, placeOfRow } from "./data.js";
 import { button, codeName, cssPercent, emptyNote, grid, html, paged, searchBox, section, whereLine } from "./dom.js";
-import { BYTES, COUNT, format, formatCount, formatError, formatEstimate, interval } from "./numbers.js";
+import { BYTES, COUNT, format, formatCount, formatCountError, formatError, formatEstimate, interval } from "./numbers.js";
 import { siteDetails } from "./site-details.js";
 
-/** @typedef {{ title: string, measure: Measure, value?: (row: Row) => number }} Column by name if it has no value */
+/** @typedef {{ title?: string, measure: Measure, value?: (row: Row) => number }} Column by name if it has no value, and called after its measure if it has no title */
 
 const ROWS_AT_FIRST = 20;
 
 /** @type {Column[]} */
 const COLUMNS = [
   { title: "Site", measure: "allocated" },
-  { title: "Allocated", measure: "allocated", value: (row) => row.allocated.bytes },
+  { measure: "allocated", value: (row) => row.allocated.bytes },
   { title: "Blocks", measure: "allocated", value: (row) => row.allocated.blocks },
-  { title: "At peak", measure: "peak", value: (row) => row.peak.bytes },
-  { title: "Live", measure: "live", value: (row) => row.live.bytes },
+  { measure: "peak", value: (row) => row.peak.bytes },
+  { measure: "live", value: (row) => row.live.bytes },
   { title: "Samples", measure: "allocated", value: (row) => row.samples },
 ];
 
@@ -34,10 +34,15 @@ function barCell(amount, full) {
       high > low && html("u", { style: `left:${cssPercent(low / full)};width:${cssPercent((high - low) / full)}` })));
 }
 
+/** @param {Measure} measure */
+function columnOf(measure) {
+  return COLUMNS.find((column) => column.value && column.measure === measure) ?? COLUMNS[1];
+}
+
 export class SiteTable {
   #report;
   #findInFlame;
-  #column = COLUMNS[1];
+  #column;
   #isReversed = false;
   #query = "";
   /** @type {Row[]} */
@@ -52,11 +57,7 @@ export class SiteTable {
     this.#query = text;
     this.#draw();
   });
-  #headers = COLUMNS.map((column) => html("th", { scope: "col" }, button({ class: "link" }, () => {
-    this.#isReversed = column === this.#column && !this.#isReversed;
-    this.#column = column;
-    this.#draw();
-  }, column.title)));
+  #headers;
 
   /**
    * @param {Report} report
@@ -65,7 +66,13 @@ export class SiteTable {
   constructor(report, findInFlame) {
     this.#report = report;
     this.#findInFlame = findInFlame;
-    const { max_interval: gap } = report.overview;
+    const { max_interval: gap, leading, measures } = report.overview;
+    this.#column = columnOf(leading);
+    this.#headers = COLUMNS.map((column) => html("th", { scope: "col" }, button({ class: "link" }, () => {
+      this.#isReversed = column === this.#column && !this.#isReversed;
+      this.#column = column;
+      this.#draw();
+    }, column.title ?? new Map(measures).get(column.measure))));
     this.element = section("sites", "Sites", [this.#count, this.#search], grid(this.#headers, this.#body), this.#below,
       gap > 1 && html("p", { class: "keys faint" },
         `Whiskers and ± are 95% intervals. A line with under ${format(BYTES, 3 * gap)} may have no sample.`));
@@ -86,7 +93,7 @@ export class SiteTable {
    * @param {Measure} measure
    */
   reveal(index, measure) {
-    this.#column = COLUMNS.find((column) => column.value && column.measure === measure) ?? this.#column;
+    this.#column = columnOf(measure);
     this.#isReversed = false;
     this.#query = this.#search.value = "";
     this.#opened = new Set([index]);
@@ -146,7 +153,7 @@ export class SiteTable {
     const line = html("tr", {},
       html("th", { scope: "row" }, toggle, whereLine(location, call === null ? null : this.#report.strings[call])),
       barCell(row.allocated, this.#full.allocated),
-      html("td", {}, formatCount(row.allocated)),
+      html("td", {}, formatCount(row.allocated), " ", html("small", {}, formatCountError(row.allocated))),
       barCell(row.peak, this.#full.peak),
       barCell(row.live, this.#full.live),
       html("td", { class: "faint" }, format(COUNT, row.samples)));

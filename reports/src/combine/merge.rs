@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Sign, Sums, add_site};
+use super::{Sign, add_site};
 use crate::intern::{Interner, Paths};
 use crate::{Frame, Heap, Node, Phase, Profile, Run, Site, Symbols};
+
+/// Sites by the numbers of their stack and their phase.
+type Sums = BTreeMap<(u32, Option<u32>), Site>;
 
 /// Adds profiles up, in memory that follows their distinct stacks and not their number.
 ///

@@ -1,17 +1,15 @@
 //! Sums and differences of profiles.
 
 mod merge;
+mod pairing;
 mod since;
 
 use std::collections::BTreeMap;
 
 pub use merge::Merger;
-pub(crate) use since::variance_of_growth;
+pub(crate) use pairing::Pairing;
 
 use crate::{Distribution, Module, Phase, Site};
-
-/// Sites by the numbers of their stack and their phase.
-type Sums = BTreeMap<(u32, Option<u32>), Site>;
 
 /// Which way one figure is applied to another. No result is negative.
 #[derive(Clone, Copy)]
@@ -53,6 +51,8 @@ impl Sign {
 
     /// The figures of a site that only ever rise.
     fn running_totals(self, sum: &mut Site, term: &Site) {
+        sum.allocated_count_variance = sum.count_variance();
+        self.real(&mut sum.allocated_count_variance, term.count_variance());
         self.whole(&mut sum.samples, term.samples);
         self.whole(&mut sum.allocated_bytes, term.allocated_bytes);
         self.real(&mut sum.allocated_count, term.allocated_count);
@@ -121,9 +121,10 @@ impl Sign {
     }
 }
 
-/// Adds all the figures of `term` but its series.
+/// Adds all the figures of `term` but its history.
 fn add_site(sum: &mut Site, term: &Site) {
     let plus = Sign::Plus;
+    sum.block_bytes = term.common_size_with(sum.block_bytes, sum.samples);
     plus.running_totals(sum, term);
     plus.whole(&mut sum.live_bytes, term.live_bytes);
     plus.real(&mut sum.live_count, term.live_count);

@@ -2,22 +2,16 @@
 
 use std::collections::HashMap;
 
-use super::{Sign, Sums, add_site};
-use crate::intern::Paths;
-use crate::{Frame, Heap, Moment, Profile, Run, Site, Totals};
-
-impl Run {
-    /// Whether both are snapshots of one run from one starting point, and so share samples.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        !self.id.is_empty() && self.id == other.id
-    }
-}
+use super::Sign;
+use super::pairing::{Pair, Pairing, variance_of_change};
+use crate::{Estimate, Heap, Metric, Moment, Profile, Row, Run, Site, Stacks, Timeline, Totals};
 
 impl Profile {
     /// What happened after `earlier`, a snapshot of the same run.
     ///
     /// Bytes and blocks allocated, phases and histograms are those of the stretch between the two.
-    /// Live and peak figures are what was held above the level of `earlier`, and 0 where less was.
+    /// Live and peak figures are what each line held above its level in `earlier`, and 0 where it
+    /// held less.
     /// The peak is the run's if that came in the stretch, and otherwise its highest checkpoint.
     ///
     /// Nothing in a profile of another run is a part of this one, which is then returned whole.
@@ -30,8 +24,7 @@ impl Profile {
             return self.since(self);
         }
         let stretch = Stretch::new(self, earlier);
-        let mut numbering = Numbering::default();
-        let (now, then) = (numbering.of(self), numbering.of(earlier));
+        let Pairing { now, then, .. } = &stretch.pairing;
 
         let mut phases = self.phases.clone();
         let earlier_phases: HashMap<_, _> = then.phases.iter().zip(&earlier.phases).collect();
@@ -60,7 +53,7 @@ impl Profile {
             };
             Heap {
                 name: heap.name.clone(),
-                sites: stretch.sites(now.sums(&heap.sites), &then.sums(before), top),
+                sites: stretch.sites([&heap.sites, before], top),
             }
         };
         let (mut sizes, mut lifetimes) = (self.sizes.clone(), self.lifetimes.clone());
@@ -70,11 +63,7 @@ impl Profile {
             run: stretch.run(),
             totals: stretch.totals(),
             timeline: stretch.timeline(),
-            sites: stretch.sites(
-                now.sums(&self.sites),
-                &then.sums(&earlier.sites),
-                stretch.top,
-            ),
+            sites: stretch.sites([&self.sites, &earlier.sites], stretch.top),
             heaps: self.heaps.iter().map(heap).collect(),
             phases,
             sizes,
@@ -85,18 +74,6 @@ impl Profile {
             cost: self.cost.clone(),
         }
     }
-}
-
-/// The variance of the change in live bytes between two snapshots, from their variances and that of
-/// the bytes allocated in between.
-///
-/// Samples that are live in both cancel. The change is those that arrived less those that left, so
-/// its variance is V(arrived) + V(left), and `later − earlier` is V(arrived) − V(left). What arrived
-/// is live now and was allocated in between. Taking the smaller of those two is exact for a site
-/// that frees nothing and for one that replaces all it holds, and too high for any other.
-pub(crate) fn variance_of_growth(earlier: f64, later: f64, allocated: f64) -> f64 {
-    let (arrived, net) = (later.min(allocated), later - earlier);
-    (2.0 * arrived - net).max(net.abs()).min(f32::MAX.into())
 }
 
 /// When a heap was highest within the stretch.
@@ -112,16 +89,17 @@ enum Top {
 struct Stretch<'a> {
     later: &'a Profile,
     earlier: &'a Profile,
-    /// The first moment of the later timeline that is in the stretch.
-    first: usize,
+    pairing: Pairing<'a>,
+    stacks: Stacks<'a>,
     top: Top,
 }
 
 impl<'a> Stretch<'a> {
     fn new(later: &'a Profile, earlier: &'a Profile) -> Self {
-        let timeline = &later.timeline;
-        let first = timeline.partition_point(|moment| moment.at_ns <= earlier.run.duration_ns);
-        let top = match (first..timeline.len()).max_by_key(|&moment| timeline[moment].live_bytes) {
+        let (timeline, pairing) = (&later.timeline, Pairing::new(later, earlier));
+        let top = match (pairing.first..timeline.len())
+            .max_by_key(|&moment| timeline[moment].live_bytes)
+        {
             _ if later.totals.peak_bytes > earlier.totals.peak_bytes => Top::Record,
             Some(moment) if moment + 1 < timeline.len() => Top::Moment(moment),
             _ => Top::End,
@@ -129,7 +107,8 @@ impl<'a> Stretch<'a> {
         Self {
             later,
             earlier,
-            first,
+            pairing,
+            stacks: Stacks::new(later),
             top,
         }
     }
@@ -189,138 +168,96 @@ impl<'a> Stretch<'a> {
             live_bytes: self.gained(moment.live_bytes),
             highest_bytes: self.gained(moment.highest_bytes.min(self.highest().1)),
         };
-        self.later.timeline[self.first..]
+        self.later.timeline[self.pairing.first..]
             .iter()
             .map(shifted)
             .collect()
     }
 
-    /// Those sites that allocated or gained something.
-    fn sites(&self, later: Sums, earlier: &Sums, top: Top) -> Vec<Site> {
-        let nothing = Site::default();
-        let change = |(key, site)| self.site(site, earlier.get(&key).unwrap_or(&nothing), top);
-        let is_active = |site: &Site| {
-            site.samples > 0
-                || site.allocated_bytes > 0
-                || site.live_bytes > 0
-                || site.peak_bytes > 0
-        };
-        later.into_iter().map(change).filter(is_active).collect()
-    }
-
-    fn site(&self, mut site: Site, before: &Site, top: Top) -> Site {
-        let live = (site.live_bytes, site.live_count, site.live_bytes_variance);
-        let highest = match top {
-            Top::Record => (site.peak_bytes, site.peak_count, site.peak_bytes_variance),
-            Top::End => live,
-            Top::Moment(moment) => {
-                // A checkpoint has only bytes, so these are taken to be of the site's usual kind.
-                let bytes = site.series.get(moment).copied().unwrap_or(0);
-                let share = (bytes as f64 / site.allocated_bytes.max(1) as f64).min(1.0);
-                (
-                    bytes,
-                    site.allocated_count * share,
-                    site.allocated_bytes_variance * share,
-                )
+    /// Of `[later, earlier]` sites, those that allocated or gained something.
+    fn sites(&self, sites: [&[Site]; 2], top: Top) -> Vec<Site> {
+        let (mut changed, mut live, mut highest) = (Vec::new(), Vec::new(), Vec::new());
+        for pair in self.pairing.pairs(sites).filter(|pair| pair.place.0 == 0) {
+            let timeline = Timeline::of([&pair.later], self.later.timeline.len());
+            live.push(self.gain(&pair, &timeline, Top::End));
+            highest.push(self.gain(&pair, &timeline, top));
+            let mut site = pair.later;
+            Sign::Minus.running_totals(&mut site, &pair.earlier);
+            site.spans = timeline.starting_at(self.pairing.first).into_spans();
+            if !sites[0][pair.place.1].series.is_empty() {
+                let series = timeline.bytes().into_iter().skip(self.pairing.first);
+                site.series = series
+                    .map(|bytes| bytes.saturating_sub(pair.earlier.live_bytes))
+                    .collect();
             }
-        };
-        Sign::Minus.running_totals(&mut site, before);
-        let allocated_variance = site.allocated_bytes_variance;
-        let gained = |(bytes, mut count, variance): (u64, f64, f64)| match bytes
-            .saturating_sub(before.live_bytes)
-        {
-            0 => (0, 0.0, 0.0),
-            bytes => {
-                Sign::Minus.real(&mut count, before.live_count);
-                (
-                    bytes,
-                    count,
-                    variance_of_growth(before.live_bytes_variance, variance, allocated_variance),
-                )
-            }
-        };
-        (site.live_bytes, site.live_count, site.live_bytes_variance) = gained(live);
-        (site.peak_bytes, site.peak_count, site.peak_bytes_variance) = gained(highest);
-        let series = site.series.iter().skip(self.first);
-        site.series = series
-            .map(|bytes| bytes.saturating_sub(before.live_bytes))
-            .collect();
-        site
-    }
-}
-
-/// Gives equal numbers to the same stacks and phases of two snapshots.
-#[derive(Default)]
-struct Numbering<'a> {
-    stacks: Paths<Call<'a>>,
-    phases: Paths<&'a str>,
-}
-
-/// An address tells a call even if only one of the snapshots could name it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Call<'a> {
-    At(Option<&'a str>, u64),
-    Named(&'a Frame),
-}
-
-/// The number of each node and each phase of one snapshot.
-struct Numbers {
-    nodes: Vec<u32>,
-    phases: Vec<u32>,
-}
-
-impl<'a> Numbering<'a> {
-    fn of(&mut self, profile: &'a Profile) -> Numbers {
-        let mut nodes = Vec::with_capacity(profile.nodes.len());
-        for node in &profile.nodes {
-            let frame = &profile.frames[node.frame as usize];
-            let module = frame
-                .module
-                .map(|module| profile.modules[module as usize].identity());
-            nodes.push(
-                match (
-                    node.parent.map(|parent| nodes[parent as usize]),
-                    frame.offset,
-                ) {
-                    (Some(outer), Some(_)) if frame.inlined => outer,
-                    (caller, Some(offset)) => {
-                        self.stacks.number((caller, Call::At(module, offset)))
-                    }
-                    (caller, None) => self.stacks.number((caller, Call::Named(frame))),
-                },
-            );
+            changed.push(site);
         }
-        let phases = profile
-            .phases
-            .iter()
-            .map(|phase| (phase.parent, &*phase.name));
-        Numbers {
-            nodes,
-            phases: self.phases.number_tree(phases),
+        let rows = Row::numbers(&self.stacks, &changed);
+        let gains = net_of_losses(&live, &rows).zip(net_of_losses(&highest, &rows));
+        for (site, (live, highest)) in changed.iter_mut().zip(gains) {
+            (site.live_bytes, site.live_count, site.live_bytes_variance) = live;
+            (site.peak_bytes, site.peak_count, site.peak_bytes_variance) = highest;
+        }
+        changed.retain(|site| {
+            site.samples > 0 || Metric::ALL.iter().any(|metric| metric.of(site).bytes > 0)
+        });
+        changed
+    }
+
+    /// What a pair held at `top`, less what it held at the start.
+    fn gain(&self, pair: &Pair, timeline: &Timeline, top: Top) -> Gain {
+        let (site, before) = (&pair.later, Metric::Live.of(&pair.earlier));
+        let usual_count = |held: Estimate| {
+            site.allocated_count * held.share_of(Metric::Allocated.of(site)).min(1.0)
+        };
+        let (held, count) = match top {
+            Top::Record => (Metric::Peak.of(site), site.peak_count),
+            Top::End => (Metric::Live.of(site), site.live_count),
+            // A checkpoint has only bytes, so its blocks are taken to be of the site's usual size.
+            Top::Moment(moment) => (timeline.at(moment), usual_count(timeline.at(moment))),
+        };
+        Gain {
+            bytes: held.bytes as f64 - before.bytes as f64,
+            count: count - pair.earlier.live_count,
+            variance: match top {
+                Top::End => self.pairing.live_variance(pair),
+                _ => variance_of_change([before, held], pair.allocated_variance()),
+            },
         }
     }
 }
 
-impl Numbers {
-    fn sums(&self, sites: &[Site]) -> Sums {
-        let mut sums = Sums::new();
-        for site in sites {
-            let key = (
-                self.nodes[site.node as usize],
-                site.phase.map(|phase| self.phases[phase as usize]),
-            );
-            let sum = sums.entry(key).or_insert_with(|| Site {
-                node: site.node,
-                phase: site.phase,
-                ..Site::default()
-            });
-            add_site(sum, site);
-            sum.series
-                .resize(sum.series.len().max(site.series.len()), 0);
-            for (sum, &bytes) in sum.series.iter_mut().zip(&site.series) {
-                Sign::Plus.whole(sum, bytes);
-            }
-        }
-        sums
+/// A change in what one site holds, up or down.
+#[derive(Clone, Copy, Default)]
+struct Gain {
+    bytes: f64,
+    count: f64,
+    variance: f64,
+}
+
+/// Bytes, blocks and variance for each site: its row's net gain, shared among the sites that gained.
+/// Leaving losses out would make a level line with many paths seem to grow by its sampling noise.
+fn net_of_losses(gains: &[Gain], rows: &[usize]) -> impl Iterator<Item = (u64, f64, f64)> {
+    let mut sums = vec![(Gain::default(), 0.0); gains.len()];
+    for (gain, &row) in gains.iter().zip(rows) {
+        let (net, rises) = &mut sums[row];
+        net.bytes += gain.bytes;
+        net.count += gain.count;
+        net.variance += gain.variance;
+        *rises += gain.bytes.max(0.0);
     }
+    gains.iter().zip(rows).map(move |(gain, &row)| {
+        let (net, rises) = sums[row];
+        let share = if gain.bytes > 0.0 && net.bytes > 0.0 {
+            gain.bytes / rises
+        } else {
+            0.0
+        };
+        let part = |whole: f64| (share * whole).clamp(0.0, f32::MAX.into());
+        (
+            part(net.bytes).round() as u64,
+            part(net.count),
+            part(net.variance),
+        )
+    })
 }

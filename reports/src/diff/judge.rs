@@ -12,13 +12,13 @@
 use std::f64::consts::FRAC_2_PI;
 
 use super::{Change, Changes};
-use crate::combine::variance_of_growth;
-use crate::{Estimate, Profile, Site, Totals};
+use crate::combine::Pairing;
+use crate::{Estimate, Metric, Profile, Site};
 
 /// The chance that two runs of a deterministic program list any change: well within the 5% promised.
 const FALSE_ALARMS: f64 = 0.02;
-/// How that is dealt to allocated, peak and live bytes. Rows and call paths each get a half.
-const PARTS: [f64; 3] = [0.8, 0.1, 0.1];
+/// The part of that for the leading metric, and for each other. Rows and call paths each get a half.
+const PARTS: [f64; 2] = [0.8, 0.1];
 
 /// Real programs jitter, so a change must also pass each of these.
 const FLOOR_BYTES: f64 = 1024.0;
@@ -29,88 +29,120 @@ const FLOOR_OF_THE_HEAP: f64 = 0.001;
 const UNPOSTED_BYTES: f64 = 65_536.0;
 const Z_95: f64 = 1.959_964;
 
-/// The allocated, peak and live bytes of some sites.
+/// The bytes of some sites, by metric.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Weights([Estimate; 3]);
+pub(super) struct Weights {
+    bytes: [Estimate; 3],
+    /// What they add to the variance of a change.
+    variances: [f64; 3],
+}
 
 impl Weights {
-    pub(super) fn of(site: &Site) -> Self {
-        Self([site.allocated(), site.peak(), site.live()])
-    }
-
     pub(super) fn add(&mut self, other: Self) {
-        (0..3).for_each(|measure| self.0[measure] += other.0[measure]);
+        for metric in 0..Metric::ALL.len() {
+            self.bytes[metric] += other.bytes[metric];
+            self.variances[metric] += other.variances[metric];
+        }
     }
 
-    pub(super) fn allocated_bytes(self) -> u64 {
-        self.0[0].bytes
+    pub(super) fn bytes(self, metric: Metric) -> Estimate {
+        self.bytes[metric as usize]
     }
 }
 
 /// Judges the parts of one heap. Pairs are `[old, new]`.
-pub(super) struct Judge {
+pub(super) struct Judge<'a> {
+    sites: [&'a [Site]; 2],
+    /// For snapshots of one run, each site's variances without what the two share.
+    unshared: Option<[Vec<[f64; 3]>; 2]>,
     wholes: [Weights; 2],
     /// The most that one sample point weighs, or 0 where every block was recorded.
     grains: [f64; 2],
-    is_same_run: bool,
+    leading: Metric,
     false_alarms: f64,
 }
 
-impl Judge {
+impl<'a> Judge<'a> {
     /// The heap is one of `heaps` that are compared.
-    pub(super) fn new(profiles: [&Profile; 2], sites: [&[Site]; 2], heaps: usize) -> Self {
-        let wholes = sites.map(|sites| {
-            let mut whole = Weights::default();
-            sites.iter().for_each(|site| whole.add(Weights::of(site)));
-            whole
+    pub(super) fn new(
+        profiles: [&Profile; 2],
+        sites: [&'a [Site]; 2],
+        leading: Metric,
+        heaps: usize,
+    ) -> Self {
+        let unshared = profiles[0].run.is_same_as(&profiles[1].run).then(|| {
+            let later = usize::from(profiles[1].run.duration_ns >= profiles[0].run.duration_ns);
+            let pairing = Pairing::new(profiles[later], profiles[1 - later]);
+            let mut variances = pairing.variances([sites[later], sites[1 - later]]);
+            variances.rotate_left(later);
+            variances
         });
-        // A file need not state its interval.
-        let heaviest = |side: usize| {
-            let stated = profiles[side].run.max_interval.saturating_sub(1) as f64;
-            stated.max(grain(wholes[side].0[0]))
-        };
-        Self {
-            wholes,
-            grains: [heaviest(0), heaviest(1)],
-            is_same_run: profiles[0].run.is_same_as(&profiles[1].run),
+        let mut judge = Self {
+            sites,
+            unshared,
+            wholes: Default::default(),
+            grains: [0.0; 2],
+            leading,
             false_alarms: FALSE_ALARMS / 2.0 / heaps as f64,
+        };
+        for (side, profile) in profiles.iter().enumerate() {
+            let mut whole = Weights::default();
+            judge
+                .sites(side)
+                .for_each(|(_, weights)| whole.add(weights));
+            // A file need not state its interval.
+            let stated = profile.run.max_interval.saturating_sub(1) as f64;
+            judge.grains[side] = stated.max(grain(whole.bytes(Metric::Allocated)));
+            judge.wholes[side] = whole;
         }
+        judge
+    }
+
+    /// The sites of one side, with their weights.
+    pub(super) fn sites(&self, side: usize) -> impl Iterator<Item = (&'a Site, Weights)> {
+        self.sites[side]
+            .iter()
+            .enumerate()
+            .map(move |(index, site)| {
+                let bytes = Metric::ALL.map(|metric| metric.of(site));
+                let variances = match &self.unshared {
+                    Some(unshared) => unshared[side][index],
+                    None => bytes.map(|bytes| bytes.variance.max(0.0)),
+                };
+                (site, Weights { bytes, variances })
+            })
     }
 
     pub(super) fn changes(&self, part: [Weights; 2]) -> Changes {
-        let variances = |measure: usize| part.map(|side| side.0[measure].variance.max(0.0));
-        let ([old, new], peak, live) = (variances(0), variances(1), variances(2));
-        let (allocated, live) = match self.is_same_run {
-            true if old <= new => (new - old, variance_of_growth(live[0], live[1], new - old)),
-            true => (old - new, variance_of_growth(live[1], live[0], old - new)),
-            false => (old + new, live[0] + live[1]),
-        };
-        Changes {
-            allocated: self.change(part, 0, allocated),
-            peak: self.change(part, 1, peak[0] + peak[1]),
-            live: self.change(part, 2, live),
-        }
+        Changes::by(|metric| self.change(part, metric))
     }
 
-    fn change(&self, part: [Weights; 2], measure: usize, variance: f64) -> Change {
-        let [old, new] = part.map(|side| side.0[measure]);
-        let wholes = |measure: usize| self.wholes.map(|whole| whole.0[measure].bytes as f64);
-        let share = (old.bytes as f64 + new.bytes as f64)
-            / (wholes(measure)[0] + wholes(measure)[1]).max(1.0);
+    fn change(&self, part: [Weights; 2], metric: Metric) -> Change {
+        let [old, new] = part.map(|side| side.bytes(metric));
+        let variance: f64 = part
+            .iter()
+            .map(|side| side.variances[metric as usize])
+            .sum();
+        let wholes = |metric| self.wholes.map(|whole| whole.bytes(metric).bytes as f64);
+        let share =
+            (old.bytes as f64 + new.bytes as f64) / wholes(metric).iter().sum::<f64>().max(1.0);
         let size = old.bytes.abs_diff(new.bytes) as f64;
         let (lower, higher) = if new.bytes < old.bytes {
             (1, old)
         } else {
             (0, new)
         };
-        let missed = match self.is_same_run && measure == 0 {
-            // The later snapshot has all the samples of the earlier.
+        let missed = match self.unshared.is_some() {
+            // The later snapshot has seen all the samples of the earlier.
             true => 0.0,
             false => size * (self.grains[lower] - grain(higher)).max(0.0),
         };
         let chance = two_tails(size / (variance + missed).sqrt());
         // What is live at exit is next to nothing, so it is held against the peak.
-        let [old_heap, new_heap] = wholes(measure.min(1));
+        let [old_heap, new_heap] = wholes(match metric {
+            Metric::Live if self.leading != Metric::Live => Metric::Peak,
+            _ => metric,
+        });
         let floor = FLOOR_BYTES
             .max(FLOOR_OF_ITSELF * higher.bytes as f64)
             .max(FLOOR_OF_THE_HEAP * old_heap.max(new_heap));
@@ -118,7 +150,8 @@ impl Judge {
             old,
             new,
             error: Z_95 * variance.sqrt(),
-            is_significant: size > floor && chance < self.false_alarms * PARTS[measure] * share,
+            is_significant: size > floor
+                && chance < self.false_alarms * PARTS[usize::from(metric != self.leading)] * share,
         }
     }
 }
@@ -140,18 +173,13 @@ pub(super) fn totals(profiles: [&Profile; 2]) -> Changes {
         .iter()
         .all(|profile| profile.run.max_interval == 1 && !profile.run.paused);
     let error = if is_exact { 0.0 } else { UNPOSTED_BYTES };
-    let change = |figure: fn(Totals) -> u64| {
-        let [old, new] = profiles.map(|profile| figure(profile.totals));
+    Changes::by(|metric| {
+        let [old, new] = profiles.map(|profile| metric.total(profile.totals));
         Change {
             old: Estimate::new(old, 0.0),
             new: Estimate::new(new, 0.0),
             error,
             is_significant: old.abs_diff(new) as f64 > error,
         }
-    };
-    Changes {
-        allocated: change(|totals| totals.allocated_bytes),
-        peak: change(|totals| totals.peak_bytes),
-        live: change(|totals| totals.live_bytes),
-    }
+    })
 }

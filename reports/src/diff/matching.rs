@@ -6,7 +6,7 @@ use super::identity::{Functions, short_name};
 use super::judge::{Judge, Weights};
 use super::{Changes, DiffNode, DiffRow};
 use crate::intern::Paths;
-use crate::{Origin, Site, Stacks};
+use crate::{Metric, Origin, Site, Stacks};
 
 /// A row for one call path names so many of its callers.
 const CALLERS: usize = 8;
@@ -38,8 +38,8 @@ struct Group {
 }
 
 impl Group {
-    fn add(&mut self, side: usize, site: &Site) {
-        self.weights[side].add(Weights::of(site));
+    fn add(&mut self, side: usize, site: &Site, weights: Weights) {
+        self.weights[side].add(weights);
         self.largest[side] = self.largest[side].max(Some((site.allocated_bytes, site.node)));
     }
 }
@@ -54,7 +54,7 @@ impl<'a> Matching<'a> {
         let mut paths = Paths::default();
         let path_of_node = [0, 1].map(|side| {
             let stacks = &stacks[side];
-            let function = |node| functions.numbers[side][stacks.function_index(node)];
+            let function = |node: u32| functions.of_node[side][node as usize];
             let mut path_of_node: Vec<Option<u32>> = Vec::new();
             for (index, node) in (0..).zip(&stacks.profile().nodes) {
                 let above = node.parent.and_then(|parent| path_of_node[parent as usize]);
@@ -86,14 +86,14 @@ impl<'a> Matching<'a> {
     }
 
     /// The rows that changed; and of those that did not as a whole, the call paths that did.
-    pub(super) fn changed_rows(&self, sites: [&[Site]; 2], judge: &Judge) -> Vec<DiffRow> {
+    pub(super) fn changed_rows(&self, judge: &Judge<'_>) -> Vec<DiffRow> {
         let mut rows = BTreeMap::<_, (Group, BTreeMap<_, Group>)>::new();
         for (side, stacks) in self.stacks.iter().enumerate() {
-            for site in sites[side] {
+            for (site, weights) in judge.sites(side) {
                 let home = stacks.home(site.node);
                 let path = self.path_of_node[side][home as usize];
                 let key = RowKey {
-                    function: self.functions.numbers[side][stacks.function_index(home)],
+                    function: self.functions.of_node[side][home as usize],
                     call: stacks
                         .callee(site.node)
                         .map_or("", |callee| short_name(&callee.call)),
@@ -101,8 +101,8 @@ impl<'a> Matching<'a> {
                     path: path.filter(|_| stacks.function(home).origin == Origin::Unnamed),
                 };
                 let (whole, by_path) = rows.entry(key).or_default();
-                whole.add(side, site);
-                by_path.entry(path).or_default().add(side, site);
+                whole.add(side, site, weights);
+                by_path.entry(path).or_default().add(side, site, weights);
             }
         }
 
@@ -115,7 +115,11 @@ impl<'a> Matching<'a> {
             }
             // A path that only one build has means no more than that a caller was renamed.
             let is_in_both = |group: &Group| {
-                self.is_same_build || group.weights.iter().all(|side| side.allocated_bytes() > 0)
+                self.is_same_build
+                    || group
+                        .weights
+                        .iter()
+                        .all(|side| side.bytes(Metric::Allocated).bytes > 0)
             };
             for (&path, group) in by_path.iter().filter(|(_, group)| is_in_both(group)) {
                 let changes = judge.changes(group.weights);
@@ -154,14 +158,14 @@ impl<'a> Matching<'a> {
         })
     }
 
-    /// The paths that `sites` lie on.
-    pub(super) fn tree(&self, sites: [&[Site]; 2], judge: &Judge) -> Vec<DiffNode> {
+    /// The paths that the judge's sites lie on.
+    pub(super) fn tree(&self, judge: &Judge<'_>) -> Vec<DiffNode> {
         let paths = self.paths.values();
         let mut sums: Vec<Option<[Weights; 2]>> = vec![None; paths.len()];
         for (side, path_of_node) in self.path_of_node.iter().enumerate() {
-            for site in sites[side] {
+            for (site, weights) in judge.sites(side) {
                 if let Some(path) = path_of_node[site.node as usize] {
-                    sums[path as usize].get_or_insert_default()[side].add(Weights::of(site));
+                    sums[path as usize].get_or_insert_default()[side].add(weights);
                 }
             }
         }

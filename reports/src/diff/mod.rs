@@ -8,7 +8,7 @@ pub(crate) mod text;
 
 use std::collections::BTreeMap;
 
-use crate::{Estimate, Origin, Profile, Run, Site, Stacks};
+use crate::{Estimate, Metric, Origin, Profile, Run, Site, Stacks};
 use judge::Judge;
 use matching::Matching;
 
@@ -19,6 +19,8 @@ pub struct Diff {
     pub old: Run,
     /// The new profile's.
     pub new: Run,
+    /// The metric that comes first.
+    pub leading: Metric,
     /// The counted totals of the global heap.
     pub totals: Changes,
     /// The sites that changed by more than their error, the largest change first.
@@ -107,9 +109,23 @@ impl Change {
 }
 
 impl Changes {
-    /// Allocated, peak and live.
+    fn by(change: impl Fn(Metric) -> Change) -> Self {
+        let [allocated, peak, live] = Metric::ALL.map(change);
+        Self {
+            allocated,
+            peak,
+            live,
+        }
+    }
+
+    /// One for each of [`Metric::ALL`].
     pub fn all(self) -> [Change; 3] {
         [self.allocated, self.peak, self.live]
+    }
+
+    /// The change in one metric.
+    pub fn of(self, metric: Metric) -> Change {
+        self.all()[metric as usize]
     }
 
     /// The size of the largest significant change, or 0.
@@ -132,6 +148,7 @@ impl Diff {
         let mut diff = Self {
             old: old.run.clone(),
             new: new.run.clone(),
+            leading: Metric::leading(&new.run, &new.sites),
             totals: judge::totals(profiles),
             rows: Vec::new(),
             tree: Vec::new(),
@@ -164,14 +181,14 @@ impl Diff {
         }
         let matching = Matching::new(&stacks, is_same_build, heaps.values());
         for (name, &sites) in &heaps {
-            let judge = Judge::new(profiles, sites, heaps.len());
-            let rows = matching.changed_rows(sites, &judge).into_iter();
+            let judge = Judge::new(profiles, sites, diff.leading, heaps.len());
+            let rows = matching.changed_rows(&judge).into_iter();
             diff.rows.extend(rows.map(|row| DiffRow {
                 heap: name.cloned(),
                 ..row
             }));
             if name.is_none() {
-                diff.tree = matching.tree(sites, &judge);
+                diff.tree = matching.tree(&judge);
             }
         }
         diff.rows

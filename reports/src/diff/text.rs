@@ -1,14 +1,12 @@
 //! A diff as text.
 
-use super::{Change, Changes, Diff, DiffRow, Obstacle};
+use super::{Change, Diff, DiffRow, Obstacle};
 use crate::text::numbers::{bytes, estimate, time};
 use crate::text::page::{Fit, Ink, Page, TableRow};
-use crate::{Run, Style, Unit};
+use crate::{Metric, Run, Style, Unit};
 
 const SCREEN_COLUMNS: usize = 100;
 const SCREEN_ROWS: usize = 12;
-
-type Pick = fn(Changes) -> Change;
 
 const COLUMNS: [(Fit, Ink); 7] = [
     (Fit::Right, Ink::Plain),
@@ -44,35 +42,32 @@ impl Diff {
             ),
         );
         let at_exit = self.old.at_exit && self.new.at_exit;
-        let measures: [(&str, &str, Pick); 3] = [
-            ("allocated", "Allocated", |changes| changes.allocated),
-            ("peak", "At the peak", |changes| changes.peak),
-            if at_exit {
-                ("at exit", "Live at exit", |changes| changes.live)
-            } else {
-                ("live", "Live", |changes| changes.live)
-            },
-        ];
-        let totals = measures.map(|(name, _, pick)| total(name, pick(self.totals)));
+        let names = |metric: Metric| match metric {
+            Metric::Live if at_exit => ("at exit", "Live at exit"),
+            Metric::Live if !self.new.is_stretch => ("live", "Live"),
+            _ => (metric.label(&self.new), metric.title(&self.new)),
+        };
+        let metrics = self.leading.then_the_others();
+        let totals = metrics.map(|metric| total(names(metric).0, self.totals.of(metric)));
         let columns =
             [Fit::Left, Fit::Right, Fit::Left, Fit::Right, Fit::Right].map(|fit| (fit, Ink::Plain));
         page.table(2, &columns, totals.into());
 
-        for (_, title, pick) in measures {
+        for metric in metrics {
             let mut rows: Vec<_> = self
                 .rows
                 .iter()
-                .filter(|row| pick(row.changes).is_significant)
+                .filter(|row| row.changes.of(metric).is_significant)
                 .collect();
             if rows.is_empty() {
                 continue;
             }
-            rows.sort_by_key(|row| std::cmp::Reverse(pick(row.changes).bytes().abs()));
-            page.section(title);
+            rows.sort_by_key(|row| std::cmp::Reverse(row.changes.of(metric).bytes().abs()));
+            page.section(names(metric).1);
             let shown = rows
                 .iter()
                 .take(most_rows)
-                .map(|row| site(row, pick(row.changes), most_rows > SCREEN_ROWS));
+                .map(|row| site(row, row.changes.of(metric), most_rows > SCREEN_ROWS));
             page.table(2, &COLUMNS, shown.collect());
             if rows.len() > most_rows {
                 page.line(

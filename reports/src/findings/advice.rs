@@ -1,20 +1,46 @@
 //! What the figures of one call say should change.
 
-use super::Figures;
-use crate::{Function, Origin, Site};
+use super::{Figures, Finding, growth};
+use crate::{Function, Metric, Origin, Site, Stacks};
 
-/// A cause that the data shows.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Advice {
-    /// Most blocks were a `realloc` of a smaller one.
+/// What the data shows of a call, and what would help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Advice {
+    /// What the data shows.
+    pub cause: Cause,
+    /// What would help, where that is true of the call.
+    pub cure: Option<Cure>,
+}
+
+/// A pattern in the blocks of one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Most were a `realloc` of a smaller one.
     Regrown,
-    /// Most blocks were freed soon after they were allocated.
+    /// Likewise, inside a dependency.
+    RegrownInside,
+    /// Likewise, and what they grew to was held to the end.
+    NeverShrank,
+    /// Most were freed soon after they were allocated.
     ShortLived {
-        /// Their mean size.
-        mean_bytes: f64,
         /// The time within which most were freed.
         within_ns: u64,
     },
+}
+
+/// A change to the line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cure {
+    /// Size the buffer before it is filled.
+    Reserve,
+    /// The line does reserve, but a little at a time.
+    ReserveOnce,
+    /// Give back the room that is no longer used.
+    Shrink,
+    /// Keep one buffer for all the calls.
+    ReuseBuffer,
+    /// Make the call less often.
+    KeepOrBorrow,
 }
 
 /// Of the standard library's calls, only those named so fill a buffer that the caller could have
@@ -24,35 +50,102 @@ const FILLS: &[&str] = &[
     "grow", "realloc",
 ];
 
+/// How the standard library's calls start that make a buffer. A `Box` or an `Arc` is none.
+const BUFFERS: &[&str] = &[
+    "Vec",
+    "RawVec",
+    "String::",
+    "Hash",
+    "Path",
+    "OsS",
+    "BufReader::",
+    "BufWriter::",
+    "str::",
+    "slice::",
+    "fs::read",
+    "Read::",
+    "ToString::",
+    "ToOwned::",
+    "Iterator::collect",
+    "format!",
+    "vec!",
+];
+
 const MIN_SAMPLES: u64 = 4;
 const MIN_SHORT_LIVES: f64 = 100.0;
 const SHORT_LIFE_NS: u64 = 1_000_000;
 
 impl Advice {
-    pub(super) fn regrown(figures: &Figures, call: Option<&Function>) -> Option<Self> {
-        let can_reserve = call.is_none_or(|call| {
-            call.origin > Origin::Std || FILLS.iter().any(|verb| call.call.contains(verb))
-        });
-        let regrown = figures.regrown_blocks > 0.6 * figures.blocks;
-        (figures.samples >= MIN_SAMPLES && regrown && can_reserve).then_some(Self::Regrown)
+    /// For the finding's heaviest call.
+    pub(super) fn of(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Option<Self> {
+        let call = finding.call.as_ref();
+        let makes_call = |site: &&Site| {
+            stacks.callee(site.node).map(|callee| &callee.call) == call.map(|call| &call.call)
+        };
+        let sites: Vec<_> = finding
+            .row
+            .sites
+            .iter()
+            .copied()
+            .filter(makes_call)
+            .collect();
+        let figures = Figures::of(sites.iter().copied());
+        if figures.samples < MIN_SAMPLES {
+            return None;
+        }
+        // What a dependency does inside is not the reader's to change.
+        let is_foreign = |call: &Function| {
+            matches!(
+                call.origin,
+                Origin::Dependency | Origin::Executor | Origin::Derived
+            )
+        };
+        let is_inside = finding.inner.is_some() || call.is_some_and(is_foreign);
+        let (cause, cure) = if is_regrown(&figures, call) {
+            // A buffer that doubles allocates twice what it ends with.
+            let allocated = figures.bytes(Metric::Allocated).bytes;
+            let is_kept = growth::held_at_the_end(stacks.profile(), &sites) > allocated / 3;
+            let reserves = call.is_some_and(|call| call.call.contains("reserve"));
+            match (is_kept, is_inside) {
+                (true, _) => (Cause::NeverShrank, (!is_inside).then_some(Cure::Shrink)),
+                (false, true) => (Cause::RegrownInside, None),
+                (false, false) if reserves => (Cause::Regrown, Some(Cure::ReserveOnce)),
+                (false, false) => (Cause::Regrown, Some(Cure::Reserve)),
+            }
+        } else {
+            let is_buffer =
+                |call: &&Function| BUFFERS.iter().any(|start| call.call.starts_with(start));
+            let cure = match is_inside {
+                true => Some(Cure::KeepOrBorrow),
+                false => call.filter(is_buffer).map(|_| Cure::ReuseBuffer),
+            };
+            (short_lived(&figures)?, cure)
+        };
+        Some(Self { cause, cure })
     }
 
-    pub(super) fn short_lived(figures: &Figures) -> Option<Self> {
-        let mut freed = 0.0;
-        let (within_ns, _) = Site::LIFETIME_BOUNDS_NS
-            .into_iter()
-            .zip(figures.lifetimes)
-            .find(|(_, blocks)| {
-                freed += blocks;
-                freed >= 0.75 * figures.blocks
-            })?;
-        let mean_bytes = figures.allocated.bytes as f64 / figures.blocks;
-        (figures.samples >= MIN_SAMPLES
-            && figures.blocks >= MIN_SHORT_LIVES
-            && within_ns <= SHORT_LIFE_NS)
-            .then_some(Self::ShortLived {
-                mean_bytes,
-                within_ns,
-            })
+    /// Whether it bears on what a row holds, and not only on how often it allocates.
+    pub(super) fn is_about_capacity(&self) -> bool {
+        !matches!(self.cause, Cause::ShortLived { .. })
     }
+}
+
+fn is_regrown(figures: &Figures, call: Option<&Function>) -> bool {
+    let fills_a_buffer = call.is_none_or(|call| {
+        call.origin > Origin::Std || FILLS.iter().any(|verb| call.call.contains(verb))
+    });
+    fills_a_buffer && figures.regrown_blocks > 0.6 * figures.blocks.count
+}
+
+fn short_lived(figures: &Figures) -> Option<Cause> {
+    let mut freed = 0.0;
+    let (within_ns, _) = Site::LIFETIME_BOUNDS_NS
+        .into_iter()
+        .zip(figures.lifetimes)
+        .find(|(_, blocks)| {
+            freed += blocks;
+            freed >= 0.75 * figures.blocks.count
+        })?;
+    (figures.blocks.count >= MIN_SHORT_LIVES && within_ns <= SHORT_LIFE_NS)
+        .then_some(Cause::ShortLived { within_ns })
 }

@@ -1,6 +1,6 @@
 //! The sum of some sites.
 
-use crate::{Estimate, Site};
+use crate::{Blocks, Estimate, Metric, Site};
 
 /// How many coarse buckets a site has for sizes, and for lifetimes.
 const BUCKETS: usize = Site::SIZE_BOUNDS.len() + 1;
@@ -10,15 +10,12 @@ const BUCKETS: usize = Site::SIZE_BOUNDS.len() + 1;
 pub struct Figures {
     /// Sampled blocks.
     pub samples: u64,
-    /// Bytes allocated.
-    pub allocated: Estimate,
-    /// Bytes not yet freed.
-    pub live: Estimate,
-    /// Bytes held when the heap peaked.
-    pub peak: Estimate,
+    bytes: [Estimate; Metric::ALL.len()],
     /// Blocks allocated.
-    pub blocks: f64,
-    /// Those of them that came from a `realloc` to a larger size.
+    pub blocks: Blocks,
+    /// The size of the sampled blocks, if they all had one.
+    pub block_bytes: Option<u32>,
+    /// The blocks that came from a `realloc` to a larger size.
     pub regrown_blocks: f64,
     /// Blocks by [`Site::SIZE_BOUNDS`].
     pub sizes: [f64; BUCKETS],
@@ -31,11 +28,12 @@ impl Figures {
     pub fn of<'a>(sites: impl IntoIterator<Item = &'a Site>) -> Self {
         let mut sum = Self::default();
         for site in sites {
+            sum.block_bytes = site.common_size_with(sum.block_bytes, sum.samples);
             sum.samples = sum.samples.saturating_add(site.samples);
-            sum.allocated += site.allocated();
-            sum.live += site.live();
-            sum.peak += site.peak();
-            sum.blocks += site.allocated_count;
+            for metric in Metric::ALL {
+                sum.bytes[metric as usize] += metric.of(site);
+            }
+            sum.blocks += Metric::Allocated.blocks_of(site);
             sum.regrown_blocks += site.regrown_count;
             for (sums, counts) in [
                 (&mut sum.sizes, &site.sizes),
@@ -49,25 +47,8 @@ impl Figures {
         sum
     }
 
-    /// The bytes that one sample point stands for, on average over all that was allocated.
-    pub fn grain(&self) -> f64 {
-        self.allocated.variance / self.allocated.bytes.max(1) as f64
-    }
-}
-
-impl Site {
-    /// `allocated_bytes` with its variance.
-    pub fn allocated(&self) -> Estimate {
-        Estimate::new(self.allocated_bytes, self.allocated_bytes_variance)
-    }
-
-    /// `live_bytes` with its variance.
-    pub fn live(&self) -> Estimate {
-        Estimate::new(self.live_bytes, self.live_bytes_variance)
-    }
-
-    /// `peak_bytes` with its variance.
-    pub fn peak(&self) -> Estimate {
-        Estimate::new(self.peak_bytes, self.peak_bytes_variance)
+    /// The bytes by one metric.
+    pub fn bytes(&self, metric: Metric) -> Estimate {
+        self.bytes[metric as usize]
     }
 }

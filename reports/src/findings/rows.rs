@@ -35,14 +35,11 @@ impl<'a> Row<'a> {
     /// The rows of `sites`, in the order of their first sites. Each site is in one.
     pub fn group(stacks: &Stacks<'_>, sites: &'a [Site]) -> Vec<Self> {
         let mut groups: Vec<(u32, Vec<&Site>)> = Vec::new();
-        let mut indices = HashMap::new();
-        let names = FullNames::of(stacks, sites);
-        for site in sites {
+        for (site, index) in sites.iter().zip(Self::numbers(stacks, sites)) {
             let home = stacks.home(site.node);
-            let index = *indices.entry(key(stacks, &names, home)).or_insert_with(|| {
+            if index == groups.len() {
                 groups.push((home, Vec::new()));
-                groups.len() - 1
-            });
+            }
             let (named_by, members) = &mut groups[index];
             if fullness(stacks.function(home)) > fullness(stacks.function(*named_by)) {
                 *named_by = home;
@@ -57,16 +54,16 @@ impl<'a> Row<'a> {
         groups.into_iter().map(row).collect()
     }
 
-    /// Live bytes at each moment of the timeline. Empty if no site of the row ever held much.
-    pub fn series(&self) -> Vec<u64> {
-        let mut sums = Vec::<u64>::new();
-        for site in &self.sites {
-            sums.resize(sums.len().max(site.series.len()), 0);
-            for (sum, &bytes) in sums.iter_mut().zip(&site.series) {
-                *sum = sum.saturating_add(bytes);
-            }
-        }
-        sums
+    /// Where each site's row is in [`Self::group`].
+    pub(crate) fn numbers(stacks: &Stacks<'_>, sites: &[Site]) -> Vec<usize> {
+        let (mut numbers, names) = (HashMap::new(), FullNames::of(stacks, sites));
+        let number = |site: &Site| {
+            let next = numbers.len();
+            *numbers
+                .entry(key(stacks, &names, stacks.home(site.node)))
+                .or_insert(next)
+        };
+        sites.iter().map(number).collect()
     }
 }
 

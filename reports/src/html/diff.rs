@@ -8,7 +8,7 @@ use super::document::{DIFF_SCRIPTS, Document};
 use super::paths::owner;
 use crate::diff::text;
 use crate::text::headline;
-use crate::{Change, Changes, Diff, DiffRow, Style, printable};
+use crate::{Change, Changes, Diff, DiffRow, Metric, Style, printable};
 
 /// The flame graph leaves out a function with a smaller share than this by every measure.
 const MIN_SHARE: f64 = 1e-4;
@@ -25,6 +25,7 @@ impl Diff {
         let data = json!({
             "old": about(&self.old),
             "new": about(&self.new),
+            "leading": self.leading.key(),
             "totals": by_measure(self.totals, total),
             "notes": self.notes(),
             "are_sites_matched": self.obstacle.is_none(),
@@ -85,18 +86,20 @@ fn row(row: &DiffRow) -> Value {
 
 /// `Changes` in `page/scripts/diff.js`. `word` gives a change, what to say beside it, and its ends.
 fn by_measure(changes: Changes, word: fn(Change) -> [String; 3]) -> Value {
-    let [allocated, peak, live] = changes.all().map(|change| {
+    let entry = |metric: Metric| {
+        let change = changes.of(metric);
         let [by, beside, span] = word(change);
-        json!({
+        let words = json!({
             "old": change.old.bytes,
             "new": change.new.bytes,
             "is_significant": change.is_significant,
             "by": by,
             "beside": beside,
             "span": span,
-        })
-    });
-    json!({ "allocated": allocated, "peak": peak, "live": live })
+        });
+        (metric.key(), words)
+    };
+    Metric::ALL.into_iter().map(entry).collect()
 }
 
 fn total(change: Change) -> [String; 3] {

@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Sites;
-use crate::text::numbers::{
-    blocks, bytes, error, estimate, estimate_with_error, percent, rough, time,
+use crate::text::numbers::{blocks, bytes, error, estimate, estimate_with_error, rough};
+use crate::text::{SCREEN_ROWS, headline, notes, phases, remarks, rows};
+use crate::{
+    Distribution, Figures, Finding, Findings, Metric, Profile, Section, Stacks, Topic, Unit,
+    printable,
 };
-use crate::text::{SCREEN_ROWS, headline, notes, phases, rows};
-use crate::{Distribution, Figures, Finding, Findings, Profile, Stacks, Unit, printable};
 
 /// `Overview` in `page/scripts/data.js`.
 #[derive(Serialize)]
@@ -24,7 +25,10 @@ impl Overview {
             "about": printable(&headline::about(&profile.run).join(", ")),
             "totals": totals(profile, &findings.whole),
             "caveats": caveats,
-            "findings": lists(&findings, sites),
+            "findings": lists(stacks, &findings, sites),
+            "leading": Metric::leading(&profile.run, &profile.sites).key(),
+            "measures": Metric::ALL.map(|metric| json!([metric.key(), capitalized(metric.label(&profile.run))])),
+            "phase_headings": phases::headings(profile).map(capitalized),
             "phases": phase_rows(profile),
             "heaps": heap_rows(profile, &findings),
             "sizes": percentiles(Unit::Bytes, &profile.sizes),
@@ -34,61 +38,71 @@ impl Overview {
     }
 }
 
+/// A word as a heading. A percentile's name stays as it is.
+fn capitalized(word: &str) -> String {
+    match word.ends_with(char::is_numeric) {
+        true => word.to_owned(),
+        false => word[..1].to_uppercase() + &word[1..],
+    }
+}
+
 fn totals(profile: &Profile, whole: &Figures) -> Vec<Value> {
-    let (run, totals) = (&profile.run, profile.totals);
-    let total = |label, value, note: Option<String>| json!({ "label": label, "value": bytes(value), "note": note });
-    let count = (whole.samples > 0 && !run.paused && !run.out_of_memory)
-        .then(|| format!("in {}", blocks(whole.blocks, whole.allocated)));
-    let peak_at = (run.peak_at_ns > 0).then(|| format!("at {}", time(run.peak_at_ns)));
-    let live = if run.at_exit { "At exit" } else { "Live" };
-    let mut list = vec![
-        total("Allocated", totals.allocated_bytes, count),
-        total("Peak", totals.peak_bytes, peak_at),
-        total(live, totals.live_bytes, None),
-    ];
+    let run = &profile.run;
+    let total = |label: &str, value, note: Option<String>| json!({ "label": label, "value": bytes(value), "note": note });
+    let counted = |metric: Metric| {
+        let label = capitalized(headline::label(metric, run));
+        total(
+            &label,
+            metric.total(profile.totals),
+            headline::note(metric, run, whole),
+        )
+    };
+    let mut list = Vec::from(
+        Metric::leading(run, &profile.sites)
+            .then_the_others()
+            .map(counted),
+    );
     list.extend(run.peak_rss_bytes.map(|rss| total("Peak RSS", rss, None)));
     let rss = run.rss_bytes.filter(|_| !run.at_exit);
     list.extend(rss.map(|rss| total("RSS", rss, None)));
     list
 }
 
-fn lists(findings: &Findings<'_>, sites: &Sites<'_>) -> Value {
-    let item = |finding: &Finding<'_>, amount: Option<String>, advice: Option<String>| {
+fn lists(stacks: &Stacks<'_>, findings: &Findings<'_>, sites: &Sites<'_>) -> Value {
+    let item = |finding: &Finding<'_>, counts_blocks: bool| {
+        let shape = finding.growth.as_ref().map(|growth| growth.shape);
+        let remarks = remarks::under(stacks, finding, counts_blocks);
+        let (name, location) = rows::name_and_location(stacks, finding.row.home);
         json!({
             "row": sites.index_of(&finding.row),
+            "measure": finding.metric.key(),
+            "name": printable(&name),
+            "location": printable(&location),
             "bytes": estimate(finding.bytes),
             "error": error(finding.bytes),
-            "amount": amount,
+            "amount": shape.is_none().then(|| remarks::amount(finding, &findings.whole, counts_blocks)),
+            "shape": shape,
             "call": finding.call.as_ref().map(|call| printable(&call.call)),
             "inner": finding.inner.as_ref().map(|inner| printable(&inner.name)),
-            "advice": advice,
+            "remarks": remarks.iter().map(|remark| printable(remark)).collect::<Vec<_>>(),
         })
     };
-    let growing = findings.growing.iter().map(|(finding, growth)| {
-        let remark = growth.freed_at_end.then_some("freed only as the run ended");
-        let mut item = item(finding, None, remark.map(str::to_owned));
-        item["shape"] = json!(growth.shape);
-        item
-    });
-    let shares = |list: &[Finding<'_>], whole| -> Value {
-        let share = |finding: &Finding<'_>| Some(percent(finding.bytes.share_of(whole)));
-        (list.iter().map(|it| item(it, share(it), rows::advice(it)))).collect()
+    let list = |section: &Section<'_>| {
+        let items = section
+            .findings
+            .iter()
+            .map(|finding| item(finding, section.topic == Topic::Churn));
+        json!({
+            "topic": section.topic.key(),
+            "title": section.topic.title(&stacks.profile().run),
+            "items": items.collect::<Value>(),
+        })
     };
-    let live = if findings.is_live_news {
-        &findings.live[..]
-    } else {
-        &[]
-    };
-    let churn = findings.churn.iter().map(|finding| {
-        let count = blocks(finding.row.figures.blocks, finding.bytes);
-        item(finding, Some(count), rows::advice(finding))
-    });
-    json!({
-        "growing": growing.collect::<Value>(),
-        "peak": shares(&findings.at_peak, findings.whole.peak),
-        "live": shares(live, findings.whole.live),
-        "churn": churn.collect::<Value>(),
-    })
+    let shown = findings
+        .sections
+        .iter()
+        .filter(|section| section.is_news && !section.findings.is_empty());
+    shown.map(list).collect()
 }
 
 fn phase_rows(profile: &Profile) -> Value {
@@ -107,10 +121,10 @@ fn phase_rows(profile: &Profile) -> Value {
 fn heap_rows(profile: &Profile, findings: &Findings<'_>) -> Value {
     let row = |name: &str, whole: &Figures| {
         let cells = [
-            estimate_with_error(whole.allocated),
-            blocks(whole.blocks, whole.allocated),
-            estimate_with_error(whole.peak),
-            estimate_with_error(whole.live),
+            estimate_with_error(whole.bytes(Metric::Allocated)),
+            blocks(whole.blocks),
+            estimate_with_error(whole.bytes(Metric::Peak)),
+            estimate_with_error(whole.bytes(Metric::Live)),
         ];
         json!({ "name": printable(name), "cells": cells })
     };

@@ -8,7 +8,10 @@ use serde::Serialize;
 use super::paths::{Ends, Paths, Reader};
 use super::strings::Strings;
 use crate::text::rows::name_and_location;
-use crate::{Estimate, Moment, Row, Site, Stacks};
+use crate::{Metric, Moment, Profile, Row, Site, Stacks};
+
+/// The timeline has so many series, those that held the most.
+const MAX_SERIES: usize = 1536;
 
 /// The parts of `Report` in `page/scripts/data.js` that have these names.
 #[derive(Serialize)]
@@ -39,9 +42,8 @@ struct Columns<'a> {
     leaf: Vec<u32>,
     call: Vec<Option<u32>>,
     samples: Vec<u64>,
-    allocated: Amounts,
-    peak: Amounts,
-    live: Amounts,
+    #[serde(flatten)]
+    by_metric: BTreeMap<&'static str, Amounts>,
     sizes: Vec<&'a [f32]>,
     lifetimes: Vec<&'a [f32]>,
 }
@@ -51,6 +53,7 @@ struct Amounts {
     bytes: Vec<u64>,
     variance: Vec<f64>,
     blocks: Vec<f64>,
+    blocks_variance: Vec<f32>,
 }
 
 #[derive(Serialize)]
@@ -75,6 +78,9 @@ impl<'a> Sites<'a> {
         let profile = stacks.profile();
         let mut reader = Reader::new(stacks, paths, strings);
         let (mut rows, mut sites, mut series) = (Rows::default(), Columns::default(), Vec::new());
+        sites.by_metric = Metric::ALL
+            .map(|metric| (metric.key(), Amounts::default()))
+            .into();
         let heaps = iter::once(&profile.sites).chain(profile.heaps.iter().map(|heap| &heap.sites));
         for (heap, sites_of_heap) in (0..).zip(heaps) {
             for row in Row::group(stacks, sites_of_heap) {
@@ -88,9 +94,13 @@ impl<'a> Sites<'a> {
                     let call = stacks.callee(site.node).map(|it| strings.index(&it.call));
                     sites.push(site, index, reader.ends(site.node, strings), call);
                 }
-                series.extend(Series::of(&row, index));
+                series.extend(Series::of(profile, &row, index));
+                if series.len() >= 2 * MAX_SERIES {
+                    keep_largest(&mut series);
+                }
             }
         }
+        keep_largest(&mut series);
         Self {
             rows,
             sites,
@@ -105,7 +115,7 @@ impl<'a> Sites<'a> {
         }
     }
 
-    /// Where a row of the global heap is among the page's.
+    /// Where a row of the global heap is among the page's, unless it is only a common caller.
     pub(super) fn index_of(&self, row: &Row<'_>) -> Option<usize> {
         self.rows.home.iter().position(|&home| home == row.home)
     }
@@ -119,36 +129,50 @@ impl<'a> Columns<'a> {
         self.leaf.push(ends.leaf);
         self.call.push(call);
         self.samples.push(site.samples);
-        self.allocated.push(site.allocated(), site.allocated_count);
-        self.peak.push(site.peak(), site.peak_count);
-        self.live.push(site.live(), site.live_count);
+        for metric in Metric::ALL {
+            self.by_metric
+                .entry(metric.key())
+                .or_default()
+                .push(metric, site);
+        }
         self.sizes.push(&site.sizes);
         self.lifetimes.push(&site.lifetimes);
     }
 }
 
 impl Amounts {
-    fn push(&mut self, estimate: Estimate, blocks: f64) {
-        self.bytes.push(estimate.bytes);
-        self.variance.push(estimate.variance);
-        self.blocks.push(blocks);
+    fn push(&mut self, metric: Metric, site: &Site) {
+        let (bytes, blocks) = (metric.of(site), metric.blocks_of(site));
+        self.bytes.push(bytes.bytes);
+        self.variance.push(bytes.variance);
+        self.blocks.push(blocks.count);
+        self.blocks_variance.push(blocks.variance as f32);
     }
 }
 
 impl Series {
-    fn of(row: &Row<'_>, index: u32) -> impl Iterator<Item = Self> {
-        let mut by_phase = BTreeMap::<_, BTreeMap<usize, u64>>::new();
-        for site in &row.sites {
-            for (moment, &bytes) in site.series.iter().enumerate().filter(|it| *it.1 > 0) {
-                let held = by_phase.entry(site.phase).or_default();
-                let sum = held.entry(moment).or_default();
-                *sum = sum.saturating_add(bytes);
-            }
+    fn of(profile: &Profile, row: &Row<'_>, index: u32) -> impl Iterator<Item = Self> {
+        let mut by_phase = BTreeMap::<_, Vec<_>>::new();
+        for &site in row.sites.iter().filter(|site| site.has_history()) {
+            by_phase.entry(site.phase).or_default().push(site);
         }
-        by_phase.into_iter().map(move |(phase, held)| Self {
-            row: index,
-            phase,
-            held,
-        })
+        let series = by_phase.into_iter().map(move |(phase, sites)| {
+            let held = crate::Timeline::shown(profile, &sites)
+                .into_iter()
+                .enumerate();
+            Self {
+                row: index,
+                phase,
+                held: held.filter(|&(_, bytes)| bytes > 0).collect(),
+            }
+        });
+        series.filter(|series| !series.held.is_empty())
+    }
+}
+
+fn keep_largest(series: &mut Vec<Series>) {
+    if series.len() > MAX_SERIES {
+        series.sort_by_cached_key(|series| std::cmp::Reverse(series.held.values().max().copied()));
+        series.truncate(MAX_SERIES);
     }
 }

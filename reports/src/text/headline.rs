@@ -2,7 +2,7 @@
 
 use super::numbers::{blocks, bytes, sparkline, time};
 use super::page::{Ink, Page};
-use crate::{Figures, Profile, Run};
+use crate::{Figures, Metric, Profile, Run};
 
 const TIMELINE_COLUMNS: usize = 40;
 
@@ -13,32 +13,46 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
         format!("heapsift: {}", about(run).join(", ")).trim_end(),
     );
 
-    let mut allocated = format!("allocated {}", bytes(totals.allocated_bytes));
-    if whole.samples > 0 && !run.paused && !run.out_of_memory {
-        allocated += &format!(" in {}", blocks(whole.blocks, whole.allocated));
-    }
-    let mut peak = format!("peak {}", bytes(totals.peak_bytes));
-    if run.peak_at_ns > 0 {
-        peak += &format!(" at {}", time(run.peak_at_ns));
-    }
-    let when = if run.at_exit { "at exit" } else { "live now" };
-    page.line(
-        Ink::Plain,
-        &format!(
-            "  {allocated}   {peak}   {when} {}",
-            bytes(totals.live_bytes)
-        ),
-    );
+    let total = |metric: Metric| {
+        let figure = format!("{} {}", label(metric, run), bytes(metric.total(totals)));
+        note(metric, run, whole).map_or(figure.clone(), |note| format!("{figure} {note}"))
+    };
+    let metrics = Metric::leading(run, &profile.sites).then_the_others();
+    page.line(Ink::Plain, &format!("  {}", metrics.map(total).join("   ")));
 
     let rss = |label, rss: Option<u64>| rss.map(|rss| format!("{label} {}", bytes(rss)));
+    let heap = if run.is_stretch {
+        "heap gained"
+    } else {
+        "live heap"
+    };
     let memory = [
-        live_heap(profile).map(|bars| format!("live heap {bars}")),
+        live_heap(profile).map(|bars| format!("{heap} {bars}")),
         rss("peak RSS", run.peak_rss_bytes),
         rss("RSS now", run.rss_bytes.filter(|_| !run.at_exit)),
     ];
     let memory: Vec<_> = memory.into_iter().flatten().collect();
     if !memory.is_empty() {
         page.line(Ink::Plain, &format!("  {}", memory.join("   ")));
+    }
+}
+
+/// What stands before a counted total.
+pub(crate) fn label(metric: Metric, run: &Run) -> &'static str {
+    match metric {
+        Metric::Live if !run.is_stretch && run.at_exit => "at exit",
+        Metric::Live if !run.is_stretch => "live now",
+        _ => metric.label(run),
+    }
+}
+
+/// What stands after it.
+pub(crate) fn note(metric: Metric, run: &Run, whole: &Figures) -> Option<String> {
+    match metric {
+        Metric::Allocated => (whole.samples > 0 && !run.paused && !run.out_of_memory)
+            .then(|| format!("in {}", blocks(whole.blocks))),
+        Metric::Peak => (run.peak_at_ns > 0).then(|| format!("at {}", time(run.peak_at_ns))),
+        Metric::Live => None,
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod notes;
 pub(crate) mod numbers;
 pub(crate) mod page;
 pub(crate) mod phases;
+pub(crate) mod remarks;
 pub(crate) mod rows;
 mod tree;
 
@@ -13,7 +14,7 @@ use page::{Ink, Page};
 use rows::Sections;
 
 use crate::tree::Frames;
-use crate::{Cutoff, Findings, Profile, Stacks, printable};
+use crate::{Cutoff, Findings, Metric, Profile, Stacks, printable};
 
 const SCREEN_LINES: usize = 60;
 const SCREEN_COLUMNS: usize = 100;
@@ -78,6 +79,7 @@ impl Profile {
                     &mut page,
                     stacks,
                     Frames::Outline,
+                    Metric::leading(&self.run, &self.sites),
                     Cutoff {
                         rows: room.min(SCREEN_TREE.rows),
                         ..SCREEN_TREE
@@ -124,7 +126,17 @@ pub(crate) fn full(profile: &Profile) -> String {
         },
         usize::MAX,
     );
-    tree::write(&mut page, stacks, Frames::Shown, FULL_TREE);
+    let leading = Metric::leading(&profile.run, &profile.sites);
+    tree::write(&mut page, stacks, Frames::Shown, leading, FULL_TREE);
+    if leading != Metric::Allocated {
+        tree::write(
+            &mut page,
+            stacks,
+            Frames::Shown,
+            Metric::Allocated,
+            FULL_TREE,
+        );
+    }
     page.append(after);
     page.finish()
 }

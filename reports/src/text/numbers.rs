@@ -1,6 +1,6 @@
 //! Figures as the report words them.
 
-use crate::{Estimate, Unit};
+use crate::{Blocks, Estimate, Unit};
 
 /// A smaller relative error goes unmentioned.
 const NOTABLE_ERROR: f64 = 0.05;
@@ -35,9 +35,22 @@ pub(crate) fn estimate(estimate: Estimate) -> String {
     Unit::Bytes.format_to(estimate.bytes as f64, digits)
 }
 
+/// A size with all its digits.
+pub(crate) fn exact_bytes(bytes: u64) -> String {
+    let mut units = [(1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")].into_iter();
+    let (size, name) = units
+        .find(|&(size, _)| bytes >= size && bytes.is_multiple_of(size))
+        .unwrap_or((1, "B"));
+    format!("{} {name}", bytes / size)
+}
+
 /// Such as `±7%`, or nothing.
 pub(crate) fn error(estimate: Estimate) -> String {
-    match estimate.relative_error() {
+    plus_or_minus(estimate.relative_error())
+}
+
+fn plus_or_minus(relative_error: f64) -> String {
+    match relative_error {
         // ±150% would seem to reach below zero.
         1.0.. => "rough".to_owned(),
         error if error > NOTABLE_ERROR => format!("±{:.0}%", error * 100.0),
@@ -51,16 +64,19 @@ pub(crate) fn estimate_with_error(figure: Estimate) -> String {
         .to_owned()
 }
 
-/// The `count` blocks that hold `bytes`, and so are exact if those are.
-pub(crate) fn blocks(count: f64, bytes: Estimate) -> String {
-    let (about, digits) = if bytes.variance > 0.0 {
+/// Such as `24 blocks`, or `~530 k blocks ±11%`.
+pub(crate) fn blocks(blocks: Blocks) -> String {
+    let (about, digits) = if blocks.variance > 0.0 {
         ("~", 2)
     } else {
         ("", 3)
     };
-    let count = Unit::Count.format_to(count, digits);
+    let count = Unit::Count.format_to(blocks.count, digits);
     let plural = if count == "1" { "" } else { "s" };
-    format!("{about}{count} block{plural}")
+    let error = plus_or_minus(blocks.relative_error());
+    format!("{about}{count} block{plural} {error}")
+        .trim_end()
+        .to_owned()
 }
 
 pub(crate) fn percent(share: f64) -> String {

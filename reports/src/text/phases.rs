@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::numbers::{estimate_with_error, rough, time};
 use super::page::{Fit, Ink, Page, TableRow};
-use crate::{Estimate, Phase, Profile, Unit};
+use crate::{Estimate, Metric, Phase, Profile, Unit};
 
 /// Deeper phases are indented no further.
 const MAX_DEPTH: usize = 16;
@@ -12,8 +12,8 @@ const MAX_DEPTH: usize = 16;
 /// What was allocated in a phase and those within it.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Sums {
-    allocated: Estimate,
-    live: Estimate,
+    /// By the metrics of [`columns`].
+    bytes: [Estimate; 2],
     /// The longest total time among them.
     longest_ns: u64,
 }
@@ -24,24 +24,23 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
     if phases.is_empty() {
         return;
     }
-    let sums = sums(profile);
+    let (sums, [leading, _]) = (sums(profile), columns(profile));
     // A parent weighs at least as much as its children and comes before them, so it is never cut
     // while one of them stays.
     let share = |part: u64, whole: u64| (part as f64 / whole.max(1) as f64 * 1e9) as u64;
     let mut chosen: Vec<usize> = (0..phases.len()).collect();
     chosen.sort_by_key(|&index| {
-        let Sums {
-            allocated,
-            longest_ns,
-            ..
-        } = sums[index];
+        let Sums { bytes, longest_ns } = sums[index];
         Reverse(
-            share(allocated.bytes, profile.totals.allocated_bytes)
+            share(bytes[0].bytes, leading.total(profile.totals))
                 .max(share(longest_ns, profile.run.duration_ns)),
         )
     });
     chosen.truncate(limit);
     chosen.sort_unstable();
+    if leading == Metric::Live {
+        chosen.sort_by_key(|&index| Reverse(sums[index].bytes[0].bytes));
+    }
 
     let mut children = vec![Vec::new(); phases.len()];
     let mut pending = Vec::new();
@@ -51,17 +50,8 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
             None => pending.push((index, 1)),
         }
     }
-    let header = [
-        "Phases",
-        "runs",
-        "total",
-        "exclusive",
-        "p50",
-        "p99",
-        "allocated",
-        "live",
-    ];
-    let mut rows = vec![TableRow::from(header.map(str::to_owned))];
+    let mut rows = vec![TableRow::from(headings(profile).map(str::to_owned))];
+    rows[0].cells.insert(0, "Phases".to_owned());
     while let Some((index, depth)) = pending.pop() {
         let mut row = TableRow::from(figures(&phases[index], sums[index]));
         row.cells
@@ -87,10 +77,12 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
 
 pub(crate) fn sums(profile: &Profile) -> Vec<Sums> {
     let mut sums = vec![Sums::default(); profile.phases.len()];
+    let metrics = columns(profile);
     for site in &profile.sites {
         if let Some(phase) = site.phase {
-            sums[phase as usize].allocated += site.allocated();
-            sums[phase as usize].live += site.live();
+            for (sum, metric) in sums[phase as usize].bytes.iter_mut().zip(metrics) {
+                *sum += metric.of(site);
+            }
         }
     }
     for (index, phase) in profile.phases.iter().enumerate().rev() {
@@ -98,15 +90,30 @@ pub(crate) fn sums(profile: &Profile) -> Vec<Sums> {
         if let Some(parent) = phase.parent {
             let inner = sums[index];
             let outer = &mut sums[parent as usize];
-            outer.allocated += inner.allocated;
-            outer.live += inner.live;
+            outer
+                .bytes
+                .iter_mut()
+                .zip(inner.bytes)
+                .for_each(|(outer, inner)| *outer += inner);
             outer.longest_ns = outer.longest_ns.max(inner.longest_ns);
         }
     }
     sums
 }
 
-/// Runs, total and exclusive time, p50, p99, and bytes allocated and live.
+/// The metrics that the table has, the leading one first.
+fn columns(profile: &Profile) -> [Metric; 2] {
+    let [first, _, last] = Metric::leading(&profile.run, &profile.sites).then_the_others();
+    [first, last]
+}
+
+/// What stands above [`figures`].
+pub(crate) fn headings(profile: &Profile) -> [&'static str; 7] {
+    let [first, second] = columns(profile).map(|metric| metric.label(&profile.run));
+    ["runs", "total", "exclusive", "p50", "p99", first, second]
+}
+
+/// One phase's cells.
 pub(crate) fn figures(phase: &Phase, sums: Sums) -> [String; 7] {
     let durations = (phase.count > 1).then(|| phase.durations.histogram());
     let percentile = |percent| {
@@ -128,7 +135,7 @@ pub(crate) fn figures(phase: &Phase, sums: Sums) -> [String; 7] {
         time(phase.exclusive_ns),
         percentile(50.0),
         percentile(99.0),
-        estimate_with_error(sums.allocated),
-        estimate_with_error(sums.live),
+        estimate_with_error(sums.bytes[0]),
+        estimate_with_error(sums.bytes[1]),
     ]
 }

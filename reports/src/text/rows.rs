@@ -3,13 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::histograms;
-use super::numbers::{
-    blocks, error, estimate, estimate_with_error, percent, rough, sparkline, time,
-};
+use super::numbers::{blocks, error, estimate, estimate_with_error, percent};
 use super::page::{Fit, Ink, Page, TableRow};
+use super::{histograms, remarks};
 use crate::findings::ADDRESSES_OF_A_ROW;
-use crate::{Advice, Estimate, Finding, Findings, Growth, Origin, Place, Profile, Stacks, Unit};
+use crate::{Figures, Finding, Findings, Growth, Metric, Origin, Place, Stacks, Topic};
 
 /// Under each row of the full report: so many call paths, each followed outwards for so many frames.
 const PATHS: usize = 3;
@@ -39,68 +37,34 @@ const LOCATION: usize = 4;
 struct Entry<'f> {
     finding: &'f Finding<'f>,
     amount: String,
-    remark: Option<String>,
-}
-
-impl<'f> Entry<'f> {
-    fn shares(findings: &'f [Finding<'f>], whole: Estimate) -> impl Iterator<Item = Self> {
-        findings.iter().map(move |finding| Self {
-            finding,
-            amount: percent(finding.bytes.share_of(whole)),
-            remark: advice(finding),
-        })
-    }
+    remarks: Vec<String>,
 }
 
 impl Sections<'_> {
     pub(super) fn global_heap(&self, page: &mut Page) {
-        let findings = self.findings;
-        let growing = findings.growing.iter().map(|(finding, growth)| Entry {
-            finding,
-            amount: sparkline(&growth.shape.map(|bytes| bytes as f64), '▁'),
-            remark: Some(growth_remark(self.stacks.profile(), finding, growth)),
-        });
-        if findings.growing.is_empty() && Growth::can_show_in(self.stacks.profile()) {
-            page.line(
-                Ink::Plain,
-                "  no line's live memory rose all through the run",
-            );
+        let (profile, findings) = (self.stacks.profile(), self.findings);
+        if findings.of(Topic::Growing).is_empty() && Growth::can_show_in(profile) {
+            page.line(Ink::Plain, "  no line's live memory kept growing");
         }
-        self.section(page, "Kept growing", growing);
-        self.section(
-            page,
-            "At the peak",
-            Entry::shares(&findings.at_peak, findings.whole.peak),
-        );
-        let churn = findings.churn.iter().map(|finding| Entry {
-            finding,
-            amount: blocks(finding.row.figures.blocks, finding.bytes),
-            remark: advice(finding).or_else(|| {
-                let mean = finding.bytes.bytes as f64 / finding.row.figures.blocks;
-                let size = finding.inner.is_none().then(|| rough(Unit::Bytes, mean))?;
-                Some(format!("about {size} each"))
-            }),
-        });
-        self.section(page, "Churn", churn);
-
-        if self.in_full || findings.is_live_news {
-            let title = if self.stacks.profile().run.at_exit {
-                "Live at exit"
-            } else {
-                "Live now"
-            };
-            self.section(
-                page,
-                title,
-                Entry::shares(&findings.live, findings.whole.live),
-            );
+        for section in findings
+            .sections
+            .iter()
+            .filter(|section| section.is_news || self.in_full)
+        {
+            let counts_blocks = section.topic == Topic::Churn;
+            let entries =
+                self.entries(&section.findings, self.rows, &findings.whole, counts_blocks);
+            if !entries.is_empty() {
+                page.section(section.topic.title(&profile.run));
+                self.table(page, 2, entries);
+            }
         }
     }
 
     pub(super) fn named_heaps(&self, page: &mut Page) {
         let heaps = self.stacks.profile().heaps.iter().zip(&self.findings.heaps);
         let mut heaps: Vec<_> = heaps.filter(|(heap, _)| !heap.sites.is_empty()).collect();
-        heaps.sort_by_key(|(_, (whole, _))| Reverse(whole.allocated.bytes));
+        heaps.sort_by_key(|(_, (whole, _))| Reverse(whole.bytes(Metric::Allocated).bytes));
         let (shown, rows) = match self.in_full {
             true => (heaps.len(), self.rows),
             false => (
@@ -111,38 +75,46 @@ impl Sections<'_> {
         if shown > 0 {
             page.section("Named heaps");
         }
+        let run = &self.stacks.profile().run;
         for (heap, (whole, findings)) in &heaps[..shown] {
-            let figures = format!(
-                "allocated {} in {}   peak {}   live {}",
-                estimate_with_error(whole.allocated),
-                blocks(whole.blocks, whole.allocated),
-                estimate_with_error(whole.peak),
-                estimate_with_error(whole.live),
-            );
+            let figure = |metric: Metric| {
+                let figure = format!(
+                    "{} {}",
+                    metric.label(run),
+                    estimate_with_error(whole.bytes(metric))
+                );
+                match metric {
+                    Metric::Allocated => format!("{figure} in {}", blocks(whole.blocks)),
+                    _ => figure,
+                }
+            };
+            let metrics = Metric::leading(run, &heap.sites).then_the_others();
+            let figures = metrics.map(figure).join("   ");
             page.table(
                 2,
                 &[(Fit::KeepStart, Ink::Title), (Fit::Left, Ink::Plain)],
                 vec![[heap.name.clone(), figures].into()],
             );
-            self.table(
-                page,
-                4,
-                Entry::shares(findings, whole.allocated)
-                    .take(rows)
-                    .collect(),
-            );
+            self.table(page, 4, self.entries(findings, rows, whole, false));
         }
         if shown < heaps.len() {
             page.line(Ink::Faint, &format!("  and {} more", heaps.len() - shown));
         }
     }
 
-    fn section<'f>(&self, page: &mut Page, title: &str, entries: impl Iterator<Item = Entry<'f>>) {
-        let entries: Vec<_> = entries.take(self.rows).collect();
-        if !entries.is_empty() {
-            page.section(title);
-            self.table(page, 2, entries);
-        }
+    fn entries<'f>(
+        &self,
+        findings: &'f [Finding<'f>],
+        rows: usize,
+        whole: &Figures,
+        counts_blocks: bool,
+    ) -> Vec<Entry<'f>> {
+        let entry = |finding| Entry {
+            finding,
+            amount: remarks::amount(finding, whole, counts_blocks),
+            remarks: remarks::under(self.stacks, finding, counts_blocks),
+        };
+        findings.iter().take(rows).map(entry).collect()
     }
 
     /// Where room is short, the modules in names and the versions in paths go first.
@@ -181,7 +153,7 @@ impl Sections<'_> {
         Entry {
             finding,
             amount,
-            remark,
+            remarks,
         }: Entry<'_>,
     ) -> TableRow {
         let (name, location) = name_and_location(self.stacks, finding.row.home);
@@ -198,7 +170,8 @@ impl Sections<'_> {
             location,
             call,
         ]);
-        row.below.extend(remark.map(|remark| (Ink::Advice, remark)));
+        row.below
+            .extend(remarks.into_iter().map(|remark| (Ink::Advice, remark)));
         if self.in_full || row.below.is_empty() {
             row.below.extend(
                 finding
@@ -221,9 +194,8 @@ impl Sections<'_> {
     /// The row's heaviest call paths, innermost frame first.
     fn paths(&self, finding: &Finding<'_>) -> Vec<String> {
         let mut by_home = BTreeMap::new();
-        for site in &finding.row.sites {
-            *by_home.entry(self.stacks.home(site.node)).or_insert(0.0) +=
-                finding.measure.of(site) as f64;
+        for &(site, bytes) in &finding.parts {
+            *by_home.entry(self.stacks.home(site.node)).or_insert(0.0) += bytes as f64;
         }
         let total: f64 = by_home.values().sum();
         let mut homes: Vec<(u32, f64)> = by_home
@@ -268,16 +240,6 @@ impl Sections<'_> {
     }
 }
 
-fn growth_remark(profile: &Profile, finding: &Finding<'_>, growth: &Growth) -> String {
-    let seconds = profile.timeline[growth.top].at_ns.max(1) as f64 / 1e9;
-    let rate = rough(Unit::Bytes, finding.bytes.bytes as f64 / seconds);
-    let fate = match growth.freed_at_end {
-        true => "freed only as the run ended",
-        false => "still held: by a collection, or an Rc cycle?",
-    };
-    format!("about {rate} a second, {fate}")
-}
-
 /// The two columns that say where a row is. An address has its callers' in place of a file.
 pub(crate) fn name_and_location(stacks: &Stacks<'_>, home: u32) -> (String, String) {
     let place = stacks.place(home);
@@ -295,38 +257,4 @@ pub(crate) fn name_and_location(stacks: &Stacks<'_>, home: u32) -> (String, Stri
         location = callers.join(" ");
     }
     (place.function.name, location)
-}
-
-pub(crate) fn advice(finding: &Finding<'_>) -> Option<String> {
-    // What a dependency does inside is not the reader's to change.
-    let is_foreign = |origin| {
-        matches!(
-            origin,
-            Origin::Dependency | Origin::Executor | Origin::Derived
-        )
-    };
-    let inside = finding.inner.is_some()
-        || finding
-            .call
-            .as_ref()
-            .is_some_and(|call| is_foreign(call.origin));
-    Some(match finding.advice? {
-        Advice::Regrown if inside => "regrown step by step inside that call".to_owned(),
-        Advice::Regrown => "regrown step by step: reserve its capacity".to_owned(),
-        Advice::ShortLived {
-            mean_bytes,
-            within_ns,
-        } => {
-            let size = rough(Unit::Bytes, mean_bytes);
-            let cure = if inside {
-                "keep the result, or borrow"
-            } else {
-                "reuse a buffer"
-            };
-            format!(
-                "about {size} each, freed within {}: {cure}",
-                time(within_ns)
-            )
-        }
-    })
 }

@@ -7,7 +7,7 @@ use std::iter;
 use super::numbers::{error, estimate, percent};
 use super::page::{Fit, Ink, Page, TableRow};
 use crate::tree::{Frames, ShownTree};
-use crate::{CallNode, Cutoff, Stacks};
+use crate::{CallNode, Cutoff, Metric, Stacks};
 
 /// The room for a branch and its names on one screen.
 const NAME_COLUMNS: usize = 76;
@@ -16,8 +16,14 @@ const MAX_INDENT: usize = 100;
 
 /// Writes at most `cutoff.rows` lines below the title. In outline, a chain of functions that each
 /// pass nearly all their bytes to the next shares one line.
-pub(super) fn write(page: &mut Page, stacks: &Stacks<'_>, frames: Frames, cutoff: Cutoff) {
-    let shown = ShownTree::new(stacks, frames);
+pub(super) fn write(
+    page: &mut Page,
+    stacks: &Stacks<'_>,
+    frames: Frames,
+    metric: Metric,
+    cutoff: Cutoff,
+) {
+    let shown = ShownTree::new(stacks, frames, metric);
     let chain = |first| -> Vec<_> {
         let next =
             |&node: &_| (frames == Frames::Outline).then(|| next_in_chain(first, node, cutoff))?;
@@ -66,7 +72,10 @@ pub(super) fn write(page: &mut Page, stacks: &Stacks<'_>, frames: Frames, cutoff
         }
     }
     if !rows.is_empty() {
-        page.section("Call tree (bytes allocated)");
+        page.section(&format!(
+            "Call tree (bytes {})",
+            metric.label(&stacks.profile().run)
+        ));
         let columns = [
             (Fit::Right, Ink::Plain),
             (Fit::Left, Ink::Faint),

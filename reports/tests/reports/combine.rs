@@ -1,6 +1,6 @@
 //! `merge` and `since`.
 
-use heapsift_reports::{Figures, Merger, Profile, Site, Totals};
+use heapsift_reports::{Diff, Figures, Merger, Metric, Profile, Site, Style, Totals};
 
 use crate::builder::{INTERVAL, KIB, MIB, node, ordinary, run, site};
 
@@ -144,6 +144,31 @@ fn a_stretch_has_what_came_after_and_its_variance_alone() {
         (600_000_000, 30)
     );
     assert!(!stretch.run.is_same_as(&later.run));
+}
+
+/// One line with two callers, which hold these MiB.
+fn two_callers(at_ms: u64, live: [u64; 2]) -> Profile {
+    let mut profile = snapshot(at_ms, &live.map(|mib| ("indexer::copy", at_ms, mib, 0)));
+    profile.sites[1].node = node(&mut profile, &["indexer::serve", "indexer::copy"]);
+    profile.run.at_exit = false;
+    profile
+}
+
+#[test]
+fn a_stretch_has_a_lines_net_gain_and_says_so_as_a_diff_does() {
+    let (earlier, later) = (two_callers(400, [20, 20]), two_callers(1000, [32, 13]));
+    let stretch = later.since(&earlier);
+    let gained = Figures::of(&stretch.sites).bytes(Metric::Live);
+    assert_eq!(gained.bytes, 5 * MIB);
+    let report = stretch.summary(Style::default());
+    assert!(
+        report.contains("gained 5 MiB") && !report.contains("Live now"),
+        "{report}"
+    );
+
+    let change = Diff::new(&earlier, &later).rows[0].changes.live;
+    assert_eq!(change.bytes(), gained.bytes.into());
+    assert!((change.error / (1.96 * gained.variance.sqrt()) - 1.0).abs() < 0.001);
 }
 
 #[test]

@@ -94,6 +94,23 @@ fn two_functions_of_one_short_name_stay_apart() {
 }
 
 #[test]
+fn an_inlined_function_is_told_from_its_namesake_in_the_same_file() {
+    let build = |a, b, kib| profile(64, &[(&[a], 50_000), (&[b], kib)]);
+    let (a, b) = (
+        "app::A::new @ /app/src/lib.rs:5",
+        "app::B::new @ /app/src/lib.rs:40",
+    );
+    let (old, inlined) = (build(a, b, 10_000), "new @ /app/src/lib.rs:40");
+    for old in [old, build(a, inlined, 10_000)] {
+        let rows = listed(&old, &build(a, inlined, 30_000));
+        assert!(
+            matches!(&rows[..], [row] if row.ends_with("lib.rs:40 [] +20000") && !row.contains("A::")),
+            "{rows:?}"
+        );
+    }
+}
+
+#[test]
 fn a_change_that_its_function_hides_is_found_by_its_path() {
     let build = |caller, kib| {
         profile(

@@ -1,7 +1,8 @@
 //! What is called growing, what churn, and what limits a report.
 
 use heapsift_reports::{
-    Advice, Caveat, Cutoff, Findings, Marker, Node, Profile, Site, Stacks, Symbols,
+    Advice, Cause, Caveat, Cure, Cutoff, Figures, Findings, Marker, Node, Profile, Site, Stacks,
+    Style, Symbols, Topic,
 };
 use proptest::prelude::*;
 
@@ -32,12 +33,15 @@ fn with_shape(mut profile: Profile, shape: impl Fn(f64) -> f64) -> Profile {
 }
 
 fn grows(shape: impl Fn(f64) -> f64) -> bool {
-    !findings(&with_shape(run(), shape)).growing.is_empty()
+    !findings(&with_shape(run(), shape))
+        .of(Topic::Growing)
+        .is_empty()
 }
 
 #[test]
 fn leaks_keep_growing_though_freed_at_the_end() {
     assert!(grows(|at| at));
+    assert!(grows(|at| (at - 0.7).max(0.0)), "starting late");
     assert!(
         grows(|at| at.min(0.3) + (at - 0.65).max(0.0)),
         "resting while other work runs"
@@ -70,7 +74,6 @@ fn caches_and_batches_do_not() {
         !grows(|at| if at < 0.8 { at } else { 0.0 }),
         "freed in good time"
     );
-    assert!(!grows(|at| (at - 0.5).max(0.0)), "the last batch");
     assert!(!grows(|at| (at * 3.99).fract()), "one batch after another");
     assert!(
         !grows(|at| at.min(0.2) + (at * 2.99).fract()),
@@ -89,7 +92,7 @@ fn a_leak_shows_by_time_when_loading_took_most_blocks() {
     }
     assert_eq!(
         findings(&with_shape(profile, |at| (at - 0.5).max(0.0)))
-            .growing
+            .of(Topic::Growing)
             .len(),
         1
     );
@@ -99,14 +102,14 @@ fn a_leak_shows_by_time_when_loading_took_most_blocks() {
 fn what_is_built_then_used_at_length_is_no_leak() {
     let mut profile = with_shape(run(), |at| at);
     profile.totals.allocated_bytes = 2 * profile.totals.peak_bytes;
-    assert_eq!(findings(&profile).growing.len(), 1);
+    assert_eq!(findings(&profile).of(Topic::Growing).len(), 1);
     profile
         .timeline
         .iter_mut()
         .rev()
         .take(2)
         .for_each(|moment| moment.at_ns *= 4);
-    assert!(findings(&profile).growing.is_empty());
+    assert!(findings(&profile).of(Topic::Growing).is_empty());
 }
 
 proptest! {
@@ -142,7 +145,7 @@ fn churn_ranks_by_blocks_as_well_as_bytes_and_advises_only_on_evidence() {
         },
     ];
     let churn: Vec<_> = findings(&profile)
-        .churn
+        .of(Topic::Churn)
         .iter()
         .map(|finding| (finding.row.home, finding.advice))
         .collect();
@@ -151,14 +154,84 @@ fn churn_ranks_by_blocks_as_well_as_bytes_and_advises_only_on_evidence() {
         [
             (
                 tiny,
-                Some(Advice::ShortLived {
-                    mean_bytes: 8.0,
-                    within_ns: 1000
+                Some(Advice {
+                    cause: Cause::ShortLived { within_ns: 1000 },
+                    cure: None
                 })
             ),
             (huge, None)
         ]
     );
+}
+
+/// The advice for a line of 100 MiB that makes this call, after `edit`.
+fn advice(call: &str, edit: impl Fn(&mut Site)) -> Option<(Cause, Option<Cure>)> {
+    let mut profile = run();
+    let call = format!("alloc::{call} @ STD/alloc/src/lib.rs:1");
+    let leaf = node(
+        &mut profile,
+        &["indexer::work @ /indexer/src/main.rs:1", &call],
+    );
+    profile.sites.push(site(leaf, 100 * MIB, 64, 500));
+    edit(&mut profile.sites[0]);
+    let findings = findings(&profile);
+    let mut rows = findings
+        .sections
+        .iter()
+        .flat_map(|section| &section.findings);
+    rows.next()?
+        .advice
+        .map(|advice| (advice.cause, advice.cure))
+}
+
+#[test]
+fn advice_is_true_of_the_call_and_of_the_data() {
+    let regrown = |site: &mut Site| site.regrown_count = site.allocated_count;
+    let kept = |site: &mut Site| {
+        regrown(site);
+        (site.peak_bytes, site.live_bytes) = (50 * MIB, 50 * MIB);
+        site.series = vec![50 * MIB; MOMENTS as usize];
+    };
+    let (push, short) = ("vec::Vec<T>::push", Cause::ShortLived { within_ns: 1000 });
+    assert_eq!(
+        advice(push, regrown),
+        Some((Cause::Regrown, Some(Cure::Reserve)))
+    );
+    assert_eq!(
+        advice("vec::Vec<T>::reserve_exact", regrown),
+        Some((Cause::Regrown, Some(Cure::ReserveOnce)))
+    );
+    assert_eq!(
+        advice(push, kept),
+        Some((Cause::NeverShrank, Some(Cure::Shrink)))
+    );
+    assert_eq!(advice(push, |_| ()), Some((short, Some(Cure::ReuseBuffer))));
+    assert_eq!(advice("boxed::Box<T>::new", |_| ()), Some((short, None)));
+}
+
+#[test]
+fn a_size_is_exact_only_where_every_sample_had_it() {
+    let mut profile = ordinary();
+    let report = |profile: &Profile| profile.summary(Style::default());
+    assert!(report(&profile).contains(" 48 B on average"));
+    profile.sites[1].block_bytes = Some(1001);
+    assert!(report(&profile).contains(" 1001 B each"));
+    profile.sites.push(Site {
+        block_bytes: Some(48),
+        ..profile.sites[1].clone()
+    });
+    assert!(!report(&profile).contains(" B each"));
+}
+
+#[test]
+fn a_profile_without_a_variance_of_blocks_gets_one_from_its_sizes() {
+    let error = |site: &Site| Figures::of([site]).blocks.relative_error();
+    // 1,024 samples.
+    let mut site = site(0, 16 * MIB, 64, 1);
+    assert!((error(&site) / (1.96 / 32.0) - 1.0).abs() < 0.05);
+    // A few samples of small blocks then stand for half of them.
+    site.sizes = vec![131_072.0, 0.0, 0.0, 0.0, 131_072.0];
+    assert!(error(&site) > 0.4);
 }
 
 #[test]

@@ -69,18 +69,16 @@ fn colour_adds_only_colour() {
 }
 
 #[test]
-fn what_is_live_is_listed_unless_it_repeats_the_peak() {
+fn a_dump_leads_with_what_is_live_and_does_not_repeat_it_as_the_peak() {
     let mut profile = ordinary();
     profile.run.at_exit = false;
-    profile.sites[0].live_bytes = 40 << 20;
-    profile.totals.live_bytes = 40 << 20;
-    let report = profile.summary(UNICODE);
-    assert!(
-        report.contains("Live now\n  40 MiB  100%  indexer::Cache::remember"),
-        "{report}"
-    );
+    profile.timeline.pop();
+    let leak = &mut profile.sites[0];
+    leak.live_bytes = leak.series[profile.timeline.len() - 1];
+    profile.totals.live_bytes = leak.live_bytes;
+    check("dump.txt", &profile.summary(UNICODE));
     profile.totals.live_bytes = profile.totals.peak_bytes;
-    assert!(!profile.summary(UNICODE).contains("Live now"));
+    assert!(!profile.summary(UNICODE).contains("At the peak"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The page's data against its profile, and its escaping. The page itself is tested in `page/tests`.
 
-use heapsift_reports::{Diff, Format, Profile, Site, Style};
+use heapsift_reports::{Diff, Format, Metric, Profile, Site, Style};
 use serde_json::{Value, json};
 
 use crate::builder::{MIB, node, ordinary, site, written};
@@ -53,9 +53,13 @@ fn every_site_of_every_heap_has_its_figures() {
     let sites = profile.sites.iter().chain(&profile.heaps[0].sites);
     for (at, site) in sites.enumerate() {
         for (measure, estimate, blocks) in [
-            ("allocated", site.allocated(), site.allocated_count),
-            ("peak", site.peak(), site.peak_count),
-            ("live", site.live(), site.live_count),
+            (
+                "allocated",
+                Metric::Allocated.of(site),
+                site.allocated_count,
+            ),
+            ("peak", Metric::Peak.of(site), site.peak_count),
+            ("live", Metric::Live.of(site), site.live_count),
         ] {
             assert_eq!(columns[measure]["bytes"][at], estimate.bytes);
             assert_eq!(columns[measure]["variance"][at], estimate.variance);
@@ -123,7 +127,9 @@ fn the_findings_are_those_of_the_terminal() {
     ] {
         let section = summary.split("\n\n").find(|it| it.starts_with(title));
         let mut rest = section.unwrap();
-        let findings = data["overview"]["findings"][list].as_array().unwrap();
+        let mut lists = data["overview"]["findings"].as_array().unwrap().iter();
+        let findings = &lists.find(|it| it["topic"] == list).unwrap()["items"];
+        let findings = findings.as_array().unwrap();
         assert_eq!(findings.len(), count, "{title}");
         for finding in findings {
             let own = |field: &str| finding[field].as_str().unwrap_or_default();
@@ -133,7 +139,7 @@ fn the_findings_are_those_of_the_terminal() {
                 of_row("name"),
                 of_row("location"),
                 own("call"),
-                own("advice"),
+                finding["remarks"][0].as_str().unwrap_or_default(),
             ];
             for part in figures.into_iter().chain(words) {
                 (_, rest) = rest.split_once(part).expect(part);

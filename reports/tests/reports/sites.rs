@@ -1,6 +1,6 @@
 //! Which frame answers for an allocation, in each way that a program may be built.
 
-use heapsift_reports::{Row, Stacks};
+use heapsift_reports::{Metric, Row, Stacks};
 
 use crate::builder::{MIB, node, run, site};
 
@@ -185,7 +185,7 @@ fn a_row_is_a_line_whatever_its_paths_and_names() {
         .map(|row| {
             (
                 &*stacks.function(row.home).name,
-                row.figures.allocated.bytes,
+                row.figures.bytes(Metric::Allocated).bytes,
             )
         })
         .collect();
@@ -230,7 +230,7 @@ fn functions_that_one_line_of_a_macro_makes_have_a_row_each() {
         format!(
             "{} {}",
             stacks.function(row.home).name,
-            row.figures.allocated.bytes / MIB
+            row.figures.bytes(Metric::Allocated).bytes / MIB
         )
     };
     assert_eq!(

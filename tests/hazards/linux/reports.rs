@@ -49,10 +49,11 @@ pub(crate) fn reporting_in_every_way() {
     make_stacks(2);
     report();
     make_stacks(11);
+    // A sample could make a table grow.
+    heapsift::set_interval(heapsift::Interval::bytes(1 << 40));
     let (mapped, live) = (status_bytes("VmSize:"), heapsift::totals().live_bytes);
     report();
     assert_eq!((paged_bytes(), heapsift::totals().live_bytes), (0, live));
-    // The thread's samples may start a new segment of a table.
     let kept = status_bytes("VmSize:").saturating_sub(mapped);
     assert!(kept < 512 << 10, "{kept} B stay mapped");
 }
@@ -82,7 +83,8 @@ pub(crate) fn reporting_between_peaks() {
     let second = peak();
     assert!(second < first + (5 << 20), "from {first} to {second}");
     drop(black_box(vec![1u8; 200 << 20]));
-    assert!(peak() > first + (195 << 20));
+    // The last snapshot is taken off, since it might still have been held.
+    assert!(peak() + paged_bytes() as u64 > first + (195 << 20));
 }
 
 pub(crate) fn the_next_report_has_the_programs_peak_rss_and_not_the_last_reports() {

@@ -146,7 +146,6 @@ impl<'r, L: Limits> Program<'r, L> {
     }
 
     pub(super) fn fail_to_reallocate(&mut self, block: Block) {
-        let state = &self.threads[self.current].state;
         let detached = self.recorder.detach(block.address);
         self.recorder.reattach(detached);
     }

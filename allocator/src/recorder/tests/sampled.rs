@@ -158,6 +158,31 @@ fn estimates_are_unbiased_and_their_intervals_cover_the_truth() {
     }
 }
 
+/// The small blocks are most of the count, and about 50 samples.
+#[test]
+fn a_count_of_blocks_has_its_own_variance_and_one_size_is_kept() {
+    let mut counts = Errors::default();
+    for seed in 0..100 {
+        let recorder = Recorder::<Roomy>::new();
+        let mut run = Run::new(&recorder, Interval::bytes(1024), seed, 16);
+        for (index, caller) in run.callers.iter().enumerate() {
+            for step in 0..500 {
+                let size = if step % 5 == 0 && index > 0 { 900 } else { 128 };
+                let block = run.program.allocate(caller, size);
+                run.program.free(GLOBAL_HEAP, block);
+            }
+        }
+        let snapshot = run.program.snapshot();
+        for (index, id) in run.ids(&snapshot).into_iter().enumerate() {
+            let site = &snapshot.sites[id];
+            counts.add((site.allocated.count, site.count_variance), 500);
+            assert_eq!(site.common_size, (index == 0).then_some(128));
+        }
+    }
+    counts.assert_unbiased();
+    counts.assert_intervals_cover();
+}
+
 #[test]
 fn auto_keeps_the_live_table_from_filling_and_stays_unbiased() {
     type Small = Scaled<16, 16>;

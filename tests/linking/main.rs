@@ -1,6 +1,8 @@
-//! The profiler linked in other ways. These need a C compiler, so they run only when asked for:
-//! `cargo test --test linking`. What they build is in `tests/standalone/linked`.
+//! The profiler linked in other ways. These need a C compiler, binutils, `dwz` and `unshare`, so they
+//! run only when asked for: `cargo test --test linking`. What they build is in `tests/standalone/linked`.
 
+mod layouts;
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::path::PathBuf;
@@ -19,6 +21,15 @@ support::suite! {
         a_library_that_is_still_loaded_works_all_through_exit,
         a_library_with_a_trigger_stays_loaded,
         threads_that_race_to_start_a_library_both_find_it_installed,
+        layouts::in_the_binary,
+        layouts::compressed,
+        layouts::split,
+        layouts::by_debuglink,
+        layouts::by_build_id,
+        layouts::shared_by_dwz,
+        layouts::never_another_builds,
+        layouts::slow::with_remapped_paths,
+        layouts::slow::with_trimmed_paths,
         slow::over_jemalloc,
         slow::with_static_glibc,
         slow::with_musl,

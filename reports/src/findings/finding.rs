@@ -1,0 +1,108 @@
+//! One row as one list sees it.
+
+use std::collections::BTreeMap;
+
+use super::growth::Growing;
+use super::{Advice, Growth, Row};
+use crate::{Estimate, Function, Metric, Site, Stacks};
+
+/// One row as one list sees it.
+#[derive(Clone, Debug)]
+pub struct Finding<'a> {
+    /// The line and its sites.
+    pub row: Row<'a>,
+    /// The metric under which the row shows what was found.
+    pub metric: Metric,
+    /// The row's bytes by that metric or, if it is growing, what it gained.
+    pub bytes: Estimate,
+    /// Each site's part in those bytes.
+    pub parts: Vec<(&'a Site, u64)>,
+    /// Of the calls on that line, the one with the most of them.
+    pub call: Option<Function>,
+    /// The function deeper in a dependency that allocated over half of them, if one did.
+    pub inner: Option<Function>,
+    /// What the figures of that call suggest.
+    pub advice: Option<Advice>,
+    /// How it grew, in the list of growing rows.
+    pub growth: Option<Growth>,
+}
+
+impl<'a> Finding<'a> {
+    pub(super) fn new(stacks: &Stacks<'_>, row: &Row<'a>, metric: Metric) -> Self {
+        let parts = row.sites.iter().map(|&site| (site, metric.of(site).bytes));
+        Self::of_parts(
+            stacks,
+            row.clone(),
+            metric,
+            row.figures.bytes(metric),
+            parts.collect(),
+        )
+    }
+
+    pub(super) fn growing(stacks: &Stacks<'_>, growing: Growing<'a>) -> Self {
+        let Growing {
+            row,
+            gained,
+            parts,
+            growth,
+        } = growing;
+        let metric = if growth.freed_at_end {
+            Metric::Peak
+        } else {
+            Metric::Live
+        };
+        let mut finding = Self::of_parts(stacks, row, metric, gained, parts);
+        if growth.lines > 1 {
+            (finding.call, finding.inner) = (None, None);
+        }
+        finding.growth = Some(growth);
+        finding
+    }
+
+    fn of_parts(
+        stacks: &Stacks<'_>,
+        row: Row<'a>,
+        metric: Metric,
+        bytes: Estimate,
+        parts: Vec<(&'a Site, u64)>,
+    ) -> Self {
+        let call = heaviest(&parts, |site| {
+            stacks
+                .callee(site.node)
+                .map(|callee| (&callee.call, callee))
+        });
+        let call = call.map(|(function, _)| function);
+        let inner = heaviest(&parts, |site| {
+            stacks.inner(site.node).map(|inner| (&inner.name, inner))
+        });
+        let inner = inner.filter(|&(inner, held)| {
+            held > bytes.bytes / 2 && call.is_none_or(|call| call.name != inner.name)
+        });
+        Self {
+            row,
+            metric,
+            bytes,
+            parts,
+            call: call.cloned(),
+            inner: inner.map(|(function, _)| function.clone()),
+            advice: None,
+            growth: None,
+        }
+    }
+}
+
+/// Groups parts by the name that `label` gives their sites, and gives the function and the bytes
+/// of the largest group, unless that is the one without a label.
+fn heaviest<'s>(
+    parts: &[(&Site, u64)],
+    label: impl Fn(&Site) -> Option<(&'s String, &'s Function)>,
+) -> Option<(&'s Function, u64)> {
+    let mut groups = BTreeMap::new();
+    for &(site, part) in parts {
+        let (name, function) = label(site).unzip();
+        let (_, bytes) = groups.entry(name).or_insert((function, 0_u64));
+        *bytes = bytes.saturating_add(part);
+    }
+    let (function, bytes) = groups.into_values().max_by_key(|&(_, bytes)| bytes)?;
+    Some((function?, bytes))
+}

@@ -1,0 +1,80 @@
+//! A group's floor: the bytes that stayed live for longer than its batches and requests do.
+
+use super::clock::{CLOCKS, Clock};
+use crate::{Moment, Timeline};
+
+/// A floor whose deepest fall is so small a part of its rise needs no longer reach.
+const QUIET: f64 = 16.0;
+/// Nothing is known to last at the end of the run, so a reach may hide only this share of it.
+const MAX_HIDDEN: f64 = 0.27;
+
+pub(super) struct Floor {
+    /// The moments for which a sample must stay live to count.
+    pub(super) reach: usize,
+    pub(super) timeline: Timeline,
+    pub(super) bytes: Vec<f64>,
+    /// The most that it ever lost: what it does by itself, through sampling or for real.
+    pub(super) deepest_fall: f64,
+}
+
+impl Floor {
+    fn under(group: &Timeline, reach: usize) -> Self {
+        let timeline = group.lasting(reach);
+        let bytes: Vec<_> = timeline
+            .bytes()
+            .into_iter()
+            .map(|bytes| bytes as f64)
+            .collect();
+        let (mut highest, mut deepest_fall) = (0.0_f64, 0.0_f64);
+        for &bytes in &bytes {
+            highest = highest.max(bytes);
+            deepest_fall = deepest_fall.max(highest - bytes);
+        }
+        Self {
+            reach,
+            timeline,
+            bytes,
+            deepest_fall,
+        }
+    }
+
+    /// The floor of the shortest reach that is quiet, or else of the quietest.
+    pub(super) fn of(group: &Timeline, moments: &[Moment]) -> Self {
+        let last = moments.len() - 1;
+        let clocks = CLOCKS.map(|read| Clock::new(moments, read, 0..=last));
+        let is_in_sight = |&reach: &usize| {
+            let hides_little = |clock: &Clock<'_>| clock.share_at(last - reach) >= 1.0 - MAX_HIDDEN;
+            clocks.iter().all(hides_little)
+        };
+        let longest = (1..last / 2).take_while(is_in_sight).last().unwrap_or(0);
+        // Start-up is left out, or a cache that fills then would make any floor look quiet.
+        let settled = clocks
+            .map(|clock| clock.moment_at(0.25))
+            .into_iter()
+            .max()
+            .unwrap_or(0);
+        let clarity = |floor: &Self| {
+            let last = floor.last();
+            (floor.bytes[last] - floor.bytes[settled.min(last)]) / floor.deepest_fall
+        };
+        let mut best = Self::under(group, 0);
+        let mut reach = 0;
+        while best.deepest_fall > 0.0 && clarity(&best) < QUIET && reach < longest {
+            reach = (reach + reach.div_ceil(2)).clamp(1, longest);
+            let floor = Self::under(group, reach);
+            if floor.deepest_fall == 0.0 || clarity(&floor) > clarity(&best) {
+                best = floor;
+            }
+        }
+        best
+    }
+
+    /// Its last moment.
+    pub(super) fn last(&self) -> usize {
+        self.bytes.len() - 1
+    }
+
+    pub(super) fn rise(&self, from: usize, to: usize) -> f64 {
+        self.bytes[to] - self.bytes[from]
+    }
+}

@@ -1,0 +1,129 @@
+//! Seeks the widest groups of sites that are growing.
+//!
+//! Sites are split by their call paths. A part that holds enough to be judged alone, and is not
+//! growing, is set aside, so that it hides nothing beside it. Smaller parts are judged together.
+//! Parts are never chosen for having risen a little: among many, some always have.
+
+use std::borrow::Cow;
+
+use super::rule::{MIN_BYTES, SIGMAS, Trend};
+use crate::{Profile, Site, Span, Timeline};
+
+/// With this many samples, the rule misses a growing part less than once in 100 times.
+const SAMPLES_TO_JUDGE_ALONE: f64 = 40.0;
+
+/// A site that held something at some moment.
+pub(super) struct Member<'a> {
+    pub(super) site: &'a Site,
+    pub(super) spans: Cow<'a, [Span]>,
+    /// The nodes that regrew its containers.
+    pub(super) regrown_at: Vec<u32>,
+}
+
+/// Indexes of members.
+pub(super) type Group = Vec<usize>;
+
+/// What became of some members. Each is in one list.
+#[derive(Default)]
+pub(super) struct Sorted {
+    pub(super) growing: Vec<Group>,
+    /// Those of parts that held too little to be judged alone.
+    pub(super) small: Group,
+    level: Group,
+}
+
+pub(super) struct Search<'a> {
+    pub(super) profile: &'a Profile,
+    pub(super) members: &'a [Member<'a>],
+}
+
+impl Search<'_> {
+    pub(super) fn timeline(&self, group: &[usize]) -> Timeline {
+        let spans = group
+            .iter()
+            .flat_map(|&member| self.members[member].spans.iter().copied());
+        Timeline::of_spans(spans.collect(), self.profile.timeline.len())
+    }
+
+    pub(super) fn trend(&self, group: &[usize]) -> Option<Trend> {
+        Trend::of(self.profile, &self.timeline(group))
+    }
+
+    /// Whether the group ever held so many samples.
+    fn held(&self, group: &[usize], samples: f64) -> bool {
+        let timeline = self.timeline(group);
+        let highest = timeline.bytes().into_iter().zip(0..).max();
+        highest.is_some_and(|(bytes, moment)| {
+            let bytes = bytes as f64;
+            bytes >= MIN_BYTES && bytes * bytes >= samples * timeline.at(moment).variance
+        })
+    }
+
+    /// Sorts a group. `path_of` gives the frames by which a member's site is told from others, the
+    /// first one first.
+    pub(super) fn sort(&self, group: Group, path_of: impl Fn(&Site) -> Vec<u32>) -> Sorted {
+        if !self.held(&group, SIGMAS * SIGMAS) {
+            return Sorted {
+                small: group,
+                ..Sorted::default()
+            };
+        }
+        let with_path = |member: usize| (path_of(self.members[member].site), member);
+        let mut paths: Vec<_> = group.into_iter().map(with_path).collect();
+        paths.sort_unstable();
+        self.sort_part(&paths)
+    }
+
+    /// It recurses at most once for each frame of a path.
+    fn sort_part(&self, paths: &[(Vec<u32>, usize)]) -> Sorted {
+        let group: Group = paths.iter().map(|&(_, member)| member).collect();
+        let mut sorted = Sorted::default();
+        let is_worth_a_look = self.held(&group, SIGMAS * SIGMAS);
+        match paths {
+            [(first, _), .., (last, _)] if is_worth_a_look => {
+                let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+                let goes_on_alike = |a: &(Vec<u32>, _), b: &(Vec<u32>, _)| {
+                    a.0.get(shared)
+                        .is_some_and(|frame| b.0.get(shared) == Some(frame))
+                };
+                for part in paths.chunk_by(goes_on_alike) {
+                    let mut part = self.sort_part(part);
+                    sorted.growing.append(&mut part.growing);
+                    sorted.small.append(&mut part.small);
+                    sorted.level.append(&mut part.level);
+                }
+            }
+            _ => sorted.small = group,
+        }
+        if !is_worth_a_look {
+            return sorted;
+        }
+        if self.trend(&sorted.small).is_some() {
+            sorted.growing.push(std::mem::take(&mut sorted.small));
+        } else if paths.len() == 1 && self.held(&sorted.small, SAMPLES_TO_JUDGE_ALONE) {
+            sorted.level.append(&mut sorted.small);
+        }
+        sorted
+    }
+
+    /// The part of one line that is growing, if any is. What it takes is gone from `sorted`.
+    pub(super) fn take_growing(&self, sorted: &mut Sorted) -> Option<(Group, Trend)> {
+        let found = sorted.growing.concat();
+        let with_small = [&found[..], &sorted.small].concat();
+        // A leak may be spread so thinly over large paths that none shows it.
+        let rest = [&sorted.level[..], &sorted.small].concat();
+        let is_rest_growing = !sorted.level.is_empty() && self.trend(&rest).is_some();
+        let whole = is_rest_growing.then(|| [&found[..], &rest].concat());
+        for group in whole.into_iter().chain([with_small]) {
+            if let Some(trend) = self.trend(&group) {
+                sorted.small.clear();
+                return Some((group, trend));
+            }
+        }
+        let judged = |group: Group| Some((self.trend(&group)?, group));
+        let parts = || sorted.growing.iter().cloned().filter_map(judged);
+        let (trend, group) =
+            judged(found).or_else(|| parts().max_by_key(|(trend, _)| trend.gained.bytes))?;
+        Some((group, trend))
+    }
+}

@@ -1,0 +1,145 @@
+//! What is said of a finding, in the text and on the page alike.
+
+use super::numbers::{blocks, exact_bytes, percent, rough, sparkline, time};
+use crate::{Advice, Cause, Cure, Figures, Finding, Growth, Metric, Profile, Stacks, Unit};
+
+/// A longer name and location would be cut at the edge of the screen.
+const MAX_PLACE_BYTES: usize = 58;
+
+/// What stands beside the bytes: the shape of its growth, its blocks, or its share of `whole`.
+pub(crate) fn amount(finding: &Finding<'_>, whole: &Figures, counts_blocks: bool) -> String {
+    match &finding.growth {
+        Some(growth) => sparkline(&growth.shape.map(|bytes| bytes as f64), '▁'),
+        None if counts_blocks => blocks(finding.row.figures.blocks),
+        None => percent(finding.bytes.share_of(whole.bytes(finding.metric))),
+    }
+}
+
+/// The lines under a finding.
+pub(crate) fn under(
+    stacks: &Stacks<'_>,
+    finding: &Finding<'_>,
+    counts_blocks: bool,
+) -> Vec<String> {
+    if let Some(growth) = &finding.growth {
+        return of_growth(stacks, growth);
+    }
+    let size = || size(&finding.row.figures);
+    let remark = match finding.advice {
+        Some(advice) => Some(of_advice(advice, &size())),
+        None => (counts_blocks && finding.inner.is_none()).then(size),
+    };
+    remark.into_iter().collect()
+}
+
+fn size(figures: &Figures) -> String {
+    let mean = figures.bytes(Metric::Allocated).bytes as f64 / figures.blocks.count;
+    match figures.block_bytes {
+        Some(size) => format!("{} each", exact_bytes(size.into())),
+        None => format!("{} on average", rough(Unit::Bytes, mean)),
+    }
+}
+
+fn of_advice(Advice { cause, cure }: Advice, size: &str) -> String {
+    let cause = match cause {
+        Cause::Regrown => "regrown step by step".to_owned(),
+        Cause::RegrownInside => "regrown step by step inside that call".to_owned(),
+        Cause::NeverShrank => "regrown, and never shrank".to_owned(),
+        Cause::ShortLived { within_ns } => format!("{size}, freed within {}", time(within_ns)),
+    };
+    let cure = match cure {
+        None => return cause,
+        Some(Cure::Reserve) => "reserve its capacity",
+        Some(Cure::ReserveOnce) => "ask for all the room at once",
+        Some(Cure::Shrink) => "shrink_to_fit once it is filled or drained",
+        Some(Cure::ReuseBuffer) => "reuse a buffer",
+        Some(Cure::KeepOrBorrow) => "keep it, or borrow",
+    };
+    format!("{cause}: {cure}")
+}
+
+fn of_growth(stacks: &Stacks<'_>, growth: &Growth) -> Vec<String> {
+    let profile = stacks.profile();
+    let mut pace = format!("gained {}", rate(growth));
+    if growth.from_ns > growth.to_ns / 8 {
+        pace += &format!(
+            " from {} on",
+            rough(Unit::Nanoseconds, growth.from_ns as f64)
+        );
+    }
+    if growth.freed_at_end {
+        pace += ", freed only as the run ended";
+    } else if profile.run.at_exit {
+        pace += ", and never freed it";
+    }
+    let place = |node| {
+        let place = stacks.place(node);
+        let whole = format!("{}  {}", place.function.name, place.location());
+        match whole.len() > MAX_PLACE_BYTES && place.function.file.is_some() {
+            true => format!(
+                "{}  {}",
+                place.function.brief_name(),
+                place.brief_location()
+            ),
+            false => whole.trim_end().to_owned(),
+        }
+    };
+    let mut lines = vec![pace];
+    if growth.lines > 1 {
+        lines.push(format!(
+            "spread over {} lines that are called from here",
+            growth.lines
+        ));
+    }
+    lines.extend(
+        growth
+            .through
+            .map(|caller| format!("{} through {}", part(caller.share), place(caller.node))),
+    );
+    lines.extend(
+        growth
+            .phase
+            .map(|(phase, share)| format!("{} in {}", part(share), phase_path(profile, phase))),
+    );
+    if let [first, others @ ..] = &growth.also_regrown_at[..] {
+        let more = match others.len() {
+            0 => String::new(),
+            more => format!(", and {more} more"),
+        };
+        lines.push(format!("also regrown by {}{more}", place(*first)));
+    }
+    lines
+}
+
+/// In the largest unit of time that the growth lasted for twice over.
+fn rate(growth: &Growth) -> String {
+    let seconds = growth.to_ns.saturating_sub(growth.from_ns) as f64 / 1e9;
+    let longer = [(86_400.0, "a day"), (3600.0, "an hour"), (60.0, "a minute")];
+    let unit = longer
+        .into_iter()
+        .find(|&(length, _)| seconds >= 2.0 * length);
+    let (length, name) = unit.unwrap_or((1.0, "a second"));
+    format!(
+        "{} {name}",
+        rough(Unit::Bytes, growth.bytes_per_second * length)
+    )
+}
+
+fn part(share: f64) -> String {
+    match share {
+        0.995.. => "all".to_owned(),
+        _ => percent(share),
+    }
+}
+
+/// Such as `request › upload`: the phase, after the few that it lies directly within.
+fn phase_path(profile: &Profile, phase: u32) -> String {
+    let outwards =
+        std::iter::successors(Some(phase), |&phase| profile.phases[phase as usize].parent);
+    let mut names: Vec<_> = outwards
+        .take(4)
+        .map(|phase| &*profile.phases[phase as usize].name)
+        .collect();
+    names.reverse();
+    names.join(" › ")
+}

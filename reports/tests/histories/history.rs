@@ -1,0 +1,160 @@
+//! A program's blocks, each with its call path, its birth and its death.
+
+use std::ops::Range;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+/// The sampling interval of every history.
+pub(crate) const INTERVAL: u64 = 64 << 10;
+/// The death of a block that is held until the program's work is done.
+pub(crate) const KEPT: f64 = f64::INFINITY;
+/// The first line of a history, and the root of every path.
+pub(crate) const MAIN: u32 = 0;
+
+/// Lines, outermost first. Each is in a function of its own.
+pub(crate) type Path = Vec<u32>;
+
+/// Times are shares of the program's work.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Life {
+    pub(crate) path: usize,
+    pub(crate) size: u64,
+    pub(crate) born: f64,
+    pub(crate) died: f64,
+    /// The block that this one is a `realloc` of.
+    pub(crate) regrows: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ending {
+    /// The profile is a dump.
+    Running,
+    /// The program exits with all that it holds.
+    Exit,
+    /// It first frees everything, which takes this share of its time.
+    TearDown(f64),
+}
+
+pub(crate) struct History {
+    pub(crate) seed: u64,
+    pub(crate) random: Xoshiro256PlusPlus,
+    pub(crate) paths: Vec<Path>,
+    pub(crate) lives: Vec<Life>,
+    pub(crate) ending: Ending,
+    /// The nanoseconds that each equal part of the work takes.
+    pub(crate) pace: Vec<f64>,
+    lines: u32,
+}
+
+impl History {
+    pub(crate) fn new(seed: u64) -> Self {
+        let mut history = Self {
+            seed,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+            paths: Vec::new(),
+            lives: Vec::new(),
+            ending: Ending::Running,
+            pace: Vec::new(),
+            lines: MAIN + 1,
+        };
+        let tear_down = Ending::TearDown(history.log_uniform(0.001..0.3));
+        history.ending = history.pick(&[Ending::Running, Ending::Exit, tear_down]);
+        // From a tenth of a second to a day, under a load that varies by up to 3 times.
+        let (part_ns, swing) = (history.log_uniform(1e7..1e13), history.uniform(1.001..3.0));
+        history.pace = (0..10)
+            .map(|_| part_ns * history.log_uniform(1.0..swing))
+            .collect();
+        history
+    }
+
+    pub(crate) fn uniform(&mut self, range: Range<f64>) -> f64 {
+        self.random.random_range(range)
+    }
+
+    pub(crate) fn log_uniform(&mut self, range: Range<f64>) -> f64 {
+        self.uniform(range.start.ln()..range.end.ln()).exp()
+    }
+
+    pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.random_range(0..choices.len())]
+    }
+
+    pub(crate) fn new_line(&mut self) -> u32 {
+        self.lines += 1;
+        self.lines - 1
+    }
+
+    /// The path from `main` through `lines`.
+    pub(crate) fn path(&mut self, lines: &[u32]) -> usize {
+        self.paths.push([&[MAIN], lines].concat());
+        self.paths.len() - 1
+    }
+
+    /// `count` paths to `line` through `caller`, each by a line of its own between the two.
+    pub(crate) fn paths_to(&mut self, caller: u32, line: u32, count: usize) -> Vec<usize> {
+        let path = |_| {
+            let between = self.new_line();
+            self.path(&[caller, between, line])
+        };
+        (0..count).map(path).collect()
+    }
+
+    /// Sizes for blocks that make up about so many samples. Most are sampled by chance, and a few
+    /// always. They are large, so that a history has few events.
+    pub(crate) fn sizes(&mut self, samples: f64) -> Vec<u64> {
+        let usual = self.log_uniform(0.06..0.5) * INTERVAL as f64;
+        let spread = self.pick(&[1.000_001, 1.5, 4.0]);
+        let (mut sizes, mut left) = (Vec::new(), samples);
+        while left > 0.0 {
+            let size = usual * self.log_uniform(1.0 / spread..spread);
+            left -= match size / INTERVAL as f64 {
+                1.0.. => 1.0,
+                points => 1.0 - (-points).exp(),
+            };
+            sizes.push(size as u64);
+        }
+        sizes
+    }
+
+    /// A block from a random one of `paths`.
+    pub(crate) fn block(&mut self, paths: &[usize], size: u64, born: f64, died: f64) {
+        if born < 1.0 {
+            let (path, died) = (self.pick(paths), if died < 1.0 { died } else { KEPT });
+            self.lives.push(Life {
+                path,
+                size,
+                born,
+                died,
+                regrows: None,
+            });
+        }
+    }
+
+    /// A container that gains `bytes` evenly over a stretch, and doubles whenever it is full. It is
+    /// a `Vec`, or a hash table that is copied. Gives its last size.
+    pub(crate) fn container(
+        &mut self,
+        paths: &[usize],
+        bytes: f64,
+        stretch: Range<f64>,
+        died: f64,
+    ) -> u64 {
+        let (is_table, item) = (self.pick(&[false, true]), self.pick(&[8, 24, 33, 40]));
+        let (mut capacity, mut last) = (item * 4, None::<usize>);
+        loop {
+            let born =
+                stretch.start + (stretch.end - stretch.start) * (capacity / 2) as f64 / bytes;
+            if born >= stretch.end {
+                return last.map_or(0, |last| self.lives[last].size);
+            }
+            self.block(paths, capacity + if is_table { 16 } else { 0 }, born, died);
+            let new = self.lives.len() - 1;
+            if let Some(old) = last.replace(new) {
+                self.lives[old].died = born + if is_table { 1e-4 } else { 0.0 };
+                self.lives[new].regrows = (!is_table).then_some(old);
+            }
+            capacity *= 2;
+        }
+    }
+}
