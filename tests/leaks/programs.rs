@@ -115,7 +115,7 @@ pub(crate) fn a_sawtooth_over_a_leak() {
 pub(crate) fn a_cache_that_sits() {
     let mut cache = Vec::with_capacity(20_000);
     serve_for(Duration::from_millis(50), |_| {
-        cache.extend((0..20).map(|_| record(1000)))
+        cache.extend((0..20).map(|_| record(1000)));
     });
     for _ in 0..25 {
         sleep(Duration::from_millis(100));

@@ -38,9 +38,7 @@ pub fn record_free(heap: u16, address: usize) {
     #[inline(never)]
     fn record(heap: u16, address: usize) {
         thread::enter(|inside, clock| {
-            PROCESS
-                .recorder
-                .heap_freed(&inside.state, heap, address, clock)
+            (PROCESS.recorder).heap_freed(&inside.state, heap, address, clock);
         });
     }
     if PROCESS.recorder.heap_may_have(heap, address) {

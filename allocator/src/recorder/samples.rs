@@ -44,7 +44,9 @@ impl<L: Limits> Recorder<L> {
         // The slot comes first, so that its lines arrive during the walk.
         let place = heap.and_then(|heap| self.reserve::<IS_GLOBAL>(thread, heap, new.key));
         let Some((site, hold)) = self.intern(number, origin, place.is_some()) else {
-            place.map(|(heap, _, vacancy)| heap.live.release(vacancy));
+            if let Some((heap, _, vacancy)) = place {
+                heap.live.release(vacancy);
+            }
             return None;
         };
         let born_ns = self.note_time(clock);

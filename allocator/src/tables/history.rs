@@ -160,7 +160,7 @@ impl Bucket {
             let version = self.version.load(Acquire);
             entries = std::array::from_fn(|way| self.entry(way));
             fence(Acquire);
-            if version % 2 == 0 && self.version.load(Relaxed) == version {
+            if version.is_multiple_of(2) && self.version.load(Relaxed) == version {
                 break;
             }
         }

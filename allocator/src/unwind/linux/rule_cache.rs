@@ -91,9 +91,9 @@ impl RuleCache {
     }
 
     pub(super) fn insert(&self, address: u64, rule: Rule) {
-        for number in self.newest.load(Relaxed)..SLOTS.len() {
-            let (len, limit) = (&self.lens[number], SLOTS[number] as u32 / 2);
-            let Ok(table) = self.tables[number].get_or_map(SLOTS[number]) else {
+        for (number, &slots) in SLOTS.iter().enumerate().skip(self.newest.load(Relaxed)) {
+            let (len, limit) = (&self.lens[number], slots as u32 / 2);
+            let Ok(table) = self.tables[number].get_or_map(slots) else {
                 return;
             };
             self.newest.fetch_max(number, Relaxed);
