@@ -33,7 +33,7 @@ import { embeddedData, showPage } from "./shell.js";
  */
 
 /** @type {[keyof Changes, string][]} */
-const COMPARED = [["allocated", "Allocated"], ["peak", "At peak"], ["live", "Live"]];
+const COMPARED = [["allocated", "Allocated"], ["peak", "Peak"], ["live", "Live"]];
 const CHANGES_AT_FIRST = 20;
 
 /** @param {Change} change */

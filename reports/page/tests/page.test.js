@@ -49,7 +49,7 @@ test("the scripts word figures of every magnitude as the text report does", asyn
     const expected = [...lines].map(([, figure]) => figure.replace(/ +/g, " "));
     assert.equal(expected.length, 20);
     await report(profile, async (page) => {
-      await click(page, "At peak");
+      await click(page, "Peak");
       assert.deepEqual(await texts(page, "#sites tbody td:nth-child(4)"), expected);
     });
   }
@@ -75,7 +75,7 @@ test("the flame graph switches measure, inverts, zooms and searches", () => repo
 
   await batch.click();
   assert.deepEqual(await extent(), [0, 200]);
-  await page.getByLabel("At peak").check();
+  await page.getByRole("radio", { name: "Peak" }).check();
   assert.deepEqual(await boxes(page), ["all, 40 MiB", "app::main, 40 MiB", "app::load, 32 MiB", "app::batch, 32 MiB"]);
   await click(page, "Reset zoom");
   await page.getByLabel("Live", { exact: true }).check();
@@ -213,7 +213,7 @@ test("a diff lists the changes, and colours only those", () => {
     assert.deepEqual(await boxes(page, ".shrank"), ["all, -25.9 MiB", "app::main, -26 MiB", "app::serve, -90 MiB", "app::key, -90 MiB"]);
     await page.getByLabel("New", { exact: true }).check();
     assert.ok(!(await boxes(page)).includes("app::key, -90 MiB"), "what is gone has no width in the new profile");
-    await page.getByLabel("At peak").check();
+    await page.getByRole("radio", { name: "Peak" }).check();
     assert.deepEqual(await boxes(page, ":is(.grew, .shrank)"), []);
   });
 });
