@@ -33,6 +33,7 @@ pub(super) fn start(host: &dyn Host) {
         PROCESS.mark_prepared();
         process::at_fork(before_fork, in_child);
         PROCESS.unwinder.prepare();
+        sys::single_thread::prepare();
         host.started();
     }));
 }

@@ -3,6 +3,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use super::Update;
+
 /// Each slot lends the list one word, its link, while it is in the list.
 pub(crate) struct FreeList {
     /// The low half is the first id plus one, or 0. The high half counts the pushes, so that a pop
@@ -19,7 +21,7 @@ impl FreeList {
 
     #[inline]
     pub(crate) fn push(&self, id: u32, link: &AtomicU32) {
-        _ = self.head.fetch_update(Release, Relaxed, |head| {
+        _ = self.head.change(Release, Relaxed, |head| {
             link.store(head as u32, Relaxed);
             Some(((head >> 32) + 1) << 32 | u64::from(id + 1))
         });
@@ -37,7 +39,7 @@ impl FreeList {
             let next = link_of((head as u32).checked_sub(1)?)?.load(Relaxed);
             Some(head >> 32 << 32 | u64::from(next))
         };
-        let head = self.head.fetch_update(Acquire, Acquire, unlink).ok()?;
+        let head = self.head.change(Acquire, Acquire, unlink).ok()?;
         Some(head as u32 - 1)
     }
 }

@@ -10,6 +10,7 @@ mod lazy_array;
 mod mapped_vec;
 mod segmented;
 mod try_cell;
+mod update;
 mod zeroable;
 
 pub(crate) use callback::Callback;
@@ -19,6 +20,7 @@ pub(crate) use lazy_array::LazyArray;
 pub(crate) use mapped_vec::MappedVec;
 pub(crate) use segmented::Segmented;
 pub(crate) use try_cell::{TryCell, TryGuard};
+pub(crate) use update::{Increase, Update};
 pub(crate) use zeroable::{Zeroable, zeroable};
 
 /// Why a table could not take an entry.

@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::Zeroable;
+use super::{Update, Zeroable};
 
 #[repr(C, align(64))]
 pub(crate) struct TryCell<T> {
@@ -23,9 +23,7 @@ unsafe impl<T: Zeroable> Zeroable for TryCell<T> {}
 impl<T> TryCell<T> {
     #[inline]
     pub(crate) fn try_borrow(&self) -> Option<TryGuard<'_, T>> {
-        let taken = self
-            .is_borrowed
-            .compare_exchange(false, true, Acquire, Relaxed);
+        let taken = self.is_borrowed.exchange(false, true, Acquire, Relaxed);
         taken.is_ok().then(|| TryGuard(self, PhantomData))
     }
 }

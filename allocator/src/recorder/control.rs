@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use heapsift_sampler::{Interval, Sampler, auto};
 
-use crate::memory::mix;
+use crate::memory::{Increase, mix};
 
 /// The settings that recording starts with.
 #[derive(Clone, Copy, Debug)]
@@ -164,9 +164,9 @@ impl Control {
     #[inline]
     pub(super) fn steer_auto(&self, live_change: i64, live_limit: u32) {
         if live_change >= 0 && auto::after_samples(self.auto.taken.load(Relaxed)) < auto::SETTLED {
-            self.auto.taken.fetch_add(1, Relaxed);
+            self.auto.taken.increase(1, Relaxed);
         }
-        self.auto.live.fetch_add(live_change, Relaxed);
+        self.auto.live.increase(live_change, Relaxed);
         let bytes = self.auto_interval(live_limit);
         let is_behind = |now: Settings| now.is_auto() && now.interval_bytes() != bytes;
         if is_behind(self.settings()) {

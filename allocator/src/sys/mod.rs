@@ -4,6 +4,7 @@
 
 pub(crate) mod process;
 pub mod side_stack;
+pub(crate) mod single_thread;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;

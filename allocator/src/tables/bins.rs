@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::weight::blocks;
-use crate::memory::zeroable;
+use crate::memory::{Increase, zeroable};
 
 const SUB_BITS: u32 = 5;
 /// Larger values (256 TiB, or 78 hours) share the last bin.
@@ -46,10 +46,10 @@ impl Bins {
     pub(crate) fn add(&self, value: u64, fixed_count: u64) {
         for (extreme, value) in [(&self.not_min, !value), (&self.max, value)] {
             if value > extreme.load(Relaxed) {
-                extreme.fetch_max(value, Relaxed);
+                extreme.raise(value, Relaxed);
             }
         }
-        self.counts[(bin_of(value) as usize).min(BINS - 1)].fetch_add(fixed_count, Relaxed);
+        self.counts[(bin_of(value) as usize).min(BINS - 1)].increase(fixed_count, Relaxed);
     }
 }
 

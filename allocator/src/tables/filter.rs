@@ -6,6 +6,8 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
+use crate::memory::Update;
+
 const LONE: u8 = 0x80;
 const INDEX: u8 = 0x07;
 /// A count that reaches this stays there, so it can never fall to zero too early.
@@ -77,7 +79,7 @@ impl<'a> Filter<'a> {
     #[inline(always)]
     fn update(self, key: u64, change: impl Fn(u8) -> u8) {
         if let Some(byte) = self.byte_of(key) {
-            _ = byte.fetch_update(Relaxed, Relaxed, |byte| Some(change(byte)));
+            _ = byte.change(Relaxed, Relaxed, |byte| Some(change(byte)));
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use crate::memory::Update;
+
 /// Adds to an `f32`, rounding by `noise`. Rounding to nearest would stop a sum growing at 2²⁴ terms.
 #[inline]
 pub(super) fn dithered_sum(sum: f32, term: f64, noise: u64) -> f32 {
@@ -14,13 +16,13 @@ pub(super) fn dithered_sum(sum: f32, term: f64, noise: u64) -> f32 {
 #[inline]
 pub(super) fn add_f32(sum: &AtomicU32, term: f64, noise: u64) {
     let add = |bits| Some(dithered_sum(f32::from_bits(bits), term, noise).to_bits());
-    _ = sum.fetch_update(Relaxed, Relaxed, add);
+    _ = sum.change(Relaxed, Relaxed, add);
 }
 
 #[inline]
 pub(super) fn add_f64(sum: &AtomicU64, term: f64) {
     let add = |bits| Some((f64::from_bits(bits) + term).to_bits());
-    _ = sum.fetch_update(Relaxed, Relaxed, add);
+    _ = sum.change(Relaxed, Relaxed, add);
 }
 
 #[test]

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 
-use crate::memory::Callback;
+use crate::memory::{Callback, Increase};
 
 /// It is written at every flush. It is briefly negative if a block's free is flushed first.
 #[repr(align(64))]
@@ -42,7 +42,7 @@ impl Level {
     #[inline]
     pub(crate) fn add(&self, bytes: i64, now_ns: impl FnOnce() -> u64) {
         // Acquire, for `set_alarm`. Release, so that whoever sees these bytes sees them as flushed.
-        let live = self.live.0.fetch_add(bytes, AcqRel).wrapping_add(bytes);
+        let live = self.live.0.increase(bytes, AcqRel).wrapping_add(bytes);
         if bytes > 0 {
             self.observe(live, now_ns);
         }
@@ -52,11 +52,11 @@ impl Level {
     #[inline]
     pub(crate) fn observe(&self, live: i64, now_ns: impl FnOnce() -> u64) {
         if live > self.recent_peak.load(Relaxed) {
-            self.recent_peak.fetch_max(live, Relaxed);
+            self.recent_peak.raise(live, Relaxed);
         }
         let live = live.max(0) as u64;
-        if live > self.peak() && live > self.peak.fetch_max(live, Relaxed) {
-            self.peak_number.fetch_add(1, Relaxed);
+        if live > self.peak() && live > self.peak.raise(live, Relaxed) {
+            self.peak_number.increase(1, Relaxed);
             self.peak_at_ns.store(now_ns(), Relaxed);
         }
         self.ring_if_reached(live);

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::level::is_later;
 use super::weight::{Estimate, Weight, blocks};
-use crate::memory::zeroable;
+use crate::memory::{Update, zeroable};
 
 const TAG: u64 = 0xff;
 
@@ -44,7 +44,7 @@ impl PeakSums {
         let advance =
             |header| (header == 0 || is_later(peak, peak_of(header))).then(|| advanced(header));
         let header =
-            (self.header.fetch_update(AcqRel, Acquire, advance)).map_or_else(|same| same, advanced);
+            (self.header.change(AcqRel, Acquire, advance)).map_or_else(|same| same, advanced);
         if peak_of(header) != peak {
             return;
         }
@@ -60,7 +60,7 @@ impl PeakSums {
 
     #[inline]
     fn update(&self, word: &AtomicU64, header: u64, add: impl Fn(u64) -> u64) {
-        _ = word.fetch_update(AcqRel, Acquire, |old| {
+        _ = word.change(AcqRel, Acquire, |old| {
             let new = add(value_of(old, header)) & !TAG | header & TAG;
             // A word with a later peak's tag was written after that peak's header.
             (new != old && self.header.load(Acquire) == header).then_some(new)

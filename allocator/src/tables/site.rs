@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use super::float::{add_f32, add_f64};
 use super::peak_sums::PeakSums;
 use super::weight::{Estimate, ONE_BLOCK, Weight, blocks};
-use crate::memory::zeroable;
+use crate::memory::{Increase, Update, zeroable};
 use crate::sys::prefetch;
 
 const BUCKETS: usize = 10;
@@ -103,24 +103,24 @@ impl SiteSums {
 
     #[inline]
     pub(crate) fn add_allocation(&self, size: u64, weight: Weight, regrown: bool) {
-        let samples = self.samples.fetch_add(1, Relaxed);
-        let bytes = self.bytes.fetch_add(weight.bytes, Relaxed);
+        let samples = self.samples.increase(1, Relaxed);
+        let bytes = self.bytes.increase(weight.bytes, Relaxed);
         if bytes.checked_add(weight.bytes).is_none() {
             self.bytes.store(u64::MAX, Relaxed);
         }
         if weight.variance != 0.0 {
             let extra = weight.fixed_count().saturating_sub(ONE_BLOCK);
-            self.extra_count.fetch_add(extra, Relaxed);
+            self.extra_count.increase(extra, Relaxed);
             add_f64(&self.variance, weight.variance.into());
             add_f32(&self.count_variance, weight.count_variance(size), samples);
         }
         let size_or_mixed = u32::try_from(size).unwrap_or(MIXED_SIZES);
-        _ = (self.common_size).fetch_update(Relaxed, Relaxed, |common| match common {
+        _ = (self.common_size).change(Relaxed, Relaxed, |common| match common {
             0 => Some(size_or_mixed),
             _ => (common != size_or_mixed && common != MIXED_SIZES).then_some(MIXED_SIZES),
         });
         if regrown {
-            self.regrown_count.fetch_add(weight.fixed_count(), Relaxed);
+            self.regrown_count.increase(weight.fixed_count(), Relaxed);
         }
         add_f32(&self.sizes[size_bucket(size)], weight.count.into(), samples);
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::bins::{bin_of, start_of, width_bits};
-use crate::memory::{LazyArray, zeroable};
+use crate::memory::{Increase, LazyArray, zeroable};
 
 /// log₂ of each clock's first step: about a millisecond, and 64 blocks.
 const FIRST_STEP_BITS: [u32; 2] = [20, 6];
@@ -151,7 +151,7 @@ impl Timeline {
 
     #[inline]
     pub(crate) fn add_blocks(&self, blocks: u64) -> Option<Due> {
-        let before = self.blocks.0.fetch_add(blocks, Relaxed);
+        let before = self.blocks.0.increase(blocks, Relaxed);
         self.advance(1, before.wrapping_add(blocks))
     }
 

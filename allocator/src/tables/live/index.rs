@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::memory::zeroable;
+use crate::memory::{Increase, Update, zeroable};
 use crate::sys::prefetch;
 
 /// An entry has a slot's id plus one in so many bits, and bits of the key's hash above them.
@@ -64,14 +64,14 @@ impl Probe {
     pub(super) fn insert(self, index: &[Bucket], id: u32) {
         let new = self.tag | (id + 1);
         let is_taken = |entry: &AtomicU32| {
-            entry.load(Relaxed) == 0 && entry.compare_exchange(0, new, Relaxed, Relaxed).is_ok()
+            entry.load(Relaxed) == 0 && entry.exchange(0, new, Relaxed, Relaxed).is_ok()
         };
         while !index.is_empty() {
             for bucket in self.buckets(index) {
                 if bucket.entries.iter().any(is_taken) {
                     return;
                 }
-                bucket.passed_over.fetch_add(1, Relaxed);
+                bucket.passed_over.increase(1, Relaxed);
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
-use crate::memory::zeroable;
+use crate::memory::{Update, zeroable};
 use crate::sys::prefetch;
 use crate::tables::held_stacks::Hold;
 use crate::tables::timeline::Stamp;
@@ -101,7 +101,7 @@ impl Slot {
     #[inline]
     pub(super) fn claim(&self, version: u32) -> bool {
         (self.version)
-            .compare_exchange(version, version.wrapping_add(1), AcqRel, Relaxed)
+            .exchange(version, version.wrapping_add(1), AcqRel, Relaxed)
             .is_ok()
     }
 
