@@ -1,13 +1,14 @@
 //! Mixes threads, forks, snapshots and changes of interval for a long time. It fails if it hangs,
 //! if the process grows, or if a block that it freed is still reported as live.
 //!
-//! `cargo run --release --example soak -- SECONDS`
+//! `cargo run --release --example soak -- SECONDS`, with or without `--features malloc`.
 
+use std::ffi::c_void;
 use std::hint::black_box;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{env, process, thread};
+use std::{env, process, ptr, thread};
 
 use heapsift::{Heap, Interval, Phase};
 use heapsift_reports::Profile;
@@ -26,6 +27,8 @@ const ALLOWED_GROWTH: u64 = 2 << 20;
 
 /// Shared, so that one thread frees what another made.
 static SLOTS: [Mutex<Vec<u8>>; 4096] = [const { Mutex::new(Vec::new()) }; _];
+/// The same for blocks of C's. A slot's lock guards both.
+static C_SLOTS: [AtomicPtr<c_void>; 4096] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
 static CALLS: AtomicU64 = AtomicU64::new(0);
 
 /// Allocates, regrows and frees at random.
@@ -44,6 +47,9 @@ fn burst(seed: u64, phase: Phase) {
         let mut slot = SLOTS[index].lock().unwrap();
         POOL.record_free(index);
         POOL.record_alloc(index, size);
+        // SAFETY: the slot has null or a live block, which is not used again.
+        let in_c = unsafe { libc::realloc(C_SLOTS[index].load(Relaxed), size) };
+        C_SLOTS[index].store(in_c, Relaxed);
         match below(3) {
             0 => *slot = vec![0; size],
             1 => slot.reserve_exact(size.saturating_sub(1)),
@@ -121,6 +127,8 @@ fn check(baseline: u64) -> u64 {
     for (index, slot) in SLOTS.iter().enumerate() {
         POOL.record_free(index);
         *slot.lock().unwrap() = Vec::new();
+        // SAFETY: as in `burst`.
+        unsafe { libc::free(C_SLOTS[index].swap(ptr::null_mut(), Relaxed)) };
     }
     assert_eq!(heapsift::totals().live_bytes, baseline);
     // SAFETY: it takes no pointers. What glibc keeps of freed memory is not the profiler's.
@@ -131,7 +139,10 @@ fn check(baseline: u64) -> u64 {
     let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
     heapsift::snapshot().unwrap().save(&file).unwrap();
     let profile = Profile::load(&file).unwrap();
-    let sites = profile.sites.iter().chain(&profile.heaps[0].sites);
+    let sites = profile
+        .sites
+        .iter()
+        .chain(profile.heaps.iter().flat_map(|heap| &heap.sites));
     let sites: Vec<_> = sites.filter(|site| site.phase.is_some()).collect();
     assert!(!sites.is_empty());
     assert!(

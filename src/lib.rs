@@ -69,6 +69,9 @@ pub fn __cgroup_room() -> Option<u64> {
 }
 
 const _: () = assert!(
-    heapsift_allocator::MAX_MEMORY_UNDER_AUTO + capture::phases::MAX_BYTES <= 64 << 20,
+    heapsift_allocator::MAX_MEMORY_UNDER_AUTO
+        + capture::phases::MAX_BYTES
+        + capture::rss_log::MAX_BYTES
+        <= 64 << 20,
     "the docs promise 64 MiB"
 );

@@ -19,8 +19,8 @@ impl Metric {
 
     /// The one that a report of `sites` leads with. A running program is asked what it holds now,
     /// and one that has ended holds next to nothing.
-    pub fn leading(run: &Run, sites: &[Site]) -> Self {
-        match !run.at_exit && sites.iter().any(|site| site.live_bytes > 0) {
+    pub fn leading<'a>(run: &Run, sites: impl IntoIterator<Item = &'a Site>) -> Self {
+        match !run.at_exit && sites.into_iter().any(|site| site.live_bytes > 0) {
             true => Self::Live,
             false => Self::Allocated,
         }

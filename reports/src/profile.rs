@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Memory;
+
 /// Everything that one snapshot recorded. Every report is made from this alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -22,13 +24,22 @@ pub struct Profile {
     pub phases: Vec<Phase>,
     /// The allocation sites of the global heap.
     pub sites: Vec<Site>,
-    /// The named heaps.
+    /// The named heaps, and C's under the name [`Heap::MALLOC`].
     #[serde(default)]
     pub heaps: Vec<Heap>,
     /// Checkpoints in order of time, at most 129; the last is the snapshot itself. They are spread
     /// evenly enough over both clocks to give 32 or more by time and 32 or more by blocks.
     #[serde(default)]
     pub timeline: Vec<Moment>,
+    /// Where RSS went at the snapshot, if the system tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+    /// The same at the start of a stretch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_before: Option<Memory>,
+    /// `(at_ns, rss_bytes)` in order of time: at each report, and often where a trigger is set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rss_timeline: Vec<(u64, u64)>,
     /// Estimated blocks of the global heap by size in bytes.
     #[serde(default)]
     pub sizes: Distribution,
@@ -38,6 +49,19 @@ pub struct Profile {
     /// What the profiler itself used.
     #[serde(default)]
     pub cost: Cost,
+}
+
+impl Profile {
+    /// The sites of C's `malloc`.
+    pub(crate) fn malloc_sites(&self) -> impl Iterator<Item = &Site> {
+        let heaps = self.heaps.iter().filter(|heap| heap.is_malloc());
+        heaps.flat_map(|heap| &heap.sites)
+    }
+
+    /// Those and the global heap's, which reports rank together.
+    pub(crate) fn ranked_sites(&self) -> impl Iterator<Item = &Site> {
+        self.sites.iter().chain(self.malloc_sites())
+    }
 }
 
 /// The process that a profile came from.
@@ -70,6 +94,9 @@ pub struct Run {
     pub paused: bool,
     /// Whether sampling ended because the system refused memory to the profiler.
     pub out_of_memory: bool,
+    /// Whether the feature `malloc` was on, and could do nothing in this build.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub malloc_unseen: bool,
     /// The resident set size at the snapshot.
     pub rss_bytes: Option<u64>,
     /// The highest resident set size up to the snapshot.
@@ -234,6 +261,9 @@ pub struct Site {
     /// The variance of `live_bytes`.
     #[serde(default)]
     pub live_bytes_variance: f64,
+    /// The part of `live_bytes` that is in resident pages, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resident_bytes: Option<u64>,
     /// Bytes held when the whole heap peaked.
     pub peak_bytes: u64,
     /// Blocks held then.
@@ -291,6 +321,11 @@ impl From<Span> for (u16, u16, u64, f32) {
 }
 
 impl Site {
+    /// The live bytes that are known not to be resident.
+    pub(crate) fn untouched_bytes(&self) -> u64 {
+        (self.resident_bytes).map_or(0, |resident| self.live_bytes.saturating_sub(resident))
+    }
+
     /// The largest size in each bucket of `sizes`. One more bucket holds the rest.
     pub const SIZE_BOUNDS: [u64; 9] = geometric(16, 4);
     /// The longest life in each bucket of `lifetimes`. One more bucket holds the rest.
@@ -307,13 +342,22 @@ const fn geometric<const N: usize>(first: u64, factor: u64) -> [u64; N] {
     terms
 }
 
-/// An arena or a pool. It has no counted totals: its peak is that of its sampled live bytes.
+/// An arena, a pool or C's `malloc`. It has no counted totals: its peak is that of its sampled live bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Heap {
     /// The name that the program gave.
     pub name: String,
     /// Its allocation sites.
     pub sites: Vec<Site>,
+}
+
+impl Heap {
+    /// The name of the heap that C's `malloc` serves.
+    pub const MALLOC: &str = "malloc";
+
+    pub(crate) fn is_malloc(&self) -> bool {
+        self.name == Self::MALLOC
+    }
 }
 
 /// One checkpoint of the global heap.

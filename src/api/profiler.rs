@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
+use heapsift_allocator::hooks::malloc::for_global_heap;
 use heapsift_allocator::hooks::{self, Host};
 use heapsift_allocator::recorder::Config;
 
@@ -23,7 +24,7 @@ use crate::{service, settings};
 /// ```
 #[derive(Debug, Default)]
 pub struct Profiler<A = System> {
-    inner: A,
+    inner: Inner<A>,
     wiring: Wiring,
 }
 
@@ -50,7 +51,7 @@ impl<A> Profiler<A> {
     /// ```
     pub const fn new(inner: A) -> Self {
         Self {
-            inner,
+            inner: Inner(inner),
             wiring: Wiring { quiet: false },
         }
     }
@@ -70,7 +71,7 @@ impl<A> Profiler<A> {
 
     /// The allocator that does the work.
     pub const fn inner(&self) -> &A {
-        &self.inner
+        &self.inner.0
     }
 }
 
@@ -84,6 +85,37 @@ impl Host for Wiring {
             exit::register(settings);
             service::start(settings);
         }
+    }
+}
+
+/// Keeps what the inner allocator takes from `malloc` from being sampled again, as C's.
+#[derive(Debug, Default)]
+struct Inner<A>(A);
+
+// SAFETY: each method passes its arguments on, and its result back, unchanged.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Inner<A> {
+    #[inline(always)]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises go on unchanged.
+        for_global_heap(|| unsafe { self.0.alloc(layout) })
+    }
+
+    #[inline(always)]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises go on unchanged.
+        for_global_heap(|| unsafe { self.0.alloc_zeroed(layout) })
+    }
+
+    #[inline(always)]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises go on unchanged.
+        unsafe { self.0.dealloc(block, layout) }
+    }
+
+    #[inline(always)]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // SAFETY: the caller's promises go on unchanged.
+        for_global_heap(|| unsafe { self.0.realloc(block, layout, new_size) })
     }
 }
 

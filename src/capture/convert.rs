@@ -1,15 +1,16 @@
 //! The recorder's raw snapshot, as a profile.
 
 use std::path::Path;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use heapsift_allocator::hooks::malloc;
 use heapsift_allocator::recorder::{self, Checkpoint, Snapshot};
 use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Totals};
 
 use super::paths::Paths;
 use super::room::{self, Unavailable};
 use super::rss::Rss;
-use super::{executable, phases, sites};
+use super::{executable, phases, resident, rss_log, sites};
 use crate::settings;
 
 /// The recorder's snapshot, if there is room for it and for a profile that is made of it.
@@ -25,13 +26,29 @@ pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
     Ok(raw)
 }
 
+/// What a profile must have. Splitting RSS takes time that follows the size of the process.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    SitesOnly,
+    WithResident,
+}
+
 /// The profile now, with addresses in place of names.
-pub(super) fn unsymbolized(rss: Rss) -> Result<Profile, Unavailable> {
-    let raw = raw_snapshot()?;
+pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavailable> {
+    let start = Instant::now();
+    let mut raw = raw_snapshot()?;
+    let split_start = Instant::now();
+    let resident = (extent == Extent::WithResident).then(|| resident::measure(&raw));
+    let split_time = split_start.elapsed();
+    let (memory, untouched) = (resident.flatten())
+        .map(|it| (it.memory, it.untouched))
+        .unzip();
+    raw.blocks = None;
+    let duration_ns = raw.timeline.last().map_or(0, |now| now.at_ns);
 
     let (phases, phase_index) = phases::snapshot(raw.sites.iter().map(|site| site.context.phase));
     let mut paths = Paths::new(&raw);
-    let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index);
+    let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index, untouched.flatten());
     let started =
         settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
     let (pid, started_unix_ns) = (
@@ -43,12 +60,13 @@ pub(super) fn unsymbolized(rss: Rss) -> Result<Profile, Unavailable> {
             id: format!("{started_unix_ns:x}-{pid:x}"),
             pid,
             started_unix_ns,
-            duration_ns: raw.timeline.last().map_or(0, |now| now.at_ns),
+            duration_ns,
             peak_at_ns: raw.peak_at_ns,
             min_interval: raw.intervals.0,
             max_interval: raw.intervals.1,
             paused: raw.paused,
             out_of_memory: raw.out_of_memory,
+            malloc_unseen: cfg!(feature = "malloc") && !malloc::is_sampling(),
             rss_bytes: rss.now,
             peak_rss_bytes: rss.peak,
             ..Run::default()
@@ -62,6 +80,8 @@ pub(super) fn unsymbolized(rss: Rss) -> Result<Profile, Unavailable> {
         sites,
         heaps,
         timeline: raw.timeline.iter().map(moment).collect(),
+        memory,
+        rss_timeline: rss_log::until(duration_ns),
         sizes: distribution(&raw.sizes),
         lifetimes: distribution(&raw.lifetimes),
         cost: Cost {
@@ -80,6 +100,15 @@ pub(super) fn unsymbolized(rss: Rss) -> Result<Profile, Unavailable> {
         .unwrap_or_default()
         .to_string_lossy()
         .into();
+    let step = |name: &str, time: Duration| (name.to_owned(), time.as_nanos() as u64);
+    profile
+        .cost
+        .steps
+        .push(step("snapshot", start.elapsed() - split_time));
+    profile
+        .cost
+        .steps
+        .extend(memory.map(|_| step("RSS split", split_time)));
     Ok(profile)
 }
 

@@ -2,11 +2,9 @@
 
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
-use heapsift_allocator::recorder::MAX_HEAPS;
+use heapsift_allocator::recorder::{MALLOC_HEAP, MAX_HEAPS, OVERFLOW_HEAP};
+use heapsift_reports::Heap;
 use once_cell::sync::OnceCell;
-
-/// Stands for every heap past the limit.
-const OVERFLOW: u16 = MAX_HEAPS + 1;
 
 struct Slot {
     /// The ticket of the heap that has this number, or 0.
@@ -62,7 +60,7 @@ impl HeapNumber {
             let number = SLOTS
                 .iter()
                 .position(is_ours)
-                .map_or(OVERFLOW, |index| index as u16 + 1);
+                .map_or(OVERFLOW_HEAP, |index| index as u16 + 1);
             self.number.store(number, Relaxed);
         }
         self.get()
@@ -70,6 +68,9 @@ impl HeapNumber {
 }
 
 pub(super) fn name_of(number: u16) -> &'static str {
+    if number == MALLOC_HEAP {
+        return Heap::MALLOC;
+    }
     let name = SLOTS
         .get(usize::from(number) - 1)
         .and_then(|slot| slot.name.get());

@@ -10,8 +10,10 @@ mod own_symbols;
 mod pages;
 mod paths;
 pub(crate) mod phases;
+mod resident;
 pub(crate) mod room;
-mod rss;
+pub(crate) mod rss;
+pub(crate) mod rss_log;
 mod shared;
 mod sites;
 mod turn;
@@ -23,6 +25,7 @@ use heapsift_allocator::{PagedArc, use_scratch_memory};
 use heapsift_reports::{Profile, Site};
 
 use crate::settings;
+pub(crate) use convert::Extent;
 pub(crate) use pages::in_own_pages;
 use paths::Paths;
 pub(crate) use room::{UNAVAILABLE, Unavailable};
@@ -35,7 +38,7 @@ const NAMING_CUT_SHORT: &str = "naming cut short by lack of memory";
 /// The profile now.
 pub(crate) fn profile(turn: &Turn) -> Result<PagedArc<Profile>, Unavailable> {
     // SAFETY: the closures do nothing.
-    unsafe { profile_with(turn, |_| (), |_| true) }
+    unsafe { profile_with(turn, Extent::WithResident, |_| (), |_| true) }
 }
 
 /// The profile now. `before_symbols` sees it while it has only addresses. Names make it larger, so
@@ -45,6 +48,7 @@ pub(crate) fn profile(turn: &Turn) -> Result<PagedArc<Profile>, Unavailable> {
 /// Both closures run on scratch memory, and must free all that they allocate.
 pub(crate) unsafe fn profile_with(
     turn: &Turn,
+    extent: Extent,
     before_symbols: impl Fn(&mut Profile),
     fits: impl FnOnce(&Profile) -> bool,
 ) -> Result<PagedArc<Profile>, Unavailable> {
@@ -53,13 +57,12 @@ pub(crate) unsafe fn profile_with(
     }
     let wants_names = settings::get().is_none_or(|settings| settings.symbols);
     let make = |add_names: fn(&mut Profile) -> Result<(), Unavailable>| {
-        let (profile, ns) = timed(|| convert::unsymbolized(turn.rss));
-        let mut profile = profile?;
-        profile.cost.steps.push(("snapshot".to_owned(), ns));
+        let mut profile = convert::unsymbolized(turn.rss, extent)?;
         before_symbols(&mut profile);
         if wants_names {
-            let (outcome, ns) = timed(|| add_names(&mut profile));
-            let step = outcome.map_or(NAMING_CUT_SHORT, |()| "naming");
+            let start = Instant::now();
+            let step = add_names(&mut profile).map_or(NAMING_CUT_SHORT, |()| "naming");
+            let ns = start.elapsed().as_nanos() as u64;
             profile.cost.steps.push((step.to_owned(), ns));
         }
         Ok(profile)
@@ -75,15 +78,19 @@ pub(crate) unsafe fn profile_with(
     }
 }
 
+/// Gives `visit` the profile that is the quickest to make: with neither names nor the split of RSS.
+/// Call it on scratch memory.
+pub(crate) fn with_bare_profile(turn: &Turn, visit: impl FnOnce(&Profile)) {
+    if side_stack::room() != Room::None
+        && let Ok(profile) = convert::unsymbolized(turn.rss, Extent::SitesOnly)
+    {
+        visit(&profile);
+    }
+}
+
 /// Whether some frames are addresses because memory was short.
 pub(crate) fn lacks_names(profile: &Profile) -> bool {
     (profile.cost.steps.iter()).any(|(step, _)| step == NAMING_CUT_SHORT)
-}
-
-/// Gives the result, and the nanoseconds that it took.
-fn timed<T>(work: impl FnOnce() -> T) -> (T, u64) {
-    let start = Instant::now();
-    (work(), start.elapsed().as_nanos() as u64)
 }
 
 /// One line for each of the recorder's `sites`. Call it on scratch memory.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use heapsift_allocator::paged_bytes;
 
+use super::rss_log;
 use crate::os;
 
 /// The system's counters are inexact, so a smaller rise is no news.
@@ -21,15 +22,39 @@ pub(super) struct Rss {
     pub(super) peak: Option<u64>,
 }
 
+/// It rises as a report starts and as it ends, so it is odd during one.
+static REPORTS: AtomicU64 = AtomicU64::new(0);
+static LAST_READING: AtomicU64 = AtomicU64::new(0);
 static PROGRAM_PEAK: AtomicU64 = AtomicU64::new(0);
 /// The system's highest value when the last report ended.
 static PEAK_AFTER_REPORT: AtomicU64 = AtomicU64::new(0);
 /// What finished reports held then. Until the next one, that can only fall.
 static HELD_AFTER_REPORT: AtomicU64 = AtomicU64::new(0);
 
+/// Reads the program's RSS, and logs it. While a report is adding to RSS, it gives the last reading.
+pub(crate) fn read_and_log() -> Option<u64> {
+    let state = REPORTS.load(Relaxed);
+    let now = without_held_reports(os::rss_bytes().0?);
+    if state.is_multiple_of(2) && state == REPORTS.load(Relaxed) {
+        log(now);
+    }
+    Some(LAST_READING.load(Relaxed))
+}
+
+fn log(rss: u64) {
+    rss_log::add(rss);
+    LAST_READING.store(rss, Relaxed);
+}
+
+fn without_held_reports(rss: u64) -> u64 {
+    rss.saturating_sub(paged_bytes() as u64)
+}
+
 pub(super) fn before_report() -> Rss {
+    REPORTS.fetch_or(1, Relaxed);
     let (now, peak) = os::rss_bytes();
-    let now = now.map(|now| now.saturating_sub(paged_bytes() as u64));
+    let now = now.map(without_held_reports);
+    now.inspect(|&now| log(now));
     let own_part = |peak: u64| {
         let is_news = peak > PEAK_AFTER_REPORT.load(Relaxed) + JITTER_BYTES;
         let reached = u64::from(is_news) * peak.saturating_sub(HELD_AFTER_REPORT.load(Relaxed));
@@ -49,4 +74,5 @@ pub(super) fn after_report() {
         PEAK_AFTER_REPORT.store(peak, Relaxed);
     }
     HELD_AFTER_REPORT.store(paged_bytes() as u64, Relaxed);
+    _ = REPORTS.fetch_update(Relaxed, Relaxed, |state| Some((state | 1) + 1));
 }

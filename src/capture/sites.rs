@@ -2,22 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, Snapshot};
+use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, MALLOC_HEAP, Snapshot};
 use heapsift_reports::{Heap, Marker, Site, Span, Timeline};
 
 use super::heaps;
 use super::paths::Paths;
 
-/// The sites of the global heap, and the named heaps.
+/// The sites of the global heap, and the other heaps. `untouched` has the live bytes that are not
+/// resident, by site, if those are known.
 pub(super) fn convert(
     raw: &Snapshot,
     paths: &mut Paths<'_>,
     phase_index: &[Option<u32>],
+    untouched: Option<BTreeMap<u32, u64>>,
 ) -> (Vec<Site>, Vec<Heap>) {
     let mut global = Vec::with_capacity(raw.sites.len() + 1);
     let mut named = BTreeMap::<u16, Vec<Site>>::new();
     for (number, site) in (0..).zip(&raw.sites).filter(|(_, site)| site.samples > 0) {
+        let has_addresses = matches!(site.context.heap, GLOBAL_HEAP | MALLOC_HEAP);
+        let untouched = untouched.as_ref().filter(|_| has_addresses);
+        let untouched = untouched.map(|by_site| by_site.get(&number).copied().unwrap_or(0));
         let converted = Site {
+            resident_bytes: untouched.map(|bytes| site.live.bytes.saturating_sub(bytes)),
             node: paths.node(site.node),
             phase: phase_index
                 .get(usize::from(site.context.phase))

@@ -26,7 +26,8 @@ pub(crate) fn address_space_left() -> u64 {
     u64::MAX
 }
 
-fn status_bytes<const N: usize>(names: [&str; N]) -> [Option<u64>; N] {
+/// Sizes from the process's `status`, by the names of their lines.
+pub(crate) fn status_bytes<const N: usize>(names: [&str; N]) -> [Option<u64>; N] {
     // `/proc/self` is of no use once the main thread has ended.
     File::open("/proc/thread-self/status").map_or([None; N], |file| sizes_in(file, names))
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod cgroup;
 mod memory;
+#[cfg(target_os = "linux")]
+pub(crate) mod procfs;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;

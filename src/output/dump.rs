@@ -10,7 +10,7 @@ use heapsift_reports::{Error, Format, Profile, Style};
 
 use super::numbered::save_newest;
 use super::save::save;
-use crate::capture::{self, Turn, Unavailable, room};
+use crate::capture::{self, Extent, Turn, Unavailable, room};
 use crate::os;
 use crate::settings::Settings;
 
@@ -21,6 +21,9 @@ pub(crate) enum Occasion {
     Limit,
     Exit,
 }
+
+/// Above this, splitting RSS may take longer than a process at its limit has left.
+const SLOW_SPLIT_BYTES: u64 = 256 << 20;
 
 static HAS_EXITED: AtomicBool = AtomicBool::new(false);
 static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
@@ -94,15 +97,22 @@ fn capture_for(
     // The files' names are made in the dump's own arena, which gets its first pages here.
     room::require_essential(0)?;
     let outputs = &settings.outputs;
+    let save_early = |profile: &Profile| {
+        // The JSON is the cheapest to make, and the only one that can be named later.
+        let has_json = outputs.files().any(|file| file.format == Format::Json);
+        for file in (outputs.files()).filter(|file| file.format == Format::Json || !has_json) {
+            let path_of = |number| file.path(number);
+            _ = save_newest(path_of, number, settings.keep, |path| save(profile, path));
+        }
+    };
+    if occasion == Occasion::Limit && os::rss_bytes().0 > Some(SLOW_SPLIT_BYTES) {
+        // SAFETY: neither closure keeps a block.
+        unsafe { use_scratch_memory(|| capture::with_bare_profile(turn, save_early)) };
+    }
     let before_symbols = |profile: &mut Profile| {
         profile.run.at_exit = occasion == Occasion::Exit;
         if settings.symbols && occasion == Occasion::Limit {
-            // The JSON is the cheapest to make, and the only one that can be named later.
-            let has_json = outputs.files().any(|file| file.format == Format::Json);
-            for file in (outputs.files()).filter(|file| file.format == Format::Json || !has_json) {
-                let path_of = |number| file.path(number);
-                _ = save_newest(path_of, number, settings.keep, |path| save(profile, path));
-            }
+            save_early(profile);
         }
     };
     let fits = |profile: &Profile| {
@@ -110,7 +120,7 @@ fn capture_for(
             && (outputs.files()).all(|file| room::can_write(profile, file.format))
     };
     // SAFETY: neither closure keeps a block.
-    unsafe { capture::profile_with(turn, before_symbols, fits) }
+    unsafe { capture::profile_with(turn, Extent::WithResident, before_symbols, fits) }
 }
 
 fn can_print(profile: &Profile) -> bool {

@@ -6,6 +6,7 @@
 #[cfg(feature = "http")]
 mod http;
 mod limit;
+mod rss_watch;
 #[cfg(unix)]
 mod signals;
 mod spawn;
@@ -19,6 +20,7 @@ use heapsift_allocator as recorder;
 use crate::output::{self, Occasion};
 use crate::settings::triggers::Triggers;
 use crate::settings::{self, Settings};
+use rss_watch::RssWatch;
 
 /// Growth counts from here, so that start-up writes no flood.
 const GROWTH_FLOOR: u64 = 8 << 20;
@@ -56,6 +58,9 @@ fn write_when_asked() {
         &settings.triggers
     };
     let mut limit = triggers.on_limit.and_then(limit::Watch::new);
+    // A program that asks only for signals gets a thread that sleeps until one comes.
+    let is_watched = settings.triggers.listen.is_some() || triggers.any_but_signals();
+    let mut rss = is_watched.then(|| RssWatch::new(triggers.on_rss_growth));
     let mut next_tick = triggers.every.map(|every| Instant::now() + every);
     watch_growth(triggers, 0);
     loop {
@@ -65,11 +70,12 @@ fn write_when_asked() {
         let (is_at_limit, next_look) = limit
             .as_mut()
             .map_or((false, Duration::MAX), limit::Watch::look);
+        let (has_grown, next_reading) = rss.as_ref().map_or((false, Duration::MAX), RssWatch::look);
         let is_tick = next_tick.is_some_and(|tick| tick <= Instant::now());
         // Read first, so that the last dump is one that began after the signal.
         #[cfg(unix)]
         let is_doomed = signals::has_fatal();
-        if wake::take_request() | is_at_limit | is_tick {
+        if wake::take_request() | is_at_limit | has_grown | is_tick {
             watch_growth(triggers, recorder::totals().live);
             output::dump(
                 settings,
@@ -79,6 +85,7 @@ fn write_when_asked() {
                     Occasion::Trigger
                 },
             );
+            rss.iter_mut().for_each(RssWatch::count_from_now);
         }
         #[cfg(unix)]
         if is_doomed {
@@ -95,6 +102,7 @@ fn write_when_asked() {
             };
             next_tick = next_tick.zip(triggers.every).map(after);
         }
+        let next_look = next_look.min(next_reading);
         match next_tick.map_or(next_look, |tick| next_look.min(tick - now)) {
             Duration::MAX => thread::park(),
             rest => thread::park_timeout(rest),

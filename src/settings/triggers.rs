@@ -13,13 +13,11 @@ pub(crate) struct Triggers {
     pub(crate) every: Option<Duration>,
     /// A share of the live heap at the last dump.
     pub(crate) on_growth: Option<f64>,
+    /// A share of RSS after the last dump.
+    pub(crate) on_rss_growth: Option<f64>,
     pub(crate) on_limit: Option<Limit>,
     /// In the order of [`SIGNAL_NAMES`].
     pub(crate) signals: [bool; 3],
-    #[cfg_attr(
-        not(feature = "http"),
-        allow(dead_code, reason = "it is read to be refused")
-    )]
     pub(crate) listen: Option<SocketAddr>,
 }
 
@@ -33,6 +31,7 @@ impl Triggers {
     pub(crate) const NONE: Self = Self {
         every: None,
         on_growth: None,
+        on_rss_growth: None,
         on_limit: None,
         signals: [false; 3],
         listen: None,
@@ -47,17 +46,15 @@ impl Triggers {
             true => "a port such as 6060, or an IP address and a port such as 0.0.0.0:6060",
             false => "nothing, as heapsift was built without its feature \"http\"",
         };
+        let share = |name| read(name, "a percentage such as 25%", parse_share);
         Self {
             every: read(
                 c"HEAPSIFT_EVERY",
                 "a time from 1ms to 365d such as 250ms, 30s or 5m",
                 parse_period,
             ),
-            on_growth: read(
-                c"HEAPSIFT_ON_GROWTH",
-                "a percentage such as 25%",
-                parse_share,
-            ),
+            on_growth: share(c"HEAPSIFT_ON_GROWTH"),
+            on_rss_growth: share(c"HEAPSIFT_ON_RSS_GROWTH"),
             on_limit: read(
                 c"HEAPSIFT_ON_LIMIT",
                 "a size of 1MiB or more such as 2GiB, or up to 100% of the cgroup's limit such as 90%",
@@ -74,10 +71,14 @@ impl Triggers {
     }
 
     pub(crate) fn any_dump(&self) -> bool {
+        self.any_but_signals() || self.signals.contains(&true)
+    }
+
+    pub(crate) fn any_but_signals(&self) -> bool {
         self.every.is_some()
             || self.on_growth.is_some()
+            || self.on_rss_growth.is_some()
             || self.on_limit.is_some()
-            || self.signals.contains(&true)
     }
 }
 

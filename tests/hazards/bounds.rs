@@ -243,7 +243,8 @@ pub(crate) fn many_heaps() {
 
 pub(crate) fn heaps_past_the_limit_share_a_row() {
     let profile = nameless(many_heaps).dense().run().profile();
-    let rows = profile.heaps.iter().map(|heap| {
+    let named = profile.heaps.iter().filter(|heap| heap.name != "malloc");
+    let rows = named.map(|heap| {
         let sum = Saved::sum(&heap.sites);
         (heap.name.clone(), sum.allocated_bytes, sum.live_bytes)
     });

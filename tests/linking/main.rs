@@ -34,6 +34,7 @@ support::suite! {
         slow::with_static_glibc,
         slow::with_musl,
         slow::with_fat_lto,
+        slow::with_the_feature_malloc,
     ],
 }
 
@@ -77,16 +78,25 @@ fn check_work(profile: &Saved, times: u64) {
     );
 }
 
+/// Every way of building the program writes the same file.
+static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 /// Gives the program's stdout, which names its inner allocator.
 fn check_program(command: &str) -> String {
-    // Every way of building it writes the same file.
-    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = TURN.lock();
     let program = build(&command.replace("rustc", "rustc --bin=program"));
     let ended = Child::of_file(&program).dense().run();
     let profile = ended.profile();
     check_work(&profile, 1);
     assert_eq!(profile.under("keep").live_bytes, 300_000);
+    // Only glibc's own heaps can be read, so under another allocator nothing is said to be kept.
+    let memory = profile.memory.unwrap();
+    let is_over_glibc = ended.stdout.ends_with("System") && !command.contains("musl");
+    assert_eq!(memory.kept_bytes.is_some(), is_over_glibc, "{memory:?}");
+    assert!(
+        memory.heap_bytes.is_some() && memory.malloc_bytes < Some(1 << 20),
+        "{memory:?}"
+    );
     let by_default = Child::of_file(&program).env("HEAPSIFT_OUT", "").run();
     assert!(
         by_default.stderr.contains("work::keep"),
@@ -177,7 +187,7 @@ fn threads_that_race_to_start_a_library_both_find_it_installed() {
 }
 
 mod slow {
-    use super::check_program;
+    use super::{Child, Saved, TURN, build, check_program, check_work};
 
     pub(crate) fn over_jemalloc() {
         assert!(check_program("cargo rustc --features=tikv-jemallocator").ends_with("Jemalloc"));
@@ -193,5 +203,27 @@ mod slow {
 
     pub(crate) fn with_fat_lto() {
         check_program("cargo rustc --profile=shipped");
+    }
+
+    /// With fat LTO, the compiler sees both `System`'s calls and our `malloc`.
+    pub(crate) fn with_the_feature_malloc() {
+        let _turn = TURN.lock();
+        let built = |target: &str| {
+            build(&format!(
+                "cargo rustc --profile=shipped --features=heapsift/malloc {target}"
+            ))
+        };
+        let profile = Child::of_file(built("--bin=program"))
+            .dense()
+            .run()
+            .profile();
+        check_work(&profile, 1);
+        let in_c = Saved::sum(&profile.heaps[0].sites);
+        assert!((1..100_000).contains(&in_c.allocated_bytes) && !profile.run.malloc_unseen);
+
+        let mut host = Child::of_file(build("cargo rustc --bin=host")).dense();
+        host.command.arg(built("--lib")).arg("5");
+        let profile = host.run().profile();
+        assert!(profile.heaps.is_empty() && profile.run.malloc_unseen);
     }
 }

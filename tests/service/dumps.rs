@@ -115,6 +115,7 @@ pub(crate) fn bad_triggers_give_one_line_each() {
     let variables = [
         "EVERY",
         "ON_GROWTH",
+        "ON_RSS_GROWTH",
         "ON_LIMIT",
         "ON_SIGNAL",
         "LISTEN",

@@ -5,14 +5,14 @@
 //! a thread's first call, `measure`.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::process::{PROCESS, is_started};
+use super::process::{self, PROCESS, is_started};
 use super::scratch;
 use super::start::{Host, start};
 use super::thread::{self, Callers};
 use crate::recorder::{Block, Detached};
 use crate::sys::prefetch;
-use crate::tables::filter::Presence;
 use crate::unwind::WalkStart;
 
 /// [`GlobalAlloc::alloc`].
@@ -99,11 +99,7 @@ fn is_near_sample(block: *mut u8) -> bool {
 
 #[inline(always)]
 fn may_be_sampled(block: *mut u8) -> bool {
-    PROCESS
-        .recorder
-        .global_filter()
-        .presence(block.addr() as u64)
-        != Presence::Absent
+    process::may_be_sampled(block.addr() as u64)
 }
 
 /// # Safety
@@ -133,10 +129,14 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
     if let Some(block) = scratch::alloc(layout, ZEROED) {
         return block;
     }
-    if !is_started() {
+    let is_first = !is_started();
+    if is_first {
         start(host);
     }
     let block = from_inner();
+    if is_first {
+        PROCESS.first_block.store(block.addr(), Relaxed);
+    }
     // The program is about to write the block. It can arrive during the walk.
     prefetch(block);
     record_alloc(block.addr(), size, &WalkStart::here());

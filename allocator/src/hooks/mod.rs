@@ -3,6 +3,34 @@
 mod allocator;
 mod clock;
 pub mod heaps;
+// It needs our own walker, since the system's unwinder calls `malloc` under its lock.
+#[cfg_attr(
+    all(
+        feature = "malloc",
+        target_os = "linux",
+        target_env = "gnu",
+        target_pointer_width = "64",
+        target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        not(target_feature = "crt-static"),
+        not(heapsift_portable)
+    ),
+    path = "malloc/mod.rs"
+)]
+#[cfg_attr(
+    not(all(
+        feature = "malloc",
+        target_os = "linux",
+        target_env = "gnu",
+        target_pointer_width = "64",
+        target_endian = "little",
+        any(target_arch = "x86_64", target_arch = "aarch64"),
+        not(target_feature = "crt-static"),
+        not(heapsift_portable)
+    )),
+    path = "malloc/absent.rs"
+)]
+pub mod malloc;
 pub mod measure;
 pub(crate) mod process;
 pub(crate) mod queries;

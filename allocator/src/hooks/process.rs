@@ -1,17 +1,19 @@
 //! The process's own recorder.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use heapsift_sampler::Interval;
 
 use crate::recorder::{FullSize, Recorder};
 use crate::sys;
+use crate::tables::filter::Presence;
 use crate::unwind::Unwinder;
 
 /// The most memory that recording takes under `auto`, with every table full.
 pub const MAX_MEMORY_UNDER_AUTO: usize =
-    Recorder::<FullSize>::MAX_BYTES_UNDER_AUTO + Unwinder::MAX_BYTES;
+    Recorder::<FullSize>::MAX_BYTES_UNDER_AUTO + Unwinder::MAX_BYTES + sys::own_pages::MAX_BYTES;
 
 #[repr(C)]
 pub(super) struct Process {
@@ -20,6 +22,7 @@ pub(super) struct Process {
     /// Whether threads can be told of their exit, and so may register.
     is_prepared: AtomicBool,
     pub(super) forks: AtomicU64,
+    pub(super) first_block: AtomicUsize,
     pub(super) unwinder: Unwinder,
     pub(super) recorder: Recorder<FullSize>,
 }
@@ -29,6 +32,7 @@ pub(super) static PROCESS: Process = Process {
     start_ns: AtomicU64::new(0),
     is_prepared: AtomicBool::new(false),
     forks: AtomicU64::new(0),
+    first_block: AtomicUsize::new(0),
     unwinder: Unwinder::new(),
     recorder: Recorder::new(),
 };
@@ -50,8 +54,25 @@ impl Process {
 }
 
 /// The time since the first allocation, by the system's clock.
-pub(super) fn elapsed_ns() -> u64 {
+pub fn elapsed_ns() -> u64 {
     sys::now_ns().saturating_sub(PROCESS.start_ns.load(Relaxed))
+}
+
+/// Where the inner allocator put the first block. That tells whose memory it hands out.
+pub fn first_block() -> usize {
+    PROCESS.first_block.load(Relaxed)
+}
+
+/// Whether a live sample of the global heap or of C's may be at this address.
+#[inline(always)]
+pub fn may_be_sampled(address: u64) -> bool {
+    PROCESS.recorder.global_filter().presence(address) != Presence::Absent
+}
+
+/// The addresses of the profiler's tables, and of the reports that are being made or held.
+pub fn own_memory() -> impl Iterator<Item = Range<usize>> {
+    let process = (&raw const PROCESS).addr();
+    sys::own_pages::iter().chain(std::iter::once(process..process + size_of::<Process>()))
 }
 
 /// Whether an allocation has come through the hooks.

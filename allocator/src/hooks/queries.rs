@@ -30,6 +30,8 @@ pub fn set_interval(interval: Interval) {
 /// The counted totals.
 pub fn totals() -> Totals {
     flush();
+    // This may raise the peak, and a signal handler's allocation must not come in between.
+    let _uncounted = Counting::off();
     PROCESS.recorder.totals(&mut elapsed_ns())
 }
 

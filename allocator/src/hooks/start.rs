@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::malloc;
 use super::process::PROCESS;
 use super::thread::{self, Counting};
 use crate::memory::mix;
@@ -34,6 +35,7 @@ pub(super) fn start(host: &dyn Host) {
         process::at_fork(before_fork, in_child);
         PROCESS.unwinder.prepare();
         sys::single_thread::prepare();
+        malloc::start();
         host.started();
     }));
 }

@@ -27,7 +27,7 @@ pub(super) struct Thread {
     /// Whether the thread has yet to try for counters.
     is_new: Cell<bool>,
     phase: Cell<u16>,
-    /// The bytes that it has reported for named heaps.
+    /// The bytes that it has reported for named heaps, and taken from C's `malloc`.
     pub(super) heap_bytes: Counter,
     /// It is never dropped, so that the thread-local has no destructor, and works from a thread's
     /// first instruction to its last.
@@ -82,6 +82,31 @@ pub(super) fn enter<R>(event: impl FnOnce(&mut Inside, &mut EventClock<'_>) -> R
     {
         return None;
     }
+    borrow::<true, R>(thread, event)
+}
+
+/// The same for a call of C's, whether or not the thread is being counted. It registers no thread,
+/// since the C library calls `free` after a thread's last destructor.
+#[inline(always)]
+#[allow(dead_code, reason = "only the feature `malloc` has such calls")]
+pub(super) fn enter_from_c<R>(
+    event: impl FnOnce(&mut Inside, &mut EventClock<'_>) -> R,
+) -> Option<R> {
+    let thread = Some(current()).filter(|thread| !thread.is_inside.get())?;
+    borrow::<false, R>(thread, event)
+}
+
+#[allow(dead_code, reason = "only the feature `malloc` asks")]
+pub(super) fn is_counting() -> bool {
+    current().is_counting.get()
+}
+
+/// The thread is not inside yet.
+#[inline(always)]
+fn borrow<const REGISTERS: bool, R>(
+    thread: &Thread,
+    event: impl FnOnce(&mut Inside, &mut EventClock<'_>) -> R,
+) -> Option<R> {
     thread.is_inside.set(true);
     // A signal handler must see the flag set for as long as the state is in use.
     compiler_fence(SeqCst);
@@ -89,7 +114,7 @@ pub(super) fn enter<R>(event: impl FnOnce(&mut Inside, &mut EventClock<'_>) -> R
     let (inside, clock) = unsafe { &mut **thread.inside.get() };
     // An allocator must not unwind, so a fault of ours costs the event and nothing more.
     let result = catch_unwind(AssertUnwindSafe(|| {
-        if thread.is_new.get() {
+        if REGISTERS && thread.is_new.get() {
             register(thread, inside);
         }
         event(inside, &mut EventClock::new(clock))

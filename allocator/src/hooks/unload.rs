@@ -15,16 +15,6 @@ use crate::sys::{SavedErrno, process};
 #[unsafe(link_section = ".fini_array.00000")]
 static AT_UNLOAD: extern "C" fn() = unmap_tables;
 
-fn is_in_executable() -> bool {
-    unsafe extern "C" {
-        /// The linker's name for the header of the module that this code is in.
-        static __ehdr_start: u8;
-    }
-    // SAFETY: it only reads the auxiliary vector.
-    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
-    program_headers.wrapping_sub((&raw const __ehdr_start).addr()) < 4096
-}
-
 fn is_called_by_dlclose() -> bool {
     let (dlclose, exit) = (libc::dlclose as *mut c_void, libc::exit as *mut c_void);
     let mut caller = ptr::null_mut();
@@ -40,7 +30,7 @@ fn is_called_by_dlclose() -> bool {
 
 extern "C" fn unmap_tables() {
     // The system's unwinder may take a lock that a thread lost in a fork still holds.
-    if is_in_executable() || process::is_child() {
+    if process::is_in_executable() || process::is_child() {
         return;
     }
     let _errno = SavedErrno::new();

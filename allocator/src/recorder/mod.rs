@@ -11,6 +11,7 @@
 mod control;
 mod event;
 mod global_heap;
+mod malloc_heap;
 pub(crate) mod meter;
 mod named_heaps;
 mod samples;
@@ -30,7 +31,7 @@ pub use control::Config;
 use control::Control;
 pub use event::{Block, Clock, Origin};
 pub use global_heap::Detached;
-pub use snapshot::{Snapshot, Span, has_memory_for};
+pub use snapshot::{LiveBlock, Snapshot, Span, has_memory_for};
 pub use thread_state::ThreadState;
 pub use totals::Totals;
 
@@ -54,9 +55,12 @@ pub use crate::tables::{
 
 /// The number of the heap that the global allocator serves.
 pub const GLOBAL_HEAP: u16 = 0;
-/// Named heaps are numbered from 1 to this. A higher number has its allocations recorded but not
-/// followed, so that it can stand for any number of heaps.
+/// Named heaps are numbered from 1 to this.
 pub const MAX_HEAPS: u16 = 64;
+/// The number of the heap that C's `malloc` serves.
+pub const MALLOC_HEAP: u16 = MAX_HEAPS + 1;
+/// It has its allocations recorded but not followed, so it can stand for any number of named heaps.
+pub const OVERFLOW_HEAP: u16 = MALLOC_HEAP + 1;
 /// The phase of an allocation made outside any.
 pub const NO_PHASE: u16 = 0;
 
@@ -85,8 +89,8 @@ pub struct Recorder<L: Limits> {
     /// For each lane, the global heap's sizes and its lifetimes.
     histograms: LazyArray<[Bins; 2]>,
     /// By number.
-    heaps: [Heap<L>; MAX_HEAPS as usize + 1],
-    /// The global heap's filter. It is in place, so that a free finds it without a load.
+    heaps: [Heap<L>; OVERFLOW_HEAP as usize],
+    /// The filter of the global heap and of C's. It is in place, so that a free finds it without a load.
     filter: L::Filter,
 }
 
@@ -100,7 +104,7 @@ impl<L: Limits> Recorder<L> {
     /// The most memory that the tables take under `auto`, apart from the threads' counters.
     pub const MAX_BYTES_UNDER_AUTO: usize = size_of::<Self>()
         + Self::LIVE_BYTES_UNDER_AUTO
-        + (MAX_HEAPS as usize + 1) * (LiveTable::<L>::segment_bytes(0) + NAMED_FILTER_BYTES)
+        + OVERFLOW_HEAP as usize * (LiveTable::<L>::segment_bytes(0) + NAMED_FILTER_BYTES)
         + StackTable::<L>::MAX_BYTES
         + HeldStacks::<L>::MAX_BYTES
         + History::<L>::MAX_BYTES

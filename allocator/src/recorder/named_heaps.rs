@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::samples::Allocation;
-use super::{Block, Clock, GLOBAL_HEAP, Heap, Limits, Origin, Recorder, ThreadState};
+use super::{Block, Clock, Heap, Limits, MAX_HEAPS, Origin, Recorder, ThreadState};
 use crate::tables::filter::{Filter, Presence};
 
 /// An "address" may be an index or a handle, so it is spread out, one to one, to suit the filter.
@@ -19,7 +19,7 @@ fn key_of(address: usize) -> u64 {
 impl<L: Limits> Recorder<L> {
     #[inline]
     fn named_heap(&self, number: u16) -> Option<&Heap<L>> {
-        (self.heaps.get(usize::from(number))).filter(|_| number != GLOBAL_HEAP)
+        (self.heaps.get(usize::from(number))).filter(|_| (1..=MAX_HEAPS).contains(&number))
     }
 
     /// A named heap has handed out a block, after this thread had reported `position` bytes in all

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use heapsift_sampler::Sample;
 
 use super::{
-    Clock, Context, GLOBAL_HEAP, Heap, LANES, Limits, NAMED_FILTER_BYTES, Origin, Recorder,
-    ThreadState,
+    Clock, Context, GLOBAL_HEAP, Heap, LANES, Limits, MALLOC_HEAP, NAMED_FILTER_BYTES, Origin,
+    Recorder, ThreadState,
 };
 use crate::memory::NoRoom;
 use crate::sys::prefetch;
@@ -42,7 +42,8 @@ impl<L: Limits> Recorder<L> {
         let number = if IS_GLOBAL { GLOBAL_HEAP } else { new.heap };
         let heap = self.heaps.get(usize::from(number));
         // The slot comes first, so that its lines arrive during the walk.
-        let place = heap.and_then(|heap| self.reserve::<IS_GLOBAL>(thread, heap, new.key));
+        let place =
+            heap.and_then(|heap| self.reserve::<IS_GLOBAL>(thread, (number, heap), new.key));
         let Some((site, hold)) = self.intern(number, origin, place.is_some()) else {
             if let Some((heap, _, vacancy)) = place {
                 heap.live.release(vacancy);
@@ -116,11 +117,12 @@ impl<L: Limits> Recorder<L> {
     fn reserve<'a, const IS_GLOBAL: bool>(
         &'a self,
         thread: &mut ThreadState<'_>,
-        heap: &'a Heap<L>,
+        (number, heap): (u16, &'a Heap<L>),
         key: u64,
     ) -> Option<(&'a Heap<L>, Filter<'a>, Vacancy)> {
         let (filter, spare) = match IS_GLOBAL {
             true => (self.global_filter(), thread.spare.take()),
+            false if number == MALLOC_HEAP => (self.global_filter(), None),
             false => (
                 Filter(self.or_stop(heap.filter.get_or_map(NAMED_FILTER_BYTES))?),
                 None,

@@ -21,7 +21,7 @@ pub struct ThreadState<'r> {
     /// Whether no call may pass unseen.
     pub(super) sees_every_call: bool,
     pub(crate) meter: Option<Meter>,
-    /// The named heaps share one sampler.
+    /// The named heaps and C's share one sampler.
     pub(super) heap_sampler: ThreadSampler,
 }
 

@@ -104,6 +104,11 @@ impl<L: Limits> Recorder<L> {
             }
             _ => self.set_limits(thread, clock),
         }
+        self.flush_blocks_if_due(thread, clock);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn flush_blocks_if_due(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
         if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
             self.flush_blocks(thread, clock);
         }

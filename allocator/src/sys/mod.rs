@@ -2,6 +2,8 @@
 //!
 //! Nothing here uses the global allocator, and what a hook calls leaves `errno` as it was.
 
+#[cfg_attr(not(unix), allow(dead_code, reason = "only Unix lists its mappings"))]
+pub(crate) mod own_pages;
 pub(crate) mod process;
 pub mod side_stack;
 pub(crate) mod single_thread;

@@ -1,4 +1,4 @@
-//! Telling a forked child from the process in which recording started.
+//! Which process this is, and which module of it: a forked child or a library needs more care.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -30,4 +30,20 @@ pub(crate) fn at_fork(before: extern "C" fn(), in_child: extern "C" fn()) {
         libc::pthread_atfork(Some(before), None, Some(in_child))
     };
     _ = (before, in_child);
+}
+
+/// Whether this code is in the executable, and not in a shared library.
+#[cfg(all(
+    target_os = "linux",
+    target_env = "gnu",
+    not(target_feature = "crt-static")
+))]
+pub(crate) fn is_in_executable() -> bool {
+    unsafe extern "C" {
+        /// The linker's name for the header of the module that this code is in.
+        static __ehdr_start: u8;
+    }
+    // SAFETY: it only reads the auxiliary vector.
+    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
+    program_headers.wrapping_sub((&raw const __ehdr_start).addr()) < 4096
 }

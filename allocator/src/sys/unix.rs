@@ -3,6 +3,8 @@
 use std::ffi::c_int;
 use std::ptr::{self, NonNull};
 
+use super::own_pages;
+
 #[cfg(any(target_os = "illumos", target_os = "solaris"))]
 use libc::___errno as errno_location;
 #[cfg(any(target_os = "android", target_os = "netbsd", target_os = "openbsd"))]
@@ -63,13 +65,16 @@ fn map_with(bytes: usize, flags: c_int) -> Option<NonNull<u8>> {
     let _errno = SavedErrno::new();
     // SAFETY: a new anonymous mapping disturbs nothing.
     let pages = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, -1, 0) };
-    NonNull::new(pages.cast()).filter(|_| pages != libc::MAP_FAILED)
+    let pages = NonNull::new(pages.cast()).filter(|_| pages != libc::MAP_FAILED)?;
+    own_pages::add(pages.addr().get(), bytes);
+    Some(pages)
 }
 
 /// # Safety
 /// `pages` and `bytes` are those of one call to [`map`] or [`map_resident`], and are not used again.
 pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
     let _errno = SavedErrno::new();
+    own_pages::remove(pages.addr().get());
     // SAFETY: the caller gives the mapping up.
     unsafe { libc::munmap(pages.as_ptr().cast(), bytes) };
 }

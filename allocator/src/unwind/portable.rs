@@ -21,6 +21,10 @@ pub(super) struct StackBounds;
 
 impl StackBounds {
     pub(super) const UNKNOWN: Self = Self;
+
+    pub(super) fn replace_asked(&mut self, _: bool) -> bool {
+        true
+    }
 }
 
 zeroable! {

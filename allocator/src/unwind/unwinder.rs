@@ -30,6 +30,16 @@ impl Walker {
         cache: None,
         bounds: StackBounds::UNKNOWN,
     };
+
+    /// For walks from inside the C library. Asking it for the stack's bounds takes a lock under
+    /// which it calls `malloc`. So unless they are known, the stack is walked as a foreign one.
+    #[allow(dead_code, reason = "only the feature `malloc` has such walks")]
+    pub(crate) fn without_locks<R>(&mut self, walk: impl FnOnce(&mut Self) -> R) -> R {
+        let was_asked = self.bounds.replace_asked(true);
+        let result = walk(self);
+        self.bounds.replace_asked(was_asked);
+        result
+    }
 }
 
 impl Unwinder {

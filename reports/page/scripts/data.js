@@ -1,6 +1,7 @@
 // The report's data, as `src/html/` writes it, and the part of it that the reader has chosen.
 
 /** @import { Paths } from "./call-tree.js" */
+/** @import { Resident } from "./resident.js" */
 /** @import { Total } from "./shell.js" */
 
 /**
@@ -24,6 +25,7 @@
  * @property {Total[]} totals
  * @property {string[]} caveats
  * @property {{ topic: "growing" | "peak" | "churn" | "live", title: string, items: Finding[] }[]} findings
+ * @property {Resident | null} resident
  * @property {Measure} leading
  * @property {[Measure, string][]} measures each with its label
  * @property {string[]} phase_headings
@@ -41,7 +43,7 @@
  * A column for each field of a site.
  * @typedef {Record<Measure, Record<keyof Amount, number[]>> & {
  *   row: number[], phase: (number | null)[], home: number[], leaf: number[], call: (number | null)[],
- *   samples: number[], sizes: number[][], lifetimes: number[][] }} Sites
+ *   samples: number[], resident: (number | null)[], sizes: number[][], lifetimes: number[][] }} Sites
  */
 
 /**
@@ -49,6 +51,8 @@
  * @property {{ at_ns: number, live_bytes: number, highest_bytes: number }[]} moments
  * @property {number} peak_at_ns
  * @property {number} peak_bytes
+ * @property {[number, number][]} rss each reading after its time
+ * @property {number | null} peak_rss_bytes
  * @property {{ row: number, phase: number | null, held: Record<number, number> }[]} series
  */
 

@@ -26,6 +26,7 @@ import { embeddedData, showPage } from "./shell.js";
  * @property {string} new
  * @property {keyof Changes} leading
  * @property {Changes} totals
+ * @property {{ name: string, change: Change }[]} resident RSS, and its parts that changed
  * @property {string[]} notes
  * @property {boolean} are_sites_matched
  * @property {ChangedRow[]} rows
@@ -42,12 +43,23 @@ function trendOf(change) {
   return change.new > change.old ? "grew" : "shrank";
 }
 
-/** @param {ChangedRow} row */
-function changedLine({ heap, name, location, call, callers, changes }) {
-  const cells = COMPARED.map(([measure]) => changes[measure]).map((change) => html("td", { class: trendOf(change) },
+/** @param {Change} change */
+function changeCell(change) {
+  return html("td", { class: trendOf(change) },
     change.old + change.new === 0 ? html("b", {}, "none") : html("div", {},
       html("b", {}, change.by), " ", html("small", {}, change.beside),
-      html("p", { class: "faint" }, change.span))));
+      html("p", { class: "faint" }, change.span)));
+}
+
+/** @param {Comparison["resident"]} parts */
+function residentChanges(parts) {
+  const rows = parts.map(({ name, change }) => html("tr", {}, html("th", { scope: "row" }, name), changeCell(change)));
+  return section("resident", "Resident memory", [], grid(["Part", "Change"], html("tbody", {}, ...rows)));
+}
+
+/** @param {ChangedRow} row */
+function changedLine({ heap, name, location, call, callers, changes }) {
+  const cells = COMPARED.map(([measure]) => changeCell(changes[measure]));
   return html("tr", {},
     html("th", { scope: "row" },
       codeName(name),
@@ -125,16 +137,16 @@ function differentialFlame({ leading, nodes, totals }) {
 
 /** @param {Comparison} comparison */
 function showComparison(comparison) {
-  const { totals, notes, are_sites_matched, rows, nodes } = comparison;
+  const { totals, resident, notes, are_sites_matched, rows, nodes } = comparison;
   const figures = COMPARED.map(([measure, label]) => ({
-    label: measure === "peak" ? "Peak" : label,
+    label,
     value: totals[measure].by,
     note: [totals[measure].beside, totals[measure].span].filter(Boolean).join(", "),
     trend: trendOf(totals[measure]),
   }));
   const flame = nodes.length > 0 && differentialFlame(comparison);
   const runs = html("p", { class: "runs faint" }, `Old: ${comparison.old}`, html("br"), `New: ${comparison.new}`);
-  showPage("what changed", figures, notes, [runs, are_sites_matched && changesSection(rows), flame && flame.element]);
+  showPage("what changed", figures, notes, [runs, resident.length > 0 && residentChanges(resident), are_sites_matched && changesSection(rows), flame && flame.element]);
   if (flame) flame.draw();
 }
 

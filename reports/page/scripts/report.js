@@ -5,6 +5,7 @@ import { choose } from "./data.js";
 import { html, section } from "./dom.js";
 import { findingsSection } from "./findings.js";
 import { histograms } from "./histogram.js";
+import { residentSection } from "./resident.js";
 import { Scopes } from "./scopes.js";
 import { embeddedData, showPage } from "./shell.js";
 import { SiteFlame } from "./site-flame.js";
@@ -27,7 +28,7 @@ function showReport(report) {
     blocks.replaceChildren(...histograms(report, chosen.sites, isAll ? overview : undefined));
   });
   const findings = findingsSection(report, (row, measure) => {
-    scopes.set(everything);
+    scopes.set({ ...everything, heap: report.rows.heap[row] });
     table.reveal(row, measure);
   });
 
@@ -35,6 +36,7 @@ function showReport(report) {
   const ofSites = [flame.element, table.element, section("blocks", "Sizes and lifetimes", [], blocks)];
   showPage(overview.about, overview.totals, overview.caveats, [
     findings,
+    overview.resident !== null && residentSection(overview.resident),
     !hasSites && html("p", { class: "caveat" }, "No allocation was sampled, so there are no sites to show."),
     hasSites && scopes.filter,
     report.timeline.moments.length > 1 && report.timeline.peak_bytes > 0 && timeline.element,

@@ -46,6 +46,8 @@ export function siteDetails(report, row, wanted, findInFlame) {
       html("span", { class: "faint" }, formatWithError(amount))),
     callPath(report, key)));
   const intervals = report.overview.measures.flatMap(([own, label]) => [html("dt", {}, label), html("dd", {}, range(row[own]))]);
+  const resident = row.sites.map((site) => report.sites.resident[site]).filter((bytes) => bytes !== null);
+  const isResidentKnown = row.live.bytes > 0 && resident.length === row.sites.length;
   return html("div", { class: "details" },
     html("div", {},
       html("h3", {}, `Call paths, by ${measure === "peak" ? "bytes at the peak" : `${measure} bytes`}`),
@@ -53,6 +55,7 @@ export function siteDetails(report, row, wanted, findInFlame) {
       more,
       button({}, () => findInFlame(placeOfRow(report, row.index).name), "Find in flame graph")),
     html("div", { class: "pair" },
-      html("div", { class: "intervals" }, html("h3", {}, "95% intervals"), html("dl", {}, ...intervals)),
+      html("div", { class: "intervals" }, html("h3", {}, "95% intervals"), html("dl", {}, ...intervals),
+        isResidentKnown && html("p", { class: "resident" }, `${formatPercent(resident.reduce((a, b) => a + b) / row.live.bytes)} of the live bytes are resident.`)),
       ...histograms(report, row.sites)));
 }

@@ -3,7 +3,7 @@
 /** @import { Chosen, Report } from "./data.js" */
 /** @import { Unit } from "./numbers.js" */
 import { placeOfRow } from "./data.js";
-import { button, codeName, emptyNote, html, onResize, section, svg } from "./dom.js";
+import { button, choice, codeName, emptyNote, html, onResize, section, svg } from "./dom.js";
 import { BYTES, NANOSECONDS, format, scaleOf } from "./numbers.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -11,6 +11,8 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 /** @typedef {{ row: number | null, colour: string, bytes: number[] }} Band `null` for all other rows */
 
 const BANDS = 7;
+/** More than a profile has. */
+const MAX_READINGS = 1024;
 const PLOT = { height: 250, top: 26, bottom: 24, left: 62, right: 12 };
 /**
  * A checkpoint tells what was held since the one before, so a long gap is drawn level, after a
@@ -82,6 +84,7 @@ export class TimelineChart {
   #legend = html("ul", { class: "legend" });
   /** @type {ReturnType<typeof stack> | undefined} */
   #stacked;
+  #showsRss = true;
 
   /**
    * @param {Report} report
@@ -90,7 +93,13 @@ export class TimelineChart {
   constructor(report, openRow) {
     this.#report = report;
     this.#openRow = openRow;
-    this.element = section("timeline", "Live heap over time", [], html("div", { class: "chart" }, this.#plot, this.#legend));
+    const { rss, peak_rss_bytes } = report.timeline;
+    const scale = (rss.length > 1 || peak_rss_bytes !== null) && choice("Scale", [["rss", "With RSS"], ["heap", "Heap alone"]], (value) => {
+      this.#showsRss = value === "rss";
+      this.#legend.classList.toggle("without-rss", !this.#showsRss);
+      this.#draw();
+    });
+    this.element = section("timeline", "Live heap over time", [scale], html("div", { class: "chart" }, this.#plot, this.#legend));
     onResize(this.#plot, () => this.#draw());
   }
 
@@ -109,7 +118,12 @@ export class TimelineChart {
         html("span", { class: "faint" }, placeOfRow(this.#report, row).location));
       return html("li", {}, html("i", { class: `swatch ${colour}` }), label);
     });
+    const { rss, peak_rss_bytes } = this.#report.timeline;
+    /** @type {(kind: string, label: string) => HTMLElement} */
+    const rssKey = (kind, label) => html("li", { class: "of-rss" }, html("i", { class: `swatch ${kind}` }), label);
     this.#legend.replaceChildren(
+      ...(peak_rss_bytes === null ? [] : [rssKey("peak-rss", "highest RSS")]),
+      ...(rss.length > 1 ? [rssKey("rss", "RSS")] : []),
       html("li", {}, html("i", { class: "swatch counted" }), "whole heap, counted"),
       html("li", {}, html("i", { class: "swatch highest" }), "highest between checkpoints"),
       ...keys);
@@ -129,7 +143,9 @@ export class TimelineChart {
     let level = points.map(() => 0);
     const tops = bands.map(({ bytes }) => (level = level.map((below, at) => below + bytes[at])));
     const end = Math.max(1, ...points.map((point) => point.at_ns));
-    const highest = Math.max(1, ...level, ...points.map((point) => point.highest_bytes));
+    const { rss, peak_rss_bytes } = this.#showsRss ? this.#report.timeline : { rss: [], peak_rss_bytes: null };
+    const readings = rss.length > 1 ? rss.filter(([at_ns]) => at_ns <= end).slice(-MAX_READINGS) : [];
+    const highest = Math.max(1, ...level, ...points.map((point) => point.highest_bytes), ...readings.map(([, bytes]) => bytes), peak_rss_bytes ?? 0);
     /** @param {number} ns */
     const x = (ns) => PLOT.left + (ns / end) * (right - PLOT.left);
     /** @param {number} bytes */
@@ -159,6 +175,8 @@ export class TimelineChart {
       area("highest", points.map((point) => Math.max(point.highest_bytes, point.live_bytes))),
       ...bands.map((band, index) => area(band.colour, tops[index])).reverse(),
       svg("path", { class: "counted", d: line(points.map((point) => point.live_bytes)) }),
+      peak_rss_bytes !== null && svg("line", { class: "peak-rss", x1: PLOT.left, x2: right, y1: y(peak_rss_bytes), y2: y(peak_rss_bytes) }),
+      readings.length > 0 && svg("polyline", { class: "rss", points: readings.map(([at_ns, bytes]) => `${x(at_ns)},${y(bytes)}`).join(" ") }),
       cursor,
       svg("circle", { class: "peak", cx: peakX, cy: peakY, r: 4 }),
       svg("text", { class: "peak", x: peakX, y: peakY - 10, "text-anchor": anchor },

@@ -123,6 +123,26 @@ test("phases and heaps filter, and a finding leads back to its site", () => repo
   assert.deepEqual(await texts(page, ".toggle[aria-expanded=true]"), ["app::remember"]);
 }));
 
+test("RSS has its parts and its line, and a finding in C leads to its row", () => {
+  const leak = { path: ["app::open @ /app/src/image.rs:14", "png_create @ /app/src/png.c:90"], bytes: 90 * MIB, size: MIB, live: 90 * MIB, peak: 90 * MIB };
+  const profile = {
+    ...profileOf(SITES.map((site) => ({ ...site, phase: undefined })), { heaps: { malloc: [leak] } }),
+    memory: { rss_bytes: 200 * MIB, heap_bytes: 16 * MIB, malloc_bytes: 90 * MIB, other_bytes: 94 * MIB, asked_bytes: 16 * MIB },
+    rss_timeline: [[0, MIB], [3e8, 50 * MIB], [6e8, 200 * MIB]],
+  };
+  return report(profile, async (page) => {
+    assert.deepEqual(await texts(page, "#resident td:nth-child(2)"), ["94 MiB", "90 MiB", "16 MiB"]);
+    assert.match((await texts(page, "#resident .keys"))[0], /^Unknown here.*stacks/);
+    assert.equal((await page.locator("polyline.rss").getAttribute("points"))?.split(" ").length, 3);
+    await page.getByLabel("Heap alone").check();
+    assert.equal(await page.locator("polyline.rss").count(), 0);
+
+    assert.deepEqual(await texts(page, "#findings .peak li:first-child .call"), ["png_create (C)"]);
+    await page.locator("#findings .peak li:first-child button").click();
+    assert.deepEqual(await siteNames(page), ["app::open"]);
+  });
+});
+
 test("the timeline and the flame graph work by keyboard", () => report(ordinary(), async (page) => {
   await page.locator(".plot svg").focus();
   assert.deepEqual(await texts(page, "#tooltip"), ["40 MiB at 315 ms, the peak app::batch 32 MiB app::remember 8 MiB"]);

@@ -60,6 +60,15 @@ impl Merger {
         plus.whole(&mut sum.cost.memory_bytes, profile.cost.memory_bytes);
         plus.distribution(&mut sum.sizes, &profile.sizes);
         plus.distribution(&mut sum.lifetimes, &profile.lifetimes);
+        for (sum, term) in [
+            (&mut sum.memory, profile.memory),
+            (&mut sum.memory_before, profile.memory_before),
+        ] {
+            *sum = match self.is_started {
+                true => sum.zip(term).map(|(sum, term)| sum.plus(term)),
+                false => term,
+            };
+        }
         sum.run = match self.is_started {
             true => both(&sum.run, &profile.run),
             false => profile.run.clone(),
@@ -158,6 +167,7 @@ fn both(a: &Run, b: &Run) -> Run {
         max_interval: a.max_interval.max(b.max_interval),
         paused: a.paused || b.paused || (a.max_interval == 0) != (b.max_interval == 0),
         out_of_memory: a.out_of_memory || b.out_of_memory,
+        malloc_unseen: a.malloc_unseen || b.malloc_unseen,
         rss_bytes: sum(a.rss_bytes, b.rss_bytes),
         peak_rss_bytes: sum(a.peak_rss_bytes, b.peak_rss_bytes),
         ..Run::default()

@@ -125,6 +125,12 @@ impl Sign {
 fn add_site(sum: &mut Site, term: &Site) {
     let plus = Sign::Plus;
     sum.block_bytes = term.common_size_with(sum.block_bytes, sum.samples);
+    // A sum with nothing live has nothing unknown.
+    let resident = |site: &Site| site.resident_bytes.or((site.live_bytes == 0).then_some(0));
+    let both = resident(sum)
+        .zip(resident(term))
+        .map(|(a, b)| a.saturating_add(b));
+    sum.resident_bytes = both.filter(|_| sum.resident_bytes.or(term.resident_bytes).is_some());
     plus.running_totals(sum, term);
     plus.whole(&mut sum.live_bytes, term.live_bytes);
     plus.real(&mut sum.live_count, term.live_count);

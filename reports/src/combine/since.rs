@@ -65,6 +65,9 @@ impl Profile {
             timeline: stretch.timeline(),
             sites: stretch.sites([&self.sites, &earlier.sites], stretch.top),
             heaps: self.heaps.iter().map(heap).collect(),
+            memory: self.memory,
+            memory_before: earlier.memory,
+            rss_timeline: stretch.rss_timeline(),
             phases,
             sizes,
             lifetimes,
@@ -174,6 +177,15 @@ impl<'a> Stretch<'a> {
             .collect()
     }
 
+    fn rss_timeline(&self) -> Vec<(u64, u64)> {
+        let start_ns = self.earlier.run.duration_ns;
+        let first = self.earlier.run.rss_bytes.map(|rss| (0, rss));
+        let readings = self.later.rss_timeline.iter();
+        let shifted =
+            readings.filter_map(|&(at_ns, rss)| Some((at_ns.checked_sub(start_ns)?, rss)));
+        first.into_iter().chain(shifted).collect()
+    }
+
     /// Of `[later, earlier]` sites, those that allocated or gained something.
     fn sites(&self, sites: [&[Site]; 2], top: Top) -> Vec<Site> {
         let (mut changed, mut live, mut highest) = (Vec::new(), Vec::new(), Vec::new());
@@ -195,6 +207,10 @@ impl<'a> Stretch<'a> {
         let rows = Row::numbers(&self.stacks, &changed);
         let gains = net_of_losses(&live, &rows).zip(net_of_losses(&highest, &rows));
         for (site, (live, highest)) in changed.iter_mut().zip(gains) {
+            // What a site gained is taken to be as resident as all that it holds.
+            let share = |resident: u64| resident as f64 / site.live_bytes.max(1) as f64;
+            site.resident_bytes =
+                (site.resident_bytes).map(|it| (live.0 as f64 * share(it).min(1.0)) as u64);
             (site.live_bytes, site.live_count, site.live_bytes_variance) = live;
             (site.peak_bytes, site.peak_count, site.peak_bytes_variance) = highest;
         }

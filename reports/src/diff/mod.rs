@@ -8,7 +8,8 @@ pub(crate) mod text;
 
 use std::collections::BTreeMap;
 
-use crate::{Estimate, Metric, Origin, Profile, Run, Site, Stacks};
+use crate::resident::Part;
+use crate::{Estimate, Memory, Metric, Origin, Profile, Run, Site, Stacks};
 use judge::Judge;
 use matching::Matching;
 
@@ -23,6 +24,8 @@ pub struct Diff {
     pub leading: Metric,
     /// The counted totals of the global heap.
     pub totals: Changes,
+    /// Where RSS went in the old profile and the new one, if both tell.
+    pub memory: Option<[Memory; 2]>,
     /// The sites that changed by more than their error, the largest change first.
     pub rows: Vec<DiffRow>,
     /// The global heap's call paths in both profiles, parents first, with runtime frames hidden.
@@ -150,6 +153,10 @@ impl Diff {
             new: new.run.clone(),
             leading: Metric::leading(&new.run, &new.sites),
             totals: judge::totals(profiles),
+            memory: old
+                .memory
+                .zip(new.memory)
+                .map(|pair| Memory::alike(pair.into())),
             rows: Vec::new(),
             tree: Vec::new(),
             obstacle: None,
@@ -194,6 +201,30 @@ impl Diff {
         diff.rows
             .sort_by_key(|row| std::cmp::Reverse(row.changes.weight()));
         diff
+    }
+
+    /// RSS and then its parts that changed, the largest change first. It is empty if none did.
+    pub(crate) fn resident_changes(&self) -> Vec<(&'static str, Change)> {
+        /// Two runs of one program differ by about so much.
+        const JITTER_BYTES: u64 = 1 << 20;
+        let Some([old, new]) = self.memory else {
+            return Vec::new();
+        };
+        let error = JITTER_BYTES.max(old.rss_bytes.max(new.rss_bytes) / 100);
+        let change = |old: u64, new: u64| Change {
+            old: Estimate::new(old, 0.0),
+            new: Estimate::new(new, 0.0),
+            error: error as f64,
+            is_significant: old.abs_diff(new) > error,
+        };
+        let of_part = |part: Part| Some((part.name(), change(old.of(part)?, new.of(part)?)));
+        let mut changes: Vec<_> = Part::ALL.into_iter().filter_map(of_part).collect();
+        changes.retain(|(_, change)| change.is_significant);
+        changes.sort_by_key(|(_, change)| std::cmp::Reverse(change.bytes().abs()));
+        if !changes.is_empty() {
+            changes.insert(0, ("RSS", change(old.rss_bytes, new.rss_bytes)));
+        }
+        changes
     }
 }
 

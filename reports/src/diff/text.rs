@@ -53,6 +53,15 @@ impl Diff {
             [Fit::Left, Fit::Right, Fit::Left, Fit::Right, Fit::Right].map(|fit| (fit, Ink::Plain));
         page.table(2, &columns, totals.into());
 
+        let resident = self.resident_changes();
+        if !resident.is_empty() {
+            page.section(crate::text::resident::TITLE);
+            let rows = resident
+                .into_iter()
+                .map(|(name, change)| total(name, change));
+            page.table(2, &columns, rows.collect());
+        }
+
         for metric in metrics {
             let mut rows: Vec<_> = self
                 .rows

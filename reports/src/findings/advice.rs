@@ -121,6 +121,8 @@ impl Advice {
             };
             (short_lived(&figures)?, cure)
         };
+        // Each cure is a change to Rust code.
+        let cure = cure.filter(|_| !finding.row.is_c);
         Some(Self { cause, cure })
     }
 

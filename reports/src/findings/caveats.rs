@@ -1,5 +1,6 @@
 //! What limits a report.
 
+use super::Resident;
 use crate::{Marker, Origin, Stacks, Symbols};
 
 /// Something that the reader must know to trust a report.
@@ -15,14 +16,17 @@ pub enum Caveat {
     OutOfMemory,
     /// This share of the bytes allocated has a path that starts with the marker.
     Marked(Marker, f64),
-    /// The resident set peaked at these bytes, far above the heap and the profiler together.
+    /// The resident set peaked at these bytes, far above the heap and the profiler together, and its
+    /// split at the snapshot does not say why.
     RssAboveHeap(u64),
+    /// The feature `malloc` could do nothing.
+    MallocUnseen,
 }
 
 /// Code, stacks and the allocator's slack explain this much resident memory in any program.
 const USUAL_RSS_BYTES: u64 = 64 << 20;
 
-pub(super) fn of(stacks: &Stacks<'_>) -> Vec<Caveat> {
+pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat> {
     let profile = stacks.profile();
     let run = &profile.run;
     let mut caveats = Vec::new();
@@ -52,7 +56,11 @@ pub(super) fn of(stacks: &Stacks<'_>) -> Vec<Caveat> {
         caveats.push(Caveat::Paused);
     }
     caveats.extend(marked(stacks));
-    let explained = (profile.totals.peak_bytes.saturating_mul(2))
+    caveats.extend(run.malloc_unseen.then_some(Caveat::MallocUnseen));
+    let peaks = profile.malloc_sites().map(|site| site.peak_bytes);
+    let peak = peaks.fold(profile.totals.peak_bytes, u64::saturating_add);
+    let explained = (peak.saturating_mul(2))
+        .max(resident.map_or(0, |it| it.memory.rss_bytes))
         .saturating_add(profile.cost.memory_bytes)
         .saturating_add(USUAL_RSS_BYTES);
     caveats.extend(

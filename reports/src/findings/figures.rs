@@ -11,6 +11,8 @@ pub struct Figures {
     /// Sampled blocks.
     pub samples: u64,
     bytes: [Estimate; Metric::ALL.len()],
+    /// The live bytes that are not resident.
+    pub untouched_bytes: u64,
     /// Blocks allocated.
     pub blocks: Blocks,
     /// The size of the sampled blocks, if they all had one.
@@ -33,6 +35,7 @@ impl Figures {
             for metric in Metric::ALL {
                 sum.bytes[metric as usize] += metric.of(site);
             }
+            sum.untouched_bytes = sum.untouched_bytes.saturating_add(site.untouched_bytes());
             sum.blocks += Metric::Allocated.blocks_of(site);
             sum.regrown_blocks += site.regrown_count;
             for (sums, counts) in [

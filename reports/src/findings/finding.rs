@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::growth::Growing;
 use super::{Advice, Growth, Row};
-use crate::{Estimate, Function, Metric, Site, Stacks};
+use crate::{Estimate, Function, Memory, Metric, Profile, Site, Stacks};
 
 /// One row as one list sees it.
 #[derive(Clone, Debug)]
@@ -57,6 +57,19 @@ impl<'a> Finding<'a> {
         }
         finding.growth = Some(growth);
         finding
+    }
+
+    /// The resident part of its bytes, if most of them were never touched.
+    pub(crate) fn resident_if_little(&self, profile: &Profile) -> Option<u64> {
+        const NOTABLE_BYTES: u64 = 256 << 10;
+        let (figures, bytes) = (&self.row.figures, self.bytes.bytes);
+        let (live, untouched) = (figures.bytes(Metric::Live).bytes, figures.untouched_bytes);
+        // Nothing is known of blocks that have been freed.
+        let is_about_live = self.metric != Metric::Allocated && live >= bytes / 2;
+        (is_about_live
+            && !profile.memory.is_some_and(Memory::may_be_swapped)
+            && untouched >= NOTABLE_BYTES.max(live / 2))
+        .then(|| (bytes as f64 * (1.0 - untouched as f64 / live as f64)) as u64)
     }
 
     fn of_parts(

@@ -5,6 +5,7 @@ mod caveats;
 mod figures;
 mod finding;
 mod growth;
+mod resident;
 mod rows;
 mod section;
 
@@ -13,6 +14,7 @@ pub use caveats::Caveat;
 pub use figures::Figures;
 pub use finding::Finding;
 pub use growth::{Caller, Growth};
+pub(crate) use resident::{Remedy, Resident, ResidentPart};
 pub(crate) use rows::ADDRESSES_OF_A_ROW;
 pub use rows::Row;
 pub use section::{Section, Topic};
@@ -24,10 +26,13 @@ use crate::{Metric, Profile, Stacks, Timeline};
 pub struct Findings<'a> {
     /// The sum of the global heap's sites.
     pub whole: Figures,
+    /// The sum of those and of C's, which the sections rank together.
+    pub ranked: Figures,
     /// One for each topic, in the order in which a report gives them.
     pub sections: Vec<Section<'a>>,
     /// For each named heap, the sum of its sites and its rows by the leading metric.
     pub heaps: Vec<(Figures, Vec<Finding<'a>>)>,
+    pub(crate) resident: Option<Resident>,
     /// What limits all of this.
     pub caveats: Vec<Caveat>,
 }
@@ -45,10 +50,16 @@ impl<'a> Findings<'a> {
     /// Judges every row of a profile.
     pub fn new(stacks: &Stacks<'a>, cutoff: Cutoff) -> Self {
         let profile = stacks.profile();
-        let whole = Figures::of(&profile.sites);
-        let rows = Row::group(stacks, &profile.sites);
+        let ranked = Figures::of(profile.ranked_sites());
+        let mut rows = Row::group(stacks, &profile.sites);
+        let resident = Resident::of(profile, &rows);
 
-        let growing = growth::find(stacks, &rows);
+        let mut growing = growth::find(stacks, &rows);
+        for heap in profile.heaps.iter().filter(|heap| heap.is_malloc()) {
+            let of_c = Row::of_heap(stacks, heap);
+            growing.extend(growth::find(stacks, &of_c));
+            rows.extend(of_c);
+        }
         let growing_homes: Vec<_> = growing.iter().map(|growing| growing.row.home).collect();
         let by_gain = growing
             .into_iter()
@@ -72,7 +83,7 @@ impl<'a> Findings<'a> {
             Finding { advice, ..finding }
         };
         let holders = |metric| {
-            let findings = largest(stacks, &rows, &whole, metric, cutoff).map(advised);
+            let findings = largest(stacks, &rows, &ranked, metric, cutoff).map(advised);
             findings.map(|mut finding| {
                 finding.advice.take_if(|advice| !advice.is_about_capacity());
                 finding
@@ -82,12 +93,14 @@ impl<'a> Findings<'a> {
             topic,
             is_news: topic.is_news(profile),
             findings: match topic {
-                Topic::Growing => std::mem::take(&mut growing),
-                Topic::Peak | Topic::Live => holders(topic.metric()).collect(),
+                Topic::Growing => resident_first(profile, std::mem::take(&mut growing)),
+                Topic::Peak | Topic::Live => {
+                    resident_first(profile, holders(topic.metric()).collect())
+                }
                 Topic::Churn => {
                     let shares = rows
                         .iter()
-                        .filter_map(|row| Some((churn_share(profile, row, &whole)?, row)));
+                        .filter_map(|row| Some((churn_share(profile, row, &ranked)?, row)));
                     let finding = |row| Finding::new(stacks, row, Metric::Allocated);
                     best(shares, cutoff).map(finding).map(advised).collect()
                 }
@@ -96,15 +109,17 @@ impl<'a> Findings<'a> {
         let sections = Topic::in_order(profile).map(section).into();
 
         let heaps = profile.heaps.iter().map(|heap| {
-            let (whole, rows) = (Figures::of(&heap.sites), Row::group(stacks, &heap.sites));
+            let (whole, rows) = (Figures::of(&heap.sites), Row::of_heap(stacks, heap));
             let metric = Metric::leading(&profile.run, &heap.sites);
             let findings = largest(stacks, &rows, &whole, metric, cutoff).collect();
             (whole, findings)
         });
         Self {
             heaps: heaps.collect(),
-            caveats: caveats::of(stacks),
-            whole,
+            caveats: caveats::of(stacks, resident.as_ref()),
+            resident,
+            whole: Figures::of(&profile.sites),
+            ranked,
             sections,
         }
     }
@@ -114,6 +129,14 @@ impl<'a> Findings<'a> {
         let section = self.sections.iter().find(|section| section.topic == topic);
         section.map_or(&[], |section| &section.findings)
     }
+}
+
+/// Capacity that was never touched takes no memory, so such a row goes by what is resident.
+fn resident_first<'a>(profile: &Profile, mut findings: Vec<Finding<'a>>) -> Vec<Finding<'a>> {
+    findings.sort_by_key(|it| {
+        std::cmp::Reverse(it.resident_if_little(profile).unwrap_or(it.bytes.bytes))
+    });
+    findings
 }
 
 /// The rows with the most bytes by `metric`.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Figures;
-use crate::{Function, Origin, Site, Stacks};
+use crate::{Function, Heap, Origin, Site, Stacks};
 
 /// In a stripped binary the innermost address is often one that every `Vec` shares, so a row is
 /// told by this many.
@@ -19,6 +19,8 @@ pub struct Row<'a> {
     pub sites: Vec<&'a Site>,
     /// Their sum.
     pub figures: Figures,
+    /// Whether the sites are those of C's `malloc`.
+    pub is_c: bool,
 }
 
 type Line<'a> = (&'a str, u32);
@@ -50,8 +52,16 @@ impl<'a> Row<'a> {
             home,
             figures: Figures::of(sites.iter().copied()),
             sites,
+            is_c: false,
         };
         groups.into_iter().map(row).collect()
+    }
+
+    /// The rows of a named heap, or of C's.
+    pub(crate) fn of_heap(stacks: &Stacks<'_>, heap: &'a Heap) -> Vec<Self> {
+        let mut rows = Self::group(stacks, &heap.sites);
+        rows.iter_mut().for_each(|row| row.is_c = heap.is_malloc());
+        rows
     }
 
     /// Where each site's row is in [`Self::group`].

@@ -36,11 +36,15 @@ impl Topic {
     }
 
     pub(super) fn is_news(self, profile: &Profile) -> bool {
-        let totals = profile.totals;
-        let of_peak = totals.live_bytes as f64 / totals.peak_bytes.max(1) as f64;
+        let total = |metric: Metric| {
+            let in_c = profile.malloc_sites().map(|site| metric.of(site).bytes);
+            in_c.fold(metric.total(profile.totals), u64::saturating_add)
+        };
+        let live = total(Metric::Live);
+        let of_peak = live as f64 / total(Metric::Peak).max(1) as f64;
         match (self, leads_with_live(profile)) {
             (Self::Peak, true) => of_peak < 0.9,
-            (Self::Live, false) => (0.1..0.9).contains(&of_peak) && totals.live_bytes >= 1 << 20,
+            (Self::Live, false) => (0.1..0.9).contains(&of_peak) && live >= 1 << 20,
             _ => true,
         }
     }
@@ -73,5 +77,5 @@ impl Topic {
 }
 
 fn leads_with_live(profile: &Profile) -> bool {
-    Metric::leading(&profile.run, &profile.sites) == Metric::Live
+    Metric::leading(&profile.run, profile.ranked_sites()) == Metric::Live
 }

@@ -27,6 +27,7 @@ impl Diff {
             "new": about(&self.new),
             "leading": self.leading.key(),
             "totals": by_measure(self.totals, total),
+            "resident": self.resident_changes().into_iter().map(part).collect::<Value>(),
             "notes": self.notes(),
             "are_sites_matched": self.obstacle.is_none(),
             "rows": self.rows.iter().map(row).collect::<Value>(),
@@ -84,21 +85,26 @@ fn row(row: &DiffRow) -> Value {
     })
 }
 
-/// `Changes` in `page/scripts/diff.js`. `word` gives a change, what to say beside it, and its ends.
+fn part((name, change): (&str, Change)) -> Value {
+    json!({ "name": name, "change": worded(change, total) })
+}
+
+/// `Change` in `page/scripts/diff.js`. `word` gives a change, what to say beside it, and its ends.
+fn worded(change: Change, word: fn(Change) -> [String; 3]) -> Value {
+    let [by, beside, span] = word(change);
+    json!({
+        "old": change.old.bytes,
+        "new": change.new.bytes,
+        "is_significant": change.is_significant,
+        "by": by,
+        "beside": beside,
+        "span": span,
+    })
+}
+
+/// `Changes` there.
 fn by_measure(changes: Changes, word: fn(Change) -> [String; 3]) -> Value {
-    let entry = |metric: Metric| {
-        let change = changes.of(metric);
-        let [by, beside, span] = word(change);
-        let words = json!({
-            "old": change.old.bytes,
-            "new": change.new.bytes,
-            "is_significant": change.is_significant,
-            "by": by,
-            "beside": beside,
-            "span": span,
-        });
-        (metric.key(), words)
-    };
+    let entry = |metric: Metric| (metric.key(), worded(changes.of(metric), word));
     Metric::ALL.into_iter().map(entry).collect()
 }
 

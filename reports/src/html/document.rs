@@ -29,6 +29,7 @@ pub(super) const REPORT_SCRIPTS: &[&str] = embed!(
     "scripts/data.js",
     "scripts/histogram.js",
     "scripts/findings.js",
+    "scripts/resident.js",
     "scripts/timeline.js",
     "scripts/site-flame.js",
     "scripts/site-details.js",

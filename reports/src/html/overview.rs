@@ -4,8 +4,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Sites;
-use crate::text::numbers::{blocks, bytes, error, estimate, estimate_with_error, rough};
-use crate::text::{SCREEN_ROWS, headline, notes, phases, remarks, rows};
+use crate::findings::Resident;
+use crate::text::numbers::{blocks, bytes, error, estimate, estimate_with_error, percent, rough};
+use crate::text::{self, SCREEN_ROWS, headline, notes, phases, remarks, rows};
 use crate::{
     Distribution, Figures, Finding, Findings, Metric, Profile, Section, Stacks, Topic, Unit,
     printable,
@@ -26,6 +27,7 @@ impl Overview {
             "totals": totals(profile, &findings.whole),
             "caveats": caveats,
             "findings": lists(stacks, &findings, sites),
+            "resident": findings.resident.as_ref().map(|split| resident(stacks, split)),
             "leading": Metric::leading(&profile.run, &profile.sites).key(),
             "measures": Metric::ALL.map(|metric| json!([metric.key(), capitalized(metric.label(&profile.run))])),
             "phase_headings": phases::headings(profile).map(capitalized),
@@ -80,9 +82,9 @@ fn lists(stacks: &Stacks<'_>, findings: &Findings<'_>, sites: &Sites<'_>) -> Val
             "location": printable(&location),
             "bytes": estimate(finding.bytes),
             "error": error(finding.bytes),
-            "amount": shape.is_none().then(|| remarks::amount(finding, &findings.whole, counts_blocks)),
+            "amount": shape.is_none().then(|| remarks::amount(finding, &findings.ranked, counts_blocks)),
             "shape": shape,
-            "call": finding.call.as_ref().map(|call| printable(&call.call)),
+            "call": remarks::call(finding).as_deref().map(printable),
             "inner": finding.inner.as_ref().map(|inner| printable(&inner.name)),
             "remarks": remarks.iter().map(|remark| printable(remark)).collect::<Vec<_>>(),
         })
@@ -103,6 +105,26 @@ fn lists(stacks: &Stacks<'_>, findings: &Findings<'_>, sites: &Sites<'_>) -> Val
         .iter()
         .filter(|section| section.is_news && !section.findings.is_empty());
     shown.map(list).collect()
+}
+
+/// `Resident` in `page/scripts/resident.js`.
+fn resident(stacks: &Stacks<'_>, split: &Resident) -> Value {
+    let part = |line: text::resident::Line| {
+        json!({
+            "what": line.what,
+            "bytes": line.bytes,
+            "share": line.share,
+            "percent": percent(line.share),
+            "change": line.change,
+            "remarks": line.remarks.iter().map(|remark| printable(remark)).collect::<Vec<_>>(),
+        })
+    };
+    json!({
+        "title": text::resident::TITLE,
+        "total": format!("{} when the profile was taken", bytes(split.memory.rss_bytes)),
+        "parts": text::resident::lines(stacks, split).map(part).collect::<Value>(),
+        "unknown": text::resident::unknown(split),
+    })
 }
 
 fn phase_rows(profile: &Profile) -> Value {

@@ -29,8 +29,9 @@ struct Rows {
     heap: Vec<u32>,
     name: Vec<u32>,
     location: Vec<u32>,
+    /// For a row of the global heap or of C's, its home and which of the two it is in.
     #[serde(skip)]
-    home: Vec<u32>,
+    ranked: Vec<Option<(u32, bool)>>,
 }
 
 /// A column for each field, as that is half the size of a list of objects. A row's sites are adjacent.
@@ -42,6 +43,7 @@ struct Columns<'a> {
     leaf: Vec<u32>,
     call: Vec<Option<u32>>,
     samples: Vec<u64>,
+    resident: Vec<Option<u64>>,
     #[serde(flatten)]
     by_metric: BTreeMap<&'static str, Amounts>,
     sizes: Vec<&'a [f32]>,
@@ -61,6 +63,8 @@ struct Timeline<'a> {
     moments: &'a [Moment],
     peak_at_ns: u64,
     peak_bytes: u64,
+    rss: &'a [(u64, u64)],
+    peak_rss_bytes: Option<u64>,
     series: Vec<Series>,
 }
 
@@ -81,13 +85,15 @@ impl<'a> Sites<'a> {
         sites.by_metric = Metric::ALL
             .map(|metric| (metric.key(), Amounts::default()))
             .into();
-        let heaps = iter::once(&profile.sites).chain(profile.heaps.iter().map(|heap| &heap.sites));
-        for (heap, sites_of_heap) in (0..).zip(heaps) {
-            for row in Row::group(stacks, sites_of_heap) {
-                let index = rows.home.len() as u32;
+        let named = profile.heaps.iter().map(|heap| Row::of_heap(stacks, heap));
+        let heaps = iter::once(Row::group(stacks, &profile.sites)).chain(named);
+        for (heap, rows_of_heap) in (0..).zip(heaps) {
+            for row in rows_of_heap {
+                let index = rows.heap.len() as u32;
                 let (name, location) = name_and_location(stacks, row.home);
                 rows.heap.push(heap);
-                rows.home.push(row.home);
+                rows.ranked
+                    .push((heap == 0 || row.is_c).then_some((row.home, row.is_c)));
                 rows.name.push(strings.index(&name));
                 rows.location.push(strings.index(&location));
                 for site in &row.sites {
@@ -108,6 +114,8 @@ impl<'a> Sites<'a> {
                 moments: &profile.timeline,
                 peak_at_ns: profile.run.peak_at_ns,
                 peak_bytes: profile.totals.peak_bytes,
+                rss: &profile.rss_timeline,
+                peak_rss_bytes: profile.run.peak_rss_bytes,
                 series,
             },
             size_bounds: Site::SIZE_BOUNDS,
@@ -115,9 +123,9 @@ impl<'a> Sites<'a> {
         }
     }
 
-    /// Where a row of the global heap is among the page's, unless it is only a common caller.
+    /// Where a finding's row is among the page's, unless it is only a common caller.
     pub(super) fn index_of(&self, row: &Row<'_>) -> Option<usize> {
-        self.rows.home.iter().position(|&home| home == row.home)
+        (self.rows.ranked.iter()).position(|&it| it == Some((row.home, row.is_c)))
     }
 }
 
@@ -129,6 +137,7 @@ impl<'a> Columns<'a> {
         self.leaf.push(ends.leaf);
         self.call.push(call);
         self.samples.push(site.samples);
+        self.resident.push(site.resident_bytes);
         for metric in Metric::ALL {
             self.by_metric
                 .entry(metric.key())

@@ -135,9 +135,18 @@ impl<'a> Program<'a> {
             Origin::User
         };
         let krate = reading.krate();
+        let is_native = reading.path.is_some_and(native::is_source);
         match reading.source {
             _ if reading.frame.marker.is_some() => Origin::Marker,
             _ if is_profiler_name(&reading.name) => Origin::Scaffolding,
+            // The row of a block of C's is the Rust line that called in, wherever the C source is.
+            _ if is_native && reading.is_cpp_library() => Origin::Std,
+            Source::Local { .. } | Source::Fetched { .. } if is_native => {
+                match native::is_c_runtime(reading.name.last(), reading.module) {
+                    true => Origin::Scaffolding,
+                    false => Origin::Dependency,
+                }
+            }
             Source::Local { root } if self.is_profiler_source(root, reading) => Origin::Scaffolding,
             Source::Local { .. } => own,
             Source::Fetched { root, .. } if self.fetched_roots.contains(root) => own,

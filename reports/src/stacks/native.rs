@@ -67,6 +67,12 @@ pub(super) fn is_cpp_library(function: &str, file: &str, module: &str) -> bool {
         || is_one_of(CPP_LIBRARIES, module)
 }
 
+/// Whether a path is that of a source file in C or C++.
+pub(super) fn is_source(path: &str) -> bool {
+    let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
+    matches!(extension, "c" | "h" | "cc" | "hh" | "cpp" | "hpp" | "cxx")
+}
+
 fn is_one_of(libraries: &[&str], module: &str) -> bool {
     let module = module.to_ascii_lowercase();
     libraries.iter().any(|start| module.starts_with(start))

@@ -8,6 +8,19 @@ use crate::Frame;
 /// `#[global_allocator]`, and so look like the user's code.
 const SHIMS: &[&str] = &["__rust_alloc", "__rust_alloc_zeroed", "__rust_realloc"];
 
+/// What the feature `malloc` defines. Being C's, these have no crate in their names.
+const MALLOC_FAMILY: &[&str] = &[
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "posix_memalign",
+    "aligned_alloc",
+    "memalign",
+    "valloc",
+    "pvalloc",
+];
+
 impl Frame {
     /// Whether the program enters the profiler here to allocate. A call path ends before such a frame.
     pub fn enters_profiler(&self) -> bool {
@@ -22,6 +35,8 @@ impl Frame {
             None if name.last() == "record_alloc" => {
                 is_in("src/api/heap.rs") || is_in("src/heap.rs")
             }
+            None if is_in("src/hooks/malloc/exports.rs") => true,
+            None if MALLOC_FAMILY.contains(&name.last()) => !self.inlined,
             None | Some("__rustc") => SHIMS.contains(&name.last()),
             Some(_) => false,
         }

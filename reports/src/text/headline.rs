@@ -35,6 +35,9 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
     if !memory.is_empty() {
         page.line(Ink::Plain, &format!("  {}", memory.join("   ")));
     }
+    if let Some(bars) = rss_bars(profile) {
+        page.line(Ink::Plain, &format!("  {:<1$} {bars}", "RSS", heap.len()));
+    }
 }
 
 /// What stands before a counted total.
@@ -83,6 +86,27 @@ pub(crate) fn about(run: &Run) -> Vec<String> {
         .collect()
 }
 
+fn column_of(at_ns: u64, end_ns: u64) -> usize {
+    ((at_ns as f64 / end_ns as f64 * TIMELINE_COLUMNS as f64) as usize).min(TIMELINE_COLUMNS - 1)
+}
+
+/// RSS in the same stretches, if it was read often enough. It goes straight from reading to reading.
+fn rss_bars(profile: &Profile) -> Option<String> {
+    const MIN_READINGS: usize = 8;
+    let column = |at_ns| column_of(at_ns, profile.run.duration_ns.max(1));
+    let mut levels = [0.0; TIMELINE_COLUMNS];
+    for pair in profile.rss_timeline.windows(2) {
+        let [(first, from), (last, to)] =
+            [pair[0], pair[1]].map(|(at, rss)| (column(at), rss as f64));
+        for (column, level) in levels.iter_mut().enumerate().skip(first) {
+            let left =
+                last.saturating_sub(column) as f64 / last.saturating_sub(first).max(1) as f64;
+            *level = to + left * (from - to);
+        }
+    }
+    (profile.rss_timeline.len() >= MIN_READINGS).then(|| sparkline(&levels, ' '))
+}
+
 /// The live heap in equal stretches of time. A moment tells what was held since the one before, and
 /// the highest point in that stretch is drawn once: where the peak is known to be, or at its end.
 fn live_heap(profile: &Profile) -> Option<String> {
@@ -92,10 +116,7 @@ fn live_heap(profile: &Profile) -> Option<String> {
         .filter(|_| profile.timeline.len() > 2)?
         .at_ns
         .max(1);
-    let column = |at_ns: u64| {
-        ((at_ns as f64 / end_ns as f64 * TIMELINE_COLUMNS as f64) as usize)
-            .min(TIMELINE_COLUMNS - 1)
-    };
+    let column = |at_ns| column_of(at_ns, end_ns);
     let mut highest = [0.0_f64; TIMELINE_COLUMNS];
     let mut raise = |column: usize, bytes: u64| highest[column] = highest[column].max(bytes as f64);
     let mut since_ns = 0;

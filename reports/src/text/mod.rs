@@ -7,6 +7,7 @@ pub(crate) mod numbers;
 pub(crate) mod page;
 pub(crate) mod phases;
 pub(crate) mod remarks;
+pub(crate) mod resident;
 pub(crate) mod rows;
 mod tree;
 
@@ -69,7 +70,7 @@ impl Profile {
                 in_full: false,
             };
             let (mut page, mut after) = around_the_tree(&sections, style, SCREEN_COLUMNS);
-            if !self.sites.is_empty() {
+            if self.ranked_sites().next().is_some() {
                 after.line(Ink::Faint, hint);
             }
             // The tree's title and the gap above it take two lines.

@@ -78,6 +78,14 @@ pub(crate) fn wording(caveat: Caveat, profile: &Profile) -> String {
         Caveat::Marked(Marker::LiveOverflow, _) => {
             "The table of live samples filled up, so some live bytes have no line. Raise HEAPSIFT_INTERVAL.".to_owned()
         }
+        Caveat::MallocUnseen => "The feature \"malloc\" does nothing in this build, so C's blocks were not sampled.\n\
+            It needs an executable for x86-64 or aarch64 Linux that links glibc dynamically."
+            .to_owned(),
+        Caveat::RssAboveHeap(rss) if profile.memory.is_some() => format!(
+            "RSS reached {}, far above the heap, and has since fallen.\n\
+            For a report while it is high, set HEAPSIFT_ON_RSS_GROWTH=25%.",
+            bytes(rss)
+        ),
         Caveat::RssAboveHeap(rss) => format!(
             "RSS reached {}, far above the heap. Not seen here: C libraries' memory, mapped files,\n\
             thread stacks, and freed memory that the allocator keeps.",

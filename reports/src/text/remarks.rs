@@ -15,21 +15,46 @@ pub(crate) fn amount(finding: &Finding<'_>, whole: &Figures, counts_blocks: bool
     }
 }
 
+/// The call that its line made, with a mark if the blocks are C's.
+pub(crate) fn call(finding: &Finding<'_>) -> Option<String> {
+    let call = finding.call.as_ref().map(|call| call.call.clone());
+    match finding.row.is_c {
+        true => Some(format!("{} (C)", call.as_deref().unwrap_or("malloc"))),
+        false => call,
+    }
+}
+
+/// The line of `node` or, where that is unknown, its function.
+pub(super) fn brief_place(stacks: &Stacks<'_>, node: u32) -> String {
+    let place = stacks.place(node);
+    match place.function.file {
+        Some(_) => place.brief_location(),
+        None => place.function.brief_name(),
+    }
+}
+
 /// The lines under a finding.
 pub(crate) fn under(
     stacks: &Stacks<'_>,
     finding: &Finding<'_>,
     counts_blocks: bool,
 ) -> Vec<String> {
+    let resident = finding.resident_if_little(stacks.profile()).map(|bytes| {
+        let bytes = rough(Unit::Bytes, bytes as f64);
+        format!("only {bytes} is resident: the rest was never touched")
+    });
     if let Some(growth) = &finding.growth {
-        return of_growth(stacks, growth);
+        return of_growth(stacks, growth)
+            .into_iter()
+            .chain(resident)
+            .collect();
     }
     let size = || size(&finding.row.figures);
     let remark = match finding.advice {
         Some(advice) => Some(of_advice(advice, &size())),
         None => (counts_blocks && finding.inner.is_none()).then(size),
     };
-    remark.into_iter().collect()
+    remark.into_iter().chain(resident).collect()
 }
 
 fn size(figures: &Figures) -> String {

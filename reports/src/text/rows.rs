@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::numbers::{blocks, error, estimate, estimate_with_error, percent};
 use super::page::{Fit, Ink, Page, TableRow};
-use super::{histograms, remarks};
+use super::{histograms, remarks, resident};
 use crate::findings::ADDRESSES_OF_A_ROW;
 use crate::{Figures, Finding, Findings, Growth, Metric, Origin, Place, Stacks, Topic};
 
@@ -52,11 +52,23 @@ impl Sections<'_> {
             .filter(|section| section.is_news || self.in_full)
         {
             let counts_blocks = section.topic == Topic::Churn;
-            let entries =
-                self.entries(&section.findings, self.rows, &findings.whole, counts_blocks);
+            let entries = self.entries(
+                &section.findings,
+                self.rows,
+                &findings.ranked,
+                counts_blocks,
+            );
             if !entries.is_empty() {
                 page.section(section.topic.title(&profile.run));
                 self.table(page, 2, entries);
+            }
+            if let Some(split) = findings
+                .resident
+                .as_ref()
+                .filter(|it| it.is_news || self.in_full)
+                && section.topic == Topic::Growing
+            {
+                resident::write(page, self.stacks, split, self.in_full);
             }
         }
     }
@@ -95,6 +107,8 @@ impl Sections<'_> {
                 &[(Fit::KeepStart, Ink::Title), (Fit::Left, Ink::Plain)],
                 vec![[heap.name.clone(), figures].into()],
             );
+            // C's rows are in the sections above.
+            let rows = if heap.is_malloc() { 0 } else { rows };
             self.table(page, 4, self.entries(findings, rows, whole, false));
         }
         if shown < heaps.len() {
@@ -157,11 +171,7 @@ impl Sections<'_> {
         }: Entry<'_>,
     ) -> TableRow {
         let (name, location) = name_and_location(self.stacks, finding.row.home);
-        let call = finding
-            .call
-            .as_ref()
-            .map(|call| call.call.clone())
-            .unwrap_or_default();
+        let call = remarks::call(finding).unwrap_or_default();
         let mut row = TableRow::from([
             estimate(finding.bytes),
             error(finding.bytes),

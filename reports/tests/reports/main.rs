@@ -13,6 +13,7 @@ mod hostile;
 mod html;
 mod loader;
 mod remapped;
+mod resident;
 mod sites;
 mod timing;
 

@@ -4,12 +4,12 @@ use std::mem;
 use std::sync::Mutex;
 
 use heapsift_allocator::PagedArc;
-use heapsift_reports::Profile;
+use heapsift_reports::{Format, Profile};
 use tokio::sync::oneshot;
 
 use super::body::{Body, View};
 use super::tasks::lock;
-use crate::capture::{self, Turn, room};
+use crate::capture::{self, Extent, Turn, room};
 use crate::service::wake::wake_writer;
 
 enum Request {
@@ -67,8 +67,12 @@ pub(crate) fn answer_requests() {
         Request::Profile(_) => None,
     });
     let fits = |profile: &Profile| (views.clone()).all(|it| room::can_write(profile, it.format()));
+    let extent = match views.clone().all(|view| view.format() == Format::Pprof) {
+        true => Extent::SitesOnly,
+        false => Extent::WithResident,
+    };
     // SAFETY: neither closure keeps a block.
-    let Ok(profile) = (unsafe { capture::profile_with(&turn, |_| (), fits) }) else {
+    let Ok(profile) = (unsafe { capture::profile_with(&turn, extent, |_| (), fits) }) else {
         return;
     };
     let mut shared: [Option<Option<Body>>; View::COUNT] = Default::default();

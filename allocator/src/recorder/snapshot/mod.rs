@@ -1,15 +1,20 @@
 //! A copy of the tables as plain data, taken while the program runs. Recording ends here.
 
+mod blocks;
 mod held;
 mod spans;
 
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use blocks::LiveBlock;
+use blocks::LiveBlocks;
 use held::HeldSites;
 pub use spans::Span;
 use spans::Spans;
 
-use super::{Checkpoint, Clock, Distribution, Limits, Node, Recorder, Site, Totals};
+use super::{
+    Checkpoint, Clock, Distribution, GLOBAL_HEAP, Limits, MALLOC_HEAP, Node, Recorder, Site, Totals,
+};
 use crate::tables::level::is_later;
 use crate::unwind::Module;
 
@@ -30,6 +35,8 @@ pub struct Snapshot {
     pub timeline: Vec<Checkpoint>,
     /// What each site held at each of those checkpoints, in the order of the sites.
     pub spans: Vec<Span>,
+    /// The live samples of the global heap and of C's, by address; `None` if memory was refused.
+    pub blocks: Option<Vec<LiveBlock>>,
     /// The global heap's blocks by size.
     pub sizes: Distribution,
     /// Its freed blocks by nanoseconds lived.
@@ -87,8 +94,8 @@ impl<L: Limits> Recorder<L> {
             spans.add_freed(entry)?;
         }
 
-        let mut held = HeldSites::default();
-        let mut sites = self.sites_with_live_figures(&mut held, &mut spans)?;
+        let (mut held, mut blocks) = (HeldSites::default(), LiveBlocks::default());
+        let mut sites = self.sites_with_live_figures(&mut held, &mut spans, &mut blocks)?;
         grow(&mut sites, self.stacks.id_limit() as usize)?;
         for (id, site) in (0..).zip(&mut sites) {
             if self.stacks.is_published(id) {
@@ -109,6 +116,7 @@ impl<L: Limits> Recorder<L> {
             totals,
             peak_at_ns: self.global_level().peak_at_ns().min(last.at_ns),
             spans: spans.finish(first_held),
+            blocks: blocks.finish(first_held),
             timeline: timeline.iter().map(|&(checkpoint, _)| checkpoint).collect(),
             sizes: histogram(0),
             lifetimes: histogram(1),
@@ -126,7 +134,9 @@ impl<L: Limits> Recorder<L> {
     pub fn snapshot_bytes(&self) -> usize {
         // A vector of spans is copied as it doubles. Most sites have few.
         let site_bytes = size_of::<Site>() + 4 * size_of::<Span>();
+        let live_tables = self.heaps.iter().map(|heap| heap.live.mapped_bytes(0));
         self.stacks.id_limit() as usize * site_bytes
+            + live_tables.sum::<usize>().min(blocks::USUAL_MAX_BYTES)
             + self.stacks.tree.nodes().len() * size_of::<Node>()
             + 4 * self.history.mapped_bytes()
     }
@@ -136,6 +146,7 @@ impl<L: Limits> Recorder<L> {
         &self,
         held: &mut HeldSites,
         spans: &mut Spans<'_>,
+        blocks: &mut LiveBlocks,
     ) -> Option<Vec<Site>> {
         let mut sites = Vec::new();
         grow(&mut sites, self.stacks.id_limit() as usize)?;
@@ -147,7 +158,7 @@ impl<L: Limits> Recorder<L> {
                 site.at_peak = sums.freed_since_peak.read(peak);
             }
         }
-        for (heap, peak) in self.heaps.iter().zip(peaks) {
+        for ((number, heap), peak) in (0..).zip(&self.heaps).zip(peaks) {
             let read_path = |sample: &_| held::read_path(&self.held_stacks, sample);
             heap.live.for_each(read_path, |sample, path| {
                 grow(&mut sites, sample.site as usize + 1)?;
@@ -158,6 +169,9 @@ impl<L: Limits> Recorder<L> {
                 site.live.add(sample.weight);
                 if is_later(peak, sample.peak_number) {
                     site.at_peak.add(sample.weight);
+                }
+                if matches!(number, GLOBAL_HEAP | MALLOC_HEAP) {
+                    blocks.add(id, &sample);
                 }
                 spans.add_live(id, &sample)
             })?;

@@ -11,11 +11,12 @@ use super::program::{Caller, Program, THREADS};
 use super::sites::{self, Name};
 use super::{Cramped, Random, Roomy};
 use crate::recorder::{
-    Block, Context, Estimate, GLOBAL_HEAP, Limits, MAX_HEAPS, OVERFLOW, Recorder, Site, Snapshot,
+    Block, Context, Estimate, GLOBAL_HEAP, Limits, MAX_HEAPS, OVERFLOW, OVERFLOW_HEAP, Recorder,
+    Site, Snapshot,
 };
 
 /// The last one's blocks are recorded but not followed.
-const NAMED_HEAPS: [u16; 3] = [1, MAX_HEAPS, MAX_HEAPS + 1];
+const NAMED_HEAPS: [u16; 3] = [1, MAX_HEAPS, OVERFLOW_HEAP];
 
 /// Stacks that share outer frames, inner frames or both. With `twins`, some differ only in phase.
 fn random_callers(random: &mut Random, twins: bool) -> Vec<Caller> {

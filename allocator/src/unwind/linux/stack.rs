@@ -37,6 +37,11 @@ impl StackBounds {
         asked: false,
     };
 
+    /// Sets whether the C library counts as asked, and gives the earlier state.
+    pub(crate) fn replace_asked(&mut self, asked: bool) -> bool {
+        std::mem::replace(&mut self.asked, asked)
+    }
+
     /// `None` on the stack of a coroutine or a signal handler.
     #[inline(always)]
     pub(super) fn own_stack(&mut self, sp: u64) -> Option<Own> {

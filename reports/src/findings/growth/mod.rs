@@ -57,7 +57,7 @@ pub(super) struct Growing<'a> {
 impl Growth {
     /// Whether the profile could show any, so that finding none is worth saying.
     pub(crate) fn can_show_in(profile: &Profile) -> bool {
-        profile.sites.iter().any(Site::has_history)
+        profile.ranked_sites().any(Site::has_history)
             && profile.timeline.len() >= MIN_MOMENTS
             && !profile.run.paused
     }
@@ -69,7 +69,7 @@ pub(super) fn held_at_the_end(profile: &Profile, sites: &[&Site]) -> u64 {
     tear_down::end_before_tear_down(profile, &level).map_or(0, |end| level[end])
 }
 
-/// What is growing among `rows`, in no order.
+/// What is growing among the `rows` of one heap, in no order.
 pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>> {
     let profile = stacks.profile();
     let (mut members, mut row_of) = (Vec::new(), Vec::new());
@@ -144,6 +144,7 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
                 home,
                 figures: Figures::of(sites.iter().copied()),
                 sites,
+                is_c: rows[row_of[group[0]]].is_c,
             };
             let mut growing = describe(&row, &group, &trend);
             growing.growth.lines = lines;

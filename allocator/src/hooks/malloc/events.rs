@@ -1,0 +1,143 @@
+//! From C's calls to the recorder's events. The C library may hold any of its locks meanwhile.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence};
+
+use crate::hooks::heaps;
+use crate::hooks::process::{self, PROCESS};
+use crate::hooks::thread::{self, Callers};
+use crate::recorder::{Block, Detached};
+use crate::unwind::WalkStart;
+
+/// It is read before any thread-local, since the loader allocates before those are set up.
+static IS_SAMPLING: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// Whether the global heap's inner allocator is the caller.
+    static IS_FOR_GLOBAL_HEAP: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn start_sampling() {
+    IS_SAMPLING.store(true, Relaxed);
+}
+
+/// Whether C's blocks are being sampled.
+#[inline(always)]
+pub fn is_sampling() -> bool {
+    IS_SAMPLING.load(Relaxed)
+}
+
+/// Runs a call of the global heap's inner allocator. What that takes from `malloc` is not C's.
+#[inline(always)]
+pub fn for_global_heap<R>(call: impl FnOnce() -> R) -> R {
+    let outer = IS_FOR_GLOBAL_HEAP.replace(true);
+    // The compiler takes `malloc` for a function that reads none of the program's memory.
+    compiler_fence(SeqCst);
+    let result = call();
+    compiler_fence(SeqCst);
+    IS_FOR_GLOBAL_HEAP.set(outer);
+    result
+}
+
+#[inline(always)]
+fn passes_unseen(size: usize) -> bool {
+    !is_sampling() || IS_FOR_GLOBAL_HEAP.get() || heaps::passes_unseen(size)
+}
+
+#[inline(always)]
+fn may_be_sampled(block: *mut c_void) -> bool {
+    let (filter, key) = (PROCESS.recorder.global_filter(), block.addr() as u64);
+    filter.is_near_sample(key) && process::may_be_sampled(key) && is_sampling()
+}
+
+/// `call` gives a block of `size`, or null.
+#[inline(always)]
+pub(super) fn allocate(size: usize, call: impl FnOnce() -> *mut c_void) -> *mut c_void {
+    match passes_unseen(size) {
+        true => call(),
+        false => allocate_slowly(size, false, call),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn allocate_slowly(size: usize, regrown: bool, call: impl FnOnce() -> *mut c_void) -> *mut c_void {
+    let block = call();
+    if !block.is_null() && thread::is_counting() {
+        let address = block.addr();
+        record_alloc(Block { address, size }, regrown, &WalkStart::here());
+    }
+    block
+}
+
+#[inline(never)]
+fn record_alloc(block: Block, regrown: bool, start: &WalkStart) {
+    thread::enter_from_c(|inside, clock| {
+        let (state, counter) = (&mut inside.state, &thread::current().heap_bytes);
+        let room = inside.walker.without_locks(|walker| {
+            let (block, callers) = ((block, regrown), Callers(walker, start));
+            (PROCESS.recorder).malloc_allocated(state, counter.total(), block, callers, clock)
+        });
+        counter.add(block.size);
+        counter.allow(room);
+    });
+}
+
+/// `call` frees the block.
+#[inline(always)]
+pub(super) fn free(block: *mut c_void, call: impl FnOnce()) {
+    #[cold]
+    #[inline(never)]
+    fn free_slowly(block: *mut c_void, call: impl FnOnce()) {
+        // This comes first, because the address is anyone's once `call` has freed it.
+        thread::enter_from_c(|inside, clock| {
+            let detached = PROCESS.recorder.malloc_detach(block.addr());
+            (PROCESS.recorder).malloc_freed(&inside.state, detached, clock);
+        });
+        call();
+    }
+    match may_be_sampled(block) {
+        true => free_slowly(block, call),
+        false => call(),
+    }
+}
+
+/// `call` makes `old`, which may be null, into a block of `size`.
+#[inline(always)]
+pub(super) fn reallocate(
+    old: *mut c_void,
+    size: usize,
+    call: impl FnOnce() -> *mut c_void,
+) -> *mut c_void {
+    let call = || match may_be_sampled(old) {
+        true => end_sample_if_moved(old, size, call),
+        false => call(),
+    };
+    match passes_unseen(size) {
+        true => call(),
+        // The old size is unknown. Nearly every `realloc` of a block grows it.
+        false => allocate_slowly(size, !old.is_null(), call),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn end_sample_if_moved(
+    old: *mut c_void,
+    size: usize,
+    call: impl FnOnce() -> *mut c_void,
+) -> *mut c_void {
+    // The sample leaves the table first, because `call` may give the address to another thread.
+    let detached = thread::enter_from_c(|_, _| PROCESS.recorder.malloc_detach(old.addr()));
+    let block = call();
+    if let Some(detached @ Detached(Some(_))) = detached {
+        // With a size of 0, null means that the block was freed.
+        thread::enter_from_c(|inside, clock| match block.is_null() && size != 0 {
+            true => PROCESS.recorder.malloc_reattach(detached),
+            false => (PROCESS.recorder).malloc_freed(&inside.state, detached, clock),
+        });
+    }
+    block
+}

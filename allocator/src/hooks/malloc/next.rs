@@ -1,0 +1,110 @@
+//! The functions that the program would call without ours: glibc's, or a preloaded allocator's.
+
+use std::cell::UnsafeCell;
+use std::ffi::{CStr, c_int, c_void};
+use std::mem::{MaybeUninit, transmute_copy};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::sys::{SavedErrno, process};
+
+type OneSize = unsafe extern "C" fn(usize) -> *mut c_void;
+type TwoSizes = unsafe extern "C" fn(usize, usize) -> *mut c_void;
+
+pub(super) struct Next {
+    pub(super) malloc: OneSize,
+    pub(super) free: unsafe extern "C" fn(*mut c_void),
+    pub(super) calloc: TwoSizes,
+    pub(super) realloc: unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void,
+    pub(super) posix_memalign: unsafe extern "C" fn(*mut *mut c_void, usize, usize) -> c_int,
+    pub(super) aligned_alloc: TwoSizes,
+    pub(super) memalign: TwoSizes,
+    pub(super) valloc: OneSize,
+    pub(super) pvalloc: OneSize,
+}
+
+const UNKNOWN: u8 = 0;
+const SEEKING: u8 = 1;
+const FOUND: u8 = 2;
+
+struct Once(AtomicU8, UnsafeCell<MaybeUninit<Next>>);
+
+// SAFETY: one thread writes the functions, and none reads them before `FOUND` says that it has.
+unsafe impl Sync for Once {}
+
+static NEXT: Once = Once(
+    AtomicU8::new(UNKNOWN),
+    UnsafeCell::new(MaybeUninit::uninit()),
+);
+
+/// It is `None` only for a call that `dlsym` makes while they are sought. Before glibc 2.34 it asks
+/// for an error buffer, and does without. No other thread exists yet, since starting one allocates.
+#[inline(always)]
+pub(super) fn get() -> Option<&'static Next> {
+    if NEXT.0.load(Acquire) != FOUND {
+        seek()?;
+    }
+    // SAFETY: they have been written, and never change.
+    Some(unsafe { (*NEXT.1.get()).assume_init_ref() })
+}
+
+#[cold]
+#[inline(never)]
+fn seek() -> Option<()> {
+    (NEXT.0.compare_exchange(UNKNOWN, SEEKING, Relaxed, Relaxed)).ok()?;
+    let _errno = SavedErrno::new();
+    // SAFETY: each field has the type that the C library declares, and the swap above makes this
+    // the only writer.
+    unsafe {
+        (*NEXT.1.get()).write(Next {
+            malloc: function(c"malloc")?,
+            free: function(c"free")?,
+            calloc: function(c"calloc")?,
+            realloc: function(c"realloc")?,
+            posix_memalign: function(c"posix_memalign")?,
+            aligned_alloc: function(c"aligned_alloc")?,
+            memalign: function(c"memalign")?,
+            valloc: function(c"valloc")?,
+            pvalloc: function(c"pvalloc")?,
+        })
+    };
+    NEXT.0.store(FOUND, Release);
+    Some(())
+}
+
+/// A library that is loaded later meets threads that exist already.
+#[used]
+#[unsafe(link_section = ".init_array.00000")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn seek_now() {
+        get();
+    }
+    seek_now
+};
+
+/// # Safety
+/// `F` is the type of a pointer to that function.
+unsafe fn function<F>(name: &CStr) -> Option<F> {
+    // SAFETY: the name is a C string, and the caller answers for the type.
+    unsafe {
+        // A library's own calls may come here although another's function is the one in force.
+        let in_force = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        let address = match process::is_in_executable() || is_in_this_module(in_force) {
+            true => libc::dlsym(libc::RTLD_NEXT, name.as_ptr()),
+            false => in_force,
+        };
+        (!address.is_null()).then(|| transmute_copy(&address))
+    }
+}
+
+fn is_in_this_module(address: *const c_void) -> bool {
+    let base = |address| {
+        let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+        // SAFETY: `info` is writable, and is valid whether or not the call fills it.
+        unsafe {
+            libc::dladdr(address, info.as_mut_ptr());
+            info.assume_init().dli_fbase
+        }
+    };
+    base(address) == base((&raw const NEXT).cast())
+}

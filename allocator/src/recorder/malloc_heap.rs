@@ -1,0 +1,59 @@
+//! The events of C's `malloc` family.
+//!
+//! As in a named heap, a free gives no size. But its addresses are real, and none is also a live
+//! block of the global heap, so the two share the large filter.
+
+use super::samples::Allocation;
+use super::{Block, Clock, Detached, Limits, MALLOC_HEAP, Origin, Recorder, ThreadState};
+
+impl<L: Limits> Recorder<L> {
+    /// C has been given a block. `position` and the result are as for [`Self::heap_allocated`].
+    pub fn malloc_allocated(
+        &self,
+        thread: &mut ThreadState<'_>,
+        position: u64,
+        (block, regrown): (Block, bool),
+        origin: impl Origin,
+        clock: &mut impl Clock,
+    ) -> u64 {
+        let sampler = &mut thread.heap_sampler;
+        if let Some(sample) = sampler.sample(position, block.size, &self.control) {
+            let allocation = Allocation {
+                heap: MALLOC_HEAP,
+                key: block.address as u64,
+                size: block.size as u64,
+                sample,
+                regrown,
+                under_auto: sampler.settings.is_auto(),
+            };
+            self.add_sample::<false>(thread, allocation, origin, clock);
+            // Growth is judged by work done too, and a program may do all of its work in C.
+            thread.unflushed_blocks += sample.count.round() as u64;
+            self.flush_blocks_if_due(thread, clock);
+        }
+        self.heap_room(thread, position.wrapping_add(block.size as u64))
+    }
+
+    /// C is about to free or reallocate a block. The result goes to [`Self::malloc_freed`] or, if
+    /// the block stays as it was, to [`Self::malloc_reattach`].
+    pub fn malloc_detach(&self, address: usize) -> Detached {
+        let live = &self.heaps[usize::from(MALLOC_HEAP)].live;
+        Detached(live.remove(address as u64, self.global_filter()))
+    }
+
+    /// The block is gone.
+    pub fn malloc_freed(&self, thread: &ThreadState<'_>, block: Detached, clock: &mut impl Clock) {
+        if let Some((sample, vacancy)) = block.0 {
+            self.heaps[usize::from(MALLOC_HEAP)].live.release(vacancy);
+            self.retire(thread, MALLOC_HEAP, &sample, clock);
+        }
+    }
+
+    /// The block stays as it was.
+    pub fn malloc_reattach(&self, block: Detached) {
+        if let Some((sample, vacancy)) = block.0 {
+            let live = &self.heaps[usize::from(MALLOC_HEAP)].live;
+            live.insert(vacancy, &sample, self.global_filter());
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Where the profiler's own mappings lie, so that a report can tell them from the program's.
+
+// The models that replace `std`'s atomics have no interest in these.
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::ops::Range;
+
+/// A mapping past so many is not listed.
+const MAX_MAPPINGS: usize = 2048;
+pub(crate) const MAX_BYTES: usize = size_of::<[[AtomicUsize; 2]; MAX_MAPPINGS]>();
+
+/// The start and the length of each. A slot is free while its start is 0.
+static MAPPINGS: [[AtomicUsize; 2]; MAX_MAPPINGS] =
+    [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; _];
+
+pub(super) fn add(address: usize, bytes: usize) {
+    let claim = |[start, _]: &&[AtomicUsize; 2]| {
+        start.load(Relaxed) == 0 && (start.compare_exchange(0, address, Acquire, Relaxed)).is_ok()
+    };
+    if let Some([_, length]) = MAPPINGS.iter().find(claim) {
+        length.store(bytes, Relaxed);
+    }
+}
+
+/// Call it before the pages are unmapped, since their address may then be mapped again.
+pub(super) fn remove(address: usize) {
+    let is_it = |[start, _]: &&[AtomicUsize; 2]| start.load(Relaxed) == address;
+    if let Some([start, length]) = MAPPINGS.iter().find(is_it) {
+        length.store(0, Relaxed);
+        start.store(0, Release);
+    }
+}
+
+/// One that is mapped or unmapped meanwhile may be missed.
+pub(crate) fn iter() -> impl Iterator<Item = Range<usize>> {
+    let range = |slot: &[AtomicUsize; 2]| {
+        let [start, length] = slot.each_ref().map(|word| word.load(Relaxed));
+        (start != 0 && length != 0).then(|| start..start.saturating_add(length))
+    };
+    MAPPINGS.iter().filter_map(range)
+}

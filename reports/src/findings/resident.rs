@@ -1,0 +1,122 @@
+//! What the split of RSS shows, and what would shrink each large part.
+
+use std::cmp::Reverse;
+
+use super::Row;
+use crate::resident::Part;
+use crate::{Memory, Profile};
+
+/// Code, stacks and the allocator's slack explain this much resident memory in any program.
+const USUAL_BYTES: u64 = 32 << 20;
+/// A part gets its remedy from this size, if it is also a tenth of RSS.
+const LARGE_BYTES: u64 = 16 << 20;
+/// With fewer threads, large stacks come from depth and not from number.
+const MANY_THREADS: u32 = 64;
+
+/// The split of RSS, as a report gives it.
+#[derive(Clone, Debug)]
+pub(crate) struct Resident {
+    pub(crate) memory: Memory,
+    /// The known parts, the largest first.
+    pub(crate) parts: Vec<ResidentPart>,
+    pub(crate) unknown: Vec<Part>,
+    /// A node at the line that has over half of the Rust heap's untouched bytes.
+    pub(crate) most_untouched: Option<u32>,
+    /// Whether RSS and the heap differ enough to puzzle.
+    pub(crate) is_news: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ResidentPart {
+    pub(crate) part: Part,
+    pub(crate) bytes: u64,
+    /// Its bytes at the start of a stretch.
+    pub(crate) before: Option<u64>,
+    pub(crate) remedies: Vec<Remedy>,
+}
+
+/// What would shrink a part, or show what is in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    /// `malloc_trim` would give back so many bytes.
+    Trim(u64),
+    FewerArenas,
+    /// The free bytes lie in pages that also have live blocks.
+    KeepApart,
+    SampleMalloc,
+    ReadMallocRows,
+    FewerThreads,
+    ShallowerStacks,
+    Unmap,
+    RaiseInterval,
+    AskTheAllocator,
+    ReadSmaps,
+}
+
+impl Resident {
+    /// `rows` are those of the Rust heap.
+    pub(super) fn of(profile: &Profile, rows: &[Row<'_>]) -> Option<Self> {
+        let now = profile.memory?;
+        let [memory, before] = Memory::alike([now, profile.memory_before.unwrap_or(now)]);
+        let before = profile.memory_before.map(|_| before);
+        let known = |part| {
+            let bytes = memory.of(part)?;
+            let is_large = bytes >= LARGE_BYTES.max(memory.rss_bytes / 10);
+            Some(ResidentPart {
+                part,
+                bytes,
+                before: before.and_then(|before| before.of(part)),
+                remedies: if is_large {
+                    remedies(profile, &memory, part)
+                } else {
+                    Vec::new()
+                },
+            })
+        };
+        let mut parts: Vec<_> = Part::ALL.into_iter().filter_map(known).collect();
+        parts.sort_by_key(|part| Reverse(part.bytes));
+
+        let gap = |memory: Memory| memory.rss_bytes as f64 - memory.asked_bytes as f64;
+        let puzzles = |gap: f64, heap: u64| gap.abs() > USUAL_BYTES.max(heap / 4) as f64;
+        let has_most = |row: &&Row<'_>| row.figures.untouched_bytes > memory.untouched_bytes / 2;
+        Some(Self {
+            memory,
+            parts,
+            unknown: (Part::ALL
+                .into_iter()
+                .filter(|&part| memory.of(part).is_none()))
+            .collect(),
+            most_untouched: rows.iter().find(has_most).map(|row| row.home),
+            is_news: puzzles(gap(memory), memory.asked_bytes)
+                || puzzles(memory.untouched_bytes as f64, memory.asked_bytes)
+                || before
+                    .is_some_and(|it| puzzles(gap(memory) - gap(it), profile.totals.live_bytes)),
+        })
+    }
+}
+
+fn remedies(profile: &Profile, memory: &Memory, part: Part) -> Vec<Remedy> {
+    let remedy = match part {
+        Part::Heap => return Vec::new(),
+        Part::Kept => {
+            let first = match memory.trimmable_bytes {
+                bytes if bytes >= memory.kept_bytes.unwrap_or(0) / 3 => Remedy::Trim(bytes),
+                _ => Remedy::KeepApart,
+            };
+            let second = (memory.arenas > 2).then_some(Remedy::FewerArenas);
+            return [first].into_iter().chain(second).collect();
+        }
+        Part::Malloc if profile.malloc_sites().next().is_some() => Remedy::ReadMallocRows,
+        Part::Malloc if profile.run.malloc_unseen => return Vec::new(),
+        Part::Malloc => Remedy::SampleMalloc,
+        Part::Stack if memory.threads / profile.run.merged.max(1) >= MANY_THREADS => {
+            Remedy::FewerThreads
+        }
+        Part::Stack => Remedy::ShallowerStacks,
+        Part::File => Remedy::Unmap,
+        Part::Profiler => Remedy::RaiseInterval,
+        Part::Other if memory.kept_bytes.is_none() => Remedy::AskTheAllocator,
+        Part::Other => Remedy::ReadSmaps,
+    };
+    vec![remedy]
+}

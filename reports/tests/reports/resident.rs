@@ -1,0 +1,163 @@
+//! The split of RSS and C's rows, in the text and through `since`, `merge` and `diff`.
+
+use heapsift_reports::{Diff, Heap, Memory, Merger, Profile, Site, Style};
+
+use crate::builder::{MIB, node, run, site};
+
+fn memory(heap: u64, malloc: Option<u64>, kept: u64) -> Memory {
+    let mib = |count: u64| Some(count * MIB);
+    let memory = Memory {
+        rss_bytes: (heap + malloc.unwrap_or(50) + kept + 12) * MIB,
+        heap_bytes: mib(heap),
+        malloc_bytes: malloc.and_then(mib),
+        kept_bytes: mib(kept),
+        stack_bytes: mib(1),
+        file_bytes: mib(8),
+        profiler_bytes: mib(2),
+        threads: 4,
+        asked_bytes: heap * MIB,
+        trimmable_bytes: kept * MIB,
+        arenas: 1,
+        ..Memory::default()
+    };
+    memory.balanced()
+}
+
+fn dump(seconds: u64, memory: Memory) -> Profile {
+    let mut profile = run();
+    profile.run.id = "one run".to_owned();
+    (profile.run.at_exit, profile.run.duration_ns) = (false, seconds * 1_000_000_000);
+    profile.rss_timeline = Vec::from_iter((1..=seconds).map(|at| (at * 1_000_000_000, at * MIB)));
+    profile.run.rss_bytes = Some(seconds * MIB);
+    profile.memory = Some(memory);
+    profile
+}
+
+/// The lines of the section, with runs of spaces as one.
+fn section(text: &str, title: &str) -> Vec<String> {
+    let lines = text.lines().skip_while(|line| *line != title).skip(1);
+    let lines = lines.take_while(|line| !line.is_empty());
+    lines
+        .map(|line| Vec::from_iter(line.split_whitespace()).join(" "))
+        .collect()
+}
+
+fn resident(profile: &Profile) -> Vec<String> {
+    section(&profile.summary(Style::default()), "Resident memory")
+}
+
+#[test]
+fn the_screen_has_it_only_where_rss_puzzles() {
+    assert_eq!(resident(&dump(9, memory(300, Some(1), 5))), [""; 0]);
+    assert_eq!(
+        resident(&dump(9, memory(100, Some(1), 287))),
+        [
+            "287 MiB 72% freed, but kept by glibc",
+            "libc::malloc_trim(0) would give back about 290 MiB",
+            "100 MiB 25% Rust heap, of 100 MiB asked for",
+            "8 MiB 2% code and mapped files",
+        ]
+    );
+}
+
+#[test]
+fn parts_that_come_to_more_than_rss_are_cut() {
+    let over = Memory {
+        rss_bytes: 150 * MIB,
+        ..memory(100, Some(40), 20)
+    };
+    let cut = over.balanced();
+    assert_eq!((cut.malloc_bytes, cut.other_bytes), (Some(19 * MIB), 0));
+}
+
+#[test]
+fn a_stretch_has_each_parts_change_and_its_own_readings() {
+    let stretch = dump(9, memory(90, Some(200), 5)).since(&dump(6, memory(100, Some(20), 5)));
+    let lines = resident(&stretch);
+    assert_eq!(lines[0], "200 MiB 65% +180 MiB C's malloc");
+    assert_eq!(
+        lines[2],
+        "90 MiB 29% -10 MiB Rust heap, of 90 MiB asked for"
+    );
+    assert_eq!(stretch.rss_timeline.first(), Some(&(0, 6 * MIB)));
+    assert_eq!(stretch.rss_timeline.last(), Some(&(3_000_000_000, 9 * MIB)));
+}
+
+#[test]
+fn a_sum_knows_only_the_parts_that_all_know() {
+    let sum_of = |profiles: &[Profile]| {
+        let mut merger = Merger::default();
+        profiles.iter().for_each(|profile| merger.add(profile));
+        merger.finish().memory
+    };
+    let (known, unknown) = (
+        dump(9, memory(100, Some(20), 5)),
+        dump(9, memory(10, None, 1)),
+    );
+    let sum = sum_of(&[known.clone(), unknown]).unwrap();
+    assert_eq!((sum.heap_bytes, sum.malloc_bytes), (Some(110 * MIB), None));
+    assert_eq!(
+        (sum.rss_bytes, sum.other_bytes, sum.threads),
+        (210 * MIB, 72 * MIB, 8)
+    );
+    assert_eq!(sum_of(&[run(), known]), None);
+}
+
+#[test]
+fn a_diff_lists_the_parts_that_changed_and_none_that_one_side_lacks() {
+    let changes = |old, new| {
+        let diff = Diff::new(&dump(6, old), &dump(9, new));
+        section(&diff.summary(Style::default()), "Resident memory")
+    };
+    assert_eq!(
+        changes(memory(100, Some(20), 8), memory(100, Some(90), 8)),
+        [
+            "RSS 140 MiB to 210 MiB +70 MiB +50.0%",
+            "C's malloc 20 MiB to 90 MiB +70 MiB +350.0%"
+        ]
+    );
+    assert_eq!(
+        changes(memory(100, Some(50), 8), memory(100, None, 8)),
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_row_of_c_is_the_rust_line_that_called_in_and_untouched_capacity_ranks_by_its_pages() {
+    let mut profile = dump(9, memory(10, Some(30), 0));
+    let mut held = |path: &[&str], mib: u64, resident: u64| Site {
+        live_bytes: mib * MIB,
+        resident_bytes: Some(resident * MIB),
+        ..site(node(&mut profile, path), mib * MIB, MIB, 1)
+    };
+    let sites = vec![
+        held(&["app::pool @ /app/src/pool.rs:20"], 50, 1),
+        held(&["app::load @ /app/src/load.rs:7"], 10, 10),
+    ];
+    let in_c = held(
+        &[
+            "app::open @ /app/src/image.rs:14",
+            "png_create @ /app/src/png.c:90",
+        ],
+        40,
+        40,
+    );
+    profile.sites = sites;
+    profile.heaps = vec![Heap {
+        name: "malloc".to_owned(),
+        sites: vec![in_c],
+    }];
+    assert_eq!(
+        section(&profile.summary(Style::default()), "Live now"),
+        [
+            "40 MiB 40% app::open src/image.rs:14 png_create (C)",
+            "10 MiB 10% app::load src/load.rs:7",
+            "50 MiB 50% app::pool src/pool.rs:20",
+            "only 1 MiB is resident: the rest was never touched",
+        ]
+    );
+    // A leak that has been swapped out is a leak all the same.
+    profile.memory.as_mut().unwrap().swapped_bytes = 49 * MIB;
+    let rows = section(&profile.summary(Style::default()), "Live now");
+    assert!(rows.len() == 3 && rows[0].contains("app::pool"), "{rows:?}");
+}

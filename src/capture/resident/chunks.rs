@@ -1,0 +1,209 @@
+//! Walks the chunks of one of glibc's heaps, to learn which bytes are free.
+//!
+//! `mallinfo2` would say, but it holds each arena's lock while it follows every free list. That
+//! stalls the program, and hangs if a signal handler has interrupted `malloc`. It also knows nothing
+//! of which pages are resident. So this reads copies of the headers while the program runs on, and
+//! trusts none of them.
+//!
+//! A chunk starts 16 bytes before its block. Its second word has its size, and three flags.
+
+use std::ops::{AddAssign, Range};
+
+use crate::os::procfs::Pages;
+
+pub(super) const HEADER_BYTES: u64 = 16;
+const MIN_CHUNK: u64 = 32;
+const PREVIOUS_IN_USE: u64 = 1;
+pub(super) const IS_MAPPED: u64 = 2;
+/// Sizes are multiples of 16, and a heap has no mapped chunks.
+const NEVER_SET: u64 = 8 | IS_MAPPED;
+/// The largest chunk that a thread's cache takes. The fast bins take smaller ones.
+const MAX_CACHED: u64 = 1040;
+
+const WINDOW_WORDS: Range<usize> = 512..8192;
+/// A walk that loses its way goes back by about so many bytes: a few times, and more as it gets far.
+const RETRY_BYTES: u64 = 64 << 10;
+const RETRIES: u64 = 4;
+/// All walks of one report read no more than this.
+const MAX_READ_BYTES: u64 = 4 << 30;
+
+/// The size of the chunk that glibc takes from a heap for a block.
+pub(super) fn chunk_bytes(size: u64) -> u64 {
+    (size + 8).next_multiple_of(16).max(MIN_CHUNK)
+}
+
+fn size_in(head: u64) -> Option<u64> {
+    Some(head & !7).filter(|&size| head & NEVER_SET == 0 && size >= MIN_CHUNK)
+}
+
+/// Resident bytes of what has been walked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) all: u64,
+    pub(super) free: u64,
+    /// The free bytes that fill whole pages, which `malloc_trim` gives back.
+    pub(super) trimmable: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.all += other.all;
+        self.free += other.free;
+        self.trimmable += other.trimmable;
+    }
+}
+
+/// Addresses that glibc cuts into chunks.
+pub(super) struct Heap {
+    pub(super) range: Range<u64>,
+    /// The address of its arena, or 0 for the main one.
+    pub(super) arena: u64,
+}
+
+/// The one of `heaps`, which are in order, that has the address.
+pub(super) fn heap_of(heaps: &[Heap], address: u64) -> Option<&Heap> {
+    let heap = heaps.get(heaps.partition_point(|heap| heap.range.end <= address));
+    heap.filter(|heap| heap.range.start <= address)
+}
+
+pub(super) struct Walker<'a, 'm> {
+    pub(super) pages: &'a mut Pages<'m>,
+    /// In order of address.
+    heaps: &'a [Heap],
+    /// A copy of `filled` words from `start` on.
+    window: Vec<[u8; 8]>,
+    start: u64,
+    filled: usize,
+    bytes_read: u64,
+}
+
+impl<'a, 'm> Walker<'a, 'm> {
+    pub(super) fn new(pages: &'a mut Pages<'m>, heaps: &'a [Heap]) -> Self {
+        Self {
+            pages,
+            heaps,
+            window: vec![[0; 8]; WINDOW_WORDS.end],
+            start: 0,
+            filled: 0,
+            bytes_read: 0,
+        }
+    }
+
+    #[inline]
+    fn word(&mut self, address: u64) -> Option<u64> {
+        let index = address.wrapping_sub(self.start) / 8;
+        if index < self.filled as u64 {
+            return Some(u64::from_ne_bytes(self.window[index as usize]));
+        }
+        // The window grows while chunks are small, and starts afresh after a leap.
+        let words = match index < 2 * self.filled as u64 {
+            true => (2 * self.filled).clamp(WINDOW_WORDS.start, WINDOW_WORDS.end),
+            false => WINDOW_WORDS.start,
+        };
+        (self.bytes_read < MAX_READ_BYTES).then_some(())?;
+        self.filled = self.pages.read(address, &mut self.window[..words]);
+        self.start = address;
+        self.bytes_read += 8 * self.filled as u64;
+        (self.filled > 0).then(|| u64::from_ne_bytes(self.window[0]))
+    }
+
+    /// Whether a chunk seems to start at `first`: a few in a row do, or they fill the heap.
+    pub(super) fn is_chunk(&mut self, heap: &Heap, first: u64) -> bool {
+        let (mut at, end) = (first, heap.range.end);
+        for _ in 0..4 {
+            match self.word(at + 8).and_then(size_in) {
+                Some(size) if size == end - at => break,
+                Some(size) if size < end - at => at += size,
+                _ => return false,
+            }
+        }
+        first.is_multiple_of(16)
+    }
+
+    /// The heap's first chunk. What lies before it differs from one version of glibc to the next.
+    pub(super) fn first_chunk(&mut self, heap: &Heap) -> Option<u64> {
+        let Range { start, end } = heap.range;
+        (start..end.min(start + (16 << 10)))
+            .step_by(16)
+            .find(|&at| {
+                let head = self.word(at + 8);
+                head.is_some_and(|head| head & PREVIOUS_IN_USE != 0) && self.is_chunk(heap, at)
+            })
+    }
+
+    /// Walks the chunks that start in `piece`, from the one at its start. Gives the address that it
+    /// came to, which is inside the piece if it lost its way.
+    pub(super) fn walk(&mut self, heap: &Heap, piece: Range<u64>) -> (u64, Tally) {
+        let (mut at, mut tally, mut retries) = (piece.start, Tally::default(), 0);
+        let mut before = (at, tally);
+        while at < piece.end {
+            match self.walk_stretch(heap, at..piece.end.min(at + RETRY_BYTES)) {
+                Some((next, found)) => {
+                    before = (at, tally);
+                    tally += found;
+                    at = next;
+                }
+                // The program has merged or cut a chunk meanwhile.
+                None if retries < RETRIES + (at - piece.start) / RETRY_BYTES => {
+                    (retries, self.filled) = (retries + 1, 0);
+                    (at, tally) = before;
+                }
+                None => break,
+            }
+        }
+        tally.all = self.pages.resident_bytes(piece.start..at);
+        (at, tally)
+    }
+
+    /// Gives the first chunk past `stretch`.
+    fn walk_stretch(&mut self, heap: &Heap, stretch: Range<u64>) -> Option<(u64, Tally)> {
+        let (mut at, mut tally) = (stretch.start, Tally::default());
+        let mut free_from = at;
+        let mut head = self.word(at + 8)?;
+        // A heap that has a successor ends with two headers that stand for no chunk.
+        while at < stretch.end && at + MIN_CHUNK < heap.range.end {
+            let size = size_in(head)?;
+            let next = at.checked_add(size)?;
+            if next.saturating_add(MIN_CHUNK) > heap.range.end {
+                // The last chunk is free, and ends with a page. The heap may have grown meanwhile.
+                (next.is_multiple_of(self.pages.size()) && size < 1 << 40).then_some(())?;
+                let mut top = self.free_bytes(free_from..heap.range.end);
+                top.trimmable *= u64::from(heap.arena == 0);
+                tally += top;
+                return Some((heap.range.end, tally));
+            }
+            let is_cached = size <= MAX_CACHED && self.has_link(at + HEADER_BYTES);
+            head = self.word(next + 8)?;
+            if head & PREVIOUS_IN_USE != 0 && !is_cached {
+                if free_from < at {
+                    tally += self.free_bytes(free_from..at);
+                }
+                free_from = next;
+            }
+            at = next;
+        }
+        tally += self.free_bytes(free_from..at);
+        Some((at.max(stretch.end), tally))
+    }
+
+    /// A chunk in a thread's cache or a fast bin is marked as in use. But since glibc 2.32 it starts
+    /// with a link that is masked with its own address, and a program's data hardly ever looks so.
+    #[inline]
+    fn has_link(&mut self, block: u64) -> bool {
+        let link = self.word(block).map(|word| word ^ (block >> 12));
+        link.is_some_and(|link| {
+            link == 0 || link.is_multiple_of(16) && heap_of(self.heaps, link).is_some()
+        })
+    }
+
+    fn free_bytes(&mut self, run: Range<u64>) -> Tally {
+        let page = self.pages.size();
+        let whole_pages =
+            (run.start + 3 * HEADER_BYTES).next_multiple_of(page)..run.end / page * page;
+        Tally {
+            all: 0,
+            trimmable: self.pages.resident_bytes(whole_pages),
+            free: self.pages.resident_bytes(run),
+        }
+    }
+}

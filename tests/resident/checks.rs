@@ -1,0 +1,276 @@
+//! What the programs' profiles must say.
+
+use heapsift_reports::{Format, Memory, Style};
+
+use crate::programs::{self, AMOUNT, LIVE_BLOCKS, MIB, THREADS};
+use crate::support::{Child, Ended, Saved};
+
+type Part = fn(&Memory) -> Option<u64>;
+const HEAP: Part = |memory| memory.heap_bytes;
+const MALLOC: Part = |memory| memory.malloc_bytes;
+const KEPT: Part = |memory| memory.kept_bytes;
+const STACK: Part = |memory| memory.stack_bytes;
+const FILE: Part = |memory| memory.file_bytes;
+const PROFILER: Part = |memory| memory.profiler_bytes;
+const OTHER: Part = |memory| Some(memory.other_bytes);
+
+struct Run(Ended);
+
+impl Run {
+    fn of(child: Child) -> Self {
+        Self(child.env("HEAPSIFT_OUT", "none").run())
+    }
+
+    fn profile(&self, name: &str) -> Saved {
+        Saved::load(&self.0.path(&format!("{name}.json")))
+    }
+
+    fn screen(&self, name: &str) -> String {
+        self.profile(name).summary(Style::default())
+    }
+
+    /// A split whose parts add up to the RSS that the kernel gave just before, and to the little that
+    /// the report had taken by then.
+    fn memory(&self, name: &str) -> Memory {
+        let memory = self.profile(name).memory.unwrap();
+        let parts = [HEAP, MALLOC, KEPT, STACK, FILE, PROFILER, OTHER];
+        let sum: u64 = parts.iter().filter_map(|part| part(&memory)).sum();
+        assert_eq!(sum, memory.rss_bytes);
+        let kib = std::fs::read_to_string(self.0.path(&format!("{name}.rss"))).unwrap();
+        let kernels = kib.parse::<u64>().unwrap() << 10;
+        let allowed = (kernels / 50).max(2 << 20);
+        assert!(sum.abs_diff(kernels) <= allowed, "{kernels} {memory:?}");
+        memory
+    }
+
+    fn gained(&self, name: &str, part: Part) -> f64 {
+        let [before, after] = ["before", name].map(|name| part(&self.memory(name)).unwrap());
+        after as f64 - before as f64
+    }
+
+    #[track_caller]
+    fn has_gained(&self, part: Part, bytes: usize) -> &Self {
+        let share = self.gained("after", part) / bytes as f64;
+        println!("{share:.3} of the known amount");
+        assert!((0.85..=1.15).contains(&share), "{}", self.screen("after"));
+        self
+    }
+
+    /// These parts have moved by no more than 2% of RSS.
+    #[track_caller]
+    fn has_level(&self, parts: &[Part]) -> &Self {
+        let allowed = self.memory("after").rss_bytes as f64 / 50.0;
+        for &part in parts {
+            let is_level = self.gained("after", part).abs() <= allowed;
+            assert!(
+                is_level,
+                "{:?}\n{:?}",
+                self.memory("before"),
+                self.memory("after")
+            );
+        }
+        self
+    }
+
+    #[track_caller]
+    fn says(&self, words: &str) -> &Self {
+        let screen = self.screen("after");
+        assert!(screen.contains(words), "no {words:?} in:\n{screen}");
+        self
+    }
+
+    #[track_caller]
+    fn is_remedied(&self, part: Part) {
+        let left = self.gained("remedied", part) / self.gained("after", part);
+        assert!(left < 0.15, "{}", self.screen("remedied"));
+    }
+}
+
+pub(crate) fn the_rust_heap() {
+    let run = Run::of(Child::new(programs::filling_the_heap));
+    run.has_gained(HEAP, AMOUNT)
+        .has_level(&[MALLOC, KEPT, STACK, OTHER]);
+    assert!(!run.screen("after").contains("Resident memory"));
+}
+
+pub(crate) fn the_rust_heap_of_a_forked_child() {
+    let profile = Run::of(Child::new(programs::in_a_forked_child)).profile("after");
+    let heap = profile.memory.unwrap().heap_bytes.unwrap() as usize;
+    assert!(heap.abs_diff(AMOUNT) < AMOUNT / 50, "{heap}");
+}
+
+pub(crate) fn capacity_that_was_never_touched() {
+    let run = Run::of(Child::new(programs::reserving));
+    run.has_gained(HEAP, AMOUNT)
+        .has_level(&[MALLOC, KEPT, OTHER]);
+    run.says("240 MiB never touched, most at")
+        .says("is resident: the rest was never touched");
+    let profile = run.profile("after");
+    let reserved = profile
+        .sites
+        .iter()
+        .filter(|site| profile.passes_through(site, "reserve"));
+    let resident: u64 = reserved.map(|site| site.resident_bytes.unwrap()).sum();
+    // Each block has one page, less glibc's header.
+    assert!((50 * 4000..=50 * 65_536).contains(&resident), "{resident}");
+    let screen = run.screen("after");
+    let first = screen
+        .split("Live now\n")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap();
+    assert!(first.contains("programs::blocks"), "{screen}");
+}
+
+pub(crate) fn the_blocks_of_c() {
+    let run = Run::of(Child::new(programs::leaking_in_c));
+    run.has_gained(MALLOC, AMOUNT)
+        .has_gained(HEAP, AMOUNT / 2 * (320 + 24) / 300);
+    run.has_level(&[KEPT, STACK, OTHER]).says("C's malloc");
+    run.says(if cfg!(feature = "malloc") {
+        "rows marked (C)"
+    } else {
+        "feature \"malloc\""
+    });
+}
+
+fn burst(size: usize, pin: usize) -> Child {
+    (Child::new(programs::bursting).env("SIZE", size.to_string())).env("PIN", pin.to_string())
+}
+
+fn is_given_back_by_trimming(size: usize, pin: usize) {
+    let run = Run::of(burst(size, pin));
+    run.has_gained(KEPT, AMOUNT).has_level(&[MALLOC, OTHER]);
+    run.says("malloc_trim").is_remedied(KEPT);
+    let [after, trimmed] = ["after", "remedied"].map(|name| run.memory(name));
+    let share = after.trimmable_bytes as f64 / (after.rss_bytes - trimmed.rss_bytes) as f64;
+    assert!((0.85..=1.15).contains(&share), "{after:?}\n{trimmed:?}");
+}
+
+pub(crate) fn a_freed_burst_and_malloc_trim() {
+    is_given_back_by_trimming(2040, 200);
+}
+
+pub(crate) fn a_freed_burst_in_the_fast_bins() {
+    is_given_back_by_trimming(104, 4000);
+}
+
+pub(crate) fn a_burst_among_live_blocks_gets_no_advice_to_trim() {
+    let run = Run::of(burst(248, 12));
+    run.has_gained(KEPT, AMOUNT / 12 * 11)
+        .says("it shares pages with live blocks");
+    assert!(!run.screen("after").contains("malloc_trim"));
+    assert!(run.gained("remedied", KEPT) > 0.9 * run.gained("after", KEPT));
+
+    let apart = Run::of(burst(248, 12).env("APART", "1"));
+    assert!(apart.gained("remedied", KEPT) < 0.15 * run.gained("after", KEPT));
+}
+
+pub(crate) fn bursts_on_many_threads_and_fewer_arenas() {
+    let run = Run::of(Child::new(programs::bursting_on_threads));
+    run.has_gained(KEPT, AMOUNT)
+        .says("in 6 arenas")
+        .says("MALLOC_ARENA_MAX=2");
+    let fewer = Run::of(Child::new(programs::bursting_on_threads).env("MALLOC_ARENA_MAX", "2"));
+    assert!(fewer.gained("after", KEPT) < 0.4 * AMOUNT as f64);
+    assert!(!fewer.screen("after").contains("MALLOC_ARENA_MAX"));
+}
+
+pub(crate) fn leaked_threads() {
+    let run = Run::of(Child::new(programs::leaking_threads));
+    run.has_gained(STACK, AMOUNT)
+        .has_gained(HEAP, THREADS << 18)
+        .has_level(&[MALLOC, OTHER]);
+    run.says(&format!("stacks of {} threads", THREADS + 1));
+    run.says("let threads end").is_remedied(STACK);
+}
+
+pub(crate) fn a_deep_stack() {
+    let run = Run::of(Child::new(programs::deep_calls));
+    run.has_gained(STACK, AMOUNT)
+        .says("on a thread that ends")
+        .is_remedied(STACK);
+}
+
+pub(crate) fn a_mapped_file() {
+    let run = Run::of(Child::new(programs::mapping_a_file));
+    run.has_gained(FILE, AMOUNT).has_level(&[HEAP, OTHER]);
+    run.says("until it is unmapped").is_remedied(FILE);
+}
+
+/// The known amount is what recording every block adds to the kernel's figure for RSS.
+pub(crate) fn the_profiler() {
+    let [sparse, dense] = ["64k", "1"].map(|interval| {
+        let run =
+            Run::of(Child::new(programs::sampling_every_block).env("HEAPSIFT_INTERVAL", interval));
+        (run.profile("after").memory.unwrap(), run)
+    });
+    let added = (dense.0.rss_bytes - sparse.0.rss_bytes) as f64;
+    let share = (PROFILER(&dense.0).unwrap() - PROFILER(&sparse.0).unwrap()) as f64 / added;
+    println!("{share:.3} of the known amount");
+    assert!(
+        added > 40.0 * LIVE_BLOCKS as f64 && (0.85..=1.15).contains(&share),
+        "{:?}",
+        dense.0
+    );
+    let heap = HEAP(&dense.0).unwrap() as usize;
+    assert!(heap.abs_diff(32 * LIVE_BLOCKS) < MIB, "{heap}");
+    dense.1.says("raise HEAPSIFT_INTERVAL");
+}
+
+pub(crate) fn a_direct_mapping() {
+    let run = Run::of(Child::new(programs::mapping_directly));
+    run.has_gained(OTHER, AMOUNT)
+        .has_level(&[HEAP, MALLOC, KEPT, STACK, PROFILER]);
+    run.says("direct mmap");
+}
+
+pub(crate) fn threads_that_allocate_meanwhile_spoil_nothing() {
+    let run = Run::of(Child::new(programs::churning));
+    for round in 0..5 {
+        let memory = run.profile(&format!("round{round}")).memory.unwrap();
+        let strays = MALLOC(&memory).expect("a walk") + memory.other_bytes;
+        let heap = HEAP(&memory).unwrap() as usize;
+        assert!(heap.abs_diff(AMOUNT) < AMOUNT * 15 / 100, "{memory:?}");
+        assert!(strays < memory.rss_bytes / 20, "{memory:?}");
+    }
+}
+
+pub(crate) fn what_the_heap_gains_meanwhile_is_not_taken_for_c() {
+    let memory = Run::of(Child::new(programs::growing))
+        .profile("after")
+        .memory
+        .unwrap();
+    assert!(
+        memory.malloc_bytes < Some(memory.rss_bytes / 50),
+        "{memory:?}"
+    );
+}
+
+pub(crate) fn with_sampling_off_the_heap_is_unknown() {
+    let run = Run::of(Child::new(programs::with_sampling_off));
+    let memory = run.memory("after");
+    assert_eq!((memory.heap_bytes, memory.malloc_bytes), (None, None));
+    let mut text = Vec::new();
+    run.profile("after").write(Format::Text, &mut text).unwrap();
+    let note = "Unknown here, and a part of other: Rust heap; C's malloc.";
+    assert!(String::from_utf8(text).unwrap().contains(note));
+}
+
+pub(crate) fn rss_growth_fires_while_the_heap_is_level() {
+    let child = Child::new(programs::leaking_slowly_in_c).env("HEAPSIFT_OUT", "%n.json");
+    let run = Run(child.env("HEAPSIFT_ON_RSS_GROWTH", "50%").run());
+    let dumps = ["1", "2", "3"].map(|name| run.profile(name));
+    let rss = dumps.each_ref().map(|dump| dump.run.rss_bytes.unwrap());
+    assert!(
+        rss[0] >= 16 << 20 && rss[1] >= rss[0] / 2 * 3 && rss[2] >= rss[1] / 2 * 3,
+        "{rss:?}"
+    );
+    assert!(dumps[2].totals.peak_bytes < 1 << 20);
+
+    let readings = &dumps[2].rss_timeline;
+    assert!(readings.len() > 8 && readings.is_sorted_by_key(|&(at_ns, _)| at_ns));
+    assert!(run.screen("3").contains("\n  RSS "), "{}", run.screen("3"));
+}
