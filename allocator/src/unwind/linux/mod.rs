@@ -12,6 +12,8 @@ mod rule_cache;
 mod stack;
 mod walk;
 
+use std::cell::Cell;
+
 use image::Loader;
 use modules::ModuleList;
 use rule::{Registers, Rule};
@@ -58,7 +60,7 @@ impl Code {
         self.loader.prepare();
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn walk<'a>(
         &self,
         cache: &'a mut WalkCache,
@@ -66,10 +68,10 @@ impl Code {
         bounds: &mut StackBounds,
     ) -> StackTrace<'a> {
         let (rules, own_stack) = (self.rules.newest(), bounds.own_stack(start.0.sp));
-        let bounds = &*bounds;
+        let (bounds, last_tag) = (&*bounds, Cell::new(0));
         let rule_of = |pc| match rules.get(pc) {
             Some(rule) => (pc, rule),
-            None => self.find_rule(pc, bounds),
+            None => self.find_rule(pc, bounds, &last_tag),
         };
         match own_stack {
             Some(stack) => cache.walk(&start.0, stack, rule_of),
@@ -78,16 +80,22 @@ impl Code {
     }
 
     /// The tagged form and the rule of a return address that is new, or in a module that could be
-    /// unloaded.
+    /// unloaded. `last_tag` is that of a library which this walk has already found to be loaded.
     #[cold]
     #[inline(never)]
-    fn find_rule(&self, pc: u64, bounds: &StackBounds) -> (u64, Rule) {
+    fn find_rule(&self, pc: u64, bounds: &StackBounds, last_tag: &Cell<u64>) -> (u64, Rule) {
+        let frame = pc | last_tag.get() << TAG_SHIFT;
+        if let Some(rule) = (frame != pc).then(|| self.rules.get(frame)).flatten() {
+            return (frame, rule.transient());
+        }
         if let Some(rule) = self.rules.get(pc) {
             return (pc, rule);
         }
         let _errno = SavedErrno::new();
         let found = bounds.has_headroom().then(|| self.read_rule(pc, bounds));
-        found.flatten().unwrap_or((pc, Rule::UNKNOWN.transient()))
+        let (frame, rule) = found.flatten().unwrap_or((pc, Rule::UNKNOWN.transient()));
+        last_tag.set(frame >> TAG_SHIFT);
+        (frame, rule)
     }
 
     /// It is never inlined, so that its large frame is made only once there is known to be room.
