@@ -31,10 +31,8 @@ impl Database {
     fn in_memory() -> Self {
         let mut database = null_mut();
         // SAFETY: the name is a C string, and `database` is writable.
-        assert_eq!(
-            unsafe { sqlite3_open(c":memory:".as_ptr(), &mut database) },
-            0
-        );
+        let status = unsafe { sqlite3_open(c":memory:".as_ptr(), &mut database) };
+        assert_eq!(status, 0);
         Self(database)
     }
 
