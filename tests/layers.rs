@@ -145,7 +145,7 @@ fn imports_go_one_way_in_the_symbolizer() {
             &["symbolizer"],
             &["cache", "in_process", "resolve"],
             &["dwarf"],
-            &["split"],
+            &["split", "type_arguments"],
             &["search", "splice"],
             &["sections", "symbol_table", "table"],
             &["demangle", "elf", "partial_units"],

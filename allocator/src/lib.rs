@@ -18,8 +18,8 @@ mod tables;
 pub mod unwind;
 
 pub use hooks::process::{
-    MAX_MEMORY_UNDER_AUTO, elapsed_ns, first_block, interval, is_enabled, is_started,
-    may_be_sampled, own_memory, set_alarm, was_enabled,
+    MAX_MEMORY_UNDER_AUTO, elapsed_ns, first_block, for_each_survivor, interval, is_enabled,
+    is_started, may_be_sampled, own_memory, set_alarm, was_enabled,
 };
 pub use hooks::queries::{set_enabled, set_interval, snapshot, snapshot_bytes, totals};
 pub use hooks::scratch::{PagedArc, paged_bytes, use_program_memory, use_scratch_memory};

@@ -106,6 +106,14 @@ fn check_indices(profile: &Profile) -> Result<(), String> {
     for (index, phase) in profile.phases.iter().enumerate() {
         follows("phase", index, phase.parent)?;
     }
+    for (index, free) in profile.frees.iter().enumerate() {
+        exists(
+            ("free", index),
+            "node",
+            Some(free.node),
+            profile.nodes.len(),
+        )?;
+    }
     let named = profile
         .heaps
         .iter()
@@ -114,6 +122,13 @@ fn check_indices(profile: &Profile) -> Result<(), String> {
         for (index, site) in sites.iter().enumerate() {
             exists((owner, index), "node", Some(site.node), profile.nodes.len())?;
             exists((owner, index), "phase", site.phase, profile.phases.len())?;
+            for node in site
+                .holders
+                .iter()
+                .flat_map(|vote| [vote.container, vote.variable])
+            {
+                exists((owner, index), "node", node, profile.nodes.len())?;
+            }
             for span in &site.spans {
                 if span.from >= span.to {
                     return Err(format!(
@@ -159,6 +174,7 @@ fn check_figures(profile: &Profile) -> Result<(), String> {
         .flat_map(|distribution| &distribution.bins);
     let mut figures = sites
         .flat_map(fractions)
+        .chain(profile.frees.iter().map(|free| free.peak_bytes_variance))
         .chain(bins.map(|&(_, weight)| weight));
     match figures.find(|figure| !(0.0..=f32::MAX.into()).contains(figure)) {
         Some(figure) => Err(format!(

@@ -15,6 +15,7 @@ mod findings;
 mod folded;
 mod format;
 mod histogram;
+mod holding;
 mod html;
 mod intern;
 mod json;
@@ -40,11 +41,12 @@ pub use error::{Error, ErrorKind};
 pub use estimate::Estimate;
 pub use file::temporary_for;
 pub use findings::{
-    Advice, Caller, Cause, Caveat, Cure, Cutoff, Figures, Finding, Findings, Growth, Row, Section,
-    Topic,
+    Advice, Caller, Cause, Caveat, Cure, Cutoff, Figures, Finding, Findings, Growth, Holder,
+    Owners, Row, Section, Topic,
 };
 pub use format::Format;
 pub use histogram::{AtomicHistogram, Histogram};
+pub use holding::{Free, Root, Scan, Vote};
 pub use metric::Metric;
 pub use pprof::SampleType;
 pub use printable::printable;

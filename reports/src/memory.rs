@@ -19,6 +19,8 @@ struct Rates {
     series: u64,
     /// For each span of the sites' histories.
     span: u64,
+    /// For each stack that has freed a part of the peak, with its path of owners.
+    free: u64,
 }
 
 const CLONE: Rates = Rates {
@@ -28,6 +30,7 @@ const CLONE: Rates = Rates {
     text: 2,
     series: 2,
     span: 32,
+    free: 48,
 };
 /// For each of the two profiles.
 const SINCE: Rates = Rates {
@@ -37,6 +40,7 @@ const SINCE: Rates = Rates {
     text: 2,
     series: 6,
     span: 96,
+    free: 48,
 };
 const TEXT: Rates = Rates {
     site: 256,
@@ -45,6 +49,7 @@ const TEXT: Rates = Rates {
     text: 5,
     series: 1,
     span: 224,
+    free: 2048,
 };
 const HTML: Rates = Rates {
     site: 768,
@@ -59,6 +64,7 @@ const STACKS: Rates = Rates {
     text: 10,
     series: 0,
     span: 0,
+    free: 0,
 };
 
 /// The full text report has so many lists for the global heap, and one for each named heap.
@@ -112,10 +118,6 @@ impl Profile {
                 || has_room(tables + as_shown()))
     }
 
-    fn every_site(&self) -> impl Iterator<Item = &Site> {
-        (self.sites.iter()).chain(self.heaps.iter().flat_map(|heap| &heap.sites))
-    }
-
     fn memory_at(&self, rates: &Rates) -> u64 {
         let of_site = |site: &Site| {
             let lists = size_of_val(&site.series[..])
@@ -126,13 +128,16 @@ impl Profile {
                 0 => 3 * site.series.len(),
                 spans => spans,
             };
-            rates.site + rates.series * lists as u64 + rates.span * spans as u64
+            rates.site * (1 + site.holders.len() as u64)
+                + rates.series * lists as u64
+                + rates.span * spans as u64
         };
         let of_frame = |frame| rates.frame + rates.text * text_bytes(frame) as u64;
         let bins = self.phases.iter().map(|phase| phase.durations.bins.len());
         FIXED_BYTES
             + self.every_site().map(of_site).sum::<u64>()
             + self.frames.iter().map(of_frame).sum::<u64>()
+            + rates.free * self.frees.len() as u64
             + rates.node * self.nodes.len() as u64
             + bins.map(|bins| 4096 + 32 * bins as u64).sum::<u64>()
     }
@@ -155,6 +160,11 @@ impl Profile {
 }
 
 fn text_bytes(frame: &Frame) -> usize {
-    let texts = [&frame.function, &frame.symbol, &frame.file];
+    let texts = [
+        &frame.function,
+        &frame.symbol,
+        &frame.file,
+        &frame.type_arguments,
+    ];
     texts.into_iter().flatten().map(String::len).sum()
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Memory;
+use crate::{Free, Memory, Scan, Vote};
 
 /// Everything that one snapshot recorded. Every report is made from this alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,12 @@ pub struct Profile {
     /// The named heaps, and C's under the name [`Heap::MALLOC`].
     #[serde(default)]
     pub heaps: Vec<Heap>,
+    /// The stacks that have freed long-lived blocks of the global heap's peak.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frees: Vec<Free>,
+    /// How the scan for holders ended, if one was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scan: Option<Scan>,
     /// Checkpoints in order of time, at most 129; the last is the snapshot itself. They are spread
     /// evenly enough over both clocks to give 32 or more by time and 32 or more by blocks.
     #[serde(default)]
@@ -61,6 +67,33 @@ impl Profile {
     /// Those and the global heap's, which reports rank together.
     pub(crate) fn ranked_sites(&self) -> impl Iterator<Item = &Site> {
         self.sites.iter().chain(self.malloc_sites())
+    }
+
+    /// The sites of all heaps.
+    pub(crate) fn every_site(&self) -> impl Iterator<Item = &Site> {
+        (self.sites.iter()).chain(self.heaps.iter().flat_map(|heap| &heap.sites))
+    }
+
+    /// For each node, whether it is on the path of a site. The others are those of frees and statics.
+    pub(crate) fn allocating_nodes(&self) -> Vec<bool> {
+        let mut is_used = vec![false; self.nodes.len()];
+        self.every_site()
+            .for_each(|site| is_used[site.node as usize] = true);
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            if let Some(parent) = node.parent {
+                is_used[parent as usize] |= is_used[index];
+            }
+        }
+        is_used
+    }
+
+    /// Every index into [`Self::nodes`] but the nodes' own, for one who renumbers them.
+    pub fn node_indices_mut(&mut self) -> impl Iterator<Item = &mut u32> {
+        let named = self.heaps.iter_mut().flat_map(|heap| &mut heap.sites);
+        let of_sites = self.sites.iter_mut().chain(named).flat_map(|site| {
+            std::iter::once(&mut site.node).chain(site.holders.iter_mut().flat_map(Vote::nodes_mut))
+        });
+        of_sites.chain(self.frees.iter_mut().map(|free| &mut free.node))
     }
 }
 
@@ -163,6 +196,9 @@ pub struct Frame {
     /// The mangled name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
+    /// Those of a container's function, with their paths, such as `u32, app::Ticket`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub type_arguments: Option<String>,
     /// An index into [`Profile::modules`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<u32>,
@@ -287,6 +323,9 @@ pub struct Site {
     /// Its samples, by the moments of [`Profile::timeline`] at which they were live.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub spans: Vec<Span>,
+    /// What a scan found to hold its live samples, or a fair choice of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holders: Vec<Vote>,
 }
 
 /// Samples of one site that were live at the same moments. It is saved as a list of its fields.

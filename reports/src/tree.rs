@@ -1,5 +1,7 @@
 //! A profile's call paths as a [`CallTree`].
 
+use std::collections::BTreeMap;
+
 use crate::call_tree::{EntryId, TOP};
 use crate::{CallNode, CallTree, Estimate, Function, Metric, Origin, Profile, Stacks};
 
@@ -48,6 +50,7 @@ impl ShownTree {
             .map(|function| tree.intern(&name(function)))
             .collect();
         let mut positions: Vec<Position> = Vec::with_capacity(profile.nodes.len());
+        let is_allocating = profile.allocating_nodes();
         for (index, node) in (0..).zip(&profile.nodes) {
             let top = Position {
                 entry: TOP,
@@ -67,7 +70,7 @@ impl ShownTree {
             };
             let is_kept = frames == Frames::All
                 || functions[own].origin.is_shown() && !above.function.is_some_and(is_folded);
-            positions.push(match is_kept {
+            positions.push(match is_kept && is_allocating[index as usize] {
                 true => Position {
                     entry: tree.child(above.entry, names[own]),
                     function: Some(own),
@@ -84,6 +87,23 @@ impl ShownTree {
             }
             weights.push((entry, metric.of(site)));
         }
+        Self::weighted(tree, &weights)
+    }
+
+    /// The tree of any paths of names. `rest` adds to its total alone.
+    pub(crate) fn of_paths(paths: &BTreeMap<Vec<String>, Estimate>, rest: u64) -> Self {
+        let (mut tree, mut weights) = (CallTree::new(), vec![(TOP, Estimate::new(rest, 0.0))]);
+        for (path, &bytes) in paths {
+            let step = |above, name: &String| {
+                let name = tree.intern(name);
+                tree.child(above, name)
+            };
+            weights.push((path.iter().fold(TOP, step), bytes));
+        }
+        Self::weighted(tree, &weights)
+    }
+
+    fn weighted(mut tree: CallTree, weights: &[(EntryId, Estimate)]) -> Self {
         tree.add_at(weights.iter().map(|&(entry, bytes)| (entry, bytes.bytes)));
         let variances = tree.inclusive_sums(
             weights

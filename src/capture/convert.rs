@@ -10,8 +10,8 @@ use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Totals};
 use super::paths::Paths;
 use super::room::{self, Unavailable};
 use super::rss::Rss;
-use super::{executable, phases, resident, rss_log, sites};
-use crate::settings;
+use super::{executable, holders, phases, resident, rss_log, sites};
+use crate::settings::{self, Holders};
 
 /// The recorder's snapshot, if there is room for it and for a profile that is made of it.
 pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
@@ -21,16 +21,16 @@ pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
     let (sites, nodes) = (raw.sites.len(), raw.nodes.len());
     // Only so many sites have a series, and a large tree repeats its addresses.
     let (series, frames) = (2048 * sites.min(1536), 448 * nodes.min(40_000));
-    let tables = 512 * sites + 64 * nodes + 32 * raw.spans.len();
+    let tables = 512 * sites + 64 * raw.frees.len() + 64 * nodes + 32 * raw.spans.len();
     room::require_essential(((1 << 20) + tables + series + frames) as u64)?;
     Ok(raw)
 }
 
-/// What a profile must have. Splitting RSS takes time that follows the size of the process.
+/// What a profile must have. Splitting RSS and finding holders take time that follows the size of the process.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extent {
     SitesOnly,
-    WithResident,
+    Whole,
 }
 
 /// The profile now, with addresses in place of names.
@@ -38,17 +38,25 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
     let start = Instant::now();
     let mut raw = raw_snapshot()?;
     let split_start = Instant::now();
-    let resident = (extent == Extent::WithResident).then(|| resident::measure(&raw));
+    let resident = (extent == Extent::Whole).then(|| resident::measure(&raw));
     let split_time = split_start.elapsed();
     let (memory, untouched) = (resident.flatten())
         .map(|it| (it.memory, it.untouched))
         .unzip();
+    let scan_start = Instant::now();
+    let wants_scan = settings::get().is_some_and(|settings| settings.holders == Holders::On);
+    let found = (wants_scan && extent == Extent::Whole).then(|| holders::find(&raw));
+    let scan_time = scan_start.elapsed();
     raw.blocks = None;
     let duration_ns = raw.timeline.last().map_or(0, |now| now.at_ns);
 
     let (phases, phase_index) = phases::snapshot(raw.sites.iter().map(|site| site.context.phase));
     let mut paths = Paths::new(&raw);
-    let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index, untouched.flatten());
+    let scan = found.as_ref().map(|found| found.end);
+    let votes = found
+        .map(|found| found.votes(&raw, &mut paths))
+        .unwrap_or_default();
+    let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index, untouched.flatten(), votes);
     let started =
         settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
     let (pid, started_unix_ns) = (
@@ -79,6 +87,8 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
         phases,
         sites,
         heaps,
+        frees: sites::frees(&raw, &mut paths),
+        scan,
         timeline: raw.timeline.iter().map(moment).collect(),
         memory,
         rss_timeline: rss_log::until(duration_ns),
@@ -101,14 +111,10 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
         .to_string_lossy()
         .into();
     let step = |name: &str, time: Duration| (name.to_owned(), time.as_nanos() as u64);
-    profile
-        .cost
-        .steps
-        .push(step("snapshot", start.elapsed() - split_time));
-    profile
-        .cost
-        .steps
-        .extend(memory.map(|_| step("RSS split", split_time)));
+    let steps = &mut profile.cost.steps;
+    steps.push(step("snapshot", start.elapsed() - split_time - scan_time));
+    steps.extend(memory.map(|_| step("RSS split", split_time)));
+    steps.extend(scan.map(|_| step("holder scan", scan_time)));
     Ok(profile)
 }
 

@@ -6,6 +6,9 @@
 mod convert;
 mod executable;
 pub(crate) mod heaps;
+mod holders;
+#[cfg(target_os = "linux")]
+mod layout;
 mod own_symbols;
 mod pages;
 mod paths;
@@ -38,7 +41,7 @@ const NAMING_CUT_SHORT: &str = "naming cut short by lack of memory";
 /// The profile now.
 pub(crate) fn profile(turn: &Turn) -> Result<PagedArc<Profile>, Unavailable> {
     // SAFETY: the closures do nothing.
-    unsafe { profile_with(turn, Extent::WithResident, |_| (), |_| true) }
+    unsafe { profile_with(turn, Extent::Whole, |_| (), |_| true) }
 }
 
 /// The profile now. `before_symbols` sees it while it has only addresses. Names make it larger, so
@@ -78,7 +81,7 @@ pub(crate) unsafe fn profile_with(
     }
 }
 
-/// Gives `visit` the profile that is the quickest to make: with neither names nor the split of RSS.
+/// Gives `visit` the profile that is the quickest to make: with no names, split of RSS or holders.
 /// Call it on scratch memory.
 pub(crate) fn with_bare_profile(turn: &Turn, visit: impl FnOnce(&Profile)) {
     if side_stack::room() != Room::None

@@ -77,6 +77,13 @@ impl<'a> Paths<'a> {
         self.push_node(self.frames.len() as u32 - 1, None)
     }
 
+    /// A new root whose frame has the address of a static variable. The symbol table will name it.
+    pub(super) fn variable(&mut self, address: u64) -> u32 {
+        // A frame is one byte back from the address that it is given.
+        let frame = self.frame(address + 1);
+        self.push_node(frame, None)
+    }
+
     fn push_node(&mut self, frame: u32, parent: Option<u32>) -> u32 {
         self.nodes.push(Node { frame, parent });
         self.nodes.len() as u32 - 1

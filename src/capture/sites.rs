@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, MALLOC_HEAP, Snapshot};
-use heapsift_reports::{Heap, Marker, Site, Span, Timeline};
+use heapsift_reports::{Free, Heap, Marker, Site, Span, Timeline, Vote};
 
 use super::heaps;
 use super::paths::Paths;
 
 /// The sites of the global heap, and the other heaps. `untouched` has the live bytes that are not
-/// resident, by site, if those are known.
+/// resident, by site, if those are known, and `holders` its votes.
 pub(super) fn convert(
     raw: &Snapshot,
     paths: &mut Paths<'_>,
     phase_index: &[Option<u32>],
     untouched: Option<BTreeMap<u32, u64>>,
+    mut holders: BTreeMap<u32, Vec<Vote>>,
 ) -> (Vec<Site>, Vec<Heap>) {
     let mut global = Vec::with_capacity(raw.sites.len() + 1);
     let mut named = BTreeMap::<u16, Vec<Site>>::new();
@@ -30,6 +31,7 @@ pub(super) fn convert(
                 .copied()
                 .flatten(),
             spans: spans_of(raw, number),
+            holders: holders.remove(&number).unwrap_or_default(),
             ..figures(site)
         };
         match site.context.heap {
@@ -68,6 +70,16 @@ pub(super) fn convert(
         }
     };
     (global, named.into_iter().map(heap).collect())
+}
+
+/// The stacks that have freed a part of the peak.
+pub(super) fn frees(raw: &Snapshot, paths: &mut Paths<'_>) -> Vec<Free> {
+    let free = |freed: &raw::Freed| Free {
+        node: paths.node(freed.node),
+        peak_bytes: freed.at_peak.bytes,
+        peak_bytes_variance: freed.at_peak.variance,
+    };
+    raw.frees.iter().map(free).collect()
 }
 
 fn figures(site: &raw::Site) -> Site {

@@ -12,7 +12,7 @@ use super::numbered::save_newest;
 use super::save::save;
 use crate::capture::{self, Extent, Turn, Unavailable, room};
 use crate::os;
-use crate::settings::Settings;
+use crate::settings::{Holders, Settings};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Occasion {
@@ -105,7 +105,9 @@ fn capture_for(
             _ = save_newest(path_of, number, settings.keep, |path| save(profile, path));
         }
     };
-    if occasion == Occasion::Limit && os::rss_bytes().0 > Some(SLOW_SPLIT_BYTES) {
+    if occasion == Occasion::Limit
+        && (settings.holders == Holders::On || os::rss_bytes().0 > Some(SLOW_SPLIT_BYTES))
+    {
         // SAFETY: neither closure keeps a block.
         unsafe { use_scratch_memory(|| capture::with_bare_profile(turn, save_early)) };
     }
@@ -120,7 +122,7 @@ fn capture_for(
             && (outputs.files()).all(|file| room::can_write(profile, file.format))
     };
     // SAFETY: neither closure keeps a block.
-    unsafe { capture::profile_with(turn, Extent::WithResident, before_symbols, fits) }
+    unsafe { capture::profile_with(turn, Extent::Whole, before_symbols, fits) }
 }
 
 fn can_print(profile: &Profile) -> bool {

@@ -27,9 +27,19 @@ pub(crate) struct Settings {
     pub(crate) keep: u64,
     /// Whether frames get their names now, and not later from the command.
     pub(crate) symbols: bool,
+    pub(crate) holders: Holders,
     /// What the environment allows on a terminal.
     pub(crate) style: Style,
     pub(crate) started: SystemTime,
+}
+
+/// Which reports scan memory for what holds the live samples.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Holders {
+    Off,
+    /// Those of the requests that ask for it.
+    Ask,
+    On,
 }
 
 /// Called once.
@@ -55,6 +65,7 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
         },
         outputs: Outputs::new(raw(c"HEAPSIFT_OUT"), quiet),
         symbols: read(c"HEAPSIFT_SYMBOLS", "on or off", parse_switch).unwrap_or(true),
+        holders: read(c"HEAPSIFT_HOLDERS", "on, off or ask", parse_holders).unwrap_or(Holders::Off),
         triggers: Triggers::from_environment(),
         keep: read(c"HEAPSIFT_KEEP", "a number from 1", |text| {
             text.parse().ok()
@@ -78,6 +89,13 @@ fn parse_switch(text: &str) -> Option<bool> {
         is_any(["off", "0", "false", "no"]),
     );
     (on || off).then_some(on)
+}
+
+fn parse_holders(text: &str) -> Option<Holders> {
+    match parse_switch(text) {
+        Some(is_on) => Some(if is_on { Holders::On } else { Holders::Off }),
+        None => text.eq_ignore_ascii_case("ask").then_some(Holders::Ask),
+    }
 }
 
 fn terminal_style() -> Style {

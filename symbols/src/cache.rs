@@ -151,7 +151,7 @@ mod tests {
         for offset in 0..addresses {
             let words = (0..32).map(|word| format!("{:016x}", hasher.hash_one((offset, word))));
             let name: String = words.collect();
-            let call = (Some(&*name), Some("src/main.rs"), Some(7));
+            let call = ([Some(&*name), Some("src/main.rs"), None], Some(7));
             writer.add(offset, [call].into_iter()).unwrap();
         }
         table

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use addr2line::Context;
 use addr2line::gimli::{self, Dwarf, DwarfFileType, Reader as _, SectionId, UnitOffset};
+use heapsift_reports::Frame;
 
 use crate::room::{NoRoom, Room};
 use crate::sections::{Reader, Sections};
 use crate::split::{SplitFiles, SplitSearch};
+use crate::type_arguments::TypeArguments;
 
 // What `addr2line` allocates for each byte that it parses, with vectors that double as they grow.
 const HEAP_PER_LINE_BYTE: u64 = 16;
@@ -29,6 +31,7 @@ pub(crate) struct Call<'a> {
     pub(crate) name: Option<Cow<'a, str>>,
     pub(crate) file: Option<&'a str>,
     pub(crate) line: Option<u32>,
+    pub(crate) type_arguments: Option<&'a str>,
 }
 
 impl Call<'_> {
@@ -37,12 +40,14 @@ impl Call<'_> {
         name: None,
         file: None,
         line: None,
+        type_arguments: None,
     };
 }
 
 /// The DWARF of one module.
 pub(crate) struct DebugInfo<'a> {
     context: Context<Reader<'a>>,
+    type_arguments: TypeArguments<'a>,
     /// The most that the lookups of all addresses can allocate.
     pub(crate) total_need: u64,
     /// The most that the lookup of one can.
@@ -80,6 +85,7 @@ impl<'a> DebugInfo<'a> {
         };
         Ok(parse().ok().map(|context| Self {
             context,
+            type_arguments: TypeArguments::default(),
             total_need,
             step_need,
         }))
@@ -116,12 +122,22 @@ impl<'a> DebugInfo<'a> {
     pub(crate) fn calls_at(&self, offset: u64, function: Range<u64>) -> Vec<Call<'_>> {
         // The line table alone would give the outermost function the line of the innermost.
         let unit = self.context.find_dwarf_and_unit(offset).skip_all_loads();
-        if unit.is_none_or(|it| it.dwo_id.is_some() && it.dwarf.file_type == DwarfFileType::Main) {
+        let Some(unit) =
+            unit.filter(|it| it.dwo_id.is_none() || it.dwarf.file_type != DwarfFileType::Main)
+        else {
             return Vec::new();
-        }
+        };
         let mut calls = self.recorded_calls(offset);
         if calls.iter().any(|call| call.line.is_none()) {
             self.fill_in_lines(&mut calls, offset, function);
+        }
+        for call in calls
+            .iter_mut()
+            .filter(|call| call.file.is_some_and(Frame::tells_types_in))
+        {
+            call.type_arguments = call
+                .entry
+                .and_then(|entry| self.type_arguments.of(unit, entry));
         }
         calls
     }
@@ -136,6 +152,7 @@ impl<'a> DebugInfo<'a> {
                     name: (frame.function).map(|it| String::from_utf8_lossy(it.name.slice())),
                     file: place.as_ref().and_then(|place| place.file),
                     line: place.and_then(|place| place.line),
+                    type_arguments: None,
                 });
             }
         }

@@ -16,6 +16,7 @@ mod resolve;
 mod dwarf;
 
 mod split;
+mod type_arguments;
 
 mod search;
 mod splice;

@@ -67,7 +67,12 @@ pub(crate) fn resolve(
                 calls[0].name = Some(symbol.name.into());
             }
         }
-        let calls = (calls.iter()).map(|call| (call.name.as_deref(), call.file, call.line));
+        let calls = (calls.iter()).map(|call| {
+            (
+                [call.name.as_deref(), call.file, call.type_arguments],
+                call.line,
+            )
+        });
         writer.add(offset, calls)?;
     }
     Ok(())

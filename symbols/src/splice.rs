@@ -71,9 +71,8 @@ pub(crate) fn splice(
     }
 
     let mut unknown = None;
-    let heap_sites = profile.heaps.iter_mut().flat_map(|heap| &mut heap.sites);
-    for site in profile.sites.iter_mut().chain(heap_sites) {
-        site.node = places[site.node as usize].0.unwrap_or_else(|| {
+    for node in profile.node_indices_mut() {
+        *node = places[*node as usize].0.unwrap_or_else(|| {
             *unknown.get_or_insert_with(|| {
                 frames.push(Marker::CutStack.frame());
                 nodes.push(Node {
@@ -118,9 +117,8 @@ pub fn forget_symbols(profile: &mut Profile, module: u32) {
             }
         });
     }
-    let named = profile.heaps.iter_mut().flat_map(|heap| &mut heap.sites);
-    for site in profile.sites.iter_mut().chain(named) {
-        site.node = new_node[site.node as usize];
+    for node in profile.node_indices_mut() {
+        *node = new_node[*node as usize];
     }
     (profile.frames, profile.nodes) = (frames, nodes);
 }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::demangle::named_frame;
 use crate::room::{Allowance, NoRoom, Room};
 
-/// A mangled name and a file, as indices into [`Table::texts`], and a line.
+/// A mangled name, a file and type arguments, as indices into [`Table::texts`], and a line.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Entry(Option<u32>, Option<u32>, Option<u32>);
+struct Entry([Option<u32>; 3], Option<u32>);
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Table {
@@ -59,7 +59,7 @@ impl Table {
     pub(crate) fn truncate(&mut self, len: usize) {
         self.addresses.truncate(len);
         let entries = self.addresses.iter().flat_map(|(_, entries)| entries);
-        let last_text = entries.filter_map(|&Entry(name, file, _)| name.max(file));
+        let last_text = entries.flat_map(|Entry(texts, _)| texts.iter().flatten().copied());
         (self.texts).truncate(last_text.max().map_or(0, |last| last as usize + 1));
     }
 
@@ -79,7 +79,10 @@ impl Table {
     pub(crate) fn frames(&self, position: usize) -> impl Iterator<Item = Frame> {
         let text = |number: Option<u32>| number.map(|number| &*self.texts[number as usize]);
         let entries = self.addresses[position].1.iter();
-        entries.map(move |&Entry(name, file, line)| named_frame(text(name), text(file), line))
+        entries.map(move |&Entry([name, file, type_arguments], line)| Frame {
+            type_arguments: text(type_arguments).map(Into::into),
+            ..named_frame(text(name), text(file), line)
+        })
     }
 }
 
@@ -96,17 +99,18 @@ pub(crate) struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// `calls` are a mangled name, a file and a line each, outermost first.
+    /// `calls` are a mangled name, a file, type arguments and a line each, outermost first.
     pub(crate) fn add<'t>(
         &mut self,
         offset: u64,
-        calls: impl Iterator<Item = (Option<&'t str>, Option<&'t str>, Option<u32>)>,
+        calls: impl Iterator<Item = ([Option<&'t str>; 3], Option<u32>)>,
     ) -> Result<(), NoRoom> {
         let mut entries = Vec::new();
-        for (name, file, line) in calls {
+        for (texts, line) in calls {
             self.allowance.take(4 * size_of::<Entry>())?;
-            let [name, file] = [name, file].map(|text| text.map(|text| self.number(text)));
-            entries.push(Entry(name.transpose()?, file.transpose()?, line));
+            let [name, file, types] =
+                texts.map(|text| text.map(|text| self.number(text)).transpose());
+            entries.push(Entry([name?, file?, types?], line));
         }
         self.table.addresses.push((offset, entries));
         Ok(())

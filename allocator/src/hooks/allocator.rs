@@ -177,16 +177,18 @@ unsafe fn dealloc_slowly(block: *mut u8, size: usize, align: usize, inner: &impl
         // Most allocators keep a header here. It can arrive while the sample is sought.
         prefetch(block.wrapping_sub(size_of::<usize>()));
         // This comes first, because the address is anyone's once `inner` has it back.
-        record_free(block.addr(), size);
+        record_free(block.addr(), size, &WalkStart::here());
     }
     // SAFETY: the caller's promises go on unchanged.
     unsafe { inner.dealloc(block, layout) };
 }
 
 #[inline(never)]
-fn record_free(address: usize, size: usize) {
-    let block = Block { address, size };
-    thread::enter(|inside, clock| PROCESS.recorder.freed(&mut inside.state, block, clock));
+fn record_free(address: usize, size: usize, start: &WalkStart) {
+    thread::enter(|inside, clock| {
+        let (block, callers) = (Block { address, size }, Callers(&mut inside.walker, start));
+        (PROCESS.recorder).freed(&mut inside.state, block, callers, clock);
+    });
 }
 
 /// # Safety

@@ -69,6 +69,11 @@ pub fn may_be_sampled(address: u64) -> bool {
     PROCESS.recorder.global_filter().presence(address) != Presence::Absent
 }
 
+/// Visits the address of each such sample that was born by `at_ns`, and is still live.
+pub fn for_each_survivor(at_ns: u64, visit: impl FnMut(u64)) {
+    PROCESS.recorder.for_each_survivor(at_ns, visit);
+}
+
 /// The addresses of the profiler's tables, and of the reports that are being made or held.
 pub fn own_memory() -> impl Iterator<Item = Range<usize>> {
     let process = (&raw const PROCESS).addr();

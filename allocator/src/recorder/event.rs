@@ -23,7 +23,7 @@ impl Clock for u64 {
     }
 }
 
-/// Where an allocation comes from. It is asked only for a sample.
+/// Where a call comes from. It is asked only for a sample.
 pub trait Origin {
     /// The number of the current phase.
     fn phase(&self) -> u16;

@@ -35,8 +35,17 @@ impl<L: Limits> Recorder<L> {
 
     /// A block is about to be freed. Its address may be anyone's once the allocator has it back.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn freed(&self, thread: &mut ThreadState<'_>, block: Block, clock: &mut impl Clock) {
+    pub fn freed(
+        &self,
+        thread: &mut ThreadState<'_>,
+        block: Block,
+        origin: impl Origin,
+        clock: &mut impl Clock,
+    ) {
         let detached = self.detach(block.address);
+        if let Some((sample, _)) = &detached.0 {
+            self.note_owner(sample, origin, clock);
+        }
         self.remove_block(thread, block.size, detached, clock);
         self.end_event(thread, clock);
     }

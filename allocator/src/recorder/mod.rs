@@ -14,6 +14,7 @@ mod global_heap;
 mod malloc_heap;
 pub(crate) mod meter;
 mod named_heaps;
+mod owners;
 mod samples;
 mod snapshot;
 #[cfg(test)]
@@ -31,13 +32,14 @@ pub use control::Config;
 use control::Control;
 pub use event::{Block, Clock, Origin};
 pub use global_heap::Detached;
-pub use snapshot::{LiveBlock, Snapshot, Span, has_memory_for};
+pub use snapshot::{Freed, LiveBlock, Snapshot, Span, has_memory_for};
 pub use thread_state::ThreadState;
 pub use totals::Totals;
 
 use crate::memory::LazyArray;
 use crate::tables::bins::Bins;
 use crate::tables::counters::Registry;
+use crate::tables::frees::FreeTable;
 use crate::tables::held_stacks::HeldStacks;
 use crate::tables::history::History;
 use crate::tables::level::Level;
@@ -86,6 +88,7 @@ pub struct Recorder<L: Limits> {
     stacks: StackTable<L>,
     held_stacks: HeldStacks<L>,
     history: History<L>,
+    frees: FreeTable<L>,
     /// For each lane, the global heap's sizes and its lifetimes.
     histograms: LazyArray<[Bins; 2]>,
     /// By number.
@@ -108,6 +111,7 @@ impl<L: Limits> Recorder<L> {
         + StackTable::<L>::MAX_BYTES
         + HeldStacks::<L>::MAX_BYTES
         + History::<L>::MAX_BYTES
+        + FreeTable::<L>::MAX_BYTES
         + Timeline::MAX_BYTES
         + LANES * size_of::<[Bins; 2]>();
 
@@ -120,6 +124,7 @@ impl<L: Limits> Recorder<L> {
             stacks: StackTable::new(),
             held_stacks: HeldStacks::new(),
             history: History::new(),
+            frees: FreeTable::new(),
             histograms: LazyArray::new(),
             heaps: [const {
                 Heap {

@@ -142,7 +142,7 @@ impl<L: Limits> Recorder<L> {
 
     /// Sampling stops for good when the system refuses memory.
     #[inline]
-    fn or_stop<T>(&self, result: Result<T, NoRoom>) -> Option<T> {
+    pub(super) fn or_stop<T>(&self, result: Result<T, NoRoom>) -> Option<T> {
         if let Err(NoRoom::OutOfMemory) = result {
             self.control.run_out_of_memory();
         }

@@ -15,6 +15,12 @@ pub enum Room {
 }
 
 thread_local!(static ROOM: Cell<Room> = const { Cell::new(Room::Ample) });
+thread_local!(static LEFT_AT: Cell<Option<usize>> = const { Cell::new(None) });
+
+/// Where the outermost [`run`] left the thread's own stack. What lies below that is dead.
+pub fn left_at() -> Option<usize> {
+    LEFT_AT.get()
+}
 
 /// The room of the innermost [`run`]. Where stacks can't be switched, the thread's is trusted.
 pub fn room() -> Room {
@@ -37,7 +43,7 @@ mod switching {
     use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
     use std::ptr::{self, NonNull};
 
-    use super::{ROOM, Room};
+    use super::{LEFT_AT, ROOM, Room};
     use crate::sys;
 
     const SIZES: [(usize, Room); 2] = [(4 << 20, Room::Ample), (384 << 10, Room::Short)];
@@ -45,13 +51,15 @@ mod switching {
     const GUARD: usize = 64 << 10;
 
     pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
-        struct Restoring(Room);
+        struct Restoring(Room, Option<usize>);
         impl Drop for Restoring {
             fn drop(&mut self) {
                 ROOM.set(self.0);
+                LEFT_AT.set(self.1);
             }
         }
-        let _outer = Restoring(ROOM.replace(Room::None));
+        let outer = Restoring(ROOM.replace(Room::None), LEFT_AT.get());
+        LEFT_AT.set(outer.1.or(Some((&raw const outer).addr())));
         for (size, room) in SIZES {
             if let Some(stack) = Stack::new(size) {
                 ROOM.set(room);

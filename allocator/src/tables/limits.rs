@@ -12,7 +12,7 @@ pub trait Limits {
     type Filter: AsRef<[AtomicU8]>;
     /// That filter, all zeros.
     const EMPTY_FILTER: Self::Filter;
-    /// The sites that keep their whole stack for good.
+    /// The sites that keep their whole stack for good. The stacks of frees get a sixteenth as many.
     const WHOLE_SITES: u32;
     /// The frames that those stacks don't share.
     const WHOLE_FRAMES: u32;
@@ -40,8 +40,8 @@ impl Limits for FullSize {
         reason = "it is an initial value"
     )]
     const EMPTY_FILTER: Self::Filter = [const { AtomicU8::new(0) }; _];
-    const WHOLE_SITES: u32 = 106_000;
-    const WHOLE_FRAMES: u32 = 1_100_000;
+    const WHOLE_SITES: u32 = 101_000;
+    const WHOLE_FRAMES: u32 = 1_090_000;
     const SHORT_SITES: u32 = 1024;
     const HELD_STACKS: usize = 4096;
     const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] = [

@@ -9,6 +9,7 @@ pub(crate) mod bins;
 pub(crate) mod counters;
 pub(crate) mod filter;
 mod float;
+pub(crate) mod frees;
 pub(crate) mod held_stacks;
 pub(crate) mod history;
 pub(crate) mod level;

@@ -46,17 +46,19 @@ export class Flame {
   #found = html("output", { class: "faint" });
   #reset = button({}, () => this.#zoomTo(this.#view?.boxes.root), "Reset zoom");
   #deeper = button({ class: "more" }, () => this.#deepen(), "Show deeper frames");
-  #search = searchBox("Search functions", (text) => {
-    this.#query = text;
-    this.#highlight();
-  });
+  #search;
 
   /**
    * @param {CallTree} tree
    * @param {[string, string][]} legend each class of box, with its meaning
+   * @param {string} searchLabel
    */
-  constructor(tree, legend) {
+  constructor(tree, legend, searchLabel = "Search functions") {
     this.#tree = tree;
+    this.#search = searchBox(searchLabel, (text) => {
+      this.#query = text;
+      this.#highlight();
+    });
     this.direction = choice("Direction", [["down", "Top-down"], ["up", "Inverted"]], (value) => {
       this.#isInverted = value === "up";
       if (this.#view) this.show(this.#view.subject, []);
@@ -268,6 +270,6 @@ export class Flame {
 function fitted(name, pixels) {
   const room = (pixels - (pixels >= MIN_FIGURE_PIXELS ? 80 : 10)) / 6.6;
   let rest = name;
-  while (rest.length > room && rest.includes("::")) rest = rest.slice(rest.indexOf("::") + 2);
+  while (rest.length > room && /^[^<]*::[^{]/.test(rest)) rest = rest.slice(rest.indexOf("::") + 2);
   return rest;
 }

@@ -5,6 +5,7 @@ import { choose } from "./data.js";
 import { html, section } from "./dom.js";
 import { findingsSection } from "./findings.js";
 import { histograms } from "./histogram.js";
+import { ownersSection } from "./owners.js";
 import { residentSection } from "./resident.js";
 import { Scopes } from "./scopes.js";
 import { embeddedData, showPage } from "./shell.js";
@@ -16,6 +17,8 @@ import { TimelineChart } from "./timeline.js";
 function showReport(report) {
   const { overview } = report;
   const everything = { heap: 0, phase: null };
+  // The graph that is made last is the one that "/" searches.
+  const owners = overview.owners !== null && ownersSection(overview.owners);
   const flame = new SiteFlame(report);
   const table = new SiteTable(report, (name) => flame.flame.find(name));
   const timeline = new TimelineChart(report, (row) => table.reveal(row, "peak"));
@@ -37,6 +40,7 @@ function showReport(report) {
   showPage(overview.about, overview.totals, overview.caveats, [
     findings,
     overview.resident !== null && residentSection(overview.resident),
+    owners,
     !hasSites && html("p", { class: "caveat" }, "No allocation was sampled, so there are no sites to show."),
     hasSites && scopes.filter,
     report.timeline.moments.length > 1 && report.timeline.peak_bytes > 0 && timeline.element,

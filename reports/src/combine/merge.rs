@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Sign, add_site};
 use crate::intern::{Interner, Paths};
-use crate::{Frame, Heap, Node, Phase, Profile, Run, Site, Symbols};
+use crate::{Estimate, Frame, Free, Heap, Node, Phase, Profile, Run, Site, Symbols, Vote};
 
 /// Sites by the numbers of their stack and their phase.
 type Sums = BTreeMap<(u32, Option<u32>), Site>;
@@ -23,6 +23,8 @@ pub struct Merger {
     phases: Paths<String>,
     /// By heap. The global heap is `None`.
     sites: BTreeMap<Option<String>, Sums>,
+    /// By node.
+    frees: BTreeMap<u32, Estimate>,
 }
 
 impl Merger {
@@ -46,9 +48,19 @@ impl Merger {
                     phase,
                     ..Site::default()
                 };
-                add_site(sums.entry((node, phase)).or_insert(empty), site);
+                let sum = sums.entry((node, phase)).or_insert(empty);
+                add_site(sum, site);
+                site.holders
+                    .iter()
+                    .for_each(|&vote| add_vote(&mut sum.holders, vote, &nodes));
             }
         }
+        for free in &profile.frees {
+            let sum = self.frees.entry(nodes[free.node as usize]).or_default();
+            Sign::Plus.whole(&mut sum.bytes, free.peak_bytes);
+            Sign::Plus.real(&mut sum.variance, free.peak_bytes_variance);
+        }
+        self.sum.scan = self.sum.scan.max(profile.scan);
 
         let (sum, plus) = (&mut self.sum, Sign::Plus);
         plus.whole(
@@ -135,6 +147,12 @@ impl Merger {
         sum.nodes = nodes
             .map(|(parent, frame)| Node { frame, parent })
             .collect();
+        let free = |(node, sum): (u32, Estimate)| Free {
+            node,
+            peak_bytes: sum.bytes,
+            peak_bytes_variance: sum.variance,
+        };
+        sum.frees = self.frees.into_iter().map(free).collect();
         for (heap, sites) in self.sites {
             let sites = sites.into_values().collect();
             match heap {
@@ -143,6 +161,22 @@ impl Merger {
             }
         }
         sum
+    }
+}
+
+/// `nodes` has the sum's node for each of the vote's profile.
+fn add_vote(sums: &mut Vec<Vote>, mut vote: Vote, nodes: &[u32]) {
+    /// A site has few answers. Past so many, a sum is not worth the search.
+    const MAX_SEARCHED: usize = 64;
+    vote.nodes_mut()
+        .for_each(|node| *node = nodes[*node as usize]);
+    let answer = |vote: &Vote| (vote.container, vote.root, vote.variable);
+    match (sums.iter_mut().take(MAX_SEARCHED)).find(|sum| answer(sum) == answer(&vote)) {
+        Some(sum) => {
+            sum.samples = sum.samples.saturating_add(vote.samples);
+            Sign::Plus.whole(&mut sum.bytes, vote.bytes);
+        }
+        None => sums.push(vote),
     }
 }
 

@@ -121,7 +121,7 @@ impl Sign {
     }
 }
 
-/// Adds all the figures of `term` but its history.
+/// Adds all the figures of `term` but its history and its holders.
 fn add_site(sum: &mut Site, term: &Site) {
     let plus = Sign::Plus;
     sum.block_bytes = term.common_size_with(sum.block_bytes, sum.samples);

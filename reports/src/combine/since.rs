@@ -65,6 +65,9 @@ impl Profile {
             timeline: stretch.timeline(),
             sites: stretch.sites([&self.sites, &earlier.sites], stretch.top),
             heaps: self.heaps.iter().map(heap).collect(),
+            // Owners are of the whole peak, and a stretch has only what was gained.
+            frees: Vec::new(),
+            scan: self.scan,
             memory: self.memory,
             memory_before: earlier.memory,
             rss_timeline: stretch.rss_timeline(),

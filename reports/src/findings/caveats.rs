@@ -1,7 +1,7 @@
 //! What limits a report.
 
 use super::Resident;
-use crate::{Marker, Origin, Stacks, Symbols};
+use crate::{Marker, Origin, Scan, Stacks, Symbols};
 
 /// Something that the reader must know to trust a report.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +21,8 @@ pub enum Caveat {
     RssAboveHeap(u64),
     /// The feature `malloc` could do nothing.
     MallocUnseen,
+    /// The scan for holders met a limit, or could not run.
+    Scan(Scan),
 }
 
 /// Code, stacks and the allocator's slack explain this much resident memory in any program.
@@ -57,6 +59,12 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
     }
     caveats.extend(marked(stacks));
     caveats.extend(run.malloc_unseen.then_some(Caveat::MallocUnseen));
+    caveats.extend(
+        profile
+            .scan
+            .filter(|&scan| scan != Scan::Complete)
+            .map(Caveat::Scan),
+    );
     let peaks = profile.malloc_sites().map(|site| site.peak_bytes);
     let peak = peaks.fold(profile.totals.peak_bytes, u64::saturating_add);
     let explained = (peak.saturating_mul(2))

@@ -1,9 +1,10 @@
 //! One row as one list sees it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::growth::Growing;
-use super::{Advice, Growth, Row};
+use super::{Advice, Growth, Holder, Row, holders};
 use crate::{Estimate, Function, Memory, Metric, Profile, Site, Stacks};
 
 /// One row as one list sees it.
@@ -21,6 +22,10 @@ pub struct Finding<'a> {
     pub call: Option<Function>,
     /// The function deeper in a dependency that allocated over half of them, if one did.
     pub inner: Option<Function>,
+    /// The type of over half of that call's blocks, such as `Arc<Ticket>`, if it is known.
+    pub block_type: Option<String>,
+    /// What holds its bytes, if they are live and a scan has found that out.
+    pub holders: Vec<Holder>,
     /// What the figures of that call suggest.
     pub advice: Option<Advice>,
     /// How it grew, in the list of growing rows.
@@ -53,7 +58,7 @@ impl<'a> Finding<'a> {
         };
         let mut finding = Self::of_parts(stacks, row, metric, gained, parts);
         if growth.lines > 1 {
-            (finding.call, finding.inner) = (None, None);
+            (finding.call, finding.inner, finding.block_type) = (None, None, None);
         }
         finding.growth = Some(growth);
         finding
@@ -64,9 +69,7 @@ impl<'a> Finding<'a> {
         const NOTABLE_BYTES: u64 = 256 << 10;
         let (figures, bytes) = (&self.row.figures, self.bytes.bytes);
         let (live, untouched) = (figures.bytes(Metric::Live).bytes, figures.untouched_bytes);
-        // Nothing is known of blocks that have been freed.
-        let is_about_live = self.metric != Metric::Allocated && live >= bytes / 2;
-        (is_about_live
+        (is_about_live(&self.row, self.metric, self.bytes)
             && !profile.memory.is_some_and(Memory::may_be_swapped)
             && untouched >= NOTABLE_BYTES.max(live / 2))
         .then(|| (bytes as f64 * (1.0 - untouched as f64 / live as f64)) as u64)
@@ -92,6 +95,11 @@ impl<'a> Finding<'a> {
             held > bytes.bytes / 2 && call.is_none_or(|call| call.name != inner.name)
         });
         Self {
+            block_type: block_type(stacks, &parts, call),
+            holders: match is_about_live(&row, metric, bytes) {
+                true => holders::of(stacks, &parts),
+                false => Vec::new(),
+            },
             row,
             metric,
             bytes,
@@ -102,6 +110,32 @@ impl<'a> Finding<'a> {
             growth: None,
         }
     }
+}
+
+/// Nothing is known of the pages or the holders of blocks that have been freed.
+fn is_about_live(row: &Row<'_>, metric: Metric, bytes: Estimate) -> bool {
+    metric != Metric::Allocated && row.figures.bytes(Metric::Live).bytes >= bytes.bytes / 2
+}
+
+fn block_type(
+    stacks: &Stacks<'_>,
+    parts: &[(&Site, u64)],
+    call: Option<&Function>,
+) -> Option<String> {
+    const MAX_SITES: usize = 64;
+    let is_of_call =
+        |site: &Site| stacks.callee(site.node).map(|it| &it.call) == call.map(|it| &it.call);
+    let mut parts = Vec::from_iter(parts.iter().filter(|(site, _)| is_of_call(site)));
+    parts.sort_by_key(|(_, bytes)| Reverse(*bytes));
+    let mut by_type = BTreeMap::<_, f64>::new();
+    for &(site, bytes) in parts.into_iter().take(MAX_SITES) {
+        *by_type.entry(stacks.block_type(site.node)).or_default() += bytes as f64;
+    }
+    let total: f64 = by_type.values().sum();
+    by_type
+        .into_iter()
+        .find(|&(_, bytes)| bytes > total / 2.0)?
+        .0
 }
 
 /// Groups parts by the name that `label` gives their sites, and gives the function and the bytes

@@ -5,6 +5,8 @@ mod caveats;
 mod figures;
 mod finding;
 mod growth;
+mod holders;
+mod owners;
 mod resident;
 mod rows;
 mod section;
@@ -14,6 +16,8 @@ pub use caveats::Caveat;
 pub use figures::Figures;
 pub use finding::Finding;
 pub use growth::{Caller, Growth};
+pub use holders::Holder;
+pub use owners::Owners;
 pub(crate) use resident::{Remedy, Resident, ResidentPart};
 pub(crate) use rows::ADDRESSES_OF_A_ROW;
 pub use rows::Row;
@@ -32,6 +36,8 @@ pub struct Findings<'a> {
     pub sections: Vec<Section<'a>>,
     /// For each named heap, the sum of its sites and its rows by the leading metric.
     pub heaps: Vec<(Figures, Vec<Finding<'a>>)>,
+    /// Who owned the global heap at its peak.
+    pub owners: Owners,
     pub(crate) resident: Option<Resident>,
     /// What limits all of this.
     pub caveats: Vec<Caveat>,
@@ -82,7 +88,7 @@ impl<'a> Findings<'a> {
             let advice = advice.filter(|advice| !(grows && advice.is_about_capacity()));
             Finding { advice, ..finding }
         };
-        let holders = |metric| {
+        let holding = |metric| {
             let findings = largest(stacks, &rows, &ranked, metric, cutoff).map(advised);
             findings.map(|mut finding| {
                 finding.advice.take_if(|advice| !advice.is_about_capacity());
@@ -95,7 +101,7 @@ impl<'a> Findings<'a> {
             findings: match topic {
                 Topic::Growing => resident_first(profile, std::mem::take(&mut growing)),
                 Topic::Peak | Topic::Live => {
-                    resident_first(profile, holders(topic.metric()).collect())
+                    resident_first(profile, holding(topic.metric()).collect())
                 }
                 Topic::Churn => {
                     let shares = rows
@@ -114,11 +120,13 @@ impl<'a> Findings<'a> {
             let findings = largest(stacks, &rows, &whole, metric, cutoff).collect();
             (whole, findings)
         });
+        let whole = Figures::of(&profile.sites);
         Self {
+            owners: Owners::of(stacks, whole.bytes(Metric::Peak).bytes),
             heaps: heaps.collect(),
             caveats: caveats::of(stacks, resident.as_ref()),
             resident,
-            whole: Figures::of(&profile.sites),
+            whole,
             ranked,
             sections,
         }

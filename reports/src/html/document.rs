@@ -30,6 +30,7 @@ pub(super) const REPORT_SCRIPTS: &[&str] = embed!(
     "scripts/histogram.js",
     "scripts/findings.js",
     "scripts/resident.js",
+    "scripts/owners.js",
     "scripts/timeline.js",
     "scripts/site-flame.js",
     "scripts/site-details.js",

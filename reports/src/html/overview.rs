@@ -8,8 +8,8 @@ use crate::findings::Resident;
 use crate::text::numbers::{blocks, bytes, error, estimate, estimate_with_error, percent, rough};
 use crate::text::{self, SCREEN_ROWS, headline, notes, phases, remarks, rows};
 use crate::{
-    Distribution, Figures, Finding, Findings, Metric, Profile, Section, Stacks, Topic, Unit,
-    printable,
+    Distribution, Figures, Finding, Findings, Metric, Owners, Profile, Section, Stacks, Topic,
+    Unit, printable,
 };
 
 /// `Overview` in `page/scripts/data.js`.
@@ -28,6 +28,7 @@ impl Overview {
             "caveats": caveats,
             "findings": lists(stacks, &findings, sites),
             "resident": findings.resident.as_ref().map(|split| resident(stacks, split)),
+            "owners": (!findings.owners.paths.is_empty()).then(|| owners(&findings.owners)),
             "leading": Metric::leading(&profile.run, &profile.sites).key(),
             "measures": Metric::ALL.map(|metric| json!([metric.key(), capitalized(metric.label(&profile.run))])),
             "phase_headings": phases::headings(profile).map(capitalized),
@@ -73,7 +74,8 @@ fn totals(profile: &Profile, whole: &Figures) -> Vec<Value> {
 fn lists(stacks: &Stacks<'_>, findings: &Findings<'_>, sites: &Sites<'_>) -> Value {
     let item = |finding: &Finding<'_>, counts_blocks: bool| {
         let shape = finding.growth.as_ref().map(|growth| growth.shape);
-        let remarks = remarks::under(stacks, finding, counts_blocks);
+        let mut remarks = remarks::under(stacks, finding, counts_blocks);
+        remarks.extend(remarks::holders(stacks, finding));
         let (name, location) = rows::name_and_location(stacks, finding.row.home);
         json!({
             "row": sites.index_of(&finding.row),
@@ -124,6 +126,20 @@ fn resident(stacks: &Stacks<'_>, split: &Resident) -> Value {
         "total": format!("{} when the profile was taken", bytes(split.memory.rss_bytes)),
         "parts": text::resident::lines(stacks, split).map(part).collect::<Value>(),
         "unknown": text::resident::unknown(split),
+    })
+}
+
+/// `Owners` in `page/scripts/owners.js`.
+fn owners(owners: &Owners) -> Value {
+    let paths = owners.paths.iter().map(|(types, own)| {
+        let types = Vec::from_iter(types.iter().map(|name| printable(name)));
+        json!([types, own.bytes, own.variance])
+    });
+    json!({
+        "title": text::owners::TITLE,
+        "paths": paths.collect::<Value>(),
+        "unowned_bytes": owners.unowned_bytes,
+        "note": text::owners::note(owners),
     })
 }
 

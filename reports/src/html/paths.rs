@@ -91,9 +91,10 @@ impl<'a> Reader<'a> {
             steps: Vec::new(),
             places: HashMap::new(),
         };
+        let is_allocating = stacks.profile().allocating_nodes();
         for (index, node) in (0..).zip(&stacks.profile().nodes) {
             let mut step = node.parent.map_or(ROOT, |it| reader.steps[it as usize]);
-            if stacks.function(index).origin.is_shown() {
+            if is_allocating[index as usize] && stacks.function(index).origin.is_shown() {
                 step = reader.step_to(index, step, strings);
             }
             reader.steps.push(step);

@@ -1,19 +1,23 @@
 //! The one home for whose code a frame is, which frames are shown, and which frame answers for an
 //! allocation.
 
+mod block_type;
 mod call;
 mod classify;
 mod function;
 mod layout;
 mod name;
 mod native;
+mod ownership;
 mod profiler;
 mod source;
+mod type_name;
 
 use std::collections::HashMap;
 use std::iter;
 
 pub use function::{Function, Origin};
+pub(crate) use ownership::Ownership;
 
 use crate::{Frame, Profile};
 

@@ -174,7 +174,7 @@ fn is_numbered(segment: &str) -> bool {
 }
 
 /// At least one part, or `None` if the brackets do not pair up.
-fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Option<Vec<&'a str>> {
+pub(super) fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Option<Vec<&'a str>> {
     let bytes = text.as_bytes();
     let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0_usize);
     for (at, byte) in bytes.iter().enumerate() {

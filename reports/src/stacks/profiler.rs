@@ -6,7 +6,12 @@ use crate::Frame;
 
 /// The compiler's shims that call the global allocator. They have the file and line of
 /// `#[global_allocator]`, and so look like the user's code.
-const SHIMS: &[&str] = &["__rust_alloc", "__rust_alloc_zeroed", "__rust_realloc"];
+const SHIMS: &[&str] = &[
+    "__rust_alloc",
+    "__rust_alloc_zeroed",
+    "__rust_realloc",
+    "__rust_dealloc",
+];
 
 /// What the feature `malloc` defines. Being C's, these have no crate in their names.
 const MALLOC_FAMILY: &[&str] = &[
@@ -22,7 +27,7 @@ const MALLOC_FAMILY: &[&str] = &[
 ];
 
 impl Frame {
-    /// Whether the program enters the profiler here to allocate. A call path ends before such a frame.
+    /// Whether the program enters the profiler here to allocate or free. A call path ends before such a frame.
     pub fn enters_profiler(&self) -> bool {
         let name = Name::parse(self.function.as_deref().unwrap_or_default());
         let is_in = |end| (self.file.as_deref()).is_some_and(|file| normalize(file).ends_with(end));

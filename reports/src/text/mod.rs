@@ -4,6 +4,7 @@ pub(crate) mod headline;
 mod histograms;
 pub(crate) mod notes;
 pub(crate) mod numbers;
+pub(crate) mod owners;
 pub(crate) mod page;
 pub(crate) mod phases;
 pub(crate) mod remarks;
@@ -148,6 +149,21 @@ fn around_the_tree(sections: &Sections<'_>, style: Style, width: usize) -> (Page
     let mut before = Page::new(style, width);
     headline::write(&mut before, profile, &findings.whole);
     sections.global_heap(&mut before);
+    match sections.in_full {
+        true => owners::write(&mut before, &findings.owners, FULL_TREE),
+        false if findings.owners.is_news() => {
+            let rows = sections.rows + SCREEN_ROWS.rows - 1;
+            owners::write(
+                &mut before,
+                &findings.owners,
+                Cutoff {
+                    rows,
+                    ..SCREEN_TREE
+                },
+            );
+        }
+        false => {}
+    }
 
     let mut after = Page::new(style, width);
     histograms::write(

@@ -2,7 +2,7 @@
 
 use super::numbers::{bytes, percent, time};
 use super::page::{Ink, Page};
-use crate::{Caveat, Findings, Marker, Profile, Symbols, Unit};
+use crate::{Caveat, Findings, Marker, Profile, Scan, Symbols, Unit};
 
 pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>) {
     if !findings.caveats.is_empty() {
@@ -81,6 +81,7 @@ pub(crate) fn wording(caveat: Caveat, profile: &Profile) -> String {
         Caveat::MallocUnseen => "The feature \"malloc\" does nothing in this build, so C's blocks were not sampled.\n\
             It needs an executable for x86-64 or aarch64 Linux that links glibc dynamically."
             .to_owned(),
+        Caveat::Scan(scan) => of_scan(scan),
         Caveat::RssAboveHeap(rss) if profile.memory.is_some() => format!(
             "RSS reached {}, far above the heap, and has since fallen.\n\
             For a report while it is high, set HEAPSIFT_ON_RSS_GROWTH=25%.",
@@ -91,5 +92,21 @@ pub(crate) fn wording(caveat: Caveat, profile: &Profile) -> String {
             thread stacks, and freed memory that the allocator keeps.",
             bytes(rss)
         ),
+    }
+}
+
+fn of_scan(scan: Scan) -> String {
+    let limit = |limit| {
+        format!("The scan for holders met its limit of {limit}, so some holders may be missing.")
+    };
+    let no_scan = |reason| format!("There was no scan for holders: {reason}.");
+    match scan {
+        Scan::Complete => String::new(),
+        Scan::PassLimit => limit("passes"),
+        Scan::MemoryLimit => limit("memory"),
+        Scan::TimeLimit => limit("time"),
+        Scan::NoRoom => no_scan("memory was too short"),
+        Scan::Refused => no_scan("the system refused to let the process read /proc/self/mem"),
+        Scan::Unsupported => no_scan("it needs 64-bit Linux"),
     }
 }

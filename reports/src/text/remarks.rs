@@ -1,10 +1,14 @@
 //! What is said of a finding, in the text and on the page alike.
 
 use super::numbers::{blocks, exact_bytes, percent, rough, sparkline, time};
-use crate::{Advice, Cause, Cure, Figures, Finding, Growth, Metric, Profile, Stacks, Unit};
+use crate::{
+    Advice, Cause, Cure, Figures, Finding, Growth, Holder, Metric, Profile, Root, Stacks, Unit,
+};
 
 /// A longer name and location would be cut at the edge of the screen.
 const MAX_PLACE_BYTES: usize = 58;
+const MAX_HOLDER_BYTES: usize = 66;
+const MAX_VARIABLE_BYTES: usize = 48;
 
 /// What stands beside the bytes: the shape of its growth, its blocks, or its share of `whole`.
 pub(crate) fn amount(finding: &Finding<'_>, whole: &Figures, counts_blocks: bool) -> String {
@@ -15,12 +19,105 @@ pub(crate) fn amount(finding: &Finding<'_>, whole: &Figures, counts_blocks: bool
     }
 }
 
-/// The call that its line made, with a mark if the blocks are C's.
+/// The call that its line made, with the type of its blocks, or a mark if they are C's.
 pub(crate) fn call(finding: &Finding<'_>) -> Option<String> {
     let call = finding.call.as_ref().map(|call| call.call.clone());
     match finding.row.is_c {
         true => Some(format!("{} (C)", call.as_deref().unwrap_or("malloc"))),
-        false => call,
+        false => match (call, finding.block_type.as_deref()) {
+            (Some(call), Some(block_type)) => Some(with_type(&call, block_type)),
+            (call, block_type) => call.or(block_type.map(str::to_owned)),
+        },
+    }
+}
+
+/// Such as `Vec<u8>::with_capacity`, or `Iterator::collect → Vec<Key>`.
+fn with_type(call: &str, block_type: &str) -> String {
+    let container = block_type.split('<').next().unwrap_or_default();
+    match call
+        .strip_prefix(container)
+        .filter(|method| method.starts_with("::"))
+    {
+        Some(method) => format!("{block_type}{method}"),
+        None if block_type == "String" && (call == "format!" || call.ends_with("to_string")) => {
+            call.to_owned()
+        }
+        None => format!("{call} → {block_type}"),
+    }
+}
+
+/// The lines that say what holds a finding's bytes.
+pub(crate) fn holders(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for holder in &finding.holders {
+        let share = match holder.share {
+            Some(share) if holder.may_hold_more => format!("at least {} ", percent(share)),
+            Some(share) => format!("{} ", percent(share)),
+            None => String::new(),
+        };
+        let line = format!(
+            "{share}held by {}",
+            what_holds(stacks, holder, finding.row.is_c)
+        );
+        match holder
+            .container
+            .map(|node| place(stacks, stacks.home(node)))
+        {
+            Some(place) if line.len() + place.len() <= MAX_HOLDER_BYTES => {
+                lines.push(format!("{line} from {place}"));
+            }
+            Some(place) => lines.extend([line, format!("  from {place}")]),
+            None => lines.push(line),
+        }
+        let variable = holder
+            .variable
+            .as_deref()
+            .filter(|_| holder.container.is_some());
+        lines.extend(variable.map(|name| format!("  in static {}", variable_name(name))));
+    }
+    lines
+}
+
+fn what_holds(stacks: &Stacks<'_>, holder: &Holder, is_c: bool) -> String {
+    let block = holder.container.map(|node| {
+        stacks
+            .block_type(node)
+            .unwrap_or_else(|| "a block".to_owned())
+    });
+    match (block, holder.root, &holder.variable) {
+        (Some(block), Some(Root::Cycle), _) => format!("a cycle: {block}"),
+        (Some(block), ..) => block,
+        (None, Some(Root::Cycle), _) => "a cycle".to_owned(),
+        (None, Some(Root::Static), Some(name)) => format!("static {}", variable_name(name)),
+        (None, Some(Root::Static), None) => "a static".to_owned(),
+        (None, Some(Root::Stack), _) => "a thread's stack".to_owned(),
+        (None, ..) if is_c => "nothing: forgotten, or never freed by its C owner".to_owned(),
+        (None, ..) => "nothing: it was forgotten or leaked".to_owned(),
+    }
+}
+
+/// A long path keeps its end, where the variable's own name is.
+fn variable_name(mut path: &str) -> &str {
+    while let Some((_, rest)) = path
+        .split_once("::")
+        .filter(|_| path.len() > MAX_VARIABLE_BYTES)
+    {
+        path = rest;
+    }
+    path
+}
+
+/// The function and the line of `node`.
+fn place(stacks: &Stacks<'_>, node: u32) -> String {
+    let place = stacks.place(node);
+    let whole = format!("{}  {}", place.function.name, place.location());
+    match whole.len() > MAX_PLACE_BYTES && place.function.file.is_some() {
+        true => format!(
+            "{}  {}",
+            place.function.brief_name(),
+            place.brief_location()
+        ),
+        false => whole.trim_end().to_owned(),
     }
 }
 
@@ -97,18 +194,7 @@ fn of_growth(stacks: &Stacks<'_>, growth: &Growth) -> Vec<String> {
     } else if profile.run.at_exit {
         pace += ", and never freed it";
     }
-    let place = |node| {
-        let place = stacks.place(node);
-        let whole = format!("{}  {}", place.function.name, place.location());
-        match whole.len() > MAX_PLACE_BYTES && place.function.file.is_some() {
-            true => format!(
-                "{}  {}",
-                place.function.brief_name(),
-                place.brief_location()
-            ),
-            false => whole.trim_end().to_owned(),
-        }
-    };
+    let place = |node| place(stacks, node);
     let mut lines = vec![pace];
     if growth.lines > 1 {
         lines.push(format!(

@@ -1,7 +1,7 @@
 //! The sections that name lines: Kept growing, At the peak, Churn, what is live, and the named heaps.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::numbers::{blocks, error, estimate, estimate_with_error, percent};
 use super::page::{Fit, Ink, Page, TableRow};
@@ -46,18 +46,28 @@ impl Sections<'_> {
         if findings.of(Topic::Growing).is_empty() && Growth::can_show_in(profile) {
             page.line(Ink::Plain, "  no line's live memory kept growing");
         }
+        let mut said = HashSet::new();
         for section in findings
             .sections
             .iter()
             .filter(|section| section.is_news || self.in_full)
         {
             let counts_blocks = section.topic == Topic::Churn;
-            let entries = self.entries(
+            let mut entries = self.entries(
                 &section.findings,
                 self.rows,
                 &findings.ranked,
                 counts_blocks,
             );
+            for Entry {
+                finding, remarks, ..
+            } in &mut entries
+            {
+                let holders = remarks::holders(self.stacks, finding);
+                if said.insert((finding.row.home, holders.clone())) || self.in_full {
+                    remarks.extend(holders);
+                }
+            }
             if !entries.is_empty() {
                 page.section(section.topic.title(&profile.run));
                 self.table(page, 2, entries);

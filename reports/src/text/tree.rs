@@ -1,4 +1,4 @@
-//! The heaviest part of the call tree.
+//! The heaviest part of a tree.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
@@ -23,7 +23,24 @@ pub(super) fn write(
     metric: Metric,
     cutoff: Cutoff,
 ) {
-    let shown = ShownTree::new(stacks, frames, metric);
+    let title = format!("Call tree (bytes {})", metric.label(&stacks.profile().run));
+    write_shown(
+        page,
+        &title,
+        &ShownTree::new(stacks, frames, metric),
+        frames,
+        cutoff,
+    );
+}
+
+/// The same for any tree. Says whether it had a line.
+pub(super) fn write_shown(
+    page: &mut Page,
+    title: &str,
+    shown: &ShownTree,
+    frames: Frames,
+    cutoff: Cutoff,
+) -> bool {
     let chain = |first| -> Vec<_> {
         let next =
             |&node: &_| (frames == Frames::Outline).then(|| next_in_chain(first, node, cutoff))?;
@@ -72,10 +89,7 @@ pub(super) fn write(
         }
     }
     if !rows.is_empty() {
-        page.section(&format!(
-            "Call tree (bytes {})",
-            metric.label(&stacks.profile().run)
-        ));
+        page.section(title);
         let columns = [
             (Fit::Right, Ink::Plain),
             (Fit::Left, Ink::Faint),
@@ -84,6 +98,7 @@ pub(super) fn write(
         ];
         page.table(2, &columns, rows);
     }
+    !chosen.is_empty()
 }
 
 /// The child of `node` that has nine tenths of the bytes of `first`, if no other is worth a line.

@@ -100,7 +100,7 @@ fn record(history: &History) -> Snapshot {
         let (clock, life) = (&mut time_ns(history, work), lives[index]);
         let origin = || (0, StackTrace::new(&stacks[life.path], false));
         match life.regrows.map(block) {
-            _ if is_free => recorder.freed(thread, block(index), clock),
+            _ if is_free => recorder.freed(thread, block(index), origin(), clock),
             None => recorder.allocated(thread, block(index), origin(), clock),
             Some(old) => {
                 let old = (old.size, recorder.detach(old.address));

@@ -1,15 +1,8 @@
 //! Where RSS goes.
 
-// Each uses only those after it.
 #[cfg_attr(target_os = "linux", path = "split.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "absent.rs")]
 mod split;
-
-#[cfg(target_os = "linux")]
-mod glibc;
-
-#[cfg(target_os = "linux")]
-mod chunks;
 
 use std::collections::BTreeMap;
 

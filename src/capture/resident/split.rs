@@ -1,21 +1,16 @@
 //! Splits RSS into its parts, on Linux.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use heapsift_allocator::recorder::{GLOBAL_HEAP, LiveBlock, Snapshot};
 use heapsift_reports::Memory;
 
 use super::Resident;
-use super::chunks::chunk_bytes;
-use super::glibc::{self, HEAP_BYTES, Regions};
-use crate::os::procfs::{self, Backing, Mapping, Pages, Threads};
+use crate::capture::layout::chunks::chunk_bytes;
+use crate::capture::layout::glibc::Regions;
+use crate::capture::layout::{Layout, own_memory};
+use crate::os::procfs::{self, Backing, Pages, Threads};
 
-/// A guarded mapping with no thread is taken for a stack if it holds no more than this. It is a
-/// thread's signal stack, or what is left of the stack of a thread that has ended.
-const MAX_IDLE_STACK_BYTES: u64 = 64 << 10;
-/// A thread's descriptor ends within so many bytes of its list of robust mutexes.
-const DESCRIPTOR_BYTES: u64 = 1024;
 /// A heap this small needs no samples to be told from the other parts.
 const TRIFLE_BYTES: u64 = 1 << 20;
 
@@ -29,32 +24,27 @@ pub(super) fn measure(raw: &Snapshot) -> Option<Resident> {
     };
     let (mut untouched, mut shared_bytes) = (None, 0);
     if let Some(pages) = &mut Pages::open(&mappings) {
-        let mut ours = Vec::from_iter(own_memory());
-        ours.sort_unstable_by_key(|range| range.start);
         let tops = stack_tops.as_deref().unwrap_or_default();
         let blocks = raw.blocks.as_deref().unwrap_or_default();
-
-        let mut regions = glibc::is_readable(&mappings).then(Regions::default);
-        let mut stack_bytes = 0;
-        for mapping in &mappings {
-            if mapping.backing == Backing::Shared {
-                shared_bytes += pages.resident_bytes(mapping.range.clone());
-            }
-            let (end, bytes) = stack_in(pages, mapping, tops, &ours);
-            stack_bytes += bytes;
-            // glibc gives a small block no mapping of its own.
-            let within = &blocks[blocks.partition_point(|block| block.address < end)..];
-            let mut within = within
-                .iter()
-                .take_while(|block| block.address < mapping.range.end);
-            let is_foreign = within.any(|block| !block.is_large());
-            regions.take_if(|it| it.search(pages, mapping, end, &ours, is_foreign).is_none());
-        }
+        let Layout {
+            stack_bytes,
+            regions,
+            ..
+        } = Layout::read(pages, &mappings, tops, blocks);
+        let shared = mappings.iter().filter(|it| it.backing == Backing::Shared);
+        shared_bytes = shared
+            .map(|it| pages.resident_bytes(it.range.clone()))
+            .sum();
         memory.stack_bytes = stack_tops.map(|_| stack_bytes);
         if raw.blocks.is_some() {
             untouched = Some(measure_heaps(&mut memory, pages, raw, blocks, regions));
         }
-        memory.profiler_bytes = Some(own_memory().map(|range| pages.resident_bytes(range)).sum());
+        memory.profiler_bytes = Some(
+            own_memory()
+                .into_iter()
+                .map(|range| pages.resident_bytes(range))
+                .sum(),
+        );
     }
     let [rss, file, shared, swapped] =
         procfs::status_bytes(["VmRSS:", "RssFile:", "RssShmem:", "VmSwap:"]);
@@ -65,39 +55,6 @@ pub(super) fn measure(raw: &Snapshot) -> Option<Resident> {
         memory: memory.balanced(),
         untouched,
     })
-}
-
-fn own_memory() -> impl Iterator<Item = Range<u64>> {
-    heapsift_allocator::own_memory().map(|range| range.start as u64..range.end as u64)
-}
-
-/// Where the stacks at the start of a mapping end, and their resident bytes. There may be none.
-fn stack_in(
-    pages: &mut Pages<'_>,
-    mapping: &Mapping,
-    tops: &[u64],
-    ours: &[Range<u64>],
-) -> (u64, u64) {
-    let Range { start, end } = mapping.range;
-    let highest = tops[..tops.partition_point(|&top| top < end)].last();
-    let is_ours = || ours.iter().any(|own| own.start < end && start < own.end);
-    // One of glibc's heaps may follow the inaccessible end of another.
-    let may_be_idle =
-        || mapping.is_guarded && end - start < HEAP_BYTES && start % HEAP_BYTES != 0 && !is_ours();
-    let (end, most) = match (mapping.backing, highest.filter(|&&top| top >= start)) {
-        (Backing::MainStack, _) => (end, u64::MAX),
-        // Since glibc 2.42 a guard may be a page of the mapping. A stack from `malloc` has none.
-        (Backing::Private, Some(top)) if mapping.is_guarded || !pages.is_resident(start) => (
-            end.min((top + DESCRIPTOR_BYTES).next_multiple_of(pages.size())),
-            u64::MAX,
-        ),
-        (Backing::Private, None) if may_be_idle() => (end, MAX_IDLE_STACK_BYTES),
-        _ => return (start, 0),
-    };
-    match pages.resident_bytes(start..end) {
-        bytes if bytes <= most => (end, bytes),
-        _ => (start, 0),
-    }
 }
 
 /// What the samples of the Rust heap stand for.

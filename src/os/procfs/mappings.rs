@@ -25,6 +25,7 @@ pub(crate) struct Mapping {
     pub(crate) backing: Backing,
     /// Whether it lies just above addresses that can't be accessed.
     pub(crate) is_guarded: bool,
+    pub(crate) is_writable: bool,
 }
 
 /// Those that can be accessed, in order of address.
@@ -40,7 +41,8 @@ fn parse(mut text: impl BufRead) -> Option<Vec<Mapping>> {
         let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
         let address = |hex| u64::from_str_radix(hex, 16).ok();
         let range = address(start)?..address(end)?;
-        if fields.next()?.starts_with(b"---") {
+        let permissions = fields.next()?;
+        if permissions.starts_with(b"---") {
             guard_end = range.end;
         // One that changes while the file is read may be listed twice.
         } else if mappings
@@ -50,6 +52,7 @@ fn parse(mut text: impl BufRead) -> Option<Vec<Mapping>> {
             mappings.try_reserve(1).ok()?;
             mappings.push(Mapping {
                 is_guarded: range.start == guard_end,
+                is_writable: permissions.starts_with(b"rw"),
                 backing: backing(fields.nth(3).unwrap_or_default().trim_ascii_start()),
                 range,
             });
@@ -79,15 +82,16 @@ fn a_path_may_be_any_bytes_and_a_stack_lies_above_its_guard() {
         10000-14000 rw-p 00000000 00:00 0    [anon:pool]\n";
     let mappings = parse(&text[..]).unwrap();
     assert_eq!(
-        Vec::from_iter(
-            mappings
-                .iter()
-                .map(|it| (it.range.end, it.backing, it.is_guarded))
-        ),
+        Vec::from_iter(mappings.iter().map(|it| (
+            it.range.end,
+            it.backing,
+            it.is_guarded,
+            it.is_writable
+        ))),
         [
-            (0x2000, Backing::File, false),
-            (0xf000, Backing::Private, true),
-            (0x14000, Backing::Private, false)
+            (0x2000, Backing::File, false, false),
+            (0xf000, Backing::Private, true, true),
+            (0x14000, Backing::Private, false, true)
         ]
     );
 }

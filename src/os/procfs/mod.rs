@@ -9,4 +9,4 @@ mod threads;
 pub(crate) use super::memory::status_bytes;
 pub(crate) use mappings::{Backing, Mapping, mappings};
 pub(crate) use pages::Pages;
-pub(crate) use threads::{Threads, threads};
+pub(crate) use threads::{Threads, stack_pointers, threads};

@@ -25,6 +25,24 @@ pub(crate) fn threads() -> Option<Threads> {
     })
 }
 
+/// In order, the stack pointers of the threads that are blocked. The kernel stops none to tell.
+pub(crate) fn stack_pointers() -> Vec<u64> {
+    let mut pointers = Vec::new();
+    for_each_task(|id| {
+        // The line ends with the stack pointer and the program counter, or is "running".
+        let line = std::fs::read_to_string(format!("/proc/self/task/{id}/syscall"));
+        let hex = line
+            .as_deref()
+            .ok()
+            .and_then(|line| line.rsplit(' ').nth(1)?.strip_prefix("0x"));
+        pointers.try_reserve(1).ok()?;
+        pointers.extend(hex.and_then(|hex| u64::from_str_radix(hex, 16).ok()));
+        Some(())
+    });
+    pointers.sort_unstable();
+    pointers
+}
+
 /// `read_dir` would call `malloc`, which a signal handler that asks for a report may have interrupted.
 fn for_each_task(mut visit: impl FnMut(u32) -> Option<()>) -> Option<()> {
     use std::os::fd::AsRawFd;

@@ -69,7 +69,7 @@ pub(crate) fn answer_requests() {
     let fits = |profile: &Profile| (views.clone()).all(|it| room::can_write(profile, it.format()));
     let extent = match views.clone().all(|view| view.format() == Format::Pprof) {
         true => Extent::SitesOnly,
-        false => Extent::WithResident,
+        false => Extent::Whole,
     };
     // SAFETY: neither closure keeps a block.
     let Ok(profile) = (unsafe { capture::profile_with(&turn, extent, |_| (), fits) }) else {

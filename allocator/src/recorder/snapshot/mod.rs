@@ -13,7 +13,8 @@ pub use spans::Span;
 use spans::Spans;
 
 use super::{
-    Checkpoint, Clock, Distribution, GLOBAL_HEAP, Limits, MALLOC_HEAP, Node, Recorder, Site, Totals,
+    Checkpoint, Clock, Distribution, Estimate, GLOBAL_HEAP, Limits, MALLOC_HEAP, Node, Recorder,
+    Site, Totals,
 };
 use crate::tables::level::is_later;
 use crate::unwind::Module;
@@ -27,6 +28,8 @@ pub struct Snapshot {
     pub modules: Vec<Module>,
     /// By id. One that is unused, or that was only measured, has no samples.
     pub sites: Vec<Site>,
+    /// What has been freed of the global heap's peak, by the stack that freed it.
+    pub frees: Vec<Freed>,
     /// The counted figures.
     pub totals: Totals,
     /// When the global heap peaked.
@@ -51,6 +54,15 @@ pub struct Snapshot {
     pub out_of_memory: bool,
     /// What the growing tables take.
     pub memory_bytes: usize,
+}
+
+/// The long-lived samples that one stack has freed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Freed {
+    /// Its innermost frame, as an index into the snapshot's nodes.
+    pub node: u32,
+    /// Their part of the peak.
+    pub at_peak: Estimate,
 }
 
 /// Rust aborts when an allocation fails, so a step that allocates first asks for what it may need.
@@ -103,7 +115,8 @@ impl<L: Limits> Recorder<L> {
             }
         }
         let first_held = sites.len() as u32;
-        let nodes = held.finish(&self.stacks.tree, &mut sites)?;
+        let mut nodes = held.finish(&self.stacks.tree, &mut sites)?;
+        let frees = self.copy_frees(&mut nodes)?;
 
         has_memory_for(SMALL_PARTS_BYTES).then_some(())?;
         let histogram =
@@ -113,6 +126,7 @@ impl<L: Limits> Recorder<L> {
             nodes,
             modules: Vec::new(),
             sites,
+            frees,
             totals,
             peak_at_ns: self.global_level().peak_at_ns().min(last.at_ns),
             spans: spans.finish(first_held),
@@ -137,7 +151,8 @@ impl<L: Limits> Recorder<L> {
         let live_tables = self.heaps.iter().map(|heap| heap.live.mapped_bytes(0));
         self.stacks.id_limit() as usize * site_bytes
             + live_tables.sum::<usize>().min(blocks::USUAL_MAX_BYTES)
-            + self.stacks.tree.nodes().len() * size_of::<Node>()
+            + 2 * self.stacks.tree.nodes().len() * size_of::<Node>()
+            + 3 * self.frees.used_bytes()
             + 4 * self.history.mapped_bytes()
     }
 
@@ -179,6 +194,39 @@ impl<L: Limits> Recorder<L> {
         Some(sites)
     }
 
+    /// Appends the tree of their stacks to `nodes`.
+    fn copy_frees(&self, nodes: &mut Vec<Node>) -> Option<Vec<Freed>> {
+        let (first, mut frees) = (nodes.len() as u32, Vec::new());
+        let moved = |node: u32| if node == 0 { 0 } else { first + node };
+        for (node, at_peak) in self.frees.at_peak(self.global_level().peak_number()) {
+            frees.try_reserve(1).ok()?;
+            frees.push(Freed {
+                node: moved(node),
+                at_peak,
+            });
+        }
+        let tree = self.frees.tree.nodes();
+        nodes.try_reserve_exact(tree.len()).ok()?;
+        nodes.extend(tree.map(|node| Node {
+            parent: moved(node.parent),
+            ..node
+        }));
+        Some(frees)
+    }
+
+    /// Visits the address of each live sample of the global heap and of C's that was born by `at_ns`.
+    pub fn for_each_survivor(&self, at_ns: u64, mut visit: impl FnMut(u64)) {
+        for heap in [GLOBAL_HEAP, MALLOC_HEAP] {
+            self.heaps[usize::from(heap)].live.for_each(
+                |_| (),
+                |sample, ()| {
+                    (sample.born_ns <= at_ns).then(|| visit(sample.key));
+                    Some(())
+                },
+            );
+        }
+    }
+
     fn memory_bytes(&self) -> usize {
         let heaps = self.heaps.iter();
         (heaps.map(|heap| heap.live.mapped_bytes(0) + heap.filter.mapped_bytes())).sum::<usize>()
@@ -186,5 +234,6 @@ impl<L: Limits> Recorder<L> {
             + self.stacks.used_bytes()
             + self.held_stacks.mapped_bytes()
             + self.history.mapped_bytes()
+            + self.frees.used_bytes()
     }
 }

@@ -49,6 +49,8 @@ struct Run<'r, L: Limits> {
     model: Model,
     callers: Vec<Caller>,
     untracked_bytes: BTreeMap<u16, u64>,
+    /// The lives that a free has ended, and not a `realloc` or a reset.
+    freed: Vec<Life>,
 }
 
 impl<L: Limits> Run<'_, L> {
@@ -82,7 +84,7 @@ impl<L: Limits> Run<'_, L> {
                 self.add(caller, block, size > old.block.size);
             }
             (draw, Some(old), _) if draw >= 100 - frees => {
-                self.model.remove(place, now_ns);
+                self.freed.push(self.model.remove(place, now_ns));
                 self.program.free(old.heap, old.block);
             }
             _ => {
@@ -152,6 +154,30 @@ impl<L: Limits> Run<'_, L> {
                 below += count;
             }
         }
+    }
+
+    /// A stack that found no room keeps its outer frames, or none.
+    fn check_frees(&self, snapshot: &Snapshot) {
+        let mut stated = BTreeMap::<_, u64>::new();
+        for free in &snapshot.frees {
+            *stated.entry(sites::path(snapshot, free.node)).or_default() += free.at_peak.bytes;
+        }
+        let mut expected = BTreeMap::<_, u64>::new();
+        for life in &self.freed {
+            let is_owned = life.heap == GLOBAL_HEAP
+                && life.is_followed
+                && life.died_ns - life.born_ns >= 200_000;
+            if is_owned && life.is_live_after(snapshot.peak_at_ns) {
+                let whole = Caller::freeing(life.block).path();
+                let mut outer = (1..=whole.len()).rev().map(|len| &whole[..len]);
+                let path = outer
+                    .find(|path| stated.contains_key(*path))
+                    .unwrap_or(&[OVERFLOW]);
+                assert!(path == whole || L::WHOLE_SITES == Cramped::WHOLE_SITES);
+                *expected.entry(path.to_vec()).or_default() += life.size();
+            }
+        }
+        assert_eq!(stated, expected);
     }
 
     /// Each site, with the lives that are charged to it. A held site and its shortened one are given
@@ -286,6 +312,7 @@ fn run<L: Limits>(seed: u64, twins: bool) -> Snapshot {
         program,
         model: Model::default(),
         untracked_bytes: BTreeMap::new(),
+        freed: Vec::new(),
     };
     let mut snapshot = Snapshot::default();
     for is_growing in [true, false, true, true, false] {
@@ -295,6 +322,7 @@ fn run<L: Limits>(seed: u64, twins: bool) -> Snapshot {
         run.program.tick(100);
         snapshot = run.program.snapshot();
         run.check_totals(&snapshot);
+        run.check_frees(&snapshot);
         let groups = run.charge(&snapshot, &sites::by_name(&snapshot));
         (groups.iter()).for_each(|group| run.check_sites(&snapshot, group));
         run.check_timeline(&snapshot, &groups);

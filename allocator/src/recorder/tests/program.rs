@@ -30,6 +30,11 @@ impl Caller {
         }
     }
 
+    /// The one that frees a block.
+    pub(super) fn freeing(block: Block) -> Self {
+        Self::numbered(block.size % 3, block.size as u64 % 5 * 15)
+    }
+
     /// The path of a site that has the whole stack.
     pub(super) fn path(&self) -> Vec<u64> {
         let marker = self.is_cut.then_some(CUT);
@@ -131,7 +136,7 @@ impl<'r, L: Limits> Program<'r, L> {
             || !(state.counters())
                 .is_some_and(|counters| passes(counters, &counters.freed, block.size))
         {
-            self.recorder.freed(state, block, clock);
+            (self.recorder).freed(state, block, Caller::freeing(block).origin(), clock);
         }
     }
 

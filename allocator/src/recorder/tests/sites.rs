@@ -11,13 +11,7 @@ pub(super) type Name = (Context, Vec<u64>);
 pub(super) fn by_name(snapshot: &Snapshot) -> BTreeMap<Name, usize> {
     let mut ids = BTreeMap::new();
     for (id, site) in snapshot.sites.iter().enumerate() {
-        let (mut path, mut index) = (Vec::new(), site.node);
-        while index != 0 {
-            let node = snapshot.nodes[index as usize];
-            assert!(node.parent < index);
-            path.insert(0, node.address);
-            index = node.parent;
-        }
+        let path = path(snapshot, site.node);
         if path.is_empty() {
             assert_eq!(site.samples, 0, "a site has samples but no path");
         } else {
@@ -26,6 +20,18 @@ pub(super) fn by_name(snapshot: &Snapshot) -> BTreeMap<Name, usize> {
         }
     }
     ids
+}
+
+/// The addresses that lead to a node, outermost first.
+pub(super) fn path(snapshot: &Snapshot, mut index: u32) -> Vec<u64> {
+    let mut path = Vec::new();
+    while index != 0 {
+        let node = snapshot.nodes[index as usize];
+        assert!(node.parent < index);
+        path.insert(0, node.address);
+        index = node.parent;
+    }
+    path
 }
 
 /// The bytes that a site held at a checkpoint, and their variance.

@@ -14,6 +14,11 @@ fn allocate(recorder: &Small, thread: &mut ThreadState<'_>, block: Block) {
     recorder.allocated(thread, block, origin, &mut 0);
 }
 
+fn free(recorder: &Small, thread: &mut ThreadState<'_>, block: Block) {
+    let origin = (0, StackTrace::new(&[7000], false));
+    recorder.freed(thread, block, origin, &mut 0);
+}
+
 fn block(size: usize) -> Block {
     let address = 16 * size;
     Block { address, size }
@@ -43,7 +48,7 @@ pub fn totals_read_during_events_never_raise_the_peak() {
         |recorder| {
             let mut thread = registered(recorder);
             allocate(recorder, &mut thread, block(10));
-            recorder.freed(&mut thread, block(10), &mut 0);
+            free(recorder, &mut thread, block(10));
         },
         |recorder| recorder.totals(&mut 0),
     );
@@ -52,10 +57,10 @@ pub fn totals_read_during_events_never_raise_the_peak() {
 
 pub fn a_free_and_an_allocation_at_one_site_both_count() {
     let recorder = recorder_with(&[100, 200]);
-    recorder.freed(&mut ThreadState::new(), block(200), &mut 0);
+    free(&recorder, &mut ThreadState::new(), block(200));
     race(
         &recorder,
-        |recorder| recorder.freed(&mut ThreadState::new(), block(100), &mut 0),
+        |recorder| free(recorder, &mut ThreadState::new(), block(100)),
         |recorder| allocate(recorder, &mut ThreadState::new(), block(7)),
     );
     let snapshot = recorder.snapshot(&mut 0).unwrap();

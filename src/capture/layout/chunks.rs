@@ -11,10 +11,10 @@ use std::ops::{AddAssign, Range};
 
 use crate::os::procfs::Pages;
 
-pub(super) const HEADER_BYTES: u64 = 16;
+pub(crate) const HEADER_BYTES: u64 = 16;
 const MIN_CHUNK: u64 = 32;
 const PREVIOUS_IN_USE: u64 = 1;
-pub(super) const IS_MAPPED: u64 = 2;
+pub(crate) const IS_MAPPED: u64 = 2;
 /// Sizes are multiples of 16, and a heap has no mapped chunks.
 const NEVER_SET: u64 = 8 | IS_MAPPED;
 /// The largest chunk that a thread's cache takes. The fast bins take smaller ones.
@@ -28,21 +28,29 @@ const RETRIES: u64 = 4;
 const MAX_READ_BYTES: u64 = 4 << 30;
 
 /// The size of the chunk that glibc takes from a heap for a block.
-pub(super) fn chunk_bytes(size: u64) -> u64 {
+pub(crate) fn chunk_bytes(size: u64) -> u64 {
     (size + 8).next_multiple_of(16).max(MIN_CHUNK)
 }
 
-fn size_in(head: u64) -> Option<u64> {
+/// The size in a chunk's second word, if it can be that.
+pub(crate) fn size_in(head: u64) -> Option<u64> {
     Some(head & !7).filter(|&size| head & NEVER_SET == 0 && size >= MIN_CHUNK)
+}
+
+/// What lies at an address of a heap.
+pub(crate) enum Chunk {
+    Free,
+    /// With the addresses of its block.
+    InUse(Range<u64>),
 }
 
 /// Resident bytes of what has been walked.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub(super) all: u64,
-    pub(super) free: u64,
+pub(crate) struct Tally {
+    pub(crate) all: u64,
+    pub(crate) free: u64,
     /// The free bytes that fill whole pages, which `malloc_trim` gives back.
-    pub(super) trimmable: u64,
+    pub(crate) trimmable: u64,
 }
 
 impl AddAssign for Tally {
@@ -54,20 +62,20 @@ impl AddAssign for Tally {
 }
 
 /// Addresses that glibc cuts into chunks.
-pub(super) struct Heap {
-    pub(super) range: Range<u64>,
+pub(crate) struct Heap {
+    pub(crate) range: Range<u64>,
     /// The address of its arena, or 0 for the main one.
-    pub(super) arena: u64,
+    pub(crate) arena: u64,
 }
 
 /// The one of `heaps`, which are in order, that has the address.
-pub(super) fn heap_of(heaps: &[Heap], address: u64) -> Option<&Heap> {
+pub(crate) fn heap_of(heaps: &[Heap], address: u64) -> Option<&Heap> {
     let heap = heaps.get(heaps.partition_point(|heap| heap.range.end <= address));
     heap.filter(|heap| heap.range.start <= address)
 }
 
-pub(super) struct Walker<'a, 'm> {
-    pub(super) pages: &'a mut Pages<'m>,
+pub(crate) struct Walker<'a, 'm> {
+    pub(crate) pages: &'a mut Pages<'m>,
     /// In order of address.
     heaps: &'a [Heap],
     /// A copy of `filled` words from `start` on.
@@ -78,7 +86,7 @@ pub(super) struct Walker<'a, 'm> {
 }
 
 impl<'a, 'm> Walker<'a, 'm> {
-    pub(super) fn new(pages: &'a mut Pages<'m>, heaps: &'a [Heap]) -> Self {
+    pub(crate) fn new(pages: &'a mut Pages<'m>, heaps: &'a [Heap]) -> Self {
         Self {
             pages,
             heaps,
@@ -108,7 +116,7 @@ impl<'a, 'm> Walker<'a, 'm> {
     }
 
     /// Whether a chunk seems to start at `first`: a few in a row do, or they fill the heap.
-    pub(super) fn is_chunk(&mut self, heap: &Heap, first: u64) -> bool {
+    pub(crate) fn is_chunk(&mut self, heap: &Heap, first: u64) -> bool {
         let (mut at, end) = (first, heap.range.end);
         for _ in 0..4 {
             match self.word(at + 8).and_then(size_in) {
@@ -121,7 +129,7 @@ impl<'a, 'm> Walker<'a, 'm> {
     }
 
     /// The heap's first chunk. What lies before it differs from one version of glibc to the next.
-    pub(super) fn first_chunk(&mut self, heap: &Heap) -> Option<u64> {
+    pub(crate) fn first_chunk(&mut self, heap: &Heap) -> Option<u64> {
         let Range { start, end } = heap.range;
         (start..end.min(start + (16 << 10)))
             .step_by(16)
@@ -131,9 +139,40 @@ impl<'a, 'm> Walker<'a, 'm> {
             })
     }
 
+    /// Walks from the chunk at `at` to the one whose block may have the word at `address`. `visit`
+    /// sees where each starts. A block ends with the first word of the next chunk.
+    pub(crate) fn chunk_with(
+        &mut self,
+        heap: &Heap,
+        mut at: u64,
+        address: u64,
+        mut visit: impl FnMut(u64),
+    ) -> Option<Chunk> {
+        loop {
+            let size = self.word(at + 8).and_then(size_in)?;
+            let next = at.checked_add(size)?;
+            visit(at);
+            if next.saturating_add(MIN_CHUNK) > heap.range.end {
+                return next
+                    .is_multiple_of(self.pages.size())
+                    .then_some(Chunk::Free);
+            }
+            if address <= next {
+                let is_cached = size <= MAX_CACHED && self.has_link(at + HEADER_BYTES);
+                return Some(
+                    match self.word(next + 8)? & PREVIOUS_IN_USE == 0 || is_cached {
+                        true => Chunk::Free,
+                        false => Chunk::InUse(at + HEADER_BYTES..next + 8),
+                    },
+                );
+            }
+            at = next;
+        }
+    }
+
     /// Walks the chunks that start in `piece`, from the one at its start. Gives the address that it
     /// came to, which is inside the piece if it lost its way.
-    pub(super) fn walk(&mut self, heap: &Heap, piece: Range<u64>) -> (u64, Tally) {
+    pub(crate) fn walk(&mut self, heap: &Heap, piece: Range<u64>) -> (u64, Tally) {
         let (mut at, mut tally, mut retries) = (piece.start, Tally::default(), 0);
         let mut before = (at, tally);
         while at < piece.end {

@@ -10,7 +10,7 @@ use super::chunks::{HEADER_BYTES, Heap, IS_MAPPED, Tally, Walker, heap_of};
 use crate::os::procfs::{Backing, Mapping, Pages};
 
 /// The heaps of all arenas but the main one have this alignment, and at most this size.
-pub(super) const HEAP_BYTES: u64 = 64 << 20;
+pub(crate) const HEAP_BYTES: u64 = 64 << 20;
 /// Sampled blocks show where chunks start. They cut a heap into pieces of at least this size.
 const MIN_PIECE_BYTES: u64 = 32 << 10;
 /// Pieces up to this size are walked by sample, so many bytes of them in all.
@@ -21,7 +21,7 @@ const MAX_PAGES_READ: u64 = 256 << 10;
 const MAX_PAGES_ABSENT: u64 = 8 << 20;
 
 /// Whether `malloc` is that of a glibc whose heaps [`Walker`] can read.
-pub(super) fn is_readable(mappings: &[Mapping]) -> bool {
+pub(crate) fn is_readable(mappings: &[Mapping]) -> bool {
     #[cfg(all(target_env = "gnu", target_pointer_width = "64"))]
     // SAFETY: the function gives a static C string.
     let library = Some(unsafe {
@@ -44,8 +44,8 @@ pub(super) fn is_readable(mappings: &[Mapping]) -> bool {
 
 /// Where glibc's blocks lie. Both lists are in order of address.
 #[derive(Default)]
-pub(super) struct Regions {
-    heaps: Vec<Heap>,
+pub(crate) struct Regions {
+    pub(crate) heaps: Vec<Heap>,
     /// Large blocks have a mapping each.
     mapped: Vec<Range<u64>>,
     pages_read: u64,
@@ -53,18 +53,18 @@ pub(super) struct Regions {
 }
 
 /// Resident bytes.
-pub(super) struct Usage {
-    pub(super) in_use: u64,
-    pub(super) free: u64,
-    pub(super) trimmable: u64,
+pub(crate) struct Usage {
+    pub(crate) in_use: u64,
+    pub(crate) free: u64,
+    pub(crate) trimmable: u64,
     /// The arenas that have a fair part of the free bytes.
-    pub(super) arenas: u32,
+    pub(crate) arenas: u32,
 }
 
 impl Regions {
     /// Looks at the next mapping, from `start` on. `ours` is the profiler's memory, in order.
     /// `is_foreign` says that the mapping is another allocator's.
-    pub(super) fn search(
+    pub(crate) fn search(
         &mut self,
         pages: &mut Pages<'_>,
         mapping: &Mapping,
@@ -154,18 +154,22 @@ impl Regions {
     }
 
     /// Whether the search has looked at all resident pages that might start a mapped chunk.
-    pub(super) fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.pages_read <= MAX_PAGES_READ
     }
 
-    pub(super) fn has(&self, address: u64) -> bool {
+    pub(crate) fn has(&self, address: u64) -> bool {
+        heap_of(&self.heaps, address).is_some() || self.mapped_chunk(address).is_some()
+    }
+
+    pub(crate) fn mapped_chunk(&self, address: u64) -> Option<&Range<u64>> {
         let mapped = (self.mapped).get(self.mapped.partition_point(|it| it.end <= address));
-        heap_of(&self.heaps, address).is_some() || mapped.is_some_and(|it| it.start <= address)
+        mapped.filter(|it| it.start <= address)
     }
 
     /// Whether those of `blocks` that lie in heaps are chunks. Under an allocator that adds a header,
     /// or cuts up larger blocks, none is. A busy program may have freed most of them meanwhile.
-    pub(super) fn are_chunks<'a>(
+    pub(crate) fn are_chunks<'a>(
         &self,
         pages: &mut Pages<'_>,
         blocks: impl Iterator<Item = &'a LiveBlock> + Clone,
@@ -183,7 +187,7 @@ impl Regions {
 
     /// `blocks` are the addresses of some of glibc's live blocks, in order. It is `None` if over a
     /// tenth of the heaps could not be walked.
-    pub(super) fn usage(&self, pages: &mut Pages<'_>, blocks: &[u64]) -> Option<Usage> {
+    pub(crate) fn usage(&self, pages: &mut Pages<'_>, blocks: &[u64]) -> Option<Usage> {
         let mut resident = |range: &Range<u64>| pages.resident_bytes(range.clone());
         let mapped: u64 = self.mapped.iter().map(&mut resident).sum();
         let in_heaps: u64 = self.heaps.iter().map(|heap| resident(&heap.range)).sum();

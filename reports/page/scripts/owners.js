@@ -1,0 +1,43 @@
+// Who owned the heap at its peak, as a flame graph of types.
+
+/** @import { Paths } from "./call-tree.js" */
+import { CallTree } from "./call-tree.js";
+import { html, section } from "./dom.js";
+import { Flame } from "./flame.js";
+import { formatEstimate, formatPercent, formatWithError } from "./numbers.js";
+
+/**
+ * @typedef {object} Owners
+ * @property {string} title
+ * @property {[string[], number, number][]} paths each path of types, with its bytes and their variance
+ * @property {number} unowned_bytes
+ * @property {string | null} note
+ */
+
+/** @param {Owners} owners */
+export function ownersSection({ title, paths, unowned_bytes, note }) {
+  const strings = ["", ...new Set(paths.flatMap(([types]) => types))];
+  const indices = new Map(strings.map((string, index) => [string, index]));
+  /** @type {Paths} */
+  const steps = { parent: [0], place: [0], places: strings.map((_, name) => ({ name, label: name, location: 0, owner: "program" })) };
+  const ends = paths.map(([types]) => types.reduce((parent, type) => {
+    steps.place.push(indices.get(type) ?? 0);
+    return steps.parent.push(parent) - 1;
+  }, 0));
+  // What has no owner ends at the root, so that shares are of the whole peak.
+  ends.push(0);
+  const tree = new CallTree(steps, strings, { home: ends, leaf: ends, call: ends.map(() => null) });
+  const flame = new Flame(tree, [], "Search types");
+  /** @param {number[]} sums */
+  const amount = ([bytes, variance]) => ({ bytes, variance });
+  flame.show({
+    sites: [...ends.keys()],
+    channels: [[...paths.map((path) => path[1]), unowned_bytes], [...paths.map((path) => path[2]), 0]],
+    figure: ({ sums }) => formatEstimate(amount(sums)),
+    total: (sums) => formatEstimate(amount(sums)),
+    details: ({ sums }, root) => [formatWithError(amount(sums)), `${formatPercent(sums[0] / root.sums[0])} of the peak`],
+    colour: (box) => (box.node ? `program shade-${tree.label[box.node] % 4}` : "std"),
+    whenEmpty: "Nothing of the peak has been freed.",
+  });
+  return section("owners", title, [flame.direction], flame.element, note && html("p", { class: "keys faint" }, note));
+}

@@ -1,0 +1,30 @@
+//! The tree of owners.
+
+use super::numbers::percent;
+use super::page::{Ink, Page};
+use super::tree;
+use crate::tree::{Frames, ShownTree};
+use crate::{Cutoff, Owners};
+
+pub(crate) const TITLE: &str = "Owners (at the peak)";
+
+pub(super) fn write(page: &mut Page, owners: &Owners, cutoff: Cutoff) {
+    let shown = ShownTree::of_paths(&owners.paths, owners.unowned_bytes);
+    if tree::write_shown(page, TITLE, &shown, Frames::Outline, cutoff)
+        && let Some(note) = note(owners)
+    {
+        page.line(Ink::Faint, &format!("  {note}"));
+    }
+}
+
+/// Says what the tree leaves out, if that is much.
+pub(crate) fn note(owners: &Owners) -> Option<String> {
+    let owned: f64 = owners.paths.values().map(|it| it.bytes as f64).sum();
+    let share = owners.unowned_bytes as f64 / (owned + owners.unowned_bytes as f64);
+    (share >= 0.1).then(|| {
+        format!(
+            "{} has no known owner: it is still live, or was regrown or short-lived",
+            percent(share)
+        )
+    })
+}

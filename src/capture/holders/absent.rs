@@ -1,0 +1,10 @@
+//! Only Linux lets a process read its own memory without the risk of a fault.
+
+use heapsift_allocator::recorder::Snapshot;
+use heapsift_reports::Scan;
+
+use super::answer::Found;
+
+pub(crate) fn find(_: &Snapshot) -> Found {
+    Scan::Unsupported.into()
+}

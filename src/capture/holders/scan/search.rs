@@ -1,0 +1,139 @@
+//! What is nearest to each block so far, and where the next pass should look.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+
+use super::families::Families;
+use super::graph::{Graph, Id, Kind, Reach};
+use super::voters::Voter;
+
+/// A sample is a container if it points to so many of the graph's blocks.
+const MANY_REFERENTS: usize = 8;
+/// Two will do for one so large that its like is nearly always sampled.
+const LARGE_BYTES: u64 = 1024;
+/// A stack has borrowed and stale pointers, so it counts as so many pointers further away.
+const STACK_HANDICAP: u32 = 2;
+
+/// How far past its answer a voter's search goes: to the container's root, or for a nearer container.
+const HOPS_TO_ROOT: u32 = 10;
+const HOPS_PAST_ROOT: u32 = 3;
+const HOPS_WITHOUT_ANSWER: u32 = 1000;
+/// A tree's root lies past the one parent, and not past the many children.
+const HOPS_TO_ONE_OF_MANY: u32 = 5;
+const MAX_TARGETS: usize = 4096;
+
+pub(super) struct Nearest {
+    containers: Vec<Option<Reach>>,
+    statics: Vec<Option<Reach>>,
+    stacks: Vec<Option<Reach>>,
+}
+
+/// The site that has made the node's container, if it is one or a part of one.
+pub(super) fn container_site(graph: &Graph, families: &Families<'_>, node: Id) -> Option<u32> {
+    let Kind::Sample(_, block) = graph[node].kind else {
+        return families.site_of(node);
+    };
+    let is_large = block.size >= LARGE_BYTES && block.bytes <= block.size + block.size / 4;
+    let least = if is_large { 2 } else { MANY_REFERENTS };
+    (graph[node].referents.len() >= least || families.family_of(node).is_some())
+        .then_some(block.site)
+}
+
+impl Nearest {
+    pub(super) fn new(graph: &Graph, families: &Families<'_>) -> Self {
+        let mut containers = Vec::from_iter(
+            graph
+                .ids()
+                .filter(|&node| container_site(graph, families, node).is_some()),
+        );
+        // A drained buffer keeps stale pointers to a few of the blocks that the true holder has.
+        let mut held = HashMap::<_, usize>::new();
+        let group = |node: Id| families.family_of(node).ok_or(node);
+        containers
+            .iter()
+            .for_each(|&node| *held.entry(group(node)).or_default() += graph[node].referents.len());
+        containers.sort_by_cached_key(|&node| Reverse(held[&group(node)]));
+        let from = |kind| graph.spread(graph.ids().filter(|&node| graph[node].kind == kind));
+        Self {
+            containers: graph.spread(containers),
+            statics: from(Kind::Static),
+            stacks: from(Kind::Stack),
+        }
+    }
+
+    pub(super) fn answers_most(&self, voters: &[Voter]) -> bool {
+        let is_open = |voter: &&Voter| {
+            self.container(voter.node)
+                .or(self.root(voter.node))
+                .is_none()
+        };
+        voters.iter().filter(is_open).count() <= voters.len() / 10
+    }
+
+    /// The nearest word of a static or a stack that leads to the node.
+    pub(super) fn root(&self, node: Id) -> Option<Reach> {
+        let stack = self.stacks[node as usize].map(|it| Reach {
+            hops: it.hops + STACK_HANDICAP,
+            ..it
+        });
+        (self.statics[node as usize].into_iter().chain(stack)).min_by_key(|it| it.hops)
+    }
+
+    /// The nearest container, unless a root is nearer.
+    pub(super) fn container(&self, node: Id) -> Option<Reach> {
+        self.containers[node as usize]
+            .filter(|it| self.root(node).is_none_or(|root| it.hops <= root.hops))
+    }
+}
+
+/// The blocks whose referrers are most worth finding.
+pub(super) fn frontier(
+    graph: &Graph,
+    families: &Families<'_>,
+    voters: &[Voter],
+    nearest: &Nearest,
+) -> Vec<Id> {
+    // The blocks of a family have one root, so the search enters it at one of them.
+    let mut entrances = HashMap::new();
+    let named = |node| {
+        families
+            .family_of(node)
+            .filter(|_| families.site_of(node).is_some())
+    };
+    for node in graph.ids() {
+        named(node).map(|family| entrances.entry(family).or_insert(node));
+    }
+    let may_enter = |node: Id| named(node).is_none_or(|family| entrances[&family] == node);
+    let hops_of = |node: Id| match (nearest.container(node), nearest.root(node)) {
+        (_, Some(root)) => root.hops + HOPS_PAST_ROOT,
+        (Some(container), None) => container.hops + HOPS_TO_ROOT,
+        (None, None) => HOPS_WITHOUT_ANSWER,
+    };
+    let starts = voters
+        .iter()
+        .map(|voter| voter.node)
+        .filter(|&node| may_enter(node));
+    let mut queue = BinaryHeap::from_iter(starts.map(|node| (hops_of(node), node)));
+    let (mut is_seen, mut targets) = (vec![false; graph.ids().len()], Vec::new());
+    while let Some((hops, node)) = queue
+        .pop()
+        .filter(|_| targets.len() < MAX_TARGETS && !graph.is_full())
+    {
+        if std::mem::replace(&mut is_seen[node as usize], true) {
+            continue;
+        }
+        targets.extend((!graph[node].is_searched).then_some(node));
+        for referrer in &graph[node].referrers {
+            let cost = if referrer.is_one_of_many {
+                HOPS_TO_ONE_OF_MANY
+            } else {
+                1
+            };
+            let is_within = || families.family_of(node) == families.family_of(referrer.node);
+            if hops > cost && (may_enter(referrer.node) || is_within()) {
+                queue.push((hops - cost, referrer.node));
+            }
+        }
+    }
+    targets
+}

@@ -1,0 +1,253 @@
+//! One pass over memory, for the words that point into some ranges.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::areas::Areas;
+use super::graph::Id;
+use crate::os::procfs::Pages;
+
+/// Memory is read, and remembered, in stretches of this size.
+const STRETCH_BYTES: u64 = 32 << 10;
+/// The stretches that are remembered. The time limit comes first on all but the fastest machines.
+const MAX_STRETCHES: usize = 512 << 10;
+/// Pointers this close together count as pointing to one place.
+const NEAR_BYTES: u64 = 32 << 10;
+const MAX_HITS_OF_A_TARGET: u32 = 64;
+const MAX_HITS: usize = 256 << 10;
+/// The filter has a bit for each 4 KiB, and repeats after 1 GiB.
+const FILTER_SHIFT: u32 = 12;
+const FILTER_WORDS: usize = 4096;
+
+/// The most that the sweeper takes for a process of this RSS, as its list grows.
+pub(super) fn memory_for(rss: u64) -> u64 {
+    3 * (rss / STRETCH_BYTES).min(MAX_STRETCHES as u64) * size_of::<Stretch>() as u64
+}
+
+pub(super) struct Target {
+    pub(super) node: Id,
+    pub(super) range: Range<u64>,
+    /// The highest pointer into it, if only that one is wanted.
+    pub(super) highest: Option<u64>,
+    pub(super) hits: u32,
+    pub(super) has_more_hits: bool,
+}
+
+/// A word that points into a target.
+pub(super) struct Hit {
+    pub(super) slot: u64,
+    pub(super) pointer: u64,
+    pub(super) target: u32,
+}
+
+/// What a pass looks for, and what it has found.
+pub(super) struct Targets {
+    /// In order of address. They don't overlap.
+    pub(super) all: Vec<Target>,
+    pub(super) hits: Vec<Hit>,
+    filter: Box<[u64; FILTER_WORDS]>,
+}
+
+fn filter_bit(granule: u64) -> (usize, u64) {
+    ((granule / 64) as usize % FILTER_WORDS, 1 << (granule % 64))
+}
+
+impl Targets {
+    pub(super) fn new(mut all: Vec<Target>) -> Self {
+        all.sort_unstable_by_key(|target| target.range.start);
+        let mut filter = Box::new([0; FILTER_WORDS]);
+        for Target { range, .. } in &all {
+            let granules = range.start >> FILTER_SHIFT..=range.end >> FILTER_SHIFT;
+            for (word, bit) in granules.take(64 * FILTER_WORDS).map(filter_bit) {
+                filter[word] |= bit;
+            }
+        }
+        Self {
+            all,
+            hits: Vec::new(),
+            filter,
+        }
+    }
+
+    fn overlap(&self, range: &Range<u64>) -> Option<usize> {
+        let index = self
+            .all
+            .partition_point(|target| target.range.end <= range.start);
+        (!range.is_empty() && self.all.get(index)?.range.start < range.end).then_some(index)
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, slot: u64, pointer: u64) {
+        let (word, bit) = filter_bit(pointer >> FILTER_SHIFT);
+        if self.filter[word] & bit != 0 {
+            self.look_up(slot, pointer);
+        }
+    }
+
+    fn look_up(&mut self, slot: u64, pointer: u64) {
+        let Some(index) = self.overlap(&(pointer..pointer + 1)) else {
+            return;
+        };
+        let target = &mut self.all[index];
+        // A buffer's stale bytes often point into the buffer.
+        if target.range.contains(&slot) && pointer != target.range.start {
+            return;
+        }
+        match &mut target.highest {
+            Some(highest) if pointer < *highest => return,
+            Some(highest) if pointer > *highest => {
+                (*highest, target.hits, target.has_more_hits) = (pointer, 0, false);
+            }
+            _ => {}
+        }
+        if target.hits == MAX_HITS_OF_A_TARGET || self.hits.len() == MAX_HITS {
+            target.has_more_hits = true;
+        } else {
+            target.hits += 1;
+            self.hits.push(Hit {
+                slot,
+                pointer,
+                target: index as u32,
+            });
+        }
+    }
+}
+
+/// A part of memory that has pointers, and where they lead. Most point to few places, so a later
+/// pass can skip the stretch unless it has a target there.
+struct Stretch {
+    range: Range<u64>,
+    places: [Range<u64>; 4],
+}
+
+impl Stretch {
+    #[inline(always)]
+    fn note(&mut self, pointer: u64) {
+        if !self.places.iter().any(|place| place.contains(&pointer)) {
+            self.widen(pointer);
+        }
+    }
+
+    fn widen(&mut self, pointer: u64) {
+        let distance = |place: &&mut Range<u64>| match place.end {
+            0 => NEAR_BYTES,
+            end => place
+                .start
+                .saturating_sub(pointer)
+                .max(pointer.saturating_sub(end)),
+        };
+        // The margin spares most pointers this call.
+        let around = pointer & !4095..(pointer | 4095) + 1;
+        match self.places.iter_mut().min_by_key(distance) {
+            Some(place) if place.end > 0 => {
+                *place = place.start.min(around.start)..place.end.max(around.end);
+            }
+            Some(place) => *place = around,
+            None => {}
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Sweeper {
+    stretches: Vec<Stretch>,
+    /// The values that may be addresses.
+    addresses: Range<u64>,
+    words: Vec<[u8; 8]>,
+    pub(super) bytes_read: u64,
+}
+
+impl Sweeper {
+    /// Reads every resident page. Says whether it was done in time.
+    pub(super) fn read_all(
+        &mut self,
+        pages: &mut Pages<'_>,
+        areas: &Areas,
+        targets: &mut Targets,
+        deadline: Instant,
+    ) -> bool {
+        let mut ranges = Vec::from_iter(areas.0.iter().map(|(range, _)| range.clone()));
+        self.addresses =
+            ranges.first().map_or(0, |it| it.start)..ranges.last().map_or(0, |it| it.end);
+        self.words.resize(STRETCH_BYTES as usize / 8, [0; 8]);
+        self.stretches.clear();
+        // A vast reserve that is never touched must not use up the time before the rest is read.
+        ranges.sort_by_key(|range| range.end - range.start);
+        for Range { mut start, end } in ranges {
+            while start < end {
+                if Instant::now() > deadline || self.stretches.len() == MAX_STRETCHES {
+                    return false;
+                }
+                let window_end = end.min(start + (64 << 20));
+                while start < window_end && !pages.is_resident(start) {
+                    start = (start + 1).next_multiple_of(pages.size());
+                }
+                let mut stretch = Stretch {
+                    range: start.min(end)..end.min(start + STRETCH_BYTES),
+                    places: Default::default(),
+                };
+                let reached = self.read(pages, stretch.range.clone(), |slot, pointer| {
+                    stretch.note(pointer);
+                    targets.offer(slot, pointer);
+                });
+                stretch.range.end = reached;
+                self.stretches
+                    .extend((stretch.places[0].end > 0).then_some(stretch));
+                start = if reached > start {
+                    reached
+                } else {
+                    (start + 1).next_multiple_of(pages.size())
+                };
+            }
+        }
+        true
+    }
+
+    /// Reads the stretches that pointed near a target when [`Self::read_all`] saw them.
+    pub(super) fn read_again(
+        &mut self,
+        pages: &mut Pages<'_>,
+        targets: &mut Targets,
+        deadline: Instant,
+    ) -> bool {
+        for index in 0..self.stretches.len() {
+            let Stretch { range, places } = &self.stretches[index];
+            if places.iter().any(|place| targets.overlap(place).is_some()) {
+                if Instant::now() > deadline {
+                    return false;
+                }
+                self.read(pages, range.clone(), |slot, pointer| {
+                    targets.offer(slot, pointer);
+                });
+            }
+        }
+        true
+    }
+
+    /// Visits each word that may be an address, up to the first page that can't be read. Gives the
+    /// address that it came to.
+    fn read(
+        &mut self,
+        pages: &mut Pages<'_>,
+        range: Range<u64>,
+        mut visit: impl FnMut(u64, u64),
+    ) -> u64 {
+        let words = &mut self.words[..(range.end - range.start) as usize / 8];
+        let filled = pages.read(range.start, words);
+        let (lowest, span) = (
+            self.addresses.start,
+            self.addresses.end - self.addresses.start,
+        );
+        let mut index = 0;
+        // An iterator would make this loop several times slower in a debug build.
+        while index < filled {
+            let word = u64::from_ne_bytes(words[index]);
+            if word.wrapping_sub(lowest) < span {
+                visit(range.start + 8 * index as u64, word);
+            }
+            index += 1;
+        }
+        self.bytes_read += 8 * filled as u64;
+        range.start + 8 * filled as u64
+    }
+}

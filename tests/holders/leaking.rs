@@ -1,0 +1,181 @@
+//! Programs in which `payload` makes every value, and something else keeps it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::hint::black_box;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, mpsc};
+
+const VALUES: u64 = 20_000;
+
+pub(crate) struct Ticket {
+    _number: u64,
+    _body: Vec<u8>,
+}
+
+#[inline(never)]
+fn payload(size: u64) -> Vec<u8> {
+    black_box(vec![1; size as usize])
+}
+
+fn ticket(number: u64) -> Ticket {
+    Ticket {
+        _number: number,
+        _body: payload(400 + number * 7919 % 400),
+    }
+}
+
+/// Calls `keep` amid other work, which leaves stale pointers in live and in freed memory. Each
+/// ticket passes through a batch first. Then it saves a profile.
+fn serve(values: u64, mut keep: impl FnMut(u64, Ticket)) {
+    let (mut batch, mut recent, mut names) = (Vec::new(), VecDeque::new(), HashMap::new());
+    for number in 0..values {
+        batch.push((number, ticket(number)));
+        if batch.len() == 100 || number + 1 == values {
+            batch
+                .drain(..)
+                .for_each(|(number, ticket)| keep(number, ticket));
+        }
+        let mut scratch = Vec::<u8>::with_capacity(16 + number as usize * 31 % 900);
+        scratch.push(1);
+        recent.push_back(black_box(scratch));
+        if recent.len() > 500 {
+            recent.pop_front();
+        }
+        names.insert(number * 13 % 3000, format!("name {number}"));
+    }
+    heapsift::snapshot().unwrap().save("now.json").unwrap();
+    black_box((&batch, &recent, &names));
+}
+
+pub(crate) fn into_a_hash_map() {
+    let mut map = HashMap::new();
+    serve(VALUES, |number, ticket| {
+        drop(map.insert(number, Arc::new(ticket)))
+    });
+}
+
+pub(crate) fn into_a_tree() {
+    let mut tree = BTreeMap::new();
+    serve(VALUES, |number, ticket| {
+        drop(tree.insert(number * 7919 % VALUES, Box::new(ticket)))
+    });
+}
+
+/// The other tree's nodes have the same size, and it has more of them.
+pub(crate) fn into_one_of_two_trees() {
+    let (mut tree, mut twin) = (BTreeMap::new(), BTreeMap::new());
+    serve(VALUES, |number, ticket| {
+        tree.insert(number, Box::new(ticket));
+        for part in 0..3 {
+            twin.insert(3 * number + part, Box::new(number));
+        }
+    });
+}
+
+pub(crate) fn into_a_channel() {
+    let (sender, _receiver) = mpsc::channel();
+    serve(VALUES, |_, ticket| sender.send(ticket).unwrap());
+}
+
+pub(crate) fn into_a_tokio_channel() {
+    let (sender, _receiver) = tokio::sync::mpsc::unbounded_channel();
+    serve(VALUES, |_, ticket| assert!(sender.send(ticket).is_ok()));
+}
+
+pub(crate) fn into_a_static() {
+    static ARCHIVE: Mutex<Vec<Ticket>> = Mutex::new(Vec::new());
+    serve(VALUES, |_, ticket| ARCHIVE.lock().unwrap().push(ticket));
+}
+
+pub(crate) fn into_a_static_array() {
+    static SLOTS: Mutex<[Option<Ticket>; VALUES as usize]> = Mutex::new([const { None }; _]);
+    serve(VALUES, |number, ticket| {
+        SLOTS.lock().unwrap()[number as usize] = Some(ticket)
+    });
+}
+
+pub(crate) fn into_a_local_array() {
+    let mut slots: [_; VALUES as usize] = [const { None }; _];
+    serve(VALUES, |number, ticket| {
+        black_box(&mut slots)[number as usize] = Some(ticket)
+    });
+}
+
+pub(crate) fn into_a_map_of_lists() {
+    let mut map = HashMap::<_, Vec<_>>::new();
+    serve(VALUES, |number, ticket| {
+        map.entry(number % 5000).or_default().push(ticket)
+    });
+}
+
+pub(crate) fn into_two_maps() {
+    let (mut most, mut rest) = (HashMap::new(), HashMap::new());
+    serve(VALUES, |number, ticket| match number % 10 {
+        0..7 => drop(most.insert(number, ticket)),
+        _ => drop(rest.insert(number as u32, Box::new(ticket))),
+    });
+}
+
+pub(crate) fn by_forgetting() {
+    serve(VALUES, |_, ticket| {
+        std::mem::forget(black_box(Box::new(ticket)))
+    });
+}
+
+pub(crate) fn by_forgetting_a_few() {
+    (0..3).for_each(|_| std::mem::forget(payload(1 << 20)));
+    serve(0, |_, _| ());
+}
+
+struct Peer {
+    others: RefCell<Vec<Rc<Peer>>>,
+    other: RefCell<Option<Rc<Peer>>>,
+    _ticket: Option<Ticket>,
+}
+
+fn peer(other: Option<Rc<Peer>>, ticket: Option<Ticket>) -> Rc<Peer> {
+    Rc::new(Peer {
+        others: RefCell::default(),
+        other: RefCell::new(other),
+        _ticket: ticket,
+    })
+}
+
+pub(crate) fn into_cycles() {
+    serve(VALUES, |_, ticket| {
+        let first = peer(None, Some(ticket));
+        *black_box(&first).other.borrow_mut() = Some(peer(Some(first.clone()), None));
+    });
+}
+
+pub(crate) fn into_parents_and_children() {
+    let mut parent = peer(None, None);
+    serve(VALUES, |number, ticket| {
+        parent
+            .others
+            .borrow_mut()
+            .push(peer(Some(parent.clone()), Some(ticket)));
+        if number % 6 == 5 {
+            parent = peer(None, None);
+        }
+    });
+}
+
+pub(crate) fn into_endless_tasks() {
+    async fn wait_for_ever(ticket: Ticket) {
+        std::future::pending::<()>().await;
+        black_box(&ticket);
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .build()
+        .unwrap();
+    serve(VALUES, |number, ticket| {
+        runtime.spawn(wait_for_ever(ticket));
+        // Tasks of another type share the runtime's lists.
+        if number % 8 == 0 {
+            runtime.spawn(async move { std::future::pending::<()>().await });
+        }
+    });
+}
