@@ -51,14 +51,14 @@ fn serve(values: u64, mut keep: impl FnMut(u64, Ticket)) {
 pub(crate) fn into_a_hash_map() {
     let mut map = HashMap::new();
     serve(VALUES, |number, ticket| {
-        drop(map.insert(number, Arc::new(ticket)))
+        drop(map.insert(number, Arc::new(ticket)));
     });
 }
 
 pub(crate) fn into_a_tree() {
     let mut tree = BTreeMap::new();
     serve(VALUES, |number, ticket| {
-        drop(tree.insert(number * 7919 % VALUES, Box::new(ticket)))
+        drop(tree.insert(number * 7919 % VALUES, Box::new(ticket)));
     });
 }
 
@@ -91,21 +91,21 @@ pub(crate) fn into_a_static() {
 pub(crate) fn into_a_static_array() {
     static SLOTS: Mutex<[Option<Ticket>; VALUES as usize]> = Mutex::new([const { None }; _]);
     serve(VALUES, |number, ticket| {
-        SLOTS.lock().unwrap()[number as usize] = Some(ticket)
+        SLOTS.lock().unwrap()[number as usize] = Some(ticket);
     });
 }
 
 pub(crate) fn into_a_local_array() {
     let mut slots: [_; VALUES as usize] = [const { None }; _];
     serve(VALUES, |number, ticket| {
-        black_box(&mut slots)[number as usize] = Some(ticket)
+        black_box(&mut slots)[number as usize] = Some(ticket);
     });
 }
 
 pub(crate) fn into_a_map_of_lists() {
     let mut map = HashMap::<_, Vec<_>>::new();
     serve(VALUES, |number, ticket| {
-        map.entry(number % 5000).or_default().push(ticket)
+        map.entry(number % 5000).or_default().push(ticket);
     });
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn into_two_maps() {
 
 pub(crate) fn by_forgetting() {
     serve(VALUES, |_, ticket| {
-        std::mem::forget(black_box(Box::new(ticket)))
+        std::mem::forget(black_box(Box::new(ticket)));
     });
 }
 

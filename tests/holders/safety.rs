@@ -79,8 +79,8 @@ pub(crate) fn scanning_under_churn() {
     thread::scope(|scope| {
         scope.spawn(|| {
             rounds().for_each(|round| {
-                use_a_mapping(round, held[&(round as u32 % 2000)].as_ptr().addr())
-            })
+                use_a_mapping(round, held[&(round as u32 % 2000)].as_ptr().addr());
+            });
         });
         scope.spawn(|| rounds().for_each(spawn_and_join));
         for _ in 0..scans {
@@ -156,10 +156,8 @@ pub(crate) fn reserving() {
     let mapped_pages = || {
         let mut states = vec![0_u8; PAGES];
         // SAFETY: the range is mapped, and there is a byte for each page.
-        assert_eq!(
-            unsafe { libc::mincore(start.cast(), PAGES * PAGE, states.as_mut_ptr()) },
-            0
-        );
+        let status = unsafe { libc::mincore(start.cast(), PAGES * PAGE, states.as_mut_ptr()) };
+        assert_eq!(status, 0);
         states.iter().filter(|&state| state & 1 != 0).count()
     };
     // SAFETY: the mapping is writable, and ours.
@@ -169,7 +167,7 @@ pub(crate) fn reserving() {
             start
                 .add(page * PAGE)
                 .cast::<*const u32>()
-                .write_volatile(held[page % 2000].as_ptr())
+                .write_volatile(held[page % 2000].as_ptr());
         });
     }
     let before = mapped_pages();
