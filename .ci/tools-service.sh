@@ -1,17 +1,20 @@
 #!/usr/bin/env bash
-# The leaking service of examples/service.rs, on loopback under wrk: read by `go tool pprof`, and
-# killed at random moments. `tools-service.sh 100 release` is the long form. It first
-# runs the service suite with the feature `http`.
+# The leaking service of examples/service.rs, on loopback under wrk: read by the command and by
+# `go tool pprof`, and killed at random moments. `tools-service.sh 100 release 2000` is the long form.
+# It first runs the suites that need the features `http` and `tracing`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/common.sh
 kills=${1:-5}
 profile=${2:-dev}
+tenants=${3:-20}
+load_script=$PWD/examples/service.lua
 
-need_packages curl wrk
+need_packages curl lua-check wrk
+luacheck --quiet "$load_script"
 need_go
-cargo test --locked --features cli,http --test service
-cargo build --locked --profile "$profile" --features cli,http --example service --bin heapsift
+cargo test --locked --features cli,http,tracing --test service --test labels --test promised_labels
+cargo build --locked --profile "$profile" --features cli,http,tracing --example service --bin heapsift
 built=${CARGO_TARGET_DIR:-$PWD/target}/${profile/dev/debug}
 work=$(mktemp -d)
 trap 'kill -9 $(jobs -p) 2>/dev/null || true; rm -rf "$work"' EXIT
@@ -37,13 +40,13 @@ start() {
     service=$!
     wait_until test -s stdout
     url=$(cat stdout)
-    wrk -t1 -c4 -d120s "$url" >/dev/null &
+    wrk -t1 -c4 -d300s -s "$load_script" "$url" -- "$tenants" >/dev/null &
     load=$!
     wait_until has_leaked
 }
 
 has_leaked() {
-    [[ $(curl -sS "$url") =~ [0-9]{4} ]]
+    (($(curl -sS "$url" | cut -d' ' -f1) >= 4000))
 }
 
 newest_dump() {
@@ -64,11 +67,19 @@ total() {
     go tool pprof -raw "$1" | awk -v column="$2" '/^ +[0-9]+ +[0-9]+ +[0-9]+ +[0-9]+:/ { sum += $column } END { printf "%.0f", sum }'
 }
 
-start HEAPSIFT_LISTEN=0 HEAPSIFT_OUT=none
+start HEAPSIFT_LISTEN=0 HEAPSIFT_HOLDERS=ask HEAPSIFT_OUT=none
 server=$(grep -o 'http://[^/]*' stderr)
+"$built/heapsift" report "$server" >report.txt
+grep -A8 '^Kept growing' report.txt >finding.txt || true
+for answer in 'service::encode' 'through service::upload' 'held by HashMap<(u64, u32), Arc<Part>>' \
+    'with route=/upload' 'with tenant=t1234'; do
+    grep -qF "$answer" finding.txt || fail "the finding lacks \"$answer\": $(cat report.txt)"
+done
+go tool pprof -tags -inuse_space "$server/debug/pprof/heap" >tags.txt 2>&1
+grep -q 't1234' tags.txt || fail "pprof has no tenant: $(cat tags.txt)"
 for source in "$server" "$url"; do
     go tool pprof -top -cum "$source/debug/pprof/heap" >top.txt 2>&1
-    grep -q 'service::open_session' top.txt || fail "pprof doesn't show the leak at $source: $(cat top.txt)"
+    grep -q 'service::encode' top.txt || fail "pprof doesn't show the leak at $source: $(cat top.txt)"
 done
 blocks=1 bytes=1
 for _ in {1..6}; do
@@ -90,6 +101,6 @@ for ((round = 1; round <= kills; round++)); do
     for dump in "${dumps[@]}"; do
         "$built/heapsift" report "$dump" >report.txt || fail "$dump is broken"
     done
-    grep -A1 '^Kept growing' report.txt | grep -q 'service::open_session' || fail "the leak isn't named: $(cat report.txt)"
+    grep -A1 '^Kept growing' report.txt | grep -q 'service::encode' || fail "the leak isn't named: $(cat report.txt)"
 done
-echo "service: $((kills + 2)) passed, 0 failed"
+echo "service: $((kills + 3)) passed, 0 failed"

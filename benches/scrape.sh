@@ -5,7 +5,7 @@
 # scrape and 3 s of scraping without a break, and shares the requests lost among the scrapes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-cargo build --release --features http --example service
+cargo build --release --features http,tracing --example service
 work=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null; rm -rf "$work"' EXIT
 

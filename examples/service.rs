@@ -1,36 +1,105 @@
-//! An axum service with a leak, and the heap profile on a route of its own server.
+//! A document service with many tenants, one of which leaks on one route. `docs/on-call.md` finds it.
 //!
-//! `cargo run --release --example service -- 127.0.0.1:3000`, then load `/` and run
-//! `go tool pprof http://127.0.0.1:3000/debug/pprof/heap`.
+//! ```sh
+//! HEAPSIFT_LISTEN=6060 HEAPSIFT_HOLDERS=ask cargo run --release --features http,tracing --example service
+//! wrk -d60s -s examples/service.lua http://127.0.0.1:3000
+//! heapsift report http://127.0.0.1:6060
+//! ```
 
+use std::collections::HashMap;
 use std::error::Error;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::{Next, from_fn};
+use axum::response::Response;
 use axum::routing::get;
 use heapsift::Format;
+use tracing::{Instrument, info_span};
+use tracing_subscriber::prelude::*;
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
 
-type Sessions = Arc<Mutex<Vec<String>>>;
+const PARTS: u32 = 32;
 
-/// The leak: nothing ever ends a session.
-#[inline(never)]
-fn open_session(sessions: &Sessions) -> usize {
-    let mut sessions = sessions.lock().unwrap();
-    let token = format!("{:0>200}", sessions.len());
-    sessions.push(token);
-    sessions.len()
+struct Part {
+    body: Vec<u8>,
 }
 
-async fn greet(State(sessions): State<Sessions>) -> String {
-    format!("session {}\n", open_session(&sessions))
+#[derive(Default)]
+struct Store {
+    last_upload: AtomicU64,
+    /// The parts of the uploads that are under way.
+    staged: Mutex<HashMap<(u64, u32), Arc<Part>>>,
+    /// Each tenant's latest preview. It fills, and then stays level.
+    previews: Mutex<HashMap<String, Vec<u8>>>,
 }
 
-/// axum sends a `Vec<u8>` as `application/octet-stream`, which is what collectors want.
+fn tenant_of(headers: &HeaderMap) -> &str {
+    let name = headers.get("x-tenant").and_then(|name| name.to_str().ok());
+    name.unwrap_or("guest")
+}
+
+/// Both routes make their buffers here, so this line alone says little.
+fn encode(tenant: &str, size: usize) -> Vec<u8> {
+    let mut buffer = Vec::with_capacity(size);
+    buffer.extend_from_slice(tenant.as_bytes());
+    buffer.resize(size, b'.');
+    buffer
+}
+
+async fn preview(State(store): State<Arc<Store>>, headers: HeaderMap) -> String {
+    let _span = info_span!("preview").entered();
+    let tenant = tenant_of(&headers);
+    let image = encode(tenant, 4096);
+    store
+        .previews
+        .lock()
+        .unwrap()
+        .insert(tenant.to_owned(), image);
+    "ready\n".to_owned()
+}
+
+async fn upload(State(store): State<Arc<Store>>, headers: HeaderMap) -> Result<String, StatusCode> {
+    let _span = info_span!("upload").entered();
+    let (tenant, upload) = (tenant_of(&headers), store.last_upload.fetch_add(1, Relaxed));
+    for number in 0..PARTS {
+        let part = Arc::new(Part {
+            body: encode(tenant, 1024),
+        });
+        store.staged.lock().unwrap().insert((upload, number), part);
+    }
+    // The leak: this tenant is over its quota, and the early return leaves its parts behind.
+    if tenant == "t1234" {
+        return Err(StatusCode::PAYMENT_REQUIRED);
+    }
+    let mut staged = store.staged.lock().unwrap();
+    let parts = (0..PARTS).filter_map(|number| staged.remove(&(upload, number)));
+    Ok(format!(
+        "{} bytes\n",
+        parts.map(|part| part.body.len()).sum::<usize>()
+    ))
+}
+
+async fn status(State(store): State<Arc<Store>>) -> String {
+    format!("{} parts are staged\n", store.staged.lock().unwrap().len())
+}
+
+async fn trace_request(request: Request, next: Next) -> Response {
+    let span = info_span!(
+        "request",
+        route = request.uri().path(),
+        tenant = tenant_of(request.headers())
+    );
+    next.run(request).instrument(span).await
+}
+
+/// The profile on a route of the service's own, for one that can't open a second port. axum sends a
+/// `Vec<u8>` as `application/octet-stream`, which is what collectors want.
 async fn heap_profile() -> Result<Vec<u8>, (StatusCode, String)> {
     let make = || {
         let mut body = Vec::new();
@@ -47,12 +116,18 @@ async fn heap_profile() -> Result<Vec<u8>, (StatusCode, String)> {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
+    let labels = heapsift::tracing::layer().labels(["route", "tenant"]);
+    tracing_subscriber::registry().with(labels).init();
+
     let address = std::env::args().nth(1).unwrap_or("127.0.0.1:3000".into());
     let app = Router::new()
-        .route("/", get(greet))
+        .route("/preview", get(preview))
+        .route("/upload", get(upload))
+        .layer(from_fn(trace_request))
+        .route("/", get(status))
         .route("/ping", get(async || "pong\n"))
         .route("/debug/pprof/heap", get(heap_profile))
-        .with_state(Sessions::default());
+        .with_state(Arc::default());
     let listener = tokio::net::TcpListener::bind(address).await?;
     println!("http://{}", listener.local_addr()?);
     let interrupted = async { drop(tokio::signal::ctrl_c().await) };

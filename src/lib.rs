@@ -27,6 +27,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Charge allocations and time to a part of the program | [`phase()`], [`in_phase`], [`Phase`] |
+//! | Say whose allocations they are, such as a tenant's | [`label()`], [`labelled`], and the feature `tracing` |
 //! | Hold a test to an allocation budget | [`measure()`] |
 //! | Take a profile now, and save it | [`snapshot()`], [`Profile`] |
 //! | Feed a metrics gauge | [`totals`] |
@@ -54,12 +55,15 @@ pub use heapsift_reports::{
 pub use heapsift_sampler::{Interval, ParseIntervalError, Sample, Sampler};
 
 pub use api::heap::Heap;
+pub use api::label::{LabelGuard, Labelled, label, labelled};
 pub use api::measure::{SiteUsage, Usage, measure};
 pub use api::phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
 pub use api::profile::{Profile, snapshot};
 pub use api::profiler::Profiler;
 pub use api::switch::{disable, enable, interval, is_enabled, set_interval};
 pub use api::totals::{Totals, totals};
+#[cfg(feature = "tracing")]
+pub use api::tracing;
 
 /// For the command, and no part of the API: what the cgroup can still take, if it has a limit.
 #[cfg(feature = "cli")]

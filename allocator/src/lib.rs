@@ -17,6 +17,7 @@ mod sys;
 mod tables;
 pub mod unwind;
 
+pub use hooks::labels::Labels;
 pub use hooks::process::{
     MAX_MEMORY_UNDER_AUTO, elapsed_ns, first_block, for_each_survivor, interval, is_enabled,
     is_started, may_be_sampled, own_memory, set_alarm, was_enabled,

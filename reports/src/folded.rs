@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use crate::flat_name::flat_name;
 use crate::intern::{Interner, Paths};
-use crate::label::label;
 use crate::{Marker, Profile, Stacks, printable};
 
 /// A deeper stack keeps its innermost frames. The recorder's are far shorter, inlining and all.
@@ -17,7 +17,7 @@ pub(crate) fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
     let mut paths = Paths::default();
     let path_of_node = paths.number_tree((0..).zip(&profile.nodes).map(|(index, node)| {
         let name = name_of_frame[node.frame as usize]
-            .get_or_insert_with(|| names.number(inert(&label(&stacks, index))));
+            .get_or_insert_with(|| names.number(inert(&flat_name(&stacks, index))));
         (node.parent, *name)
     }));
 

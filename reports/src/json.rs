@@ -129,6 +129,14 @@ fn check_indices(profile: &Profile) -> Result<(), String> {
             {
                 exists((owner, index), "node", node, profile.nodes.len())?;
             }
+            for part in &site.labelled {
+                exists(
+                    (owner, index),
+                    "label set",
+                    Some(part.set),
+                    profile.label_sets.len(),
+                )?;
+            }
             for span in &site.spans {
                 if span.from >= span.to {
                     return Err(format!(
@@ -174,6 +182,18 @@ fn check_figures(profile: &Profile) -> Result<(), String> {
         .flat_map(|distribution| &distribution.bins);
     let mut figures = sites
         .flat_map(fractions)
+        .chain(
+            profile
+                .every_site()
+                .flat_map(|site| &site.labelled)
+                .flat_map(|it| [it.live_count, it.live_bytes_variance]),
+        )
+        .chain(
+            profile
+                .label_sets
+                .iter()
+                .map(|set| set.allocated_bytes_variance),
+        )
         .chain(profile.frees.iter().map(|free| free.peak_bytes_variance))
         .chain(bins.map(|&(_, weight)| weight));
     match figures.find(|figure| !(0.0..=f32::MAX.into()).contains(figure)) {

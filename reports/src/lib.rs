@@ -12,6 +12,7 @@ mod error;
 mod estimate;
 mod file;
 mod findings;
+mod flat_name;
 mod folded;
 mod format;
 mod histogram;
@@ -19,7 +20,7 @@ mod holding;
 mod html;
 mod intern;
 mod json;
-mod label;
+mod labels;
 mod memory;
 mod metric;
 mod pprof;
@@ -42,11 +43,12 @@ pub use estimate::Estimate;
 pub use file::temporary_for;
 pub use findings::{
     Advice, Caller, Cause, Caveat, Cure, Cutoff, Figures, Finding, Findings, Growth, Holder,
-    Owners, Row, Section, Topic,
+    LabelFigures, Owners, Row, Section, Topic,
 };
 pub use format::Format;
 pub use histogram::{AtomicHistogram, Histogram};
 pub use holding::{Free, Root, Scan, Vote};
+pub use labels::{LabelSet, Labelled};
 pub use metric::Metric;
 pub use pprof::SampleType;
 pub use printable::printable;

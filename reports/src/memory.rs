@@ -23,6 +23,9 @@ struct Rates {
     free: u64,
 }
 
+/// Every step takes less for a label of a set, and for a site's part with a set.
+const LABEL_BYTES: u64 = 384;
+
 const CLONE: Rates = Rates {
     site: size_of::<Site>() as u64 + 48,
     node: 16,
@@ -134,7 +137,17 @@ impl Profile {
         };
         let of_frame = |frame| rates.frame + rates.text * text_bytes(frame) as u64;
         let bins = self.phases.iter().map(|phase| phase.durations.bins.len());
+        let of_label =
+            |(key, value): (&str, &str)| LABEL_BYTES + 4 * (key.len() + value.len()) as u64;
+        let labels = self
+            .label_sets
+            .iter()
+            .flat_map(|set| set.pairs().map(of_label));
+        let labelled = self
+            .every_site()
+            .map(|site| LABEL_BYTES * site.labelled.len() as u64);
         FIXED_BYTES
+            + labels.chain(labelled).sum::<u64>()
             + self.every_site().map(of_site).sum::<u64>()
             + self.frames.iter().map(of_frame).sum::<u64>()
             + rates.free * self.frees.len() as u64

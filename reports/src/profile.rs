@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Free, Memory, Scan, Vote};
+use crate::{Free, LabelSet, Labelled, Memory, Scan, Vote};
 
 /// Everything that one snapshot recorded. Every report is made from this alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Profile {
     /// The stacks that have freed long-lived blocks of the global heap's peak.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frees: Vec<Free>,
+    /// The sets of labels that have allocated. Two may be alike.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub label_sets: Vec<LabelSet>,
     /// How the scan for holders ended, if one was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scan: Option<Scan>,
@@ -326,6 +329,9 @@ pub struct Site {
     /// What a scan found to hold its live samples, or a fair choice of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holders: Vec<Vote>,
+    /// The parts of its live figures that have labels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labelled: Vec<Labelled>,
 }
 
 /// Samples of one site that were live at the same moments. It is saved as a list of its fields.

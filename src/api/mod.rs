@@ -3,10 +3,13 @@
 mod exit;
 pub(crate) mod heap;
 mod installed;
+pub(crate) mod label;
 pub(crate) mod measure;
 pub(crate) mod phase;
 pub(crate) mod profile;
 pub(crate) mod profiler;
 pub(crate) mod switch;
 pub(crate) mod totals;
+#[cfg(feature = "tracing")]
+pub mod tracing;
 mod uncounted;

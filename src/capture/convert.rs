@@ -10,7 +10,7 @@ use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Totals};
 use super::paths::Paths;
 use super::room::{self, Unavailable};
 use super::rss::Rss;
-use super::{executable, holders, phases, resident, rss_log, sites};
+use super::{executable, holders, labels, phases, resident, rss_log, sites};
 use crate::settings::{self, Holders};
 
 /// The recorder's snapshot, if there is room for it and for a profile that is made of it.
@@ -22,7 +22,8 @@ pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
     // Only so many sites have a series, and a large tree repeats its addresses.
     let (series, frames) = (2048 * sites.min(1536), 448 * nodes.min(40_000));
     let tables = 512 * sites + 64 * raw.frees.len() + 64 * nodes + 32 * raw.spans.len();
-    room::require_essential(((1 << 20) + tables + series + frames) as u64)?;
+    let labels = 1024 * raw.label_sets.len() + 32 * raw.labelled.len();
+    room::require_essential(((1 << 20) + tables + labels + series + frames) as u64)?;
     Ok(raw)
 }
 
@@ -89,6 +90,7 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
         heaps,
         frees: sites::frees(&raw, &mut paths),
         scan,
+        label_sets: raw.label_sets.iter().map(labels::convert).collect(),
         timeline: raw.timeline.iter().map(moment).collect(),
         memory,
         rss_timeline: rss_log::until(duration_ns),

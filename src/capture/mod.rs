@@ -7,6 +7,7 @@ mod convert;
 mod executable;
 pub(crate) mod heaps;
 mod holders;
+pub(crate) mod labels;
 #[cfg(target_os = "linux")]
 mod layout;
 mod own_symbols;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, MALLOC_HEAP, Snapshot};
-use heapsift_reports::{Free, Heap, Marker, Site, Span, Timeline, Vote};
+use heapsift_reports::{Free, Heap, Labelled, Marker, Site, Span, Timeline, Vote};
 
 use super::heaps;
 use super::paths::Paths;
@@ -31,6 +31,7 @@ pub(super) fn convert(
                 .copied()
                 .flatten(),
             spans: spans_of(raw, number),
+            labelled: labelled_of(raw, number),
             holders: holders.remove(&number).unwrap_or_default(),
             ..figures(site)
         };
@@ -120,6 +121,18 @@ fn spans_of(raw: &Snapshot, site: u32) -> Vec<Span> {
         variance: span.variance as f32,
     };
     own.iter().map(span).collect()
+}
+
+fn labelled_of(raw: &Snapshot, site: u32) -> Vec<Labelled> {
+    let from_first = &raw.labelled[raw.labelled.partition_point(|part| part.site < site)..];
+    let own = &from_first[..from_first.partition_point(|part| part.site == site)];
+    let part = |part: &raw::Labelled| Labelled {
+        set: part.set,
+        live_bytes: part.live.bytes,
+        live_count: part.live.count,
+        live_bytes_variance: part.live.variance,
+    };
+    own.iter().map(part).collect()
 }
 
 /// Gives a series to the sites that held the most, for programs that read the saved profile.

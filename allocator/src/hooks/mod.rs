@@ -4,6 +4,7 @@ mod allocator;
 mod clock;
 pub mod heaps;
 // It needs our own walker, since the system's unwinder calls `malloc` under its lock.
+pub(crate) mod labels;
 #[cfg_attr(
     all(
         feature = "malloc",

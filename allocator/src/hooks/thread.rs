@@ -11,6 +11,7 @@ use super::process::{PROCESS, is_started};
 use crate::recorder::{NO_PHASE, Origin, ThreadState};
 use crate::sys::thread_exit;
 use crate::tables::counters::{Counter, Counters};
+use crate::tables::labels::SetId;
 use crate::unwind::{StackTrace, WalkStart, Walker};
 
 /// The counters of a thread that has none, or that is not being counted.
@@ -27,6 +28,8 @@ pub(super) struct Thread {
     /// Whether the thread has yet to try for counters.
     is_new: Cell<bool>,
     phase: Cell<u16>,
+    /// The set of labels that it holds.
+    pub(super) labels: Cell<Option<SetId>>,
     /// The bytes that it has reported for named heaps, and taken from C's `malloc`.
     pub(super) heap_bytes: Counter,
     /// It is never dropped, so that the thread-local has no destructor, and works from a thread's
@@ -49,6 +52,7 @@ thread_local! {
             is_inside: Cell::new(false),
             is_new: Cell::new(true),
             phase: Cell::new(NO_PHASE),
+            labels: Cell::new(None),
             heap_bytes: Counter::stopped(),
             inside: UnsafeCell::new(ManuallyDrop::new((
                 Inside {
@@ -168,13 +172,18 @@ impl Thread {
     }
 }
 
-/// The callers of a hook, in this thread's phase.
+/// The callers of a hook, in this thread's phase and with its labels.
 pub(super) struct Callers<'a>(pub(super) &'a mut Walker, pub(super) &'a WalkStart);
 
 impl Origin for Callers<'_> {
     #[inline(always)]
     fn phase(&self) -> u16 {
         current().phase.get()
+    }
+
+    #[inline(always)]
+    fn labels(&self) -> Option<SetId> {
+        current().labels.get()
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! What an event brings with it.
 
+use std::num::NonZeroU16;
+
 use crate::unwind::StackTrace;
 
 /// A block of memory.
@@ -27,6 +29,11 @@ impl Clock for u64 {
 pub trait Origin {
     /// The number of the current phase.
     fn phase(&self) -> u16;
+
+    /// The number of the current set of labels, which the caller holds.
+    fn labels(&self) -> Option<NonZeroU16> {
+        None
+    }
 
     /// Gives `visit` the stack.
     fn with_stack<R>(self, visit: impl FnOnce(StackTrace<'_>) -> R) -> R;

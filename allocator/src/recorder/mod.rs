@@ -32,7 +32,7 @@ pub use control::Config;
 use control::Control;
 pub use event::{Block, Clock, Origin};
 pub use global_heap::Detached;
-pub use snapshot::{Freed, LiveBlock, Snapshot, Span, has_memory_for};
+pub use snapshot::{Freed, LabelSet, Labelled, LiveBlock, Snapshot, Span, has_memory_for};
 pub use thread_state::ThreadState;
 pub use totals::Totals;
 
@@ -42,6 +42,8 @@ use crate::tables::counters::Registry;
 use crate::tables::frees::FreeTable;
 use crate::tables::held_stacks::HeldStacks;
 use crate::tables::history::History;
+use crate::tables::labels::LabelTable;
+pub use crate::tables::labels::{LABEL_TEXT_BYTES, LabelText, WeakLabels};
 use crate::tables::level::Level;
 use crate::tables::live::LiveTable;
 use crate::tables::stacks::StackTable;
@@ -89,6 +91,7 @@ pub struct Recorder<L: Limits> {
     held_stacks: HeldStacks<L>,
     history: History<L>,
     frees: FreeTable<L>,
+    pub(crate) labels: LabelTable<L>,
     /// For each lane, the global heap's sizes and its lifetimes.
     histograms: LazyArray<[Bins; 2]>,
     /// By number.
@@ -104,7 +107,7 @@ impl<L: Limits> Recorder<L> {
         + 2 * LiveTable::<L>::segment_bytes(2)
         + LiveTable::<L>::segment_bytes(3);
 
-    /// The most memory that the tables take under `auto`, apart from the threads' counters.
+    /// The most memory that the tables take under `auto`, apart from the threads' counters and the labels.
     pub const MAX_BYTES_UNDER_AUTO: usize = size_of::<Self>()
         + Self::LIVE_BYTES_UNDER_AUTO
         + OVERFLOW_HEAP as usize * (LiveTable::<L>::segment_bytes(0) + NAMED_FILTER_BYTES)
@@ -125,6 +128,7 @@ impl<L: Limits> Recorder<L> {
             held_stacks: HeldStacks::new(),
             history: History::new(),
             frees: FreeTable::new(),
+            labels: LabelTable::new(),
             histograms: LazyArray::new(),
             heaps: [const {
                 Heap {

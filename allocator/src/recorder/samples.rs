@@ -13,6 +13,7 @@ use crate::sys::prefetch;
 use crate::tables::bins::Bins;
 use crate::tables::filter::{Filter, Presence};
 use crate::tables::held_stacks::Hold;
+use crate::tables::labels::SetId;
 use crate::tables::live::{LiveSample, Vacancy};
 use crate::tables::stacks::{Found, Stack};
 use crate::tables::weight::Weight;
@@ -44,6 +45,7 @@ impl<L: Limits> Recorder<L> {
         // The slot comes first, so that its lines arrive during the walk.
         let place =
             heap.and_then(|heap| self.reserve::<IS_GLOBAL>(thread, (number, heap), new.key));
+        let labels = origin.labels();
         let Some((site, hold)) = self.intern(number, origin, place.is_some()) else {
             if let Some((heap, _, vacancy)) = place {
                 heap.live.release(vacancy);
@@ -59,6 +61,9 @@ impl<L: Limits> Recorder<L> {
                 sizes.add(new.size, weight.fixed_count());
             }
         }
+        if let Some(labels) = labels {
+            self.charge_labels(labels, IS_GLOBAL.then_some(weight), place.is_some());
+        }
         let is_followed = place.is_some_and(|(heap, filter, vacancy)| {
             self.drop_stale::<IS_GLOBAL>(number, heap, filter, new.key);
             let sample = LiveSample {
@@ -66,6 +71,7 @@ impl<L: Limits> Recorder<L> {
                 weight,
                 site: site.id,
                 hold,
+                labels,
                 born_ns,
                 born: self.timeline.now(),
                 peak_number: heap.level.peak_number(),
@@ -89,6 +95,16 @@ impl<L: Limits> Recorder<L> {
                 .steer_auto(is_followed.into(), L::LIVE_UNDER_AUTO);
         }
         Some(site.id)
+    }
+
+    #[cold]
+    fn charge_labels(&self, labels: SetId, allocated: Option<Weight>, is_followed: bool) {
+        if let Some(weight) = allocated {
+            self.labels.add_allocation(labels, weight);
+        }
+        if is_followed {
+            self.labels.hold_again(labels);
+        }
     }
 
     /// The site of a block of the global heap that is measured but not sampled.
@@ -236,6 +252,9 @@ impl<L: Limits> Recorder<L> {
         }
         if let Some(hold) = sample.hold {
             self.held_stacks.release(hold);
+        }
+        if let Some(labels) = sample.labels {
+            self.labels.release(labels);
         }
         if sample.under_auto {
             self.control.steer_auto(-1, L::LIVE_UNDER_AUTO);

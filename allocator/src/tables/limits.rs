@@ -26,6 +26,8 @@ pub trait Limits {
     const LIVE_UNDER_AUTO: u32;
     /// The buckets in the history of freed samples.
     const HISTORY_BUCKETS: usize;
+    /// The sets of labels. It is a prime below 2¹⁴ − 1.
+    const LABEL_SETS: usize;
 }
 
 /// The limits of the process's own recorder.
@@ -55,4 +57,5 @@ impl Limits for FullSize {
     ];
     const LIVE_UNDER_AUTO: u32 = 128 << 10;
     const HISTORY_BUCKETS: usize = 12 << 10;
+    const LABEL_SETS: usize = 16_381;
 }

@@ -12,6 +12,7 @@ mod float;
 pub(crate) mod frees;
 pub(crate) mod held_stacks;
 pub(crate) mod history;
+pub(crate) mod labels;
 pub(crate) mod level;
 pub(crate) mod limits;
 pub(crate) mod live;

@@ -1,6 +1,7 @@
 // The report's data, as `src/html/` writes it, and the part of it that the reader has chosen.
 
 /** @import { Paths } from "./call-tree.js" */
+/** @import { Labels } from "./labels.js" */
 /** @import { Owners } from "./owners.js" */
 /** @import { Resident } from "./resident.js" */
 /** @import { Total } from "./shell.js" */
@@ -28,6 +29,7 @@
  * @property {{ topic: "growing" | "peak" | "churn" | "live", title: string, items: Finding[] }[]} findings
  * @property {Resident | null} resident
  * @property {Owners | null} owners
+ * @property {Labels | null} labels
  * @property {Measure} leading
  * @property {[Measure, string][]} measures each with its label
  * @property {string[]} phase_headings

@@ -5,6 +5,7 @@ import { choose } from "./data.js";
 import { html, section } from "./dom.js";
 import { findingsSection } from "./findings.js";
 import { histograms } from "./histogram.js";
+import { labelsSection } from "./labels.js";
 import { ownersSection } from "./owners.js";
 import { residentSection } from "./resident.js";
 import { Scopes } from "./scopes.js";
@@ -40,6 +41,7 @@ function showReport(report) {
   showPage(overview.about, overview.totals, overview.caveats, [
     findings,
     overview.resident !== null && residentSection(overview.resident),
+    overview.labels !== null && labelsSection(overview.labels),
     owners,
     !hasSites && html("p", { class: "caveat" }, "No allocation was sampled, so there are no sites to show."),
     hasSites && scopes.filter,

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::labels::{self, LabelSums};
 use super::{Sign, add_site};
 use crate::intern::{Interner, Paths};
-use crate::{Estimate, Frame, Free, Heap, Node, Phase, Profile, Run, Site, Symbols, Vote};
+use crate::{
+    Estimate, Frame, Free, Heap, Labelled, Node, Phase, Profile, Run, Site, Symbols, Vote,
+};
 
 /// Sites by the numbers of their stack and their phase.
 type Sums = BTreeMap<(u32, Option<u32>), Site>;
@@ -25,6 +28,7 @@ pub struct Merger {
     sites: BTreeMap<Option<String>, Sums>,
     /// By node.
     frees: BTreeMap<u32, Estimate>,
+    labels: LabelSums,
 }
 
 impl Merger {
@@ -32,6 +36,7 @@ impl Merger {
     pub fn add(&mut self, profile: &Profile) {
         let nodes = self.add_paths(profile);
         let phases = self.add_phases(&profile.phases);
+        let sets = self.labels.add(&profile.label_sets);
         let named = profile
             .heaps
             .iter()
@@ -50,6 +55,15 @@ impl Merger {
                 };
                 let sum = sums.entry((node, phase)).or_insert(empty);
                 add_site(sum, site);
+                let renumbered = |part: &Labelled| Labelled {
+                    set: sets[part.set as usize],
+                    ..*part
+                };
+                let parts = sum
+                    .labelled
+                    .drain(..)
+                    .chain(site.labelled.iter().map(renumbered));
+                sum.labelled = labels::by_set(parts).into_values().collect();
                 site.holders
                     .iter()
                     .for_each(|&vote| add_vote(&mut sum.holders, vote, &nodes));
@@ -153,6 +167,7 @@ impl Merger {
             peak_bytes_variance: sum.variance,
         };
         sum.frees = self.frees.into_iter().map(free).collect();
+        sum.label_sets = self.labels.sets;
         for (heap, sites) in self.sites {
             let sites = sites.into_values().collect();
             match heap {

@@ -1,5 +1,6 @@
 //! Sums and differences of profiles.
 
+mod labels;
 mod merge;
 mod pairing;
 mod since;
@@ -121,7 +122,7 @@ impl Sign {
     }
 }
 
-/// Adds all the figures of `term` but its history and its holders.
+/// Adds all the figures of `term` but its history, its holders and its labels.
 fn add_site(sum: &mut Site, term: &Site) {
     let plus = Sign::Plus;
     sum.block_bytes = term.common_size_with(sum.block_bytes, sum.samples);

@@ -67,6 +67,7 @@ impl<'a> Pairing<'a> {
                     &mut pair.earlier
                 };
                 add_site(sum, site);
+                sum.labelled.extend_from_slice(&site.labelled);
                 sum.holders.extend_from_slice(&site.holders);
                 sum.spans.extend_from_slice(&site.history());
             }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Sign;
+use super::labels::{self, LabelPairing};
 use super::pairing::{Pair, Pairing, variance_of_change};
 use crate::{Estimate, Heap, Metric, Moment, Profile, Row, Run, Site, Stacks, Timeline, Totals};
 
@@ -68,6 +69,7 @@ impl Profile {
             // Owners are of the whole peak, and a stretch has only what was gained.
             frees: Vec::new(),
             scan: self.scan,
+            label_sets: stretch.labels.sets(self, earlier),
             memory: self.memory,
             memory_before: earlier.memory,
             rss_timeline: stretch.rss_timeline(),
@@ -96,6 +98,7 @@ struct Stretch<'a> {
     later: &'a Profile,
     earlier: &'a Profile,
     pairing: Pairing<'a>,
+    labels: LabelPairing,
     stacks: Stacks<'a>,
     top: Top,
 }
@@ -114,6 +117,7 @@ impl<'a> Stretch<'a> {
             later,
             earlier,
             pairing,
+            labels: LabelPairing::new(later, earlier),
             stacks: Stacks::new(later),
             top,
         }
@@ -196,7 +200,11 @@ impl<'a> Stretch<'a> {
             let timeline = Timeline::of([&pair.later], self.later.timeline.len());
             live.push(self.gain(&pair, &timeline, Top::End));
             highest.push(self.gain(&pair, &timeline, top));
-            let mut site = pair.later;
+            let labelled = self.labels.gains(&pair);
+            let mut site = Site {
+                labelled,
+                ..pair.later
+            };
             Sign::Minus.running_totals(&mut site, &pair.earlier);
             site.spans = timeline.starting_at(self.pairing.first).into_spans();
             if !sites[0][pair.place.1].series.is_empty() {
@@ -216,6 +224,7 @@ impl<'a> Stretch<'a> {
                 (site.resident_bytes).map(|it| (live.0 as f64 * share(it).min(1.0)) as u64);
             (site.live_bytes, site.live_count, site.live_bytes_variance) = live;
             (site.peak_bytes, site.peak_count, site.peak_bytes_variance) = highest;
+            labels::fit(&mut site.labelled, site.live_bytes);
         }
         changed.retain(|site| {
             site.samples > 0 || Metric::ALL.iter().any(|metric| metric.of(site).bytes > 0)

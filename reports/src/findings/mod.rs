@@ -6,6 +6,7 @@ mod figures;
 mod finding;
 mod growth;
 mod holders;
+mod labels;
 mod owners;
 mod resident;
 mod rows;
@@ -17,6 +18,7 @@ pub use figures::Figures;
 pub use finding::Finding;
 pub use growth::{Caller, Growth};
 pub use holders::Holder;
+pub use labels::LabelFigures;
 pub use owners::Owners;
 pub(crate) use resident::{Remedy, Resident, ResidentPart};
 pub(crate) use rows::ADDRESSES_OF_A_ROW;
@@ -38,6 +40,8 @@ pub struct Findings<'a> {
     pub heaps: Vec<(Figures, Vec<Finding<'a>>)>,
     /// Who owned the global heap at its peak.
     pub owners: Owners,
+    /// Every label, the weightiest first.
+    pub labels: Vec<LabelFigures>,
     pub(crate) resident: Option<Resident>,
     /// What limits all of this.
     pub caveats: Vec<Caveat>,
@@ -123,6 +127,7 @@ impl<'a> Findings<'a> {
         let whole = Figures::of(&profile.sites);
         Self {
             owners: Owners::of(stacks, whole.bytes(Metric::Peak).bytes),
+            labels: labels::ranked(profile),
             heaps: heaps.collect(),
             caveats: caveats::of(stacks, resident.as_ref()),
             resident,

@@ -31,6 +31,7 @@ pub(super) const REPORT_SCRIPTS: &[&str] = embed!(
     "scripts/findings.js",
     "scripts/resident.js",
     "scripts/owners.js",
+    "scripts/labels.js",
     "scripts/timeline.js",
     "scripts/site-flame.js",
     "scripts/site-details.js",

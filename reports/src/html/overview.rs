@@ -8,8 +8,8 @@ use crate::findings::Resident;
 use crate::text::numbers::{blocks, bytes, error, estimate, estimate_with_error, percent, rough};
 use crate::text::{self, SCREEN_ROWS, headline, notes, phases, remarks, rows};
 use crate::{
-    Distribution, Figures, Finding, Findings, Metric, Owners, Profile, Section, Stacks, Topic,
-    Unit, printable,
+    Distribution, Figures, Finding, Findings, LabelFigures, Metric, Owners, Profile, Section,
+    Stacks, Topic, Unit, printable,
 };
 
 /// `Overview` in `page/scripts/data.js`.
@@ -29,6 +29,7 @@ impl Overview {
             "findings": lists(stacks, &findings, sites),
             "resident": findings.resident.as_ref().map(|split| resident(stacks, split)),
             "owners": (!findings.owners.paths.is_empty()).then(|| owners(&findings.owners)),
+            "labels": (!findings.labels.is_empty()).then(|| labels(profile, &findings.labels)),
             "leading": Metric::leading(&profile.run, &profile.sites).key(),
             "measures": Metric::ALL.map(|metric| json!([metric.key(), capitalized(metric.label(&profile.run))])),
             "phase_headings": phases::headings(profile).map(capitalized),
@@ -140,6 +141,18 @@ fn owners(owners: &Owners) -> Value {
         "paths": paths.collect::<Value>(),
         "unowned_bytes": owners.unowned_bytes,
         "note": text::owners::note(owners),
+    })
+}
+
+/// `Labels` in `page/scripts/labels.js`.
+fn labels(profile: &Profile, labels: &[LabelFigures]) -> Value {
+    const MAX_ROWS: usize = 1000;
+    let row = |it: &LabelFigures| json!({ "name": printable(&it.label), "cells": text::labels::figures(it) });
+    json!({
+        "title": text::labels::TITLE,
+        "headings": text::labels::headings(profile).map(capitalized),
+        "rows": labels.iter().take(MAX_ROWS).map(row).collect::<Value>(),
+        "left_out": labels.len().saturating_sub(MAX_ROWS),
     })
 }
 

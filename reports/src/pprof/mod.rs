@@ -12,8 +12,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
+use crate::flat_name::flat_name;
 use crate::intern::{Interner, Paths};
-use crate::label::label;
 use crate::{Error, Frame, Marker, Profile, Site, Stacks, Symbols, printable};
 use addresses::Addresses;
 
@@ -92,13 +92,26 @@ pub(crate) fn write(
 ) -> io::Result<()> {
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
     let mut tables = Tables::new(profile);
-    for ((stack, phase), values) in tables.samples() {
+    for ((stack, phase, set), values) in tables.samples() {
         let label = |text| proto::Label {
             key: tables.string("phase"),
             text,
         };
+        let mut labels = Vec::from_iter(phase.map(label));
+        let pairs = set
+            .into_iter()
+            .flat_map(|set| profile.label_sets[set as usize].pairs());
+        // pprof takes a label with no text for a number.
+        labels.extend(
+            pairs
+                .filter(|(_, value)| !value.is_empty())
+                .map(|(key, value)| proto::Label {
+                    key: tables.string(key),
+                    text: tables.string(value),
+                }),
+        );
         let sample = proto::Sample {
-            labels: phase.map(label).into_iter().collect(),
+            labels,
             location_ids: tables.location_ids(stack),
             values: values.into(),
         };
@@ -112,6 +125,9 @@ pub(crate) fn write(
     out.write_all(&tables.finish(default_type).encode_to_vec())?;
     out.into_inner()?.finish().map(drop)
 }
+
+/// A path of calls, the text of a phase label, and a set of labels.
+type SampleKey = (u32, Option<i64>, Option<u32>);
 
 /// What samples refer to. Ids count from 1 in order, and only what is used gets one.
 struct Tables<'a> {
@@ -149,8 +165,9 @@ impl<'a> Tables<'a> {
         }
     }
 
-    /// The values of each path of calls, with each phase label.
-    fn samples(&mut self) -> BTreeMap<(u32, Option<i64>), [i64; 4]> {
+    /// The values of each path of calls, with each phase label and set of labels. Only figures in use
+    /// have a set: sets are recycled, and a collector needs allocated figures that never fall.
+    fn samples(&mut self) -> BTreeMap<SampleKey, [i64; 4]> {
         let path_of_node = self.number_paths();
         let mut labels = HashMap::new();
         let mut samples = BTreeMap::<_, [i64; 4]>::new();
@@ -160,12 +177,22 @@ impl<'a> Tables<'a> {
                     .entry(phase)
                     .or_insert_with(|| self.phase_label(phase))
             });
-            let sums = samples
-                .entry((path_of_node[site.node as usize], phase))
-                .or_default();
-            for (sum, sample_type) in sums.iter_mut().zip(SampleType::ALL) {
-                *sum = sum.saturating_add(sample_type.of(site));
+            let mut add = |set, values: [i64; 4]| {
+                let sums = samples
+                    .entry((path_of_node[site.node as usize], phase, set))
+                    .or_default();
+                (sums.iter_mut().zip(values))
+                    .for_each(|(sum, value)| *sum = sum.saturating_add(value));
+            };
+            let [objects, space, mut live_objects, mut live_space] =
+                SampleType::ALL.map(|kind| kind.of(site));
+            for part in &site.labelled {
+                let own_objects = (part.live_count.round() as i64).clamp(0, live_objects);
+                let own_space = signed(part.live_bytes).min(live_space);
+                (live_objects, live_space) = (live_objects - own_objects, live_space - own_space);
+                add(Some(part.set), [0, 0, own_objects, own_space]);
             }
+            add(None, [objects, space, live_objects, live_space]);
         }
         samples
     }
@@ -228,7 +255,7 @@ impl<'a> Tables<'a> {
         let (frames, names): (Vec<&Frame>, Vec<Cow<'_, str>>) = match call {
             Some(call) => {
                 let nodes = self.stacks.outwards(self.node_of_call[call as usize]);
-                let names = nodes.map(|node| label(&self.stacks, node));
+                let names = nodes.map(|node| flat_name(&self.stacks, node));
                 self.calls
                     .backwards(call)
                     .copied()

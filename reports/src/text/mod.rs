@@ -2,6 +2,7 @@
 
 pub(crate) mod headline;
 mod histograms;
+pub(crate) mod labels;
 pub(crate) mod notes;
 pub(crate) mod numbers;
 pub(crate) mod owners;
@@ -149,6 +150,7 @@ fn around_the_tree(sections: &Sections<'_>, style: Style, width: usize) -> (Page
     let mut before = Page::new(style, width);
     headline::write(&mut before, profile, &findings.whole);
     sections.global_heap(&mut before);
+    labels::write(&mut before, profile, &findings.labels, sections.rows);
     match sections.in_full {
         true => owners::write(&mut before, &findings.owners, FULL_TREE),
         false if findings.owners.is_news() => {

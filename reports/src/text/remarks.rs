@@ -212,6 +212,8 @@ fn of_growth(stacks: &Stacks<'_>, growth: &Growth) -> Vec<String> {
             .phase
             .map(|(phase, share)| format!("{} in {}", part(share), phase_path(profile, phase))),
     );
+    let labels = growth.labels.iter();
+    lines.extend(labels.map(|(label, share)| format!("{} with {label}", part(*share))));
     if let [first, others @ ..] = &growth.also_regrown_at[..] {
         let more = match others.len() {
             0 => String::new(),

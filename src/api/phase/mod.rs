@@ -3,12 +3,14 @@
 //! Entering and leaving a known phase takes no lock and allocates nothing.
 
 mod future;
-mod open;
+pub(super) mod open;
 
 use std::marker::PhantomData;
 
-use heapsift_allocator::now_ns;
+use heapsift_allocator::recorder::WeakLabels;
+use heapsift_allocator::{Labels, now_ns};
 
+use super::label::LabelGuard;
 pub use future::{InPhase, in_phase};
 use open::{Kind, Ticket};
 
@@ -36,6 +38,7 @@ pub fn phase(name: impl AsRef<str>) -> PhaseGuard {
 #[must_use = "the phase ends when this is dropped"]
 pub struct PhaseGuard {
     ticket: Ticket,
+    _labels: Option<LabelGuard>,
     not_send: PhantomData<*const ()>,
 }
 
@@ -44,6 +47,7 @@ impl PhaseGuard {
     fn new(ticket: Ticket) -> Self {
         Self {
             ticket,
+            _labels: None,
             not_send: PhantomData,
         }
     }
@@ -63,7 +67,7 @@ impl Drop for PhaseGuard {
     }
 }
 
-/// A phase that can be handed to another thread.
+/// A phase and the labels in force, to be handed to another thread.
 ///
 /// ```
 /// let _indexing = heapsift::phase("index");
@@ -75,19 +79,27 @@ impl Drop for PhaseGuard {
 /// # worker.join().unwrap();
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Phase(u16);
+pub struct Phase(u16, Option<WeakLabels>);
 
 impl Phase {
-    /// The innermost phase of this thread. Outside any, it is a value that stands for none.
+    /// The innermost phase of this thread, with its labels. Outside any, it is a value that stands for none.
     #[inline]
     pub fn current() -> Self {
-        Self(open::innermost())
+        Self(
+            open::innermost(),
+            Labels::current().as_ref().map(Labels::downgrade),
+        )
     }
 
     /// Charges this thread's allocations to the phase, and starts new phases inside it, until the
-    /// guard is dropped. That adds neither a run nor time to the phase itself.
+    /// guard is dropped. That adds neither a run nor time to the phase itself. Its labels take the
+    /// place of this thread's meanwhile.
     pub fn enter(self) -> PhaseGuard {
-        PhaseGuard::new(open::enter(self.0, Kind::Visit, now_ns()))
+        PhaseGuard {
+            _labels: Some(LabelGuard::new(self.1.map(Labels::upgrade))),
+            ticket: open::enter(self.0, Kind::Visit, now_ns()),
+            not_send: PhantomData,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::capture::phases::{self, OVERFLOW};
 const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// A whole run of the phase.
     Run,
     /// A stay in a phase whose run is timed elsewhere.
@@ -30,7 +30,7 @@ struct Entry {
 
 /// Names one entry. It no longer matches once an outer entry has ended that one.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Ticket {
+pub(crate) struct Ticket {
     depth: u32,
     serial: u32,
 }
@@ -67,7 +67,7 @@ impl Open {
 }
 
 #[inline]
-pub(super) fn innermost() -> u16 {
+pub(crate) fn innermost() -> u16 {
     OPEN.with(|open| open.innermost().map_or(NO_PHASE, |entry| entry.get().phase))
 }
 
@@ -87,7 +87,7 @@ pub(super) fn polling() -> Option<u16> {
 }
 
 #[inline]
-pub(super) fn enter(phase: u16, kind: Kind, now_ns: u64) -> Ticket {
+pub(crate) fn enter(phase: u16, kind: Kind, now_ns: u64) -> Ticket {
     OPEN.with(|open| {
         let (depth, serial) = (open.depth.get(), open.last_serial.get().wrapping_add(1));
         open.last_serial.set(serial);
@@ -117,7 +117,7 @@ pub(super) fn enter(phase: u16, kind: Kind, now_ns: u64) -> Ticket {
 
 /// Ends an entry, unless it has ended already. Gives its exclusive time.
 #[inline]
-pub(super) fn leave(ticket: Ticket, now_ns: u64) -> u64 {
+pub(crate) fn leave(ticket: Ticket, now_ns: u64) -> u64 {
     let depth = ticket.depth as usize;
     let is_open =
         |open: &Open| depth < open.depth.get() && open.entries[depth].get().serial == ticket.serial;

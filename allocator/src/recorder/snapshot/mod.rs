@@ -2,6 +2,7 @@
 
 mod blocks;
 mod held;
+mod labels;
 mod spans;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,6 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use blocks::LiveBlock;
 use blocks::LiveBlocks;
 use held::HeldSites;
+use labels::LiveLabels;
+pub use labels::{LabelSet, Labelled};
 pub use spans::Span;
 use spans::Spans;
 
@@ -17,6 +20,7 @@ use super::{
     Site, Totals,
 };
 use crate::tables::level::is_later;
+use crate::tables::live::LiveSample;
 use crate::unwind::Module;
 
 /// All that a recorder knows.
@@ -30,6 +34,10 @@ pub struct Snapshot {
     pub sites: Vec<Site>,
     /// What has been freed of the global heap's peak, by the stack that freed it.
     pub frees: Vec<Freed>,
+    /// The sets of labels that the table has.
+    pub label_sets: Vec<LabelSet>,
+    /// What each site holds with each of them, in the order of the sites.
+    pub labelled: Vec<Labelled>,
     /// The counted figures.
     pub totals: Totals,
     /// When the global heap peaked.
@@ -107,7 +115,9 @@ impl<L: Limits> Recorder<L> {
         }
 
         let (mut held, mut blocks) = (HeldSites::default(), LiveBlocks::default());
-        let mut sites = self.sites_with_live_figures(&mut held, &mut spans, &mut blocks)?;
+        let mut labels = LiveLabels::default();
+        let mut sites =
+            self.sites_with_live_figures(&mut held, &mut spans, &mut blocks, &mut labels)?;
         grow(&mut sites, self.stacks.id_limit() as usize)?;
         for (id, site) in (0..).zip(&mut sites) {
             if self.stacks.is_published(id) {
@@ -117,6 +127,7 @@ impl<L: Limits> Recorder<L> {
         let first_held = sites.len() as u32;
         let mut nodes = held.finish(&self.stacks.tree, &mut sites)?;
         let frees = self.copy_frees(&mut nodes)?;
+        let (label_sets, labelled) = labels.finish(&self.labels, first_held)?;
 
         has_memory_for(SMALL_PARTS_BYTES).then_some(())?;
         let histogram =
@@ -127,6 +138,8 @@ impl<L: Limits> Recorder<L> {
             modules: Vec::new(),
             sites,
             frees,
+            label_sets,
+            labelled,
             totals,
             peak_at_ns: self.global_level().peak_at_ns().min(last.at_ns),
             spans: spans.finish(first_held),
@@ -153,6 +166,7 @@ impl<L: Limits> Recorder<L> {
             + live_tables.sum::<usize>().min(blocks::USUAL_MAX_BYTES)
             + 2 * self.stacks.tree.nodes().len() * size_of::<Node>()
             + 3 * self.frees.used_bytes()
+            + 4 * self.labels.used_bytes()
             + 4 * self.history.mapped_bytes()
     }
 
@@ -162,6 +176,7 @@ impl<L: Limits> Recorder<L> {
         held: &mut HeldSites,
         spans: &mut Spans<'_>,
         blocks: &mut LiveBlocks,
+        labels: &mut LiveLabels,
     ) -> Option<Vec<Site>> {
         let mut sites = Vec::new();
         grow(&mut sites, self.stacks.id_limit() as usize)?;
@@ -174,8 +189,11 @@ impl<L: Limits> Recorder<L> {
             }
         }
         for ((number, heap), peak) in (0..).zip(&self.heaps).zip(peaks) {
-            let read_path = |sample: &_| held::read_path(&self.held_stacks, sample);
-            heap.live.for_each(read_path, |sample, path| {
+            let read_more = |sample: &LiveSample| {
+                let set = sample.labels.map(|set| self.labels.downgrade(set));
+                (held::read_path(&self.held_stacks, sample), set)
+            };
+            heap.live.for_each(read_more, |sample, (path, set)| {
                 grow(&mut sites, sample.site as usize + 1)?;
                 let (id, site) = match path {
                     Some(path) => held.site_for(&sample, path)?,
@@ -187,6 +205,9 @@ impl<L: Limits> Recorder<L> {
                 }
                 if matches!(number, GLOBAL_HEAP | MALLOC_HEAP) {
                     blocks.add(id, &sample);
+                }
+                if let Some(set) = set {
+                    labels.add(id, set, sample.weight)?;
                 }
                 spans.add_live(id, &sample)
             })?;
@@ -235,5 +256,6 @@ impl<L: Limits> Recorder<L> {
             + self.held_stacks.mapped_bytes()
             + self.history.mapped_bytes()
             + self.frees.used_bytes()
+            + self.labels.used_bytes()
     }
 }

@@ -30,6 +30,7 @@ impl<const SCALE: u32, const HISTORY_BUCKETS: usize> Limits for Scaled<SCALE, HI
         [2, 4, 4 * SCALE, 4 * SCALE, 8 * SCALE, 8 * SCALE, 16 * SCALE];
     const LIVE_UNDER_AUTO: u32 = 8 * SCALE;
     const HISTORY_BUCKETS: usize = HISTORY_BUCKETS;
+    const LABEL_SETS: usize = 7;
 }
 
 /// Every table fills but the history, which is exact only until it does.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 use crate::memory::{Update, zeroable};
 use crate::sys::prefetch;
 use crate::tables::held_stacks::Hold;
+use crate::tables::labels::{SET_ID_BITS, SetId};
 use crate::tables::timeline::Stamp;
 use crate::tables::weight::Weight;
 
@@ -13,6 +14,12 @@ use crate::tables::weight::Weight;
 const SITE_BITS: u32 = 18;
 const REGROWN: u32 = 1 << Stamp::BITS;
 const UNDER_AUTO: u32 = 2 << Stamp::BITS;
+/// The number of a set of labels has its low bits above the flags, and the others above the time of
+/// birth, which leaves that nine years.
+const LABELS_SHIFT: u32 = Stamp::BITS + 2;
+const LOW_LABEL_BITS: u32 = u32::BITS - LABELS_SHIFT;
+const BORN_NS_BITS: u32 = u64::BITS - (SET_ID_BITS - LOW_LABEL_BITS);
+const BORN_NS: u64 = (1 << BORN_NS_BITS) - 1;
 
 /// One sampled block that has not been freed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +30,8 @@ pub(crate) struct LiveSample {
     pub(crate) site: u32,
     /// Its whole stack, if the site has only the innermost frames.
     pub(crate) hold: Option<Hold>,
+    /// The set of labels that it holds.
+    pub(crate) labels: Option<SetId>,
     pub(crate) born_ns: u64,
     pub(crate) born: Stamp,
     /// The number of the heap's peak at its birth.
@@ -65,17 +74,20 @@ impl Slot {
         let flag = |is_set, flag| if is_set { flag } else { 0 };
         let hold = u32::from(sample.hold.map_or(0, Hold::get));
         let flags = flag(sample.regrown, REGROWN) | flag(sample.under_auto, UNDER_AUTO);
+        let labels = u32::from(sample.labels.map_or(0, SetId::get));
+        let high_labels = u64::from(labels >> LOW_LABEL_BITS) << BORN_NS_BITS;
         self.peak_or_link.store(sample.peak_number, Relaxed);
         self.key.store(sample.key, Relaxed);
         self.bytes.store(sample.weight.bytes, Relaxed);
-        self.born_ns.store(sample.born_ns, Relaxed);
+        self.born_ns
+            .store(high_labels | sample.born_ns & BORN_NS, Relaxed);
         self.count.store(sample.weight.count.to_bits(), Relaxed);
         self.variance
             .store(sample.weight.variance.to_bits(), Relaxed);
         self.site_and_hold
             .store(hold << SITE_BITS | sample.site, Relaxed);
         self.born_and_flags
-            .store(sample.born.bits() | flags, Relaxed);
+            .store(labels << LABELS_SHIFT | flags | sample.born.bits(), Relaxed);
     }
 
     /// Makes what [`Self::write`] wrote visible.
@@ -114,6 +126,9 @@ impl Slot {
     pub(super) fn read(&self) -> LiveSample {
         let site_and_hold = self.site_and_hold.load(Relaxed);
         let born_and_flags = self.born_and_flags.load(Relaxed);
+        let born_ns = self.born_ns.load(Relaxed);
+        let labels =
+            ((born_ns >> BORN_NS_BITS) as u32) << LOW_LABEL_BITS | born_and_flags >> LABELS_SHIFT;
         LiveSample {
             key: self.key(),
             weight: Weight {
@@ -123,7 +138,8 @@ impl Slot {
             },
             site: site_and_hold & ((1 << SITE_BITS) - 1),
             hold: Hold::new((site_and_hold >> SITE_BITS) as u16),
-            born_ns: self.born_ns.load(Relaxed),
+            labels: SetId::new(labels as u16),
+            born_ns: born_ns & BORN_NS,
             born: Stamp::from_bits(born_and_flags.into()),
             peak_number: self.peak_or_link.load(Relaxed),
             regrown: born_and_flags & REGROWN != 0,

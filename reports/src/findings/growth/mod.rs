@@ -15,7 +15,7 @@ use clock::{Clock, TIME};
 use groups::{Group, Member, Search};
 use rule::{MIN_MOMENTS, Trend};
 
-use super::{Figures, Row};
+use super::{Figures, Row, labels};
 use crate::{Estimate, Profile, Site, Stacks, Timeline};
 
 /// Paths are told apart by so many of their frames.
@@ -40,6 +40,8 @@ pub struct Growth {
     pub through: Option<Caller>,
     /// The phase that has over half of it, and that share.
     pub phase: Option<(u32, f64)>,
+    /// The labels that over half of it has, such as `tenant=t1234`, each with that share.
+    pub labels: Vec<(String, f64)>,
     /// A node for each other line that has regrown its containers.
     pub also_regrown_at: Vec<u32>,
     /// The lines that it is spread over. If there are several, the row is their common caller.
@@ -102,6 +104,7 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
         let growth = Growth {
             through: callers::through(stacks, row, &parts),
             phase: callers::phase(&parts),
+            labels: labels::dominant(profile, &parts),
             also_regrown_at: callers::other_lines(stacks, row.home, regrowers.copied()),
             ..Growth::of(profile, &search.timeline(group), trend)
         };
@@ -170,6 +173,7 @@ impl Growth {
             }),
             through: None,
             phase: None,
+            labels: Vec::new(),
             also_regrown_at: Vec::new(),
             lines: 1,
         }

@@ -64,7 +64,8 @@ struct Member {
 #[derive(Clone, Copy)]
 struct Step {
     address: u64,
-    /// The index of its word in the block that has it.
+    /// The block that has it, and the index of its word there.
+    from: u64,
     field: usize,
     depth: u32,
 }
@@ -189,6 +190,7 @@ impl<'a> Families<'a> {
             family,
             Step {
                 address: start,
+                from: start,
                 field,
                 depth: 0,
             },
@@ -196,7 +198,7 @@ impl<'a> Families<'a> {
             &mut pending,
         );
 
-        // A tree's leaves and its inner nodes differ in size, but point to each other.
+        // A tree's leaves and inner nodes differ in size, as a list's tasks may, but point to each other.
         let (mut other_size, mut links) = (None, 0);
         let last_read = MAX_READS.min(self.reads + MAX_READS_OF_A_WALK);
         while let Some(step) = pending.pop() {
@@ -216,7 +218,7 @@ impl<'a> Families<'a> {
             };
             let is_size = |size| is_same_size(size, next.chunk_bytes);
             if !is_size(shape.chunk_bytes) && !other_size.is_some_and(is_size) {
-                if other_size.is_some() || depth > 1 || !self.words.contains(&start.to_ne_bytes()) {
+                if other_size.is_some() || !self.words.contains(&step.from.to_ne_bytes()) {
                     continue;
                 }
                 other_size = Some(next.chunk_bytes);
@@ -252,6 +254,7 @@ impl<'a> Families<'a> {
         let pointers = words.filter(|&(_, word)| self.may_be_block(word));
         let mut steps = Vec::from_iter(pointers.map(|(field, address)| Step {
             address,
+            from: by.address,
             field,
             depth: depth + 1,
         }));

@@ -26,6 +26,7 @@ impl<const FIRST_SEGMENT: u32> Limits for Tiny<FIRST_SEGMENT> {
     const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] = [FIRST_SEGMENT, 2, 2, 2, 2, 2, 2];
     const LIVE_UNDER_AUTO: u32 = 8;
     const HISTORY_BUCKETS: usize = 2;
+    const LABEL_SETS: usize = 2;
 }
 
 pub fn stack(frames: &[u64]) -> Stack<'_> {
@@ -48,6 +49,7 @@ pub fn sample(key: u64, number: u32) -> LiveSample {
         weight: weight(number.into()),
         site: number,
         hold: None,
+        labels: std::num::NonZero::new(number as u16 % 4 * 0x1111),
         born_ns: number.into(),
         born: Stamp::default(),
         peak_number: 1000 + number,

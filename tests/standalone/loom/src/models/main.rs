@@ -20,6 +20,7 @@ mod unwind;
 mod containers;
 mod events;
 mod fixtures;
+mod labels;
 mod live;
 mod stacks;
 mod sums;
@@ -48,6 +49,7 @@ models! {
     stacks::a_published_site_has_its_path_in_the_tree: 3,
     stacks::a_shared_hold_has_its_path: 3,
     stacks::a_held_path_is_never_read_half_replaced: 2,
+    labels::a_set_that_is_held_is_never_replaced: 2,
     live::the_filter_keeps_a_sample_while_its_neighbours_change: ALL,
     live::inserts_that_grow_the_table_get_slots_of_their_own: 2,
     live::an_address_is_reused_on_another_thread: 3,

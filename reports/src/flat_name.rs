@@ -18,7 +18,7 @@ impl Frame {
 
 /// The name of the function at `node` as it was recorded; a short one with its file, so that two
 /// functions called `new` stay apart; and an address for want of any.
-pub(crate) fn label<'a>(stacks: &Stacks<'a>, node: u32) -> Cow<'a, str> {
+pub(crate) fn flat_name<'a>(stacks: &Stacks<'a>, node: u32) -> Cow<'a, str> {
     let profile = stacks.profile();
     let frame = &profile.frames[profile.nodes[node as usize].frame as usize];
     let function = stacks.function(node);

@@ -1,0 +1,69 @@
+//! Makes labels of a span's chosen fields, and allocates nothing.
+
+use std::fmt::{self, Debug};
+use std::io::{Cursor, Write};
+
+use heapsift_allocator::Labels;
+use tracing_core::field::{Field, FieldSet, Visit};
+
+use crate::capture::labels::{Builder, MAX_VALUE_BYTES, pair};
+
+pub(super) struct Fields<'a> {
+    keys: &'a [&'static str],
+    base: Option<&'a Labels>,
+    /// `None` until a chosen field is met.
+    labels: Option<Builder>,
+}
+
+impl<'a> Fields<'a> {
+    pub(super) fn new(keys: &'a [&'static str], base: Option<&'a Labels>) -> Self {
+        Self {
+            keys,
+            base,
+            labels: None,
+        }
+    }
+
+    pub(super) fn are_in(&self, fields: &FieldSet) -> bool {
+        fields.iter().any(|field| self.keys.contains(&field.name()))
+    }
+
+    /// The base with the chosen fields, if there were any.
+    pub(super) fn finish(self) -> Option<Labels> {
+        self.labels.as_ref().map(Builder::finish)
+    }
+}
+
+impl Visit for Fields<'_> {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        if self.keys.contains(&field.name()) {
+            let labels = self.labels.get_or_insert_with(|| Builder::new(self.base));
+            labels.add(pair(field.name(), value));
+        }
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        if self.keys.contains(&field.name()) {
+            let mut start = Start(Cursor::new([0; _]));
+            _ = fmt::write(&mut start, format_args!("{value:?}"));
+            let written = &start.0.get_ref()[..start.0.position() as usize];
+            self.record_str(
+                field,
+                written
+                    .utf8_chunks()
+                    .next()
+                    .map_or("", |chunk| chunk.valid()),
+            );
+        }
+    }
+}
+
+/// Drops what doesn't fit. An error would make a `Debug` panic that unwraps its writes.
+struct Start(Cursor<[u8; MAX_VALUE_BYTES]>);
+
+impl fmt::Write for Start {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        _ = self.0.write(text.as_bytes());
+        Ok(())
+    }
+}

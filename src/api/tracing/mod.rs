@@ -1,0 +1,174 @@
+//! Spans as phases, and their fields as labels. It needs the feature `tracing`.
+//!
+//! ```
+//! use tracing_subscriber::prelude::*;
+//!
+//! tracing_subscriber::registry()
+//!     .with(heapsift::tracing::layer().labels(["tenant"]))
+//!     .init();
+//!
+//! let _request = tracing::info_span!("request", tenant = "t1234").entered();
+//! let body = vec![0u8; 4096]; // belongs to "request", with tenant=t1234
+//! ```
+
+mod entered;
+mod fields;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use heapsift_allocator::recorder::NO_PHASE;
+use heapsift_allocator::{Labels, now_ns};
+use tracing_core::Subscriber;
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_subscriber::layer::Context;
+use tracing_subscriber::registry::LookupSpan;
+
+use super::label::open as open_labels;
+use super::phase::open::{self as open_phases, Kind};
+use crate::capture::labels::Builder;
+use crate::capture::phases;
+use entered::Entered;
+use fields::Fields;
+
+/// A layer that makes each entered span a phase, inside that of its parent.
+///
+/// One span is one run. Its total time is from its first entry until it closes; its exclusive time
+/// is only that for which it was entered. The limits are those of [`phase`](super::phase::phase).
+pub fn layer() -> Layer {
+    Layer { keys: Vec::new() }
+}
+
+/// What [`layer`] gives.
+#[derive(Clone, Debug)]
+#[must_use = "it does nothing until it is added to a subscriber"]
+pub struct Layer {
+    keys: Vec<&'static str>,
+}
+
+impl Layer {
+    /// Makes the fields of these names labels, in their span and the spans inside it. A field that is
+    /// recorded later counts from then on. The limits are those of [`label`](super::label::label).
+    pub fn labels(mut self, fields: impl IntoIterator<Item = &'static str>) -> Self {
+        self.keys.extend(fields);
+        self
+    }
+}
+
+/// What a span keeps.
+struct SpanState {
+    phase: u16,
+    /// The labels that were in force where it was made.
+    inherited: Option<Labels>,
+    /// Those, with its own fields.
+    labels: Option<Labels>,
+    /// 0 until it is entered.
+    start_ns: AtomicU64,
+    exclusive_ns: AtomicU64,
+}
+
+impl SpanState {
+    /// Its labels, where a thread enters it that has `outer` ones.
+    fn labels_within(&self, outer: Option<Labels>) -> Option<Labels> {
+        match (&outer, &self.labels) {
+            (Some(_), None) => outer,
+            (Some(_), Some(own)) if outer != self.inherited => Some(merged(outer, own)),
+            _ => self.labels.clone(),
+        }
+    }
+}
+
+fn merged(outer: Option<Labels>, inner: &Labels) -> Labels {
+    let mut labels = Builder::new(outer.as_ref());
+    labels.add_all(inner);
+    labels.finish()
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let Some(span) = context.span(id) else { return };
+        let of_parent = || {
+            let parent = span.parent()?;
+            let extensions = parent.extensions();
+            extensions
+                .get()
+                .map(|state: &SpanState| (state.phase, state.labels.clone()))
+        };
+        let (outer, inherited) = match attributes.is_contextual() {
+            true => (open_phases::innermost(), Labels::current()),
+            false => of_parent().unwrap_or((NO_PHASE, None)),
+        };
+        let mut fields = Fields::new(&self.keys, inherited.as_ref());
+        if fields.are_in(attributes.fields()) {
+            attributes.record(&mut fields);
+        }
+        let state = SpanState {
+            phase: phases::child(outer, attributes.metadata().name()),
+            labels: fields.finish().or_else(|| inherited.clone()),
+            inherited,
+            start_ns: AtomicU64::new(0),
+            exclusive_ns: AtomicU64::new(0),
+        };
+        // `insert` would panic if the layer had been added twice.
+        span.extensions_mut().replace(state);
+    }
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        // A value's `Debug` is the program's code, so it must not run under the span's lock.
+        let mut fields = Fields::new(&self.keys, None);
+        values.record(&mut fields);
+        let Some((new, span)) = fields.finish().zip(context.span(id)) else {
+            return;
+        };
+        if let Some(state) = span.extensions_mut().get_mut::<SpanState>() {
+            state.labels = Some(merged(state.labels.take(), &new));
+        }
+        if let Some(entered) = entered::find(id) {
+            open_labels::change(entered.labels, |labels| merged(labels, &new));
+        }
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let Some(span) = context.span(id).filter(|_| entered::has_room()) else {
+            return;
+        };
+        if let Some(state) = span.extensions().get::<SpanState>() {
+            let now = now_ns();
+            if state.start_ns.load(Relaxed) == 0 {
+                state.start_ns.store(now, Relaxed);
+            }
+            entered::push(Entered {
+                span: id.into_u64(),
+                labels: open_labels::enter(state.labels_within(Labels::current())),
+                phase: open_phases::enter(state.phase, Kind::Poll, now),
+            });
+        }
+    }
+
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        let Some(entered) = entered::remove(id) else {
+            return;
+        };
+        open_labels::leave(entered.labels);
+        let exclusive_ns = open_phases::leave(entered.phase, now_ns());
+        if let Some(span) = context.span(id)
+            && let Some(state) = span.extensions().get::<SpanState>()
+        {
+            state.exclusive_ns.fetch_add(exclusive_ns, Relaxed);
+        }
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        let state = context
+            .span(&id)
+            .and_then(|span| span.extensions_mut().remove::<SpanState>());
+        if let Some(state) = state
+            && let start_ns @ 1.. = state.start_ns.into_inner()
+        {
+            phases::add_run(
+                state.phase,
+                now_ns().saturating_sub(start_ns),
+                state.exclusive_ns.into_inner(),
+            );
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! How a set of labels is written in the recorder's table, and read back.
+//!
+//! It is its pairs in the order of their keys. A key and a value each follow a byte that has their
+//! length plus one, so a zero ends the list.
+
+use heapsift_allocator::Labels;
+use heapsift_allocator::recorder::{self, LABEL_TEXT_BYTES, LabelText};
+use heapsift_reports::LabelSet;
+
+const MAX_KEY_BYTES: usize = 64;
+pub(crate) const MAX_VALUE_BYTES: usize = 100;
+
+pub(crate) type Pair<'a> = (&'a [u8], &'a [u8]);
+
+/// As much of each as counts.
+#[inline]
+pub(crate) fn pair<'k, 'v>(key: &'k str, value: &'v str) -> (&'k [u8], &'v [u8]) {
+    let (key_end, value_end) = (
+        key.floor_char_boundary(MAX_KEY_BYTES),
+        value.floor_char_boundary(MAX_VALUE_BYTES),
+    );
+    (&key.as_bytes()[..key_end], &value.as_bytes()[..value_end])
+}
+
+fn pairs(mut text: &[u8]) -> impl Iterator<Item = Pair<'_>> {
+    let mut field = move || {
+        let (length, rest) = text.split_first()?;
+        let field;
+        (field, text) = rest.split_at_checked(length.checked_sub(1)?.into())?;
+        Some(field)
+    };
+    std::iter::from_fn(move || Some((field()?, field()?)))
+}
+
+/// The text with one more pair, which replaces any of the same key; `None` if that is too long.
+fn with_pair(text: &LabelText, new: Pair<'_>) -> Option<LabelText> {
+    let before = pairs(text).filter(|old| old.0 < new.0);
+    let all = before
+        .chain([new])
+        .chain(pairs(text).filter(|old| old.0 > new.0));
+    let (mut result, mut at) = ([0; LABEL_TEXT_BYTES], 0);
+    for field in all.flat_map(|(key, value)| [key, value]) {
+        let (length, bytes) = result.get_mut(at..=at + field.len())?.split_first_mut()?;
+        *length = field.len() as u8 + 1;
+        bytes.copy_from_slice(field);
+        at += 1 + field.len();
+    }
+    Some(result)
+}
+
+/// A set that is being made. It is `None` once it is past a limit.
+pub(crate) struct Builder(Option<LabelText>);
+
+impl Builder {
+    pub(crate) fn new(base: Option<&Labels>) -> Self {
+        Self(base.map_or(Some([0; _]), Labels::text))
+    }
+
+    pub(crate) fn add(&mut self, pair: Pair<'_>) {
+        self.0 = self.0.as_ref().and_then(|text| with_pair(text, pair));
+    }
+
+    pub(crate) fn add_all(&mut self, labels: &Labels) {
+        match labels.text() {
+            Some(text) => pairs(&text).for_each(|pair| self.add(pair)),
+            None => self.0 = None,
+        }
+    }
+
+    pub(crate) fn finish(&self) -> Labels {
+        self.0.as_ref().map_or(Labels::OVERFLOW, Labels::new)
+    }
+}
+
+pub(super) fn convert(set: &recorder::LabelSet) -> LabelSet {
+    let string = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    LabelSet {
+        labels: match &set.text {
+            Some(text) => pairs(text)
+                .map(|(key, value)| (string(key), string(value)))
+                .collect(),
+            None => vec![(
+                "labels".to_owned(),
+                "[overflow: too many labels]".to_owned(),
+            )],
+        },
+        allocated_bytes: set.allocated.bytes,
+        allocated_bytes_variance: set.allocated.variance,
+    }
+}

@@ -1,0 +1,221 @@
+//! Which labels an allocation gets.
+
+use std::hint::black_box;
+use std::thread;
+
+use heapsift::{Phase, label, labelled};
+
+use crate::support::Child;
+use crate::{check, keep, kept};
+
+const OVERFLOW: &str = "labels=[overflow: too many labels]";
+
+pub(crate) fn nesting() {
+    keep(1);
+    let tenant = label("tenant", "a");
+    keep(2);
+    {
+        let _route = label("route", "/x");
+        keep(4);
+        let _other = label("tenant", "b");
+        keep(8);
+        drop(black_box(vec![1_u8; 1000]));
+    }
+    keep(16);
+    drop(tenant);
+    keep(32);
+}
+
+pub(crate) fn labels_nest_and_an_inner_value_wins() {
+    let profile = check(
+        nesting,
+        &[
+            ("", 33),
+            ("tenant=a", 18),
+            ("route=/x tenant=a", 4),
+            ("route=/x tenant=b", 8),
+        ],
+    );
+    let mut allocated = Vec::from_iter(profile.label_sets.iter().map(|set| set.allocated_bytes));
+    allocated.sort_unstable();
+    assert_eq!(allocated, [4, 18, 1008]);
+}
+
+pub(crate) fn misusing() {
+    let (outer, inner) = (label("a", "1"), label("b", "2"));
+    drop(outer);
+    keep(1);
+    let later = label("c", "3");
+    drop(inner);
+    keep(2);
+    std::mem::forget(label("d", "4"));
+    drop(later);
+    keep(4);
+    let deep: [_; 100] = std::array::from_fn(|_| label("e", "5"));
+    keep(8);
+    drop(deep);
+    keep(16);
+}
+
+pub(crate) fn misused_guards_leave_no_label_behind() {
+    check(misusing, &[("", 21), ("c=3", 2), (OVERFLOW, 8)]);
+}
+
+pub(crate) fn futures() {
+    let work = |bytes| async move {
+        for _ in 0..10 {
+            keep(bytes);
+            tokio::task::yield_now().await;
+        }
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .build()
+        .unwrap();
+    let made_under = (label("tenant", "early"), label("zone", "z"));
+    let nested = labelled("tenant", "a", labelled("route", "/x", work(1)));
+    let replaced = labelled("tenant", "a", labelled("tenant", "b", work(2)));
+    drop(made_under);
+    for task in [
+        runtime.spawn(nested),
+        runtime.spawn(replaced),
+        runtime.spawn(work(4)),
+    ] {
+        runtime.block_on(task).unwrap();
+    }
+}
+
+pub(crate) fn a_future_keeps_its_labels_across_polls_and_threads() {
+    check(
+        futures,
+        &[
+            ("route=/x tenant=a zone=z", 10),
+            ("tenant=b zone=z", 20),
+            ("", 40),
+        ],
+    );
+}
+
+pub(crate) fn handing_over() {
+    let tenant = label("tenant", "a");
+    let phase = Phase::current();
+    drop(tenant);
+    let work = move || {
+        let _own = label("worker", "1");
+        let inside = phase.enter();
+        keep(1);
+        drop(inside);
+        keep(2);
+    };
+    thread::spawn(work).join().unwrap();
+}
+
+pub(crate) fn a_phase_carries_labels_to_another_thread() {
+    check(handing_over, &[("tenant=a", 1), ("worker=1", 2)]);
+}
+
+fn keep_for_tenants(tenants: usize) {
+    for tenant in 1..=tenants {
+        let _tenant = label("tenant", &tenant.to_string());
+        let _route = label("route", "/x");
+        keep(tenant % 100 + 1);
+    }
+}
+
+pub(crate) fn many_at_once() {
+    keep_for_tenants(10_000);
+}
+
+pub(crate) fn ten_thousand_sets_are_live_at_once() {
+    let profile = Child::new(many_at_once).dense().run().profile();
+    let expected =
+        (1..=10_000).map(|tenant| (format!("route=/x tenant={tenant}"), tenant % 100 + 1));
+    assert!(kept(&profile) == expected.collect());
+    assert!(
+        profile.sites.len() < 100,
+        "labels have multiplied the sites"
+    );
+}
+
+pub(crate) fn many_in_turn() {
+    let first = label("request", "first");
+    keep(1);
+    drop(first);
+    for request in 0..50_000 {
+        let _request = label("request", &request.to_string());
+        drop(black_box(vec![1_u8; 100]));
+    }
+    let _last = label("request", "last");
+    keep(2);
+}
+
+pub(crate) fn sets_that_hold_nothing_are_recycled() {
+    check(many_in_turn, &[("request=first", 1), ("request=last", 2)]);
+}
+
+pub(crate) fn past_the_limit() {
+    keep_for_tenants(20_000);
+}
+
+pub(crate) fn past_the_limit_comes_a_named_overflow() {
+    let by_set = kept(&Child::new(past_the_limit).dense().run().profile());
+    assert_eq!(by_set.values().sum::<u64>(), 200 * 5050);
+    assert!(by_set[OVERFLOW] > 0 && !by_set.contains_key("") && by_set.len() > 15_000);
+}
+
+pub(crate) fn long_texts() {
+    let long = "€".repeat(5000);
+    let _two = (label("a", &long), label("b", &long));
+    keep(1);
+    let _third = label("c", &long);
+    keep(2);
+}
+
+pub(crate) fn long_texts_are_cut_or_overflow() {
+    let cut = "€".repeat(33);
+    check(
+        long_texts,
+        &[(&format!("a={cut} b={cut}"), 1), (OVERFLOW, 2)],
+    );
+}
+
+pub(crate) fn a_known_label() {
+    let work = || {
+        drop((
+            label("tenant", "a"),
+            labelled("route", "/x", async {}),
+            Phase::current().enter(),
+        ))
+    };
+    assert_eq!(heapsift::measure(work).1.allocations, 0);
+}
+
+pub(crate) fn a_label_allocates_nothing() {
+    Child::new(a_known_label).run();
+}
+
+/// Each value says the size of its blocks.
+pub(crate) fn racing() {
+    let work = |thread: usize| {
+        for round in 0..15_000 {
+            let size = 1 + (round * 4 + thread) % 997;
+            let _size = label("size", &format!("{size} {}", round / 2));
+            match round % 50 {
+                0 => keep(size),
+                _ => drop(black_box(vec![1_u8; size])),
+            }
+        }
+    };
+    thread::scope(|scope| {
+        (0..4).for_each(|thread| drop(scope.spawn(move || work(thread))));
+        (0..3).for_each(|_| drop(heapsift::snapshot()));
+    });
+}
+
+pub(crate) fn threads_that_recycle_sets_never_mix_them_up() {
+    let by_set = kept(&Child::new(racing).dense().run().profile());
+    assert_eq!(by_set.len(), 4 * 300);
+    for (set, bytes) in by_set {
+        assert!(set.starts_with(&format!("size={bytes} ")), "{set}: {bytes}");
+    }
+}

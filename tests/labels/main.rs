@@ -1,0 +1,75 @@
+//! Labels, and with the feature `tracing` spans, as programs use them.
+
+mod labels;
+mod reports;
+#[cfg(feature = "tracing")]
+mod spans;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::collections::BTreeMap;
+use std::hint::black_box;
+
+#[global_allocator]
+static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+
+support::suite! {
+    programs: [
+        labels::nesting, labels::misusing, labels::futures, labels::handing_over, labels::many_at_once,
+        labels::many_in_turn, labels::past_the_limit, labels::long_texts, labels::a_known_label, labels::racing,
+        reports::one_tenant_leaks, reports::hostile_values,
+        #[cfg(feature = "tracing")] spans::requests,
+        #[cfg(feature = "tracing")] spans::odd_uses,
+    ],
+    tests: [
+        labels::labels_nest_and_an_inner_value_wins,
+        labels::misused_guards_leave_no_label_behind,
+        labels::a_future_keeps_its_labels_across_polls_and_threads,
+        labels::a_phase_carries_labels_to_another_thread,
+        labels::ten_thousand_sets_are_live_at_once,
+        labels::sets_that_hold_nothing_are_recycled,
+        labels::past_the_limit_comes_a_named_overflow,
+        labels::long_texts_are_cut_or_overflow,
+        labels::a_label_allocates_nothing,
+        labels::threads_that_recycle_sets_never_mix_them_up,
+        reports::a_growing_row_names_its_tenant,
+        reports::a_stretch_and_a_sum_keep_their_labels,
+        reports::values_stay_text,
+        #[cfg(feature = "tracing")] spans::spans_are_phases_and_fields_labels,
+        #[cfg(feature = "tracing")] spans::odd_uses_of_spans_leave_the_figures_sound,
+    ],
+}
+
+#[inline(never)]
+fn keep(bytes: usize) {
+    std::mem::forget(black_box(vec![1_u8; bytes]));
+}
+
+/// The live bytes that `keep` has with each set, which is written as `a=1 b=2`.
+fn kept(profile: &support::Saved) -> BTreeMap<String, u64> {
+    let mut by_set = BTreeMap::<String, u64>::new();
+    for site in profile
+        .sites
+        .iter()
+        .filter(|site| profile.passes_through(site, "keep"))
+    {
+        let mut rest = site.live_bytes;
+        for part in &site.labelled {
+            let labels = profile.label_sets[part.set as usize].labels.iter();
+            let labels = Vec::from_iter(labels.map(|(key, value)| format!("{key}={value}")));
+            *by_set.entry(labels.join(" ")).or_default() += part.live_bytes;
+            rest -= part.live_bytes;
+        }
+        *by_set.entry(String::new()).or_default() += rest;
+    }
+    by_set.retain(|_, bytes| *bytes > 0);
+    by_set
+}
+
+#[track_caller]
+fn check(program: impl Fn(), expected: &[(&str, u64)]) -> support::Saved {
+    let profile = support::Child::new(program).dense().run().profile();
+    let expected = expected.iter().map(|&(set, bytes)| (set.to_owned(), bytes));
+    assert_eq!(kept(&profile), expected.collect());
+    profile
+}
