@@ -135,6 +135,14 @@ pub(crate) fn a_map_of_small_lists() {
     );
 }
 
+pub(crate) fn stale_pointers_into_a_block_give_no_answer() {
+    check(
+        leaking::beside_stale_pointers,
+        "held by HashMap<u64, Arc<Vec<u8>>> from",
+        "stale_pointers",
+    );
+}
+
 pub(crate) fn forgotten_blocks() {
     check(leaking::by_forgetting, "held by nothing", "");
 }

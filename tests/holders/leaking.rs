@@ -117,6 +117,18 @@ pub(crate) fn into_two_maps() {
     });
 }
 
+/// The tree has what the unused parts of its nodes may have: pointers into the middle of the buffers.
+pub(crate) fn beside_stale_pointers() {
+    let (mut map, mut stale) = (HashMap::new(), BTreeMap::new());
+    for number in 0..2000_u64 {
+        let buffer = Arc::new(payload(8000));
+        stale.insert(number, buffer[4000..].as_ptr().addr());
+        map.insert(number, buffer);
+    }
+    serve(0, |_, _| ());
+    black_box((&map, &stale));
+}
+
 pub(crate) fn by_forgetting() {
     serve(VALUES, |_, ticket| {
         std::mem::forget(black_box(Box::new(ticket)));

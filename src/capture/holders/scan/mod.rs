@@ -12,6 +12,7 @@ mod voters;
 
 mod areas;
 mod graph;
+mod pointers;
 
 use std::time::{Duration, Instant};
 

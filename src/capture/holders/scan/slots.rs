@@ -1,6 +1,7 @@
 //! Finds the block, the static or the stack in which a pointer lies, and adds it to the graph.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Instant;
 
 use heapsift_allocator::recorder::LiveBlock;
@@ -22,6 +23,7 @@ const MANY_REFERRERS: usize = 3;
 
 enum Place {
     Node(Id),
+    New(Range<u64>, Kind),
     FreedMemory,
     Unknown,
 }
@@ -69,7 +71,8 @@ impl<'a> Slots<'a> {
                 node,
                 range,
                 highest: is_word.then_some(0),
-                hits: 0,
+                size: graph[node].size(),
+                hits: [0; 2],
                 has_more_hits: false,
             }
         };
@@ -114,14 +117,20 @@ impl<'a> Slots<'a> {
                 true => self.place_of(&mut walker, areas, graph, hit.slot),
                 false => Place::Unknown,
             };
-            match place {
-                Place::Node(from) => edges.push((
+            let from = match place {
+                Place::FreedMemory => continue,
+                Place::Node(from) if hit.may_own => Some(from),
+                Place::New(range, kind) if hit.may_own => graph.add(range, kind),
+                // It gives no answer, but it does keep the target from being called unreachable.
+                _ => None,
+            };
+            match from {
+                Some(from) => edges.push((
                     to,
                     (graph[from].size(), hit.slot - graph[from].range.start),
                     from,
                 )),
-                Place::FreedMemory => {}
-                Place::Unknown => graph[to].has_unknown_referrer = true,
+                None => graph[to].has_unknown_referrer = true,
             }
         }
         edges.sort_unstable();
@@ -154,7 +163,7 @@ impl<'a> Slots<'a> {
         &mut self,
         walker: &mut Walker<'_, '_>,
         areas: &Areas,
-        graph: &mut Graph,
+        graph: &Graph,
         slot: u64,
     ) -> Place {
         if let Some(node) = graph.node_at(slot) {
@@ -191,7 +200,7 @@ impl<'a> Slots<'a> {
                 _ => return Place::Unknown,
             },
         };
-        graph.add(range, kind).map_or(Place::Unknown, Place::Node)
+        Place::New(range, kind)
     }
 
     /// Walks there from the nearest chunk that is known. The program may have merged that one since,

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use super::areas::Areas;
 use super::graph::Id;
+use super::pointers::may_own;
 use crate::os::procfs::Pages;
 
 /// Memory is read, and remembered, in stretches of this size.
@@ -29,7 +30,10 @@ pub(super) struct Target {
     pub(super) range: Range<u64>,
     /// The highest pointer into it, if only that one is wanted.
     pub(super) highest: Option<u64>,
-    pub(super) hits: u32,
+    /// The size of its block.
+    pub(super) size: u64,
+    /// Those that may own it, and the others.
+    pub(super) hits: [u32; 2],
     pub(super) has_more_hits: bool,
 }
 
@@ -38,6 +42,7 @@ pub(super) struct Hit {
     pub(super) slot: u64,
     pub(super) pointer: u64,
     pub(super) target: u32,
+    pub(super) may_own: bool,
 }
 
 /// What a pass looks for, and what it has found.
@@ -96,18 +101,22 @@ impl Targets {
         match &mut target.highest {
             Some(highest) if pointer < *highest => return,
             Some(highest) if pointer > *highest => {
-                (*highest, target.hits, target.has_more_hits) = (pointer, 0, false);
+                (*highest, target.hits, target.has_more_hits) = (pointer, [0; 2], false);
             }
             _ => {}
         }
-        if target.hits == MAX_HITS_OF_A_TARGET || self.hits.len() == MAX_HITS {
+        let may_own =
+            target.highest.is_some() || may_own(pointer - target.range.start, target.size);
+        let hits = &mut target.hits[usize::from(!may_own)];
+        if *hits == MAX_HITS_OF_A_TARGET || self.hits.len() == MAX_HITS {
             target.has_more_hits = true;
         } else {
-            target.hits += 1;
+            *hits += 1;
             self.hits.push(Hit {
                 slot,
                 pointer,
                 target: index as u32,
+                may_own,
             });
         }
     }
