@@ -237,3 +237,23 @@ test("a diff lists the changes, and colours only those", () => {
     assert.deepEqual(await boxes(page, ":is(.grew, .shrank)"), []);
   });
 });
+
+test("owners, holders and labels are on the page, and their names stay text", async () => {
+  const glue = ["app::Server", "app::Cache<u8>", "alloc::string::String"].map((type) => `core::ptr::drop_in_place<${type}>`);
+  const sketch = profileOf([...SITES, { path: glue, bytes: 0, size: 1 }, { path: ["app::insert @ /app/src/map.rs:7"], bytes: 0, size: 1 }], { phases: ordinary().phases });
+  const [leak, ...others] = sketch.sites;
+  const [freeing, table] = others.splice(-2).map((site) => site.node);
+  const live = { live_bytes: 16 * MIB, live_count: 65536, live_bytes_variance: 0 };
+  const profile = {
+    ...sketch,
+    sites: [{ ...leak, holders: [{ samples: 9, bytes: MIB, container: table }], labelled: [{ set: 0, ...live }] }, ...others],
+    frees: [{ node: freeing, peak_bytes: 30 * MIB, peak_bytes_variance: 0 }],
+    label_sets: [{ labels: [["tenant", "<b>t1</b>"]], allocated_bytes: 20 * MIB }],
+  };
+  await report(profile, async (page) => {
+    const [finding] = await texts(page, "#findings .growing li");
+    assert.match(finding, /all with tenant=<b>t1<\/b> held by a block from app::insert \S*map.rs:7/);
+    assert.deepEqual(await texts(page, "#labels tbody tr"), ["tenant=<b>t1</b> 16 MiB 20 MiB"]);
+    assert.match((await texts(page, "#owners"))[0], /Server.*30 MiB.*Cache<u8>.*String.*25% has no known owner/);
+  });
+});

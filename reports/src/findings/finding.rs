@@ -94,12 +94,15 @@ impl<'a> Finding<'a> {
         let inner = inner.filter(|&(inner, held)| {
             held > bytes.bytes / 2 && call.is_none_or(|call| call.name != inner.name)
         });
+        let block_type = block_type(stacks, &parts, call);
+        let mut holders = match is_about_live(&row, metric, bytes) {
+            true => holders::of(stacks, &parts),
+            false => Vec::new(),
+        };
+        holders.retain_mut(|holder| holder.leave_out_row(stacks, row.home, block_type.as_deref()));
         Self {
-            block_type: block_type(stacks, &parts, call),
-            holders: match is_about_live(&row, metric, bytes) {
-                true => holders::of(stacks, &parts),
-                false => Vec::new(),
-            },
+            block_type,
+            holders,
             row,
             metric,
             bytes,

@@ -28,6 +28,27 @@ pub struct Holder {
     pub variable: Option<String>,
 }
 
+impl Holder {
+    /// A row that is a container doesn't hold itself. Says whether anything is left to tell.
+    pub(super) fn leave_out_row(
+        &mut self,
+        stacks: &Stacks<'_>,
+        home: u32,
+        block_type: Option<&str>,
+    ) -> bool {
+        let line = |node: u32| (&stacks.function(node).file, stacks.line(node));
+        let is_row = |node: &mut u32| {
+            block_type.is_some()
+                && line(stacks.home(*node)) == line(home)
+                && stacks.block_type(*node).as_deref() == block_type
+        };
+        if self.root != Some(Root::Cycle) {
+            self.container.take_if(is_row);
+        }
+        self.container.is_some() || self.root.is_some()
+    }
+}
+
 /// What tells one kind of block from another: its function, line, call and type.
 type Kind<'a> = (&'a str, Option<u32>, Option<&'a str>, Option<String>);
 

@@ -98,18 +98,8 @@ pub(crate) fn write(
             text,
         };
         let mut labels = Vec::from_iter(phase.map(label));
-        let pairs = set
-            .into_iter()
-            .flat_map(|set| profile.label_sets[set as usize].pairs());
-        // pprof takes a label with no text for a number.
-        labels.extend(
-            pairs
-                .filter(|(_, value)| !value.is_empty())
-                .map(|(key, value)| proto::Label {
-                    key: tables.string(key),
-                    text: tables.string(value),
-                }),
-        );
+        let pairs = tables.label_sets.values()[set as usize].iter();
+        labels.extend(pairs.map(|&(key, text)| proto::Label { key, text }));
         let sample = proto::Sample {
             labels,
             location_ids: tables.location_ids(stack),
@@ -127,7 +117,7 @@ pub(crate) fn write(
 }
 
 /// A path of calls, the text of a phase label, and a set of labels.
-type SampleKey = (u32, Option<i64>, Option<u32>);
+type SampleKey = (u32, Option<i64>, u32);
 
 /// What samples refer to. Ids count from 1 in order, and only what is used gets one.
 struct Tables<'a> {
@@ -145,6 +135,8 @@ struct Tables<'a> {
     locations: Vec<proto::Location>,
     functions: Interner<proto::Function>,
     strings: Interner<String>,
+    /// Each set's keys and values, as strings.
+    label_sets: Interner<Vec<(i64, i64)>>,
 }
 
 impl<'a> Tables<'a> {
@@ -162,6 +154,7 @@ impl<'a> Tables<'a> {
             locations: Vec::new(),
             functions: Interner::default(),
             strings,
+            label_sets: Interner::default(),
         }
     }
 
@@ -169,7 +162,8 @@ impl<'a> Tables<'a> {
     /// have a set: sets are recycled, and a collector needs allocated figures that never fall.
     fn samples(&mut self) -> BTreeMap<SampleKey, [i64; 4]> {
         let path_of_node = self.number_paths();
-        let mut labels = HashMap::new();
+        let (mut labels, mut sets) = (HashMap::new(), HashMap::new());
+        let no_labels = self.label_sets.number(Vec::new());
         let mut samples = BTreeMap::<_, [i64; 4]>::new();
         for site in &self.profile.sites {
             let phase = site.phase.map(|phase| {
@@ -190,9 +184,12 @@ impl<'a> Tables<'a> {
                 let own_objects = (part.live_count.round() as i64).clamp(0, live_objects);
                 let own_space = signed(part.live_bytes).min(live_space);
                 (live_objects, live_space) = (live_objects - own_objects, live_space - own_space);
-                add(Some(part.set), [0, 0, own_objects, own_space]);
+                let set = *sets
+                    .entry(part.set)
+                    .or_insert_with(|| self.label_set(part.set));
+                add(set, [0, 0, own_objects, own_space]);
             }
-            add(None, [objects, space, live_objects, live_space]);
+            add(no_labels, [objects, space, live_objects, live_space]);
         }
         samples
     }
@@ -216,6 +213,17 @@ impl<'a> Tables<'a> {
             path_of_node.push(self.paths.number((before, call)));
         }
         path_of_node
+    }
+
+    fn label_set(&mut self, set: u32) -> u32 {
+        // pprof takes a label with no text for a number.
+        let pairs = self.profile.label_sets[set as usize]
+            .pairs()
+            .filter(|(_, value)| !value.is_empty());
+        let pairs = pairs
+            .map(|(key, value)| (self.string(key), self.string(value)))
+            .collect();
+        self.label_sets.number(pairs)
     }
 
     /// Such as `load/parse`.

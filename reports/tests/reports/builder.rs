@@ -1,8 +1,8 @@
 //! Profiles from call paths written as text.
 
 use heapsift_reports::{
-    Cost, Distribution, Format, Frame, Heap, Histogram, Module, Moment, Node, Phase, Profile, Run,
-    Site, Symbols, Totals,
+    Cost, Distribution, Format, Frame, Free, Heap, Histogram, LabelSet, Labelled, Module, Moment,
+    Node, Phase, Profile, Root, Run, Scan, Site, Symbols, Totals, Vote,
 };
 
 pub(crate) const KIB: u64 = 1 << 10;
@@ -222,4 +222,42 @@ pub(crate) fn written(profile: &Profile, format: Format) -> String {
     let mut bytes = Vec::new();
     profile.write(format, &mut bytes).unwrap();
     String::from_utf8(bytes).unwrap()
+}
+
+/// Gives the first site a holder and a label, and the peak an owner.
+pub(crate) fn add_holding(profile: &mut Profile) {
+    let table = node(
+        profile,
+        &["indexer::Cache::insert @ /indexer/src/cache.rs:40"],
+    );
+    let variable = node(profile, &["indexer::CACHE"]);
+    let glue = [
+        "core::ptr::drop_in_place<indexer::Cache>",
+        "core::ptr::drop_in_place<alloc::string::String>",
+    ];
+    let free = Free {
+        node: node(profile, &glue),
+        peak_bytes: 60 * MIB,
+        peak_bytes_variance: 1e12,
+    };
+    (profile.frees, profile.scan) = (vec![free], Some(Scan::Complete));
+    profile.label_sets = vec![LabelSet {
+        labels: vec![("tenant".into(), "t1".into())],
+        allocated_bytes: 50 * MIB,
+        allocated_bytes_variance: 1e12,
+    }];
+    let site = &mut profile.sites[0];
+    site.holders = vec![Vote {
+        samples: 9,
+        bytes: site.live_bytes,
+        container: Some(table),
+        root: Some(Root::Static),
+        variable: Some(variable),
+    }];
+    site.labelled = vec![Labelled {
+        set: 0,
+        live_bytes: site.live_bytes,
+        live_count: site.live_count,
+        live_bytes_variance: 1e9,
+    }];
 }

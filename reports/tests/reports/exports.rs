@@ -57,7 +57,7 @@ impl Fields {
         str::from_utf8(self.blobs(6).nth(index as usize).unwrap()).unwrap()
     }
 
-    /// The values of each sample, by what a collector knows it by: its addresses and its label.
+    /// The values of each sample, by what a collector knows it by: its addresses and its labels.
     fn samples(&self) -> HashMap<(Vec<u64>, Option<String>), Vec<u64>> {
         let locations = self.messages(4);
         let mut samples = HashMap::new();
@@ -66,10 +66,11 @@ impl Fields {
                 .packed(1)
                 .into_iter()
                 .map(|id| locations[id as usize - 1].number(3));
-            let label = sample
-                .messages(3)
-                .first()
+            let labels = sample.messages(3);
+            let texts = labels
+                .iter()
                 .map(|label| self.string(label.number(2)).to_owned());
+            let label = texts.reduce(|all, next| format!("{all} {next}"));
             assert!(
                 samples
                     .insert((addresses.collect(), label), sample.packed(2))
@@ -283,4 +284,23 @@ fn folded_stacks_join_lines_and_keep_names_as_text() {
         written(&profile, Format::Folded),
         "app::main;<[u8: 8] as app::Key>::hash 200\n_# a\\nb\\u{1b};take_2 100\n[unknown];new (src/key.rs) 100\n"
     );
+}
+
+#[test]
+fn pprof_gives_labels_to_the_figures_in_use_alone() {
+    let mut profile = ordinary();
+    (profile.sites[0].phase, profile.sites[0].live_bytes) = (None, 3000);
+    let plain = pprof(&profile).samples();
+    crate::builder::add_holding(&mut profile);
+    profile.sites[0].labelled[0].live_bytes = 1000;
+    let mut samples = pprof(&profile).samples();
+    let (stack, _) = samples
+        .keys()
+        .find(|(_, label)| label.as_deref() == Some("t1"))
+        .unwrap()
+        .clone();
+    let labelled = samples.remove(&(stack.clone(), Some("t1".into()))).unwrap();
+    assert_eq!([labelled[0], labelled[1], labelled[3]], [0, 0, 1000]);
+    let (before, rest) = (&plain[&(stack.clone(), None)], &samples[&(stack, None)]);
+    assert_eq!((&rest[..2], rest[3]), (&before[..2], 2000));
 }

@@ -7,11 +7,12 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use crate::builder::{ordinary, written};
+use crate::builder::{add_holding, ordinary, written};
 use crate::exports::pprof;
 
 fn good() -> Profile {
     let mut profile = ordinary();
+    add_holding(&mut profile);
     profile.run.id = "run".into();
     profile.timeline.truncate(3);
     profile

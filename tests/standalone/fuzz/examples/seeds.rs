@@ -39,6 +39,7 @@ fn stacks() -> Vec<Vec<u8>> {
 
 fn profiles() -> Vec<Vec<u8>> {
     let mut brief = builder::ordinary();
+    builder::add_holding(&mut brief);
     brief.timeline.truncate(4);
     (brief.sites.iter_mut()).for_each(|site| site.series.truncate(4));
     let written = |profile| builder::written(&profile, Format::Json).into_bytes();
