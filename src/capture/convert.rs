@@ -28,10 +28,28 @@ pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
 }
 
 /// What a profile must have. Splitting RSS and finding holders take time that follows the size of the process.
-#[derive(Clone, Copy, PartialEq)]
+/// Each has all that those before it have.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "http"), expect(dead_code, reason = "for requests"))]
 pub(crate) enum Extent {
     SitesOnly,
+    /// With the split of RSS.
+    WithoutHolders,
+    /// With holders too, if every report is to have them.
     Whole,
+    /// With holders, unless they are off.
+    WithHolders,
+}
+
+impl Extent {
+    /// Whether it takes a scan for holders.
+    pub(crate) fn scans(self) -> bool {
+        match settings::get().map_or(Holders::Off, |settings| settings.holders) {
+            Holders::Off => false,
+            Holders::Ask => self == Self::WithHolders,
+            Holders::On => self >= Self::Whole,
+        }
+    }
 }
 
 /// The profile now, with addresses in place of names.
@@ -39,14 +57,13 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
     let start = Instant::now();
     let mut raw = raw_snapshot()?;
     let split_start = Instant::now();
-    let resident = (extent == Extent::Whole).then(|| resident::measure(&raw));
+    let resident = (extent > Extent::SitesOnly).then(|| resident::measure(&raw));
     let split_time = split_start.elapsed();
     let (memory, untouched) = (resident.flatten())
         .map(|it| (it.memory, it.untouched))
         .unzip();
     let scan_start = Instant::now();
-    let wants_scan = settings::get().is_some_and(|settings| settings.holders == Holders::On);
-    let found = (wants_scan && extent == Extent::Whole).then(|| holders::find(&raw));
+    let found = extent.scans().then(|| holders::find(&raw));
     let scan_time = scan_start.elapsed();
     raw.blocks = None;
     let duration_ns = raw.timeline.last().map_or(0, |now| now.at_ns);

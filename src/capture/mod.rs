@@ -5,6 +5,8 @@
 
 mod convert;
 mod executable;
+#[cfg(feature = "http")]
+mod gauges;
 pub(crate) mod heaps;
 mod holders;
 pub(crate) mod labels;
@@ -30,6 +32,8 @@ use heapsift_reports::{Profile, Site};
 
 use crate::settings;
 pub(crate) use convert::Extent;
+#[cfg(feature = "http")]
+pub(crate) use gauges::Gauges;
 pub(crate) use pages::in_own_pages;
 use paths::Paths;
 pub(crate) use room::{UNAVAILABLE, Unavailable};

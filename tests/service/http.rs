@@ -40,12 +40,12 @@ fn leak_along(path: u32, depth: u32) {
     black_box(path);
 }
 
-fn with_server(client: impl FnOnce(SocketAddr)) {
+pub(crate) fn with_server(client: impl FnOnce(SocketAddr)) {
     watch_server(Child::new(serve_until_told), |address, _| client(address));
 }
 
 /// `client` also gets a way to read the bytes that the server holds.
-fn watch_server(child: Child, client: impl FnOnce(SocketAddr, &dyn Fn() -> usize)) {
+pub(crate) fn watch_server(child: Child, client: impl FnOnce(SocketAddr, &dyn Fn() -> usize)) {
     let child = child.env("HEAPSIFT_OUT", "").env("HEAPSIFT_LISTEN", "0");
     let folder = child.folder();
     let ended = child.finish_after(|_| {
@@ -66,7 +66,7 @@ fn watch_server(child: Child, client: impl FnOnce(SocketAddr, &dyn Fn() -> usize
     );
 }
 
-fn send(address: SocketAddr, request: &str) -> TcpStream {
+pub(crate) fn send(address: SocketAddr, request: &str) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
     let request = format!("{request} HTTP/1.1\r\nHost: localhost\r\n\r\n");
     // A refusal may reset the connection, once it has been sent.
@@ -74,12 +74,12 @@ fn send(address: SocketAddr, request: &str) -> TcpStream {
     stream
 }
 
-fn ask(address: SocketAddr, request: &str) -> (String, Vec<u8>) {
+pub(crate) fn ask(address: SocketAddr, request: &str) -> (String, Vec<u8>) {
     receive(send(address, request))
 }
 
 /// The response's head, in lower case, and its body.
-fn receive(mut stream: TcpStream) -> (String, Vec<u8>) {
+pub(crate) fn receive(mut stream: TcpStream) -> (String, Vec<u8>) {
     let mut response = Vec::new();
     _ = stream.read_to_end(&mut response);
     let end = response
@@ -92,7 +92,7 @@ fn receive(mut stream: TcpStream) -> (String, Vec<u8>) {
     )
 }
 
-fn status(address: SocketAddr, request: &str) -> u16 {
+pub(crate) fn status(address: SocketAddr, request: &str) -> u16 {
     ask(address, request).0[9..12].parse().unwrap()
 }
 

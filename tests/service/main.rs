@@ -3,6 +3,8 @@
 mod dumps;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "http")]
+mod routes;
 #[cfg(unix)]
 mod signals;
 #[path = "../support/mod.rs"]
@@ -36,6 +38,10 @@ support::suite! {
         signals::handled_from_the_start,
         #[cfg(feature = "http")]
         http::serve_until_told,
+        #[cfg(feature = "http")]
+        routes::churn_and_serve,
+        #[cfg(all(feature = "http", target_os = "linux", target_pointer_width = "64"))]
+        routes::forget_and_serve,
     ],
     tests: [
         dumps::a_timer_numbers_its_dumps_and_keeps_the_newest,
@@ -67,6 +73,26 @@ support::suite! {
         http::clients_that_never_read_hold_a_bounded_amount_for_a_while,
         #[cfg(feature = "http")]
         http::a_port_in_use_gives_one_line,
+        #[cfg(feature = "http")]
+        routes::the_native_profile_and_the_text_are_whole_or_of_a_stretch,
+        #[cfg(feature = "http")]
+        routes::debug_gives_text_in_place_of_pprof,
+        #[cfg(feature = "http")]
+        routes::the_index_and_the_hint_lead_to_every_route,
+        #[cfg(feature = "http")]
+        routes::bad_parameters_are_named,
+        #[cfg(feature = "http")]
+        routes::the_setting_and_the_request_decide_on_a_scan,
+        #[cfg(feature = "http")]
+        routes::a_request_for_holders_gets_them_among_others,
+        #[cfg(feature = "http")]
+        routes::metrics_have_the_totals_and_parts_that_add_up,
+        #[cfg(all(feature = "http", target_os = "linux", target_pointer_width = "64"))]
+        routes::holders_reach_the_text_and_the_page,
+        #[cfg(all(feature = "http", target_os = "linux", target_pointer_width = "64"))]
+        routes::routes_that_show_no_holders_never_scan,
+        #[cfg(all(feature = "http", target_os = "linux", target_pointer_width = "64"))]
+        routes::metrics_keep_the_totals_when_memory_is_short,
     ],
 }
 

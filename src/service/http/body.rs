@@ -11,17 +11,30 @@ use crate::capture::{Unavailable, room};
 #[derive(Clone, Copy)]
 pub(super) enum View {
     Page,
+    Text,
+    Json,
     Heap,
     Allocs,
 }
 
 impl View {
-    pub(super) const COUNT: usize = 3;
+    pub(super) const COUNT: usize = 5;
 
     pub(super) fn format(self) -> Format {
         match self {
             Self::Page => Format::Html,
+            Self::Text => Format::Text,
+            Self::Json => Format::Json,
             Self::Heap | Self::Allocs => Format::Pprof,
+        }
+    }
+
+    pub(super) fn content_type(self) -> &'static str {
+        match self {
+            Self::Page => "text/html; charset=utf-8",
+            Self::Text => "text/plain; charset=utf-8",
+            Self::Json => "application/json",
+            Self::Heap | Self::Allocs => "application/octet-stream",
         }
     }
 
@@ -35,7 +48,7 @@ impl View {
         has_room_beside(0).then_some(()).ok_or(Unavailable)?;
         let mut out = Growing(Vec::new(), has_room_beside);
         let written = match self {
-            Self::Page => profile.write(format, &mut out),
+            Self::Page | Self::Text | Self::Json => profile.write(format, &mut out),
             Self::Heap => profile.write_pprof(SampleType::InuseSpace, &mut out),
             Self::Allocs => profile.write_pprof(SampleType::AllocSpace, &mut out),
         };

@@ -4,6 +4,8 @@
 
 mod body;
 mod client;
+mod metrics;
+mod query;
 mod queue;
 mod routes;
 mod tasks;
@@ -25,7 +27,7 @@ use crate::os;
 
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-const CONNECTION_TIMEOUT: Duration = Duration::from_secs(routes::MAX_SECONDS + 60);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(query::MAX_SECONDS + 60);
 
 /// On its way from `start` to the server's thread.
 static LISTENER: Mutex<Option<TcpListener>> = Mutex::new(None);
@@ -109,6 +111,7 @@ fn serve() -> io::Result<()> {
         server
             .max_buf_size(MAX_REQUEST_BYTES)
             .keep_alive(false)
+            .title_case_headers(true)
             .half_close(true);
         loop {
             let Ok((stream, _)) = listener.accept().await else {

@@ -1,43 +1,62 @@
-//! What the server answers: Go's heap routes, and the HTML report.
+//! What the server answers: reports, Go's heap routes, and metrics.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use heapsift_reports::Format;
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use hyper::header::{
+    ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS,
+};
 use hyper::{Method, Request, Response, StatusCode};
 use tokio::time::{Instant, sleep};
 
 use super::body::{Body, View};
 use super::client::Client;
+use super::query::Query;
 use super::tasks::race;
-use super::{queue, waiters};
+use super::{metrics, queue, waiters};
+use crate::capture::Extent;
 
-pub(super) const MAX_SECONDS: u64 = 600;
-
+type Answer = Response<Full<Bytes>>;
 type Refusal = (StatusCode, &'static str);
 
 const NO_PROFILE: Refusal = (
     StatusCode::SERVICE_UNAVAILABLE,
     "no profile can be made just now\n",
 );
+const NO_ROUTE: Refusal = (
+    StatusCode::NOT_FOUND,
+    "try /, /heap.txt, /heap.json, /metrics, /debug/pprof/heap or /debug/pprof/allocs; \
+     /debug/pprof/ explains them\n",
+);
+
+/// Tells a request for holders why its profile has none.
+const HOLDERS: HeaderName = HeaderName::from_static("heapsift-holders");
+
+enum Route {
+    Profile(View),
+    Metrics,
+    Index,
+}
 
 pub(super) async fn answer(
     request: Request<Incoming>,
     client: Arc<Client>,
-) -> Result<Response<Full<Bytes>>, Infallible> {
-    let (status, content_type, body) = match content(&request, &client).await {
-        Ok((content_type, body)) => {
-            client.start_sending(body.as_ref());
-            (StatusCode::OK, content_type, Bytes::from_owner(body))
-        }
-        Err((status, reason)) => (status, "text/plain; charset=utf-8", reason.into()),
+) -> Result<Answer, Infallible> {
+    let refuse = |(status, reason): Refusal| {
+        let mut response = response(View::Text.content_type(), reason.into());
+        *response.status_mut() = status;
+        response
     };
+    Ok(content(&request, &client).await.unwrap_or_else(refuse))
+}
+
+fn response(content_type: &'static str, body: Bytes) -> Answer {
     let mut response = Response::new(Full::new(body));
-    *response.status_mut() = status;
     let headers = [
         (CONTENT_TYPE, content_type),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -47,56 +66,74 @@ pub(super) async fn answer(
     response
         .headers_mut()
         .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    Ok(response)
+    response
 }
 
-async fn content(
-    request: &Request<Incoming>,
-    client: &Client,
-) -> Result<(&'static str, Body), Refusal> {
-    let (view, content_type) = match request.uri().path() {
-        "/" => (View::Page, "text/html; charset=utf-8"),
-        "/debug/pprof/heap" => (View::Heap, "application/octet-stream"),
-        "/debug/pprof/allocs" => (View::Allocs, "application/octet-stream"),
-        _ => {
-            return Err((
-                StatusCode::NOT_FOUND,
-                "try /, /debug/pprof/heap or /debug/pprof/allocs\n",
-            ));
-        }
+async fn content(request: &Request<Incoming>, client: &Client) -> Result<Answer, Refusal> {
+    let route = match request.uri().path() {
+        "/" => Route::Profile(View::Page),
+        "/heap.txt" => Route::Profile(View::Text),
+        "/heap.json" => Route::Profile(View::Json),
+        "/debug/pprof/heap" => Route::Profile(View::Heap),
+        "/debug/pprof/allocs" => Route::Profile(View::Allocs),
+        "/debug/pprof" | "/debug/pprof/" => Route::Index,
+        "/metrics" => Route::Metrics,
+        _ => return Err(NO_ROUTE),
     };
     if ![Method::GET, Method::HEAD].contains(request.method()) {
         return Err((StatusCode::METHOD_NOT_ALLOWED, "this server is read-only\n"));
     }
-    let body = match seconds(request.uri().query().unwrap_or_default())? {
-        Some(seconds) => delta(view, Duration::from_secs(seconds), client).await?,
-        None => queue::body(view, None).await.ok_or(NO_PROFILE)?,
-    };
-    Ok((content_type, body))
+    match route {
+        Route::Profile(view) => {
+            let query = Query::parse(request.uri().query().unwrap_or_default());
+            let query = query.map_err(|reason| (StatusCode::BAD_REQUEST, reason))?;
+            profile(view, query, client).await
+        }
+        Route::Metrics => {
+            let gauges = queue::gauges().await.ok_or(NO_PROFILE)?;
+            Ok(response(
+                metrics::CONTENT_TYPE,
+                metrics::text(&gauges).into(),
+            ))
+        }
+        Route::Index => {
+            let page = include_str!("index.html");
+            Ok(response(View::Page.content_type(), page.into()))
+        }
+    }
 }
 
-/// Go's other parameters, such as `gc`, mean nothing here.
-fn seconds(query: &str) -> Result<Option<u64>, Refusal> {
-    let value = query
-        .split('&')
-        .find_map(|pair| pair.strip_prefix("seconds="));
-    let parse = |value: &str| {
-        let seconds = value
-            .parse()
-            .ok()
-            .filter(|seconds| (1..=MAX_SECONDS).contains(seconds));
-        seconds.ok_or((
-            StatusCode::BAD_REQUEST,
-            "seconds must be a whole number from 1 to 600\n",
-        ))
+async fn profile(view: View, query: Query, client: &Client) -> Result<Answer, Refusal> {
+    let (view, extent) = plan(view, query);
+    let body = match query.period {
+        Some(period) => delta(view, extent, period, client).await?,
+        None => queue::body(view, extent, None).await.ok_or(NO_PROFILE)?,
     };
-    value
-        .filter(|value| !value.is_empty())
-        .map(parse)
-        .transpose()
+    client.start_sending(body.as_ref());
+    let mut response = response(view.content_type(), Bytes::from_owner(body));
+    if extent == Extent::WithHolders && !extent.scans() {
+        (response.headers_mut()).insert(HOLDERS, HeaderValue::from_static("off"));
+    }
+    Ok(response)
 }
 
-async fn delta(view: View, period: Duration, client: &Client) -> Result<Body, Refusal> {
+/// What to show on the route of `view`, and what the profile must have for that.
+fn plan(view: View, query: Query) -> (View, Extent) {
+    match (view.format(), query.holders) {
+        (Format::Pprof, _) if query.debug => (View::Text, Extent::WithoutHolders),
+        (Format::Pprof, _) => (view, Extent::SitesOnly),
+        (_, Some(false)) => (view, Extent::WithoutHolders),
+        (_, None) => (view, Extent::Whole),
+        (_, Some(true)) => (view, Extent::WithHolders),
+    }
+}
+
+async fn delta(
+    view: View,
+    extent: Extent,
+    period: Duration,
+    client: &Client,
+) -> Result<Body, Refusal> {
     let place = waiters::take_place(Instant::now() + period);
     let displaced = async {
         _ = place.await;
@@ -109,9 +146,13 @@ async fn delta(view: View, period: Duration, client: &Client) -> Result<Body, Re
         Err((StatusCode::BAD_REQUEST, reason))
     };
     let wait = async {
-        let earlier = queue::profile().await.ok_or(NO_PROFILE)?;
+        // Only the later profile's holders are shown.
+        let earlier = queue::profile(extent.min(Extent::WithoutHolders));
+        let earlier = earlier.await.ok_or(NO_PROFILE)?;
         sleep(period).await;
-        queue::body(view, Some(earlier)).await.ok_or(NO_PROFILE)
+        queue::body(view, extent, Some(earlier))
+            .await
+            .ok_or(NO_PROFILE)
     };
     race(displaced, race(gone, wait)).await
 }

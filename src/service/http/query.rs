@@ -1,0 +1,54 @@
+//! The parameters of a request for a profile.
+
+use std::time::Duration;
+
+pub(super) const MAX_SECONDS: u64 = 600;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Query {
+    /// From `seconds`.
+    pub(super) period: Option<Duration>,
+    /// `None` leaves it to the setting.
+    pub(super) holders: Option<bool>,
+    /// Go's way to ask for text in place of pprof.
+    pub(super) debug: bool,
+}
+
+impl Query {
+    /// The error is a line for the client. Go's other parameters, such as `gc`, mean nothing here.
+    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+        let mut query = Self::default();
+        // Backwards, so that the first of two values wins, as in Go.
+        for pair in text.rsplit('&') {
+            match pair.split_once('=').unwrap_or((pair, "")) {
+                ("seconds", "") => query.period = None,
+                ("seconds", value) => {
+                    let refusal = "seconds must be a whole number from 1 to 600\n";
+                    query.period = Some(period(value).ok_or(refusal)?);
+                }
+                ("holders", value) => {
+                    query.holders = Some(switch(value).ok_or("holders must be 1 or 0\n")?);
+                }
+                ("debug", value) => query.debug = switch(value).ok_or("debug must be 1 or 0\n")?,
+                _ => {}
+            }
+        }
+        Ok(query)
+    }
+}
+
+fn period(value: &str) -> Option<Duration> {
+    let seconds = value.parse().ok()?;
+    (1..=MAX_SECONDS)
+        .contains(&seconds)
+        .then(|| Duration::from_secs(seconds))
+}
+
+/// A name alone is on, and so is any number above 0: Go's users also type `debug=2`.
+fn switch(value: &str) -> Option<bool> {
+    match &*value.to_ascii_lowercase() {
+        "" | "on" | "true" | "yes" => Some(true),
+        "off" | "false" | "no" => Some(false),
+        number => number.parse().ok().map(|number: u64| number > 0),
+    }
+}
