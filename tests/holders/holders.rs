@@ -143,6 +143,22 @@ pub(crate) fn stale_pointers_into_a_block_give_no_answer() {
     );
 }
 
+pub(crate) fn a_list_of_small_maps() {
+    check(
+        leaking::into_small_maps,
+        "held by Vec<HashMap<u64, Ticket>> from",
+        "into_small_maps",
+    );
+}
+
+pub(crate) fn a_tree_whose_values_have_the_size_of_its_leaves() {
+    check(
+        leaking::into_a_tree_of_its_like,
+        "held by BTreeMap<u64, Vec<u8>> from",
+        "of_its_like",
+    );
+}
+
 pub(crate) fn forgotten_blocks() {
     check(leaking::by_forgetting, "held by nothing", "");
 }

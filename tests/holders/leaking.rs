@@ -109,6 +109,23 @@ pub(crate) fn into_a_map_of_lists() {
     });
 }
 
+/// Each table reuses a chunk that glibc has just cached, and may leave its start unwritten.
+pub(crate) fn into_small_maps() {
+    let mut maps = Vec::new();
+    serve(VALUES, |number, ticket| {
+        drop(black_box(HashMap::<u64, Ticket>::with_capacity(1)));
+        maps.push(HashMap::from([(number, ticket)]));
+    });
+}
+
+/// The values have the size of the tree's leaves.
+pub(crate) fn into_a_tree_of_its_like() {
+    let mut tree = BTreeMap::new();
+    (0..2 * VALUES).for_each(|number| drop(tree.insert(number, payload(360))));
+    serve(0, |_, _| ());
+    black_box(&tree);
+}
+
 pub(crate) fn into_two_maps() {
     let (mut most, mut rest) = (HashMap::new(), HashMap::new());
     serve(VALUES, |number, ticket| match number % 10 {

@@ -50,7 +50,8 @@ support::suite! {
     programs: [
         leaking::into_a_hash_map, leaking::into_a_tree, leaking::into_one_of_two_trees, leaking::into_a_channel,
         leaking::into_a_tokio_channel, leaking::into_a_static, leaking::into_a_static_array, leaking::into_a_local_array,
-        leaking::into_a_map_of_lists, leaking::into_two_maps, leaking::beside_stale_pointers, leaking::by_forgetting, leaking::by_forgetting_a_few,
+        leaking::into_a_map_of_lists, leaking::into_small_maps, leaking::into_a_tree_of_its_like,
+        leaking::into_two_maps, leaking::beside_stale_pointers, leaking::by_forgetting, leaking::by_forgetting_a_few,
         leaking::into_cycles, leaking::into_parents_and_children, leaking::into_endless_tasks,
         owners::one_helper_for_three_structures, owners::churning, owners::making_every_container,
         safety::scanning_under_churn, safety::holding_a_secret, safety::reserving, safety::refusing_reads,
@@ -66,6 +67,8 @@ support::suite! {
         holders::a_stack,
         holders::a_map_of_small_lists,
         holders::stale_pointers_into_a_block_give_no_answer,
+        holders::a_list_of_small_maps,
+        holders::a_tree_whose_values_have_the_size_of_its_leaves,
         holders::forgotten_blocks,
         holders::an_rc_cycle,
         holders::parents_and_children,

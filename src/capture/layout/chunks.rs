@@ -17,8 +17,10 @@ const PREVIOUS_IN_USE: u64 = 1;
 pub(crate) const IS_MAPPED: u64 = 2;
 /// Sizes are multiples of 16, and a heap has no mapped chunks.
 const NEVER_SET: u64 = 8 | IS_MAPPED;
-/// The largest chunk that a thread's cache takes. The fast bins take smaller ones.
+/// The largest chunk that a thread's cache takes.
 const MAX_CACHED: u64 = 1040;
+/// The largest that the fast bins take.
+const MAX_FAST: u64 = 128;
 
 const WINDOW_WORDS: Range<usize> = 512..8192;
 /// A walk that loses its way goes back by about so many bytes: a few times, and more as it gets far.
@@ -37,7 +39,7 @@ pub(crate) fn size_in(head: u64) -> Option<u64> {
     Some(head & !7).filter(|&size| head & NEVER_SET == 0 && size >= MIN_CHUNK)
 }
 
-/// What lies at an address of a heap.
+/// What lies at an address of a heap. A cached chunk counts as in use, since that can't be told for sure.
 pub(crate) enum Chunk {
     Free,
     /// With the addresses of its block.
@@ -158,13 +160,10 @@ impl<'a, 'm> Walker<'a, 'm> {
                     .then_some(Chunk::Free);
             }
             if address <= next {
-                let is_cached = size <= MAX_CACHED && self.has_link(at + HEADER_BYTES);
-                return Some(
-                    match self.word(next + 8)? & PREVIOUS_IN_USE == 0 || is_cached {
-                        true => Chunk::Free,
-                        false => Chunk::InUse(at + HEADER_BYTES..next + 8),
-                    },
-                );
+                return Some(match self.word(next + 8)? & PREVIOUS_IN_USE == 0 {
+                    true => Chunk::Free,
+                    false => Chunk::InUse(at + HEADER_BYTES..next + 8),
+                });
             }
             at = next;
         }
@@ -211,7 +210,7 @@ impl<'a, 'm> Walker<'a, 'm> {
                 tally += top;
                 return Some((heap.range.end, tally));
             }
-            let is_cached = size <= MAX_CACHED && self.has_link(at + HEADER_BYTES);
+            let is_cached = size <= MAX_CACHED && self.is_cached(at + HEADER_BYTES, size);
             head = self.word(next + 8)?;
             if head & PREVIOUS_IN_USE != 0 && !is_cached {
                 if free_from < at {
@@ -227,12 +226,14 @@ impl<'a, 'm> Walker<'a, 'm> {
 
     /// A chunk in a thread's cache or a fast bin is marked as in use. But since glibc 2.32 it starts
     /// with a link that is masked with its own address, and a program's data hardly ever looks so.
+    /// The link stays in a block that is handed out, until the program writes there. The cache's key
+    /// after it is cleared then, but a fast bin has none.
     #[inline]
-    fn has_link(&mut self, block: u64) -> bool {
+    fn is_cached(&mut self, block: u64, size: u64) -> bool {
         let link = self.word(block).map(|word| word ^ (block >> 12));
         link.is_some_and(|link| {
             link == 0 || link.is_multiple_of(16) && heap_of(self.heaps, link).is_some()
-        })
+        }) && (size <= MAX_FAST || self.word(block + 8) != Some(0))
     }
 
     fn free_bytes(&mut self, run: Range<u64>) -> Tally {

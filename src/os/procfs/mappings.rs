@@ -26,6 +26,8 @@ pub(crate) struct Mapping {
     /// Whether it lies just above addresses that can't be accessed.
     pub(crate) is_guarded: bool,
     pub(crate) is_writable: bool,
+    /// Whether it is private to the process, and no device's.
+    pub(crate) is_own_copy: bool,
 }
 
 /// Those that can be accessed, in order of address.
@@ -50,10 +52,12 @@ fn parse(mut text: impl BufRead) -> Option<Vec<Mapping>> {
             .is_none_or(|last| last.range.end <= range.start)
         {
             mappings.try_reserve(1).ok()?;
+            let path = fields.nth(3).unwrap_or_default().trim_ascii_start();
             mappings.push(Mapping {
                 is_guarded: range.start == guard_end,
                 is_writable: permissions.starts_with(b"rw"),
-                backing: backing(fields.nth(3).unwrap_or_default().trim_ascii_start()),
+                is_own_copy: permissions.ends_with(b"p") && !path.starts_with(b"/dev/"),
+                backing: backing(path),
                 range,
             });
         }

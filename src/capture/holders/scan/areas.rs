@@ -70,9 +70,9 @@ impl Areas {
                 areas.add(rest.start..end, Purpose::Static, &ours);
                 rest.start = end;
             }
-            // Any other file may be a device, and reading that can have effects.
-            if mapping.backing != Backing::File {
-                let is_heap = has_small_block(blocks, rest.clone());
+            // A shared file may be a device, and reading that can have effects.
+            let is_heap = has_small_block(blocks, rest.clone());
+            if mapping.backing != Backing::File || mapping.is_own_copy || is_heap {
                 areas.add(
                     rest,
                     if is_heap {

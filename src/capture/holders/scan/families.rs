@@ -217,8 +217,15 @@ impl<'a> Families<'a> {
                 continue;
             };
             let is_size = |size| is_same_size(size, next.chunk_bytes);
+            let points_back = self.words.contains(&step.from.to_ne_bytes());
+            let leads_on = (self.words.get(step.field))
+                .is_some_and(|&word| self.may_be_block(u64::from_ne_bytes(word)));
+            // A value may happen to have the size of the blocks that hold it.
+            if !points_back && !leads_on {
+                continue;
+            }
             if !is_size(shape.chunk_bytes) && !other_size.is_some_and(is_size) {
-                if other_size.is_some() || !self.words.contains(&step.from.to_ne_bytes()) {
+                if other_size.is_some() || !points_back {
                     continue;
                 }
                 other_size = Some(next.chunk_bytes);
