@@ -50,6 +50,47 @@ pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     }
 }
 
+/// Gives `visit` each variable's name and value; none under setuid or setgid.
+pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
+    #[cfg(not(target_vendor = "apple"))]
+    unsafe extern "C" {
+        static mut environ: *mut *mut c_char;
+    }
+    if is_privileged() {
+        return;
+    }
+    // SAFETY: the list is null, or has C strings up to a null. As in `env`, no other thread may
+    // change it meanwhile.
+    unsafe {
+        #[cfg(target_vendor = "apple")]
+        let mut entry = *libc::_NSGetEnviron();
+        #[cfg(not(target_vendor = "apple"))]
+        let mut entry = environ;
+        while !entry.is_null() && !(*entry).is_null() {
+            let text = CStr::from_ptr(*entry).to_bytes();
+            if let Some(equals) = text.iter().position(|&byte| byte == b'=') {
+                visit(&text[..equals], &text[equals + 1..]);
+            }
+            entry = entry.add(1);
+        }
+    }
+}
+
+/// The executable's file name, kept for ever.
+pub(crate) fn executable_name() -> Option<&'static [u8]> {
+    // SAFETY: each call gives null or a C string, and the copy is never freed.
+    let path = unsafe {
+        #[cfg(target_os = "linux")]
+        let started_as = libc::getauxval(libc::AT_EXECFN) as *const c_char;
+        #[cfg(not(target_os = "linux"))]
+        let started_as = libc::getprogname();
+        // The link names the file even if it was started through another link, or a descriptor.
+        kept(libc::realpath(c"/proc/self/exe".as_ptr(), ptr::null_mut()))
+            .or_else(|| (!started_as.is_null()).then(|| kept(libc::strdup(started_as)))?)
+    };
+    path?.rsplit(|&byte| byte == b'/').next()
+}
+
 /// The working folder, kept for ever; empty if it is unknown.
 pub(crate) fn current_folder() -> &'static [u8] {
     // SAFETY: given no buffer, `getcwd` allocates one, which is never freed.

@@ -34,6 +34,22 @@ pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     kept(|| std::env::var_os(name.to_str().ok()?))
 }
 
+/// Gives `visit` each variable's name and value. It must keep nothing that it allocates.
+pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
+    let visit_all = || {
+        for (name, value) in std::env::vars_os() {
+            visit(name.as_encoded_bytes(), value.as_encoded_bytes());
+        }
+    };
+    // SAFETY: the texts are dropped here, on this thread.
+    unsafe { use_scratch_memory(visit_all) };
+}
+
+/// The executable's file name without `.exe`, kept for ever.
+pub(crate) fn executable_name() -> Option<&'static [u8]> {
+    kept(|| Some(std::env::current_exe().ok()?.file_stem()?.to_owned()))
+}
+
 /// The working folder, kept for ever; empty if it is unknown.
 pub(crate) fn current_folder() -> &'static [u8] {
     kept(|| Some(std::env::current_dir().ok()?.into())).unwrap_or_default()

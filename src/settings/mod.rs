@@ -4,6 +4,7 @@
 mod env;
 pub(crate) mod outputs;
 pub(crate) mod triggers;
+mod variables;
 
 use std::num::NonZero;
 use std::time::SystemTime;
@@ -13,6 +14,7 @@ use heapsift_reports::Style;
 use heapsift_sampler::{Interval, parse_size};
 use once_cell::sync::OnceCell;
 
+use crate::os;
 use env::{raw, read};
 use outputs::Outputs;
 use triggers::Triggers;
@@ -44,8 +46,9 @@ pub(crate) enum Holders {
 
 /// Called once.
 pub(crate) fn load(quiet: bool) -> &'static Settings {
+    variables::warn_of_unknown();
     let interval = read(
-        c"HEAPSIFT_INTERVAL",
+        variables::INTERVAL,
         "auto, off, or a size from 1 to 1TiB such as 4096, 4k, 512KiB or 1.5MB",
         |text| match text.eq_ignore_ascii_case("off") || parse_size(text) == Some(0) {
             true => Some(None),
@@ -61,19 +64,25 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
         sampling: Config {
             interval: interval.flatten().unwrap_or(Interval::AUTO),
             enabled: interval != Some(None),
-            seed: read(c"HEAPSIFT_SEED", "an integer of up to 64 bits", seed),
+            seed: read(variables::SEED, "an integer of up to 64 bits", seed),
         },
-        outputs: Outputs::new(raw(c"HEAPSIFT_OUT"), quiet),
-        symbols: read(c"HEAPSIFT_SYMBOLS", "on or off", parse_switch).unwrap_or(true),
-        holders: read(c"HEAPSIFT_HOLDERS", "on, off or ask", parse_holders).unwrap_or(Holders::Off),
+        outputs: Outputs::new(raw(variables::OUT), quiet),
+        symbols: read(variables::SYMBOLS, "on or off", parse_switch).unwrap_or(true),
+        holders: read(variables::HOLDERS, "on, off or ask", parse_holders).unwrap_or(Holders::Off),
         triggers: Triggers::from_environment(),
-        keep: read(c"HEAPSIFT_KEEP", "a number from 1", |text| {
-            text.parse().ok()
-        })
-        .map_or(10, NonZero::get),
+        keep: read(variables::KEEP, "a number from 1", |text| text.parse().ok())
+            .map_or(10, NonZero::get),
         style: terminal_style(),
         started: SystemTime::now(),
     };
+    if settings.outputs.is_empty() {
+        for trigger in settings.triggers.variables() {
+            os::warn(format_args!(
+                "{} has nowhere to write: set HEAPSIFT_OUT to a file or to stderr",
+                trigger.to_string_lossy()
+            ));
+        }
+    }
     SETTINGS.get_or_init(|| settings)
 }
 

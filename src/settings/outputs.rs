@@ -5,7 +5,7 @@ use std::process;
 
 use heapsift_reports::Format;
 
-use super::env;
+use super::{env, variables};
 use crate::os;
 
 pub(crate) struct Outputs {
@@ -14,6 +14,8 @@ pub(crate) struct Outputs {
     /// The working and home folders at start-up.
     folder: &'static [u8],
     home: Option<&'static [u8]>,
+    /// What `%e` stands for.
+    executable: &'static [u8],
     /// The process that the plain file names belong to.
     pid: u32,
 }
@@ -47,7 +49,7 @@ impl Outputs {
                 "expected stderr, none, or files ending .txt, .json, .html, .pb.gz or .folded, \
                  separated by commas; using stderr in place of {item:?}"
             );
-            env::complain(c"HEAPSIFT_OUT", list, problem);
+            env::complain(variables::OUT, list, problem);
         }
         let is_default = items(list).next().is_none() && !quiet;
         Self {
@@ -59,6 +61,10 @@ impl Outputs {
                 os::current_folder()
             },
             home: list.contains(&b'~').then(|| os::env(c"HOME")).flatten(),
+            executable: match list.windows(2).any(|pair| pair == b"%e") {
+                true => os::executable_name().unwrap_or(b"program"),
+                false => b"",
+            },
             pid: process::id(),
         }
     }
@@ -94,16 +100,27 @@ impl File<'_> {
         let pid = process::id();
         // A forked child must not overwrite its parent's file.
         let child = (pid != self.outputs.pid).then_some(pid);
-        os::path_of(folder).join(os::path_of(&expand(pattern, pid, dump, child)))
+        let name = expand(pattern, self.outputs.executable, pid, dump, child);
+        os::path_of(folder).join(os::path_of(&name))
     }
 }
 
-/// Fills in `%p` and `%n`. If there is no `%p`, a `child`'s pid goes before the extension.
-fn expand(pattern: &[u8], pid: u32, dump: u64, mut child: Option<u32>) -> Vec<u8> {
+/// Fills in `%e`, `%p` and `%n`. If there is no `%p`, a `child`'s pid goes before the extension.
+fn expand(
+    pattern: &[u8],
+    executable: &[u8],
+    pid: u32,
+    dump: u64,
+    mut child: Option<u32>,
+) -> Vec<u8> {
     let (mut name, mut rest) = (Vec::new(), pattern);
     while let [first, after @ ..] = rest {
         rest = after;
         match (first, after) {
+            (b'%', [b'e', after @ ..]) => {
+                name.extend(executable);
+                rest = after;
+            }
             (b'%', [b'p', after @ ..]) => {
                 name.extend(pid.to_string().bytes());
                 (rest, child) = (after, None);
@@ -138,9 +155,10 @@ mod tests {
     #[test]
     fn placeholders_and_children_get_their_numbers() {
         let name = |pattern: &str, child| {
-            String::from_utf8(expand(pattern.as_bytes(), 7, 3, child)).unwrap()
+            String::from_utf8(expand(pattern.as_bytes(), b"a.%n", 7, 3, child)).unwrap()
         };
         assert_eq!(name("100%/%p-%n.json", None), "100%/7-3.json");
+        assert_eq!(name("%e.json", Some(7)), "a.%n.7.json");
         assert_eq!(name("%p/heap.json", Some(7)), "7/heap.json");
         assert_eq!(name("v1.2/heap.json", Some(7)), "v1.2/heap.7.json");
         assert_eq!(name("heap.%n.pb.gz", Some(7)), "heap.3.7.pb.gz");

@@ -1,11 +1,13 @@
 //! The variables that ask for profiles while the program runs.
 
+use std::ffi::CStr;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use heapsift_sampler::parse_size;
 
 use super::env::{read, unwrapped};
+use super::variables;
 
 const SIGNAL_NAMES: [&str; 3] = ["USR2", "INT", "TERM"];
 
@@ -49,25 +51,37 @@ impl Triggers {
         let share = |name| read(name, "a percentage such as 25%", parse_share);
         Self {
             every: read(
-                c"HEAPSIFT_EVERY",
+                variables::EVERY,
                 "a time from 1ms to 365d such as 250ms, 30s or 5m",
                 parse_period,
             ),
-            on_growth: share(c"HEAPSIFT_ON_GROWTH"),
-            on_rss_growth: share(c"HEAPSIFT_ON_RSS_GROWTH"),
+            on_growth: share(variables::ON_GROWTH),
+            on_rss_growth: share(variables::ON_RSS_GROWTH),
             on_limit: read(
-                c"HEAPSIFT_ON_LIMIT",
+                variables::ON_LIMIT,
                 "a size of 1MiB or more such as 2GiB, or up to 100% of the cgroup's limit such as 90%",
                 parse_limit,
             ),
-            signals: read(c"HEAPSIFT_ON_SIGNAL", signals, |text| {
+            signals: read(variables::ON_SIGNAL, signals, |text| {
                 parse_signals(text).filter(|_| cfg!(unix))
             })
             .unwrap_or_default(),
-            listen: read(c"HEAPSIFT_LISTEN", address, |text| {
+            listen: read(variables::LISTEN, address, |text| {
                 parse_address(text).filter(|_| cfg!(feature = "http"))
             }),
         }
+    }
+
+    /// The variables of those that are set, and that write the outputs.
+    pub(super) fn variables(&self) -> impl Iterator<Item = &'static CStr> {
+        let all = [
+            (variables::EVERY, self.every.is_some()),
+            (variables::ON_GROWTH, self.on_growth.is_some()),
+            (variables::ON_RSS_GROWTH, self.on_rss_growth.is_some()),
+            (variables::ON_LIMIT, self.on_limit.is_some()),
+            (variables::ON_SIGNAL, self.signals.contains(&true)),
+        ];
+        (all.into_iter()).filter_map(|(name, is_set)| is_set.then_some(name))
     }
 
     pub(crate) fn any_dump(&self) -> bool {

@@ -4,6 +4,7 @@
 mod exact;
 mod heaps;
 mod phases;
+mod set_up;
 mod settings;
 #[path = "../support/mod.rs"]
 mod support;
@@ -17,6 +18,7 @@ support::suite! {
         settings::show_interval,
         settings::wander_off,
         settings::write_to_own_buffer,
+        set_up::count_inner_calls,
         phases::nested,
         phases::misused,
         phases::futures,
@@ -36,6 +38,10 @@ support::suite! {
         settings::off_and_none_are_silent,
         settings::a_loaded_profile_gives_the_same_text,
         settings::profiles_stay_out_of_the_totals,
+        set_up::an_unknown_variable_gets_the_nearest_name,
+        set_up::a_trigger_with_nowhere_to_write_says_so,
+        set_up::settings_are_read_without_the_programs_allocator,
+        set_up::a_file_can_be_named_after_the_executable,
         phases::phases_nest_and_own_their_allocations,
         phases::misused_guards_leave_the_figures_sound,
         phases::a_future_keeps_its_phase_across_polls_and_threads,
