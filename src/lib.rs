@@ -20,7 +20,7 @@
 //! | `HEAPSIFT_OUT` | `stderr`, `none`, or files, separated by commas: see [`Format`] | `stderr` |
 //! | `HEAPSIFT_SEED` | an integer, to repeat a run's samples | random |
 //!
-//! `docs/settings.md` in the repository has them all.
+//! `docs/settings.md` in the repository has them all. [`Settings`] sets them from code.
 //!
 //! # From code
 //!
@@ -60,10 +60,13 @@ pub use api::measure::{SiteUsage, Usage, measure};
 pub use api::phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
 pub use api::profile::{Profile, snapshot};
 pub use api::profiler::Profiler;
+pub use api::settings::Settings;
 pub use api::switch::{disable, enable, interval, is_enabled, set_interval};
 pub use api::totals::{Totals, totals};
 #[cfg(feature = "tracing")]
 pub use api::tracing;
+pub use settings::Holders;
+pub use settings::triggers::Signal;
 
 /// For the command, and no part of the API: what the cgroup can still take, if it has a limit.
 #[cfg(feature = "cli")]

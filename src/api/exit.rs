@@ -1,5 +1,7 @@
 //! The report at exit.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use heapsift_allocator::{Counting, side_stack};
 
 use super::phase;
@@ -8,7 +10,8 @@ use crate::settings::{self, Settings};
 use crate::{os, service};
 
 pub(super) fn register(settings: &Settings) {
-    if !settings.outputs.is_empty() {
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    if !settings.outputs.is_empty() && !IS_REGISTERED.swap(true, Relaxed) {
         os::at_exit(at_exit);
     }
 }
@@ -20,7 +23,10 @@ extern "C" fn at_exit() {
     phase::leave_all();
     let _uncounted = Counting::off();
     let shield = os::WriteShield::raise();
-    side_stack::run(|| output::dump(settings, Occasion::Exit));
+    // The program may have taken the outputs away since.
+    if !settings.outputs.is_empty() {
+        side_stack::run(|| output::dump(settings, Occasion::Exit));
+    }
     drop(shield);
     service::obey_fatal_signal();
 }

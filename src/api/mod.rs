@@ -8,6 +8,7 @@ pub(crate) mod measure;
 pub(crate) mod phase;
 pub(crate) mod profile;
 pub(crate) mod profiler;
+pub(crate) mod settings;
 pub(crate) mod switch;
 pub(crate) mod totals;
 #[cfg(feature = "tracing")]

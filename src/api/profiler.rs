@@ -56,7 +56,8 @@ impl<A> Profiler<A> {
         }
     }
 
-    /// Gives no output unless `HEAPSIFT_OUT` asks for it: for shipped programs and test binaries.
+    /// Gives no output unless `HEAPSIFT_OUT` or [`Settings`](crate::Settings) asks for it: for shipped
+    /// programs and test binaries.
     ///
     /// ```standalone_crate
     /// #[global_allocator]

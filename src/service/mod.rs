@@ -12,8 +12,10 @@ mod signals;
 mod spawn;
 mod wake;
 
-use std::thread;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+use std::{process, thread};
 
 use heapsift_allocator as recorder;
 
@@ -26,19 +28,45 @@ use rss_watch::RssWatch;
 const GROWTH_FLOOR: u64 = 8 << 20;
 const SMALLEST_GROWTH: u64 = 1 << 20;
 
-/// Starts what the settings ask for. It runs inside the first allocation.
+/// Starts what the settings ask for, unless it runs already. It is called inside the first
+/// allocation, and again when the program applies settings.
 pub(crate) fn start(settings: &'static Settings) {
     let triggers = &settings.triggers;
     let dumps = triggers.any_dump() && !settings.outputs.is_empty();
-    #[cfg(feature = "http")]
-    let serves = triggers.listen.is_some_and(http::start);
-    #[cfg(not(feature = "http"))]
-    let serves = false;
-    let has_writer = (dumps | serves) && spawn::uncounted(c"heapsift", write_when_asked);
+    let has_writer = (dumps | triggers.listen.is_some_and(start_server)) && start_writer();
     if has_writer && dumps {
         #[cfg(unix)]
         signals::install(triggers.signals);
     }
+}
+
+/// Says whether this call has started it.
+#[cfg(feature = "http")]
+fn start_server(address: SocketAddr) -> bool {
+    use std::sync::atomic::AtomicBool;
+
+    static WAS_TRIED: AtomicBool = AtomicBool::new(false);
+    !WAS_TRIED.swap(true, SeqCst) && http::start(address)
+}
+
+#[cfg(not(feature = "http"))]
+fn start_server(_: SocketAddr) -> bool {
+    false
+}
+
+/// Says whether there is one. One that runs already is woken, to see the new settings.
+fn start_writer() -> bool {
+    /// The process that has the thread. A forked child doesn't.
+    static OWNER: AtomicU32 = AtomicU32::new(0);
+    if OWNER.swap(process::id(), SeqCst) == process::id() {
+        wake::wake_writer();
+        return true;
+    }
+    let is_started = spawn::uncounted(c"heapsift", write_when_asked);
+    if !is_started {
+        OWNER.store(0, SeqCst);
+    }
+    is_started
 }
 
 /// Ends the process if it has had a signal that would have ended it.
@@ -48,22 +76,31 @@ pub(crate) fn obey_fatal_signal() {
 }
 
 fn write_when_asked() {
-    let Some(settings) = settings::get() else {
-        return;
-    };
     wake::become_writer();
-    let triggers = if settings.outputs.is_empty() {
-        &Triggers::NONE
-    } else {
-        &settings.triggers
-    };
-    let mut limit = triggers.on_limit.and_then(limit::Watch::new);
-    // A program that asks only for signals gets a thread that sleeps until one comes.
-    let is_watched = settings.triggers.listen.is_some() || triggers.any_but_signals();
-    let mut rss = is_watched.then(|| RssWatch::new(triggers.on_rss_growth));
-    let mut next_tick = triggers.every.map(|every| Instant::now() + every);
-    watch_growth(triggers, 0);
-    loop {
+    let mut triggers = &Triggers::NONE;
+    let (mut limit, mut rss, mut next_tick) = (None, None, None);
+    while let Some(settings) = settings::get() {
+        // A trigger that the program's settings leave as it was keeps its count.
+        let earlier = triggers;
+        triggers = match settings.outputs.is_empty() {
+            true => &Triggers::NONE,
+            false => &settings.triggers,
+        };
+        if triggers.on_limit != earlier.on_limit {
+            limit = triggers.on_limit.and_then(limit::Watch::new);
+        }
+        // A program that asks only for signals gets a thread that sleeps until one comes.
+        let is_watched = settings.triggers.listen.is_some() || triggers.any_but_signals();
+        if is_watched != rss.is_some() || triggers.on_rss_growth != earlier.on_rss_growth {
+            rss = is_watched.then(|| RssWatch::new(triggers.on_rss_growth));
+        }
+        if triggers.every != earlier.every {
+            next_tick = triggers.every.map(|every| Instant::now() + every);
+        }
+        if triggers.on_growth != earlier.on_growth {
+            watch_growth(triggers, 0);
+        }
+
         #[cfg(feature = "http")]
         http::answer_requests();
 
@@ -77,14 +114,10 @@ fn write_when_asked() {
         let is_doomed = signals::has_fatal();
         if wake::take_request() | is_at_limit | has_grown | is_tick {
             watch_growth(triggers, recorder::totals().live);
-            output::dump(
-                settings,
-                if is_at_limit {
-                    Occasion::Limit
-                } else {
-                    Occasion::Trigger
-                },
-            );
+            dump(match is_at_limit {
+                true => Occasion::Limit,
+                false => Occasion::Trigger,
+            });
             rss.iter_mut().for_each(RssWatch::count_from_now);
         }
         #[cfg(unix)]
@@ -107,6 +140,13 @@ fn write_when_asked() {
             Duration::MAX => thread::park(),
             rest => thread::park_timeout(rest),
         }
+    }
+}
+
+/// The settings are read anew, since the request may have come from a trigger that was just applied.
+fn dump(occasion: Occasion) {
+    if let Some(settings) = settings::get().filter(|settings| !settings.outputs.is_empty()) {
+        output::dump(settings, occasion);
     }
 }
 

@@ -47,7 +47,11 @@ pub(super) fn install(wanted: [bool; 3]) {
         .zip(wanted)
         .filter(|&(_, wanted)| wanted)
     {
-        let mut action = *earlier.get_or_init(|| swap_action(signal, None));
+        let mut action = swap_action(signal, None);
+        // Only once, or ours would replace a handler that the program has put over it since.
+        if earlier.set(action).is_err() {
+            continue;
+        }
         match action.sa_sigaction {
             // Programs that this one starts must go on inheriting that, as under `nohup` or `&`.
             SIG_IGN if signal != libc::SIGUSR2 => continue,

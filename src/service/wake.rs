@@ -1,23 +1,24 @@
-//! Waking the writer thread. Nothing here locks or allocates, so a hook or a signal handler may call.
+//! Waking the writer thread. Waking neither locks nor allocates, so a hook or a signal handler may call.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst, fence};
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst, fence};
 use std::thread::{self, Thread};
 
-use once_cell::sync::OnceCell;
-
-static WRITER: OnceCell<Thread> = OnceCell::new();
+/// A forked child that starts a writer of its own replaces its parent's.
+static WRITER: AtomicPtr<Thread> = AtomicPtr::new(ptr::null_mut());
 static DUMP_WANTED: AtomicBool = AtomicBool::new(false);
 
 /// Makes this thread the one that is woken.
 pub(super) fn become_writer() {
-    WRITER.get_or_init(thread::current);
+    WRITER.store(Box::into_raw(Box::new(thread::current())), SeqCst);
     fence(SeqCst);
 }
 
 pub(super) fn wake_writer() {
     // A writer that isn't known yet looks at everything before it first sleeps.
     fence(SeqCst);
-    WRITER.get().inspect(|writer| writer.unpark());
+    // SAFETY: it is null, or a box that is never freed.
+    unsafe { WRITER.load(SeqCst).as_ref() }.inspect(|writer| writer.unpark());
 }
 
 pub(super) fn request_dump() {

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::fmt::Display;
 
+use super::rules::Rule;
 use crate::os;
 
 /// Without the spaces around it, or the quotes that an env file or `cmd.exe` leaves on.
@@ -35,6 +36,37 @@ pub(super) fn read<T>(
         );
     }
     parsed
+}
+
+/// The same for a trigger or the server, which `off` keeps the program from starting.
+pub(super) fn read_trigger<T: Copy>(
+    variable: &CStr,
+    rule: &Rule<T>,
+    parse: fn(&str) -> Option<T>,
+) -> Option<Option<T>> {
+    read(variable, rule.accepted, |text| {
+        match text.eq_ignore_ascii_case("off") {
+            true => Some(None),
+            false => parse_allowed(text, rule, parse).map(Some),
+        }
+    })
+}
+
+pub(super) fn parse_allowed<T: Copy>(
+    text: &str,
+    rule: &Rule<T>,
+    parse: fn(&str) -> Option<T>,
+) -> Option<T> {
+    parse(text).filter(|&value| (rule.allows)(value))
+}
+
+pub(super) fn parse_switch(text: &str) -> Option<bool> {
+    let is_any = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let (on, off) = (
+        is_any(["on", "1", "true", "yes"]),
+        is_any(["off", "0", "false", "no"]),
+    );
+    (on || off).then_some(on)
 }
 
 pub(super) fn complain(variable: &CStr, value: &[u8], problem: impl Display) {

@@ -1,27 +1,40 @@
-//! The environment variables. They are read once, inside the first allocation, and good ones are
-//! read without allocating: the program's allocator sees no call that the program didn't make.
+//! The settings in force: the environment's, and under them the program's.
+//!
+//! The variables are read once, inside the first allocation, and good ones are read without
+//! allocating: the program's allocator sees no call that the program didn't make.
 
+mod choices;
 mod env;
 pub(crate) mod outputs;
+mod rules;
 pub(crate) mod triggers;
 mod variables;
 
-use std::num::NonZero;
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use heapsift_allocator::recorder::Config;
-use heapsift_reports::Style;
-use heapsift_sampler::{Interval, parse_size};
+use heapsift_reports::{Error, ErrorKind, Format, Style};
+use heapsift_sampler::Interval;
 use once_cell::sync::OnceCell;
 
 use crate::os;
+pub(crate) use choices::Choices;
 use env::{raw, read};
 use outputs::Outputs;
 use triggers::Triggers;
 
-static SETTINGS: OnceCell<Settings> = OnceCell::new();
+/// The settings from the first allocation on, and from `Settings::apply` on. Neither ever changes,
+/// so a reader needs no lock.
+static LOADED: OnceCell<Settings> = OnceCell::new();
+static APPLIED: OnceCell<Settings> = OnceCell::new();
+static IS_APPLIED: AtomicBool = AtomicBool::new(false);
 
+#[derive(Clone, Copy)]
 pub(crate) struct Settings {
+    /// What recording starts with.
     pub(crate) sampling: Config,
     pub(crate) outputs: Outputs,
     pub(crate) triggers: Triggers,
@@ -33,77 +46,120 @@ pub(crate) struct Settings {
     /// What the environment allows on a terminal.
     pub(crate) style: Style,
     pub(crate) started: SystemTime,
+    /// What the variables have set, apart from the outputs.
+    pub(crate) variables: Choices,
 }
 
-/// Which reports scan memory for what holds the live samples.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Holders {
+/// Which reports scan memory for what holds the live blocks, as `HEAPSIFT_HOLDERS` says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Holders {
+    /// None.
     Off,
-    /// Those of the requests that ask for it.
+    /// Those for a request to the server that has `?holders=1`.
     Ask,
+    /// All.
     On,
 }
 
 /// Called once.
 pub(crate) fn load(quiet: bool) -> &'static Settings {
     variables::warn_of_unknown();
-    let interval = read(
-        variables::INTERVAL,
-        "auto, off, or a size from 1 to 1TiB such as 4096, 4k, 512KiB or 1.5MB",
-        |text| match text.eq_ignore_ascii_case("off") || parse_size(text) == Some(0) {
-            true => Some(None),
-            false => text.parse::<Interval>().ok().map(Some),
-        },
-    );
+    let variables = Choices::from_environment();
     let seed = |text: &str| {
         text.parse()
             .ok()
             .or_else(|| Some(text.parse::<i64>().ok()? as u64))
     };
-    let settings = Settings {
+    let defaults = Settings {
         sampling: Config {
-            interval: interval.flatten().unwrap_or(Interval::AUTO),
-            enabled: interval != Some(None),
+            interval: variables.interval.flatten().unwrap_or(Interval::AUTO),
+            enabled: variables.interval != Some(None),
             seed: read(variables::SEED, "an integer of up to 64 bits", seed),
         },
-        outputs: Outputs::new(raw(variables::OUT), quiet),
-        symbols: read(variables::SYMBOLS, "on or off", parse_switch).unwrap_or(true),
-        holders: read(variables::HOLDERS, "on, off or ask", parse_holders).unwrap_or(Holders::Off),
-        triggers: Triggers::from_environment(),
-        keep: read(variables::KEEP, "a number from 1", |text| text.parse().ok())
-            .map_or(10, NonZero::get),
+        outputs: Outputs::from_variable(raw(variables::OUT), quiet),
+        triggers: Triggers::NONE,
+        keep: 10,
+        symbols: true,
+        holders: Holders::Off,
         style: terminal_style(),
         started: SystemTime::now(),
+        variables,
     };
-    if settings.outputs.is_empty() {
-        for trigger in settings.triggers.variables() {
-            os::warn(format_args!(
-                "{} has nowhere to write: set HEAPSIFT_OUT to a file or to stderr",
-                trigger.to_string_lossy()
-            ));
-        }
-    }
-    SETTINGS.get_or_init(|| settings)
+    let settings = defaults.with(Choices::default());
+    settings.warn_of_idle_triggers(&defaults);
+    LOADED.get_or_init(|| settings)
 }
 
 /// `None` until the profiler has started.
 pub(crate) fn get() -> Option<&'static Settings> {
-    SETTINGS.get()
+    APPLIED.get().or_else(|| LOADED.get())
 }
 
-fn parse_switch(text: &str) -> Option<bool> {
-    let is_any = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    let (on, off) = (
-        is_any(["on", "1", "true", "yes"]),
-        is_any(["off", "0", "false", "no"]),
-    );
-    (on || off).then_some(on)
+/// Whether [`apply`] would take these from the program.
+pub(crate) fn check(choices: &Choices, files: &[PathBuf]) -> Result<(), Error> {
+    choices.check()?;
+    (files.iter()).try_for_each(|file| Format::from_path(file).map(drop))?;
+    match IS_APPLIED.load(Relaxed) {
+        true => Err(already_applied()),
+        false => Ok(()),
+    }
 }
 
-fn parse_holders(text: &str) -> Option<Holders> {
-    match parse_switch(text) {
-        Some(is_on) => Some(if is_on { Holders::On } else { Holders::Off }),
-        None => text.eq_ignore_ascii_case("ask").then_some(Holders::Ask),
+/// Puts the program's settings, which have passed [`check`], in force under those that were `loaded`.
+pub(crate) fn apply(
+    loaded: &Settings,
+    choices: Choices,
+    files: &[PathBuf],
+    stderr: Option<bool>,
+) -> Result<&'static Settings, Error> {
+    if IS_APPLIED.swap(true, Relaxed) {
+        return Err(already_applied());
+    }
+    let settings = Settings {
+        outputs: loaded.outputs.or_the_programs(files, stderr),
+        ..loaded.with(choices)
+    };
+    settings.warn_of_idle_triggers(loaded);
+    Ok(APPLIED.get_or_init(|| settings))
+}
+
+fn already_applied() -> Error {
+    let message = "settings have been applied already, and a process takes them once";
+    Error::new(ErrorKind::Io(io::ErrorKind::AlreadyExists), message)
+}
+
+impl Settings {
+    /// With what the variables have set, or else the program.
+    fn with(&self, program: Choices) -> Self {
+        let chosen = self.variables.or(program);
+        Self {
+            triggers: chosen.triggers(),
+            keep: chosen.keep.unwrap_or(self.keep),
+            symbols: chosen.symbols.unwrap_or(self.symbols),
+            holders: chosen.holders.unwrap_or(self.holders),
+            ..*self
+        }
+    }
+
+    /// The triggers that are set, and have nowhere to write.
+    fn idle_triggers(&self) -> impl Iterator<Item = triggers::Names> {
+        self.triggers.names().filter(|_| self.outputs.is_empty())
+    }
+
+    /// One line for each that has not had one under the `earlier` settings.
+    fn warn_of_idle_triggers(&self, earlier: &Self) {
+        for names in self.idle_triggers() {
+            if earlier.idle_triggers().all(|known| known != names) {
+                let name = match self.variables.triggers().names().any(|it| it == names) {
+                    true => &*names.variable.to_string_lossy(),
+                    false => names.method,
+                };
+                os::warn(format_args!(
+                    "{name} has nowhere to write: set HEAPSIFT_OUT to a file or to stderr"
+                ));
+            }
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where reports go: `HEAPSIFT_OUT`.
+//! Where reports go: `HEAPSIFT_OUT`, or the program's choice.
 
 use std::path::PathBuf;
 use std::process;
@@ -8,10 +8,14 @@ use heapsift_reports::Format;
 use super::{env, variables};
 use crate::os;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Outputs {
     pub(crate) stderr: bool,
+    /// The variable's value.
     list: &'static [u8],
-    /// The working and home folders at start-up.
+    /// The program's files, if there is no such list.
+    paths: &'static [&'static [u8]],
+    /// The working and home folders when the outputs were set.
     folder: &'static [u8],
     home: Option<&'static [u8]>,
     /// What `%e` stands for.
@@ -40,7 +44,7 @@ fn format_of(item: &[u8]) -> Option<Format> {
 }
 
 impl Outputs {
-    pub(crate) fn new(list: Option<&'static [u8]>, quiet: bool) -> Self {
+    pub(super) fn from_variable(list: Option<&'static [u8]>, quiet: bool) -> Self {
         let list = list.unwrap_or_default();
         let bad = items(list).find(|item| !is_word(item) && format_of(item).is_none());
         if let Some(item) = bad {
@@ -52,16 +56,31 @@ impl Outputs {
             env::complain(variables::OUT, list, problem);
         }
         let is_default = items(list).next().is_none() && !quiet;
+        let stderr = is_default || bad.is_some() || items(list).any(|item| is(item, "stderr"));
+        Self::new(stderr, list, &[])
+    }
+
+    /// The program's outputs in place of these, unless the variable gave these. Call it with
+    /// counting off.
+    pub(super) fn or_the_programs(self, files: &[PathBuf], stderr: Option<bool>) -> Self {
+        if items(self.list).next().is_some() {
+            return self;
+        }
+        let kept = |file: &PathBuf| &*file.as_os_str().as_encoded_bytes().to_vec().leak();
+        let stderr = stderr.unwrap_or(self.stderr && files.is_empty());
+        Self::new(stderr, b"", Vec::from_iter(files.iter().map(kept)).leak())
+    }
+
+    fn new(stderr: bool, list: &'static [u8], paths: &'static [&'static [u8]]) -> Self {
+        let names = || items(list).chain(paths.iter().copied());
+        let has = |part: &[u8]| names().any(|name| name.windows(part.len()).any(|it| it == part));
         Self {
-            stderr: is_default || bad.is_some() || items(list).any(|item| is(item, "stderr")),
+            stderr,
             list,
-            folder: if list.is_empty() {
-                b""
-            } else {
-                os::current_folder()
-            },
-            home: list.contains(&b'~').then(|| os::env(c"HOME")).flatten(),
-            executable: match list.windows(2).any(|pair| pair == b"%e") {
+            paths,
+            folder: names().next().map_or(b"", |_| os::current_folder()),
+            home: has(b"~").then(|| os::env(c"HOME")).flatten(),
+            executable: match has(b"%e") {
                 true => os::executable_name().unwrap_or(b"program"),
                 false => b"",
             },
@@ -74,7 +93,7 @@ impl Outputs {
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = File<'_>> {
-        items(self.list).filter_map(|pattern| {
+        (items(self.list).chain(self.paths.iter().copied())).filter_map(|pattern| {
             Some(File {
                 format: format_of(pattern)?,
                 pattern,

@@ -1,4 +1,4 @@
-//! The variables that ask for profiles while the program runs.
+//! The settings that ask for profiles while the program runs, and how their variables are spelled.
 
 use std::ffi::CStr;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -6,11 +6,32 @@ use std::time::Duration;
 
 use heapsift_sampler::parse_size;
 
-use super::env::{read, unwrapped};
+use super::env::unwrapped;
 use super::variables;
 
-const SIGNAL_NAMES: [&str; 3] = ["USR2", "INT", "TERM"];
+/// A signal on which to write the outputs. The program's own handler for it is still called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Signal {
+    /// `SIGUSR2`. The program runs on.
+    Usr2,
+    /// `SIGINT`. If it would have ended the program, it does so after the write.
+    Int,
+    /// `SIGTERM`, likewise.
+    Term,
+}
 
+/// In the order of [`Signal`].
+pub(super) const SIGNAL_NAMES: [&str; 3] = ["USR2", "INT", "TERM"];
+
+/// What a trigger is called in the environment, and in code.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Names {
+    pub(super) variable: &'static CStr,
+    pub(super) method: &'static str,
+}
+
+#[derive(Clone, Copy)]
 pub(crate) struct Triggers {
     pub(crate) every: Option<Duration>,
     /// A share of the live heap at the last dump.
@@ -39,49 +60,33 @@ impl Triggers {
         listen: None,
     };
 
-    pub(super) fn from_environment() -> Self {
-        let signals = match cfg!(unix) {
-            true => "USR2, INT or TERM, separated by commas",
-            false => "nothing, as this system has no signals",
+    /// The names of those that are set, and that write the outputs.
+    pub(super) fn names(self) -> impl Iterator<Item = Names> {
+        let named = |is_set: bool, variable, method| is_set.then_some(Names { variable, method });
+        let limit = match self.on_limit {
+            Some(Limit::Rss(_)) => "Settings::on_limit_bytes",
+            _ => "Settings::on_limit_percent",
         };
-        let address = match cfg!(feature = "http") {
-            true => "a port such as 6060, or an IP address and a port such as 0.0.0.0:6060",
-            false => "nothing, as heapsift was built without its feature \"http\"",
-        };
-        let share = |name| read(name, "a percentage such as 25%", parse_share);
-        Self {
-            every: read(
-                variables::EVERY,
-                "a time from 1ms to 365d such as 250ms, 30s or 5m",
-                parse_period,
-            ),
-            on_growth: share(variables::ON_GROWTH),
-            on_rss_growth: share(variables::ON_RSS_GROWTH),
-            on_limit: read(
-                variables::ON_LIMIT,
-                "a size of 1MiB or more such as 2GiB, or up to 100% of the cgroup's limit such as 90%",
-                parse_limit,
-            ),
-            signals: read(variables::ON_SIGNAL, signals, |text| {
-                parse_signals(text).filter(|_| cfg!(unix))
-            })
-            .unwrap_or_default(),
-            listen: read(variables::LISTEN, address, |text| {
-                parse_address(text).filter(|_| cfg!(feature = "http"))
-            }),
-        }
-    }
-
-    /// The variables of those that are set, and that write the outputs.
-    pub(super) fn variables(&self) -> impl Iterator<Item = &'static CStr> {
         let all = [
-            (variables::EVERY, self.every.is_some()),
-            (variables::ON_GROWTH, self.on_growth.is_some()),
-            (variables::ON_RSS_GROWTH, self.on_rss_growth.is_some()),
-            (variables::ON_LIMIT, self.on_limit.is_some()),
-            (variables::ON_SIGNAL, self.signals.contains(&true)),
+            named(self.every.is_some(), variables::EVERY, "Settings::every"),
+            named(
+                self.on_growth.is_some(),
+                variables::ON_GROWTH,
+                "Settings::on_growth_percent",
+            ),
+            named(
+                self.on_rss_growth.is_some(),
+                variables::ON_RSS_GROWTH,
+                "Settings::on_rss_growth_percent",
+            ),
+            named(self.on_limit.is_some(), variables::ON_LIMIT, limit),
+            named(
+                self.signals.contains(&true),
+                variables::ON_SIGNAL,
+                "Settings::on_signal",
+            ),
         ];
-        (all.into_iter()).filter_map(|(name, is_set)| is_set.then_some(name))
+        all.into_iter().flatten()
     }
 
     pub(crate) fn any_dump(&self) -> bool {
@@ -96,36 +101,25 @@ impl Triggers {
     }
 }
 
-fn parse_period(text: &str) -> Option<Duration> {
+pub(super) fn parse_period(text: &str) -> Option<Duration> {
     // In lower case, or `5M` would be five months.
     let mut buffer = [0; 64];
     let lower = buffer.get_mut(..text.len())?;
     lower.copy_from_slice(text.as_bytes());
     lower.make_ascii_lowercase();
-    let period = humantime::parse_duration(str::from_utf8(lower).ok()?).ok()?;
-    (Duration::from_millis(1)..=Duration::from_secs(365 * 86_400))
-        .contains(&period)
-        .then_some(period)
+    humantime::parse_duration(str::from_utf8(lower).ok()?).ok()
 }
 
-fn parse_share(text: &str) -> Option<f64> {
+pub(super) fn parse_share(text: &str) -> Option<f64> {
     let percent: f64 = text.strip_suffix('%')?.trim_end().parse().ok()?;
-    (percent > 0.0 && percent.is_finite()).then_some(percent / 100.0)
+    Some(percent / 100.0)
 }
 
-fn parse_limit(text: &str) -> Option<Limit> {
-    // A bare `90` is far more likely a share without its sign than 90 bytes.
-    let size = parse_size(text)
-        .filter(|&bytes| bytes >= 1_000_000)
-        .map(Limit::Rss);
-    size.or_else(|| {
-        parse_share(text)
-            .filter(|&share| share <= 1.0)
-            .map(Limit::CgroupShare)
-    })
+pub(super) fn parse_limit(text: &str) -> Option<Limit> {
+    (parse_size(text).map(Limit::Rss)).or_else(|| parse_share(text).map(Limit::CgroupShare))
 }
 
-fn parse_signals(text: &str) -> Option<[bool; 3]> {
+pub(super) fn parse_signals(text: &str) -> Option<[bool; 3]> {
     let mut wanted = [false; 3];
     for name in text
         .split([',', ' '])
@@ -144,7 +138,7 @@ fn parse_signals(text: &str) -> Option<[bool; 3]> {
 }
 
 /// No name is looked up: that could block, and this runs inside an allocation.
-fn parse_address(text: &str) -> Option<SocketAddr> {
+pub(super) fn parse_address(text: &str) -> Option<SocketAddr> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
     if host.is_empty() || host.eq_ignore_ascii_case("localhost") {
         Some((Ipv4Addr::LOCALHOST, port.parse().ok()?).into())
@@ -155,11 +149,15 @@ fn parse_address(text: &str) -> Option<SocketAddr> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::env::parse_allowed;
+    use super::super::rules;
     use super::*;
 
     #[test]
     fn periods() {
-        let ms = |text| parse_period(text).map(|period| period.as_millis());
+        let ms = |text| {
+            parse_allowed(text, &rules::PERIOD, parse_period).map(|period| period.as_millis())
+        };
         assert_eq!(
             ["250ms", "30 S", "5M", "1.5s", "2min", "1h30m"].map(ms),
             [250, 30_000, 300_000, 1500, 120_000, 5_400_000].map(Some)
@@ -172,6 +170,8 @@ mod tests {
 
     #[test]
     fn shares_and_limits() {
+        let parse_share = |text| parse_allowed(text, &rules::GROWTH, parse_share);
+        let parse_limit = |text| parse_allowed(text, &rules::LIMIT, parse_limit);
         assert_eq!(
             ["25%", "12.5 %", "200%"].map(parse_share),
             [0.25, 0.125, 2.0].map(Some)

@@ -103,8 +103,9 @@ mod tests {
     #[test]
     fn the_manual_has_every_variable() {
         let manual = include_str!("../../docs/settings.md");
+        let table = manual.split("\n## ").next().unwrap();
         for name in ALL.iter().map(|name| name.to_string_lossy()) {
-            assert!(manual.contains(&format!("\n| `{name}` |")), "{name}");
+            assert!(table.contains(&format!("\n| `{name}` |")), "{name}");
         }
     }
 }

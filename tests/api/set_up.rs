@@ -64,3 +64,29 @@ pub(crate) fn a_file_can_be_named_after_the_executable() {
     let name = executable.file_stem().unwrap().display();
     assert_eq!(ended.files(), [format!("heap.{name}.json")]);
 }
+
+pub(crate) fn choose_outputs() {
+    let settings = heapsift::Settings::new().symbols(false);
+    let settings = match &*env::var("CHOICE").unwrap() {
+        "file" => settings.file("a.json"),
+        "both" => settings.file("a.json").stderr(true),
+        "neither" => settings.stderr(false),
+        _ => settings,
+    };
+    settings.apply().unwrap();
+}
+
+pub(crate) fn the_programs_outputs_replace_the_default() {
+    let reports = |choice| {
+        let child = Child::new(choose_outputs).env("HEAPSIFT_OUT", "");
+        let ended = child.env("CHOICE", choice).run();
+        (
+            ended.stderr.matches("heapsift: ").count(),
+            ended.files().len(),
+        )
+    };
+    assert_eq!(
+        ["", "file", "both", "neither"].map(reports),
+        [(1, 0), (0, 1), (1, 1), (0, 0)]
+    );
+}

@@ -1,5 +1,6 @@
 //! Triggers and the HTTP server. Programs wait for the files that they expect, never for a time.
 
+mod applied;
 mod dumps;
 #[cfg(feature = "http")]
 mod http;
@@ -20,6 +21,21 @@ static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
 
 support::suite! {
     programs: [
+        applied::on_a_timer,
+        applied::on_growth,
+        applied::overruled,
+        #[cfg(unix)]
+        applied::beside_a_variable,
+        applied::refused_then_twice,
+        applied::without_output,
+        #[cfg(target_os = "linux")]
+        applied::on_rss,
+        #[cfg(unix)]
+        applied::over_a_handler,
+        #[cfg(target_os = "linux")]
+        applied::in_a_forked_child,
+        #[cfg(feature = "http")]
+        applied::listening,
         dumps::leak_until_dump_12,
         dumps::grow,
         dumps::lose_and_regain_the_folder,
@@ -44,6 +60,21 @@ support::suite! {
         routes::forget_and_serve,
     ],
     tests: [
+        applied::a_timer_starts_with_the_programs_outputs,
+        applied::growth_is_watched,
+        applied::a_variable_wins,
+        #[cfg(unix)]
+        applied::a_running_writer_takes_new_triggers,
+        applied::an_error_changes_nothing_and_only_one_apply_counts,
+        applied::each_trigger_with_nowhere_to_write_gets_one_line,
+        #[cfg(target_os = "linux")]
+        applied::rss_is_watched,
+        #[cfg(unix)]
+        applied::a_handler_of_the_program_stays_in_place,
+        #[cfg(target_os = "linux")]
+        applied::a_forked_child_gets_its_own_writer,
+        #[cfg(feature = "http")]
+        applied::the_server_starts_and_a_port_in_use_is_an_error,
         dumps::a_timer_numbers_its_dumps_and_keeps_the_newest,
         dumps::growth_has_a_floor_and_then_goes_by_share,
         dumps::a_failing_disk_gives_one_line_and_is_tried_again,
