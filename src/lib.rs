@@ -30,6 +30,7 @@
 //! | Say whose allocations they are, such as a tenant's | [`label()`], [`labelled`], and the feature `tracing` |
 //! | Hold a test to an allocation budget | [`measure()`] |
 //! | Take a profile now, and save it | [`snapshot()`], [`Profile`] |
+//! | Read its findings | [`Profile::rows`], [`Profile::growing`], [`Profile::memory`] |
 //! | Feed a metrics gauge | [`totals`] |
 //! | Steer sampling | [`enable`], [`disable`], [`set_interval`] |
 //! | Profile an arena or a pool | [`Heap`] |
@@ -57,9 +58,11 @@ pub use heapsift_sampler::{Interval, ParseIntervalError, Sample, Sampler};
 pub use api::heap::Heap;
 pub use api::label::{LabelGuard, Labelled, label, labelled};
 pub use api::measure::{SiteUsage, Usage, measure};
+pub use api::memory::Memory;
 pub use api::phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
 pub use api::profile::{Profile, snapshot};
 pub use api::profiler::Profiler;
+pub use api::rows::{Estimate, Growth, Row, Rows};
 pub use api::settings::Settings;
 pub use api::switch::{disable, enable, interval, is_enabled, set_interval};
 pub use api::totals::{Totals, totals};

@@ -9,6 +9,8 @@ use heapsift_allocator::{Counting, PagedArc, use_program_memory, use_scratch_mem
 use heapsift_reports::{self as reports, CallTree, Error, Format};
 
 use super::installed::require_installed;
+use super::memory::Memory;
+use super::rows::{self, Rows};
 use super::totals::Totals;
 use super::uncounted;
 use crate::capture::{self, Turn, Unavailable, room};
@@ -149,6 +151,43 @@ impl Profile {
             live_bytes: totals.live_bytes,
             peak_bytes: totals.peak_bytes,
         }
+    }
+
+    /// Where RSS went at the profile's moment. `None` where the system doesn't tell, as outside Linux.
+    pub fn memory(&self) -> Option<Memory> {
+        self.0.memory.map(Memory::new)
+    }
+
+    /// Every line that has a sample, by its live bytes and then by its bytes allocated, the most
+    /// first. Named heaps are left out, since their blocks lie inside the global heap's.
+    ///
+    /// ```standalone_crate
+    /// # #[global_allocator]
+    /// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+    /// # fn main() -> Result<(), heapsift::Error> {
+    /// let buffer = std::hint::black_box(vec![0u8; 8 << 20]);
+    /// let rows = heapsift::snapshot()?.rows()?;
+    /// assert!(rows[0].function.ends_with("main"));
+    /// assert_eq!(rows[0].live_bytes.value, buffer.len() as u64);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    /// If memory is too short.
+    pub fn rows(&self) -> Result<Rows, Error> {
+        rows::all(&self.0)
+    }
+
+    /// The rows that a report has under "Kept growing", in its order. Growth that is spread over many
+    /// lines is one row, at their common caller.
+    ///
+    /// A run that is too short to judge has none.
+    ///
+    /// # Errors
+    /// If memory is too short.
+    pub fn growing(&self) -> Result<Rows, Error> {
+        rows::growing(&self.0)
     }
 }
 

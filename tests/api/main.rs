@@ -4,6 +4,7 @@
 mod exact;
 mod heaps;
 mod phases;
+mod rows;
 mod set_up;
 mod settings;
 #[path = "../support/mod.rs"]
@@ -20,6 +21,8 @@ support::suite! {
         settings::write_to_own_buffer,
         set_up::count_inner_calls,
         set_up::choose_outputs,
+        rows::read_exact_rows,
+        rows::read_growing_rows,
         phases::nested,
         phases::misused,
         phases::futures,
@@ -44,6 +47,8 @@ support::suite! {
         set_up::settings_are_read_without_the_programs_allocator,
         set_up::the_programs_outputs_replace_the_default,
         set_up::a_file_can_be_named_after_the_executable,
+        rows::rows_are_exact_at_interval_1_and_stay_out_of_the_figures,
+        rows::only_the_leak_is_growing_and_memory_is_as_saved,
         phases::phases_nest_and_own_their_allocations,
         phases::misused_guards_leave_the_figures_sound,
         phases::a_future_keeps_its_phase_across_polls_and_threads,

@@ -1,0 +1,46 @@
+//! RSS by part.
+
+use heapsift_reports as reports;
+
+/// Where a process's resident memory goes. The seven parts add up to `rss_bytes`.
+///
+/// A part that can't be told on this system, or over this allocator, is `None`. Its bytes are then in
+/// `other_bytes`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Memory {
+    /// The resident set size.
+    pub rss_bytes: u64,
+    /// The Rust heap's resident bytes.
+    pub heap_bytes: Option<u64>,
+    /// Those of the blocks that C code has from `malloc`.
+    pub malloc_bytes: Option<u64>,
+    /// Those that are free, and that the allocator has not given back.
+    pub kept_bytes: Option<u64>,
+    /// Threads' stacks.
+    pub stack_bytes: Option<u64>,
+    /// Code and mapped files.
+    pub file_bytes: Option<u64>,
+    /// The profiler's tables, and its reports.
+    pub profiler_bytes: Option<u64>,
+    /// All the rest.
+    pub other_bytes: u64,
+    /// The threads that were running.
+    pub threads: u32,
+}
+
+impl Memory {
+    pub(super) fn new(memory: reports::Memory) -> Self {
+        Self {
+            rss_bytes: memory.rss_bytes,
+            heap_bytes: memory.heap_bytes,
+            malloc_bytes: memory.malloc_bytes,
+            kept_bytes: memory.kept_bytes,
+            stack_bytes: memory.stack_bytes,
+            file_bytes: memory.file_bytes,
+            profiler_bytes: memory.profiler_bytes,
+            other_bytes: memory.other_bytes,
+            threads: memory.threads,
+        }
+    }
+}

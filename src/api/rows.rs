@@ -1,0 +1,219 @@
+//! A report's rows, as values.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::{fmt, slice};
+
+use heapsift_allocator::{PagedArc, use_scratch_memory};
+use heapsift_reports::{self as reports, Cutoff, Error, Finding, Findings, Metric, Stacks, Topic};
+
+use super::uncounted;
+use crate::capture::{Unavailable, room};
+
+/// A report lists a few rows. These are for listing all: each is in up to four findings, with its
+/// names, its advice and its sites.
+const BYTES_OF_A_ROW: u64 = 12 << 10;
+const BYTES_OF_A_SITE: u64 = 256;
+
+/// A figure that comes from samples, with its 95% interval. Where it is exact, the three are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The estimate.
+    pub value: u64,
+    /// The least that the true figure is likely to be.
+    pub low: u64,
+    /// The most. It says nothing where `value` is 0, since there is then no sample to go by.
+    pub high: u64,
+}
+
+/// One line of the program, with all that it allocated by any call path and in any phase.
+///
+/// Its texts are as a report shows them, and may get better from one release to the next.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Row {
+    /// Such as `app::Cache::remember`, or `app+0x1a2b` for want of a name.
+    pub function: String,
+    /// The source file, relative to the workspace or starting with its package's folder.
+    pub file: Option<String>,
+    /// The line in that file.
+    pub line: Option<u32>,
+    /// What the line called to allocate, such as `Vec::push` or `format!`.
+    pub call: Option<String>,
+    /// The type of most of that call's blocks, such as `Arc<Ticket>`, if the debug info tells.
+    pub block_type: Option<String>,
+    /// Whether the blocks are from C's `malloc`, and so are no part of [`Totals`](crate::Totals).
+    pub is_malloc: bool,
+    /// The blocks allocated. A `realloc` counts as one.
+    pub allocations: Estimate,
+    /// Their sizes, added up.
+    pub allocated_bytes: Estimate,
+    /// The bytes not yet freed.
+    pub live_bytes: Estimate,
+    /// The bytes that it held when the whole heap peaked.
+    pub peak_bytes: Estimate,
+    /// How its live bytes rose, if they kept growing.
+    pub growth: Option<Growth>,
+}
+
+/// How a [`Row`] grew.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Growth {
+    /// The live bytes that it gained, even if they were freed as the program ended.
+    pub gained_bytes: Estimate,
+    /// The mean rate since it began to grow.
+    pub bytes_per_second: f64,
+}
+
+/// A list of [`Row`]s, which derefs to a slice. As with a [`Profile`](crate::Profile), holding one
+/// doesn't show in the figures, and its clones share its memory.
+#[derive(Clone)]
+pub struct Rows(PagedArc<Vec<Row>>);
+
+impl Deref for Rows {
+    type Target = [Row];
+
+    fn deref(&self) -> &[Row] {
+        &self.0
+    }
+}
+
+impl<'a> IntoIterator for &'a Rows {
+    type Item = &'a Row;
+    type IntoIter = slice::Iter<'a, Row>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl fmt::Debug for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self[..].fmt(f)
+    }
+}
+
+/// Every row of the global heap and of C's.
+pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
+    list(profile, |stacks, lines, findings| {
+        let key = |row: &reports::Row<'_>| (row.home, row.is_c);
+        let by_line = |topics: &[Topic]| -> HashMap<_, _> {
+            let found = topics.iter().flat_map(|&topic| findings.of(topic));
+            // Growth that is spread over many lines belongs to none of them.
+            let found = found.filter(|it| it.growth.as_ref().is_none_or(|it| it.lines <= 1));
+            found.map(|it| (key(&it.row), it)).collect()
+        };
+        // A later topic replaces an earlier one, so a row is described by what it holds, if it does.
+        let described = by_line(&[Topic::Churn, Topic::Peak, Topic::Live]);
+        let growing = by_line(&[Topic::Growing]);
+        let mut rows = Vec::from_iter(lines.iter().map(|line| Row {
+            growth: growing.get(&key(line)).and_then(|it| Growth::of(it)),
+            ..Row::new(stacks, line, described.get(&key(line)).copied())
+        }));
+        rows.sort_by_key(|row| Reverse((row.live_bytes.value, row.allocated_bytes.value)));
+        rows
+    })
+}
+
+/// Those of a report's "Kept growing".
+pub(super) fn growing(profile: &reports::Profile) -> Result<Rows, Error> {
+    list(profile, |stacks, _, findings| {
+        let row = |finding: &Finding<'_>| Row {
+            growth: Growth::of(finding),
+            ..Row::new(stacks, &finding.row, Some(finding))
+        };
+        findings.of(Topic::Growing).iter().map(row).collect()
+    })
+}
+
+fn list(
+    profile: &reports::Profile,
+    choose: fn(&Stacks<'_>, &[reports::Row<'_>], &Findings<'_>) -> Vec<Row>,
+) -> Result<Rows, Error> {
+    let make = || {
+        let tables = profile.memory_to_summarize();
+        room::require_essential(tables)?;
+        let stacks = Stacks::new(profile);
+        let mut lines = reports::Row::group(&stacks, &profile.sites);
+        let mut bytes = memory_for(&lines);
+        for heap in &profile.heaps {
+            let of_heap = reports::Row::group(&stacks, &heap.sites);
+            bytes += memory_for(&of_heap);
+            if heap.name == reports::Heap::MALLOC {
+                lines.extend((of_heap.into_iter()).map(|row| reports::Row { is_c: true, ..row }));
+            }
+        }
+        room::require_essential(tables + bytes)?;
+        let everything = Cutoff {
+            rows: usize::MAX,
+            share: 0.0,
+        };
+        let findings = Findings::new(&stacks, everything);
+        Ok::<_, Unavailable>(choose(&stacks, &lines, &findings))
+    };
+    uncounted::work(|_| {
+        // SAFETY: `make` keeps nothing, and only a clone of its plain data goes into the pages.
+        let made = unsafe { PagedArc::try_new(|| use_scratch_memory(make)) };
+        Ok(Rows(made.ok_or(Unavailable)??))
+    })
+}
+
+fn memory_for(rows: &[reports::Row<'_>]) -> u64 {
+    let of_row = |row: &reports::Row<'_>| BYTES_OF_A_ROW + BYTES_OF_A_SITE * row.sites.len() as u64;
+    rows.iter().map(of_row).sum()
+}
+
+impl Row {
+    fn new(stacks: &Stacks<'_>, row: &reports::Row<'_>, finding: Option<&Finding<'_>>) -> Self {
+        let (call, block_type) = match finding {
+            Some(finding) => (finding.call.as_ref(), finding.block_type.clone()),
+            // No section of a report has the row, so its largest site speaks for it.
+            None => {
+                let largest = row.sites.iter().max_by_key(|site| site.allocated_bytes);
+                let node = largest.map_or(row.home, |site| site.node);
+                (stacks.callee(node), stacks.block_type(node))
+            }
+        };
+        let (place, blocks) = (stacks.place(row.home), row.figures.blocks);
+        let bytes = |metric| Estimate::new(row.figures.bytes(metric));
+        Self {
+            function: place.function.name,
+            file: place.function.file,
+            line: place.line,
+            call: call.map(|function| function.call.clone()),
+            block_type,
+            is_malloc: row.is_c,
+            allocations: Estimate::new(reports::Estimate::new(
+                blocks.count.round() as u64,
+                blocks.variance,
+            )),
+            allocated_bytes: bytes(Metric::Allocated),
+            live_bytes: bytes(Metric::Live),
+            peak_bytes: bytes(Metric::Peak),
+            growth: None,
+        }
+    }
+}
+
+impl Growth {
+    fn of(finding: &Finding<'_>) -> Option<Self> {
+        finding.growth.as_ref().map(|growth| Self {
+            gained_bytes: Estimate::new(finding.bytes),
+            bytes_per_second: growth.bytes_per_second,
+        })
+    }
+}
+
+impl Estimate {
+    fn new(estimate: reports::Estimate) -> Self {
+        let (value, (low, high)) = (estimate.bytes, estimate.interval().into_inner());
+        Self {
+            value,
+            low: value.min(low.round() as u64),
+            high: value.max(high.round() as u64),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! `Profile::{memory, rows, growing}`.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::thread;
+
+use heapsift::{Estimate, Format, Row};
+
+use crate::support::Child;
+
+struct Ticket(#[allow(dead_code, reason = "it only gives a size")] [u64; 30]);
+
+fn issue() -> (Arc<Ticket>, u32) {
+    (Arc::new(Ticket([0; 30])), line!())
+}
+
+fn once() {
+    black_box(String::with_capacity(77));
+}
+
+fn named<'a>(rows: &'a [Row], function: &str) -> &'a Row {
+    let found = rows.iter().find(|row| row.function.ends_with(function));
+    found.unwrap_or_else(|| panic!("no {function} in {rows:#?}"))
+}
+
+fn exact(estimate: Estimate) -> u64 {
+    assert_eq!([estimate.low, estimate.high], [estimate.value; 2]);
+    estimate.value
+}
+
+pub(crate) fn read_exact_rows() {
+    static ARENA: heapsift::Heap = heapsift::Heap::new("arena");
+    ARENA.record_alloc(16, 1 << 30);
+    once();
+    let mut tickets: [_; 100] = std::array::from_fn(|_| Some(issue()));
+    tickets[60..].fill(None);
+    let profile = heapsift::snapshot().unwrap();
+
+    let held = || {
+        (
+            heapsift::totals(),
+            crate::ALLOC.inner().read()[2],
+            heapsift_allocator::paged_bytes(),
+        )
+    };
+    let before = held();
+    let rows = profile.rows().unwrap();
+    assert_eq!(heapsift::totals(), before.0);
+    drop((profile.rows(), profile.growing()));
+    assert_eq!((held().0, held().1), (before.0, before.1));
+
+    let row = &rows[0];
+    assert_eq!(
+        (
+            &*row.function,
+            row.line,
+            row.call.as_deref(),
+            row.block_type.as_deref()
+        ),
+        (
+            "api::rows::issue",
+            Some(issue().1),
+            Some("Arc::new"),
+            Some("Arc<Ticket>")
+        )
+    );
+    assert!(row.file.as_ref().unwrap().ends_with("rows.rs") && !row.is_malloc);
+    let size = 240 + 2 * size_of::<usize>() as u64;
+    assert_eq!(
+        [
+            row.allocations,
+            row.allocated_bytes,
+            row.peak_bytes,
+            row.live_bytes
+        ]
+        .map(exact),
+        [100, 100 * size, 100 * size, 60 * size]
+    );
+    // No section of a report has this one.
+    let brief = named(&rows, "once");
+    assert_eq!(
+        (exact(brief.allocated_bytes), brief.call.as_deref()),
+        (77, Some("String::with_capacity"))
+    );
+    let live = rows
+        .iter()
+        .filter(|row| !row.is_malloc)
+        .map(|row| row.live_bytes.value);
+    assert_eq!(live.sum::<u64>(), profile.totals().live_bytes);
+
+    thread::spawn(move || drop(rows)).join().unwrap();
+    assert_eq!(held().2, before.2);
+}
+
+pub(crate) fn rows_are_exact_at_interval_1_and_stay_out_of_the_figures() {
+    Child::new(read_exact_rows)
+        .dense()
+        .env("HEAPSIFT_OUT", "none")
+        .run();
+}
+
+fn leak() {
+    black_box(vec![1u8; 1000]).leak();
+}
+
+fn cache() -> Vec<u8> {
+    black_box(vec![1; 8 << 20])
+}
+
+pub(crate) fn read_growing_rows() {
+    let _level = cache();
+    for _ in 0..4000 {
+        leak();
+        (0..20).for_each(|_| drop(crate::block(200)));
+    }
+    let profile = heapsift::snapshot().unwrap();
+    let (growing, rows) = (profile.growing().unwrap(), profile.rows().unwrap());
+    let [row] = &growing[..] else {
+        panic!("{growing:#?}");
+    };
+    assert_eq!(row, named(&rows, "rows::leak"));
+    assert_eq!(named(&rows, "rows::cache").growth, None);
+    let (live, growth) = (row.live_bytes, row.growth.as_ref().unwrap());
+    assert!(live.low < live.value && live.value < live.high, "{live:?}");
+    assert!(live.value.abs_diff(4_000_000) < live.high - live.low && live.high < 5_500_000);
+    assert!(
+        row.allocations.low < row.allocations.high && row.allocations.value.abs_diff(4000) < 1000
+    );
+    assert!(growth.gained_bytes.value > 2_000_000 && growth.bytes_per_second > 0.0);
+
+    let mut json = Vec::new();
+    profile.write(Format::Json, &mut json).unwrap();
+    let saved = &serde_json::from_slice::<serde_json::Value>(&json).unwrap()["memory"];
+    assert!(profile.memory().is_some() || !cfg!(target_os = "linux"));
+    if let Some(memory) = profile.memory() {
+        for (name, bytes) in [
+            ("rss_bytes", Some(memory.rss_bytes)),
+            ("heap_bytes", memory.heap_bytes),
+            ("malloc_bytes", memory.malloc_bytes),
+            ("kept_bytes", memory.kept_bytes),
+            ("stack_bytes", memory.stack_bytes),
+            ("file_bytes", memory.file_bytes),
+            ("profiler_bytes", memory.profiler_bytes),
+            ("other_bytes", Some(memory.other_bytes)),
+            ("threads", Some(memory.threads.into())),
+        ] {
+            assert_eq!(saved[name].as_u64(), bytes, "{name}");
+        }
+    }
+}
+
+pub(crate) fn only_the_leak_is_growing_and_memory_is_as_saved() {
+    let child = Child::new(read_growing_rows).env("HEAPSIFT_INTERVAL", "4k");
+    child.env("HEAPSIFT_OUT", "none").run();
+}
