@@ -28,7 +28,7 @@
 //! |---|---|
 //! | Charge allocations and time to a part of the program | [`phase()`], [`in_phase`], [`Phase`] |
 //! | Say whose allocations they are, such as a tenant's | [`label()`], [`labelled`], and the feature `tracing` |
-//! | Hold a test to an allocation budget | [`measure()`] |
+//! | Hold a test to an allocation budget | [`measure()`], [`measure_async()`], [`measure_process`] |
 //! | Take a profile now, and save it | [`snapshot()`], [`Profile`] |
 //! | Read its findings | [`Profile::rows`], [`Profile::growing`], [`Profile::memory`] |
 //! | Feed a metrics gauge | [`totals`] |
@@ -57,7 +57,8 @@ pub use heapsift_sampler::{Interval, ParseIntervalError, Sample, Sampler};
 
 pub use api::heap::Heap;
 pub use api::label::{LabelGuard, Labelled, label, labelled};
-pub use api::measure::{SiteUsage, Usage, measure};
+pub use api::measure::{SiteUsage, Usage, measure, measure_process};
+pub use api::measure_async::measure_async;
 pub use api::memory::Memory;
 pub use api::phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
 pub use api::profile::{Profile, snapshot};

@@ -26,3 +26,11 @@ pub(super) fn require_installed() -> Result<(), Error> {
         .then_some(())
         .ok_or_else(|| Error::new(ErrorKind::NotInstalled, message))
 }
+
+/// For a budget, which would otherwise always pass.
+#[track_caller]
+pub(super) fn assert_installed() {
+    if let Err(error) = require_installed() {
+        panic!("{error}");
+    }
+}

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use heapsift_allocator::hooks::measure::SiteUse;
-use heapsift_allocator::use_scratch_memory;
+use heapsift_allocator::hooks::measure::{Reading, SiteUse};
+use heapsift_allocator::{hooks, use_scratch_memory};
 
-use super::installed::require_installed;
+use super::installed::assert_installed;
 use super::uncounted::{self, Uncounted};
 use crate::capture::{self, Unavailable};
 
 /// How many sites printing a [`Usage`] shows.
 const SITES_SHOWN: usize = 10;
 
-/// What one closure allocated, exactly. Printing it, with `{}` or `{:?}`, also names the lines.
+/// What a closure or a future allocated. Printing it, with `{}` or `{:?}`, also names the lines.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Usage {
@@ -23,7 +23,7 @@ pub struct Usage {
     pub bytes: u64,
     /// The highest that `net_bytes` was at any moment.
     pub peak_bytes: u64,
-    /// Bytes allocated less bytes freed: negative if the closure freed older blocks.
+    /// Bytes allocated less bytes freed: negative if older blocks were freed.
     pub net_bytes: i64,
     sites: Uncounted<Vec<(u32, SiteUse)>>,
 }
@@ -61,21 +61,55 @@ pub struct SiteUsage {
 /// If the profiler isn't installed, since every budget would then pass.
 #[track_caller]
 pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Usage) {
-    if let Err(error) = require_installed() {
-        panic!("{error}");
-    }
-    let (result, reading, sites) = heapsift_allocator::hooks::measure::measure(work);
-    let usage = Usage {
-        allocations: reading.total.allocations,
-        bytes: reading.total.bytes,
-        peak_bytes: reading.peak_bytes.unsigned_abs(),
-        net_bytes: reading.net_bytes,
-        sites: Uncounted(sites),
-    };
-    (result, usage)
+    assert_installed();
+    let (result, reading, sites) = hooks::measure::measure(work);
+    (result, Usage::new(reading, sites))
+}
+
+/// [`measure`] for all threads at once: counts every allocation and free in the process while `work`
+/// runs. It suits code that hands its work to a pool or a runtime.
+///
+/// Tests that run in parallel are counted too, so give it a test binary of its own. It may be nested,
+/// and works while sampling is off. Every thread's allocations are far slower meanwhile.
+///
+/// The figures are counted, not sampled. They are exact for this thread, and for each other one that
+/// is waiting as `work` starts or is started later. A thread that is inside the allocator at that very
+/// instant may go unseen for up to 64 KiB. If over 64 calls overlap, the later ones give `bytes` as
+/// their `peak_bytes`.
+///
+/// ```standalone_crate
+/// # #[global_allocator]
+/// # static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+/// # fn main() {
+/// let (buffer, usage) = heapsift::measure_process(|| {
+///     std::thread::spawn(|| vec![1u8; 1 << 20]).join().unwrap()
+/// });
+/// assert!(usage.peak_bytes < 2 << 20, "{usage}");
+/// # assert!(usage.peak_bytes >= buffer.len() as u64);
+/// # }
+/// ```
+///
+/// # Panics
+/// If the profiler isn't installed, since every budget would then pass.
+#[track_caller]
+pub fn measure_process<T>(work: impl FnOnce() -> T) -> (T, Usage) {
+    assert_installed();
+    let (result, reading, sites) = hooks::measure::measure_process(work);
+    (result, Usage::new(reading, sites))
 }
 
 impl Usage {
+    /// `sites` was allocated with counting off.
+    pub(super) fn new(reading: Reading, sites: Vec<(u32, SiteUse)>) -> Self {
+        Self {
+            allocations: reading.total.allocations,
+            bytes: reading.total.bytes,
+            peak_bytes: reading.peak_bytes.unsigned_abs(),
+            net_bytes: reading.net_bytes,
+            sites: Uncounted(sites),
+        }
+    }
+
     /// The lines that allocated, the most allocations first. It reads the program's debug info, so
     /// it is slow.
     pub fn sites(&self) -> Vec<SiteUsage> {

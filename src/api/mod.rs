@@ -5,6 +5,7 @@ pub(crate) mod heap;
 mod installed;
 pub(crate) mod label;
 pub(crate) mod measure;
+pub(crate) mod measure_async;
 pub(crate) mod memory;
 pub(crate) mod phase;
 pub(crate) mod profile;

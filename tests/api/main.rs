@@ -3,6 +3,7 @@
 #[path = "../support/exact.rs"]
 mod exact;
 mod heaps;
+mod measuring;
 mod phases;
 mod rows;
 mod set_up;
@@ -23,6 +24,9 @@ support::suite! {
         set_up::choose_outputs,
         rows::read_exact_rows,
         rows::read_growing_rows,
+        measuring::poll_on_many_threads,
+        measuring::wake_a_pool,
+        measuring::start_threads_and_nest,
         phases::nested,
         phases::misused,
         phases::futures,
@@ -49,6 +53,9 @@ support::suite! {
         set_up::a_file_can_be_named_after_the_executable,
         rows::rows_are_exact_at_interval_1_and_stay_out_of_the_figures,
         rows::only_the_leak_is_growing_and_memory_is_as_saved,
+        measuring::a_future_is_measured_in_its_own_polls,
+        measuring::threads_that_were_waiting_are_measured_exactly,
+        measuring::measures_of_the_process_nest_and_see_new_threads,
         phases::phases_nest_and_own_their_allocations,
         phases::misused_guards_leave_the_figures_sound,
         phases::a_future_keeps_its_phase_across_polls_and_threads,

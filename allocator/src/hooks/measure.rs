@@ -1,7 +1,8 @@
-//! Metering a stretch of this thread's work.
+//! Metering a stretch of this thread's work, or of all threads'.
 
 use super::process::PROCESS;
 use super::thread::{self, Counting};
+use crate::recorder::Stretch;
 use crate::recorder::meter::Meter;
 pub use crate::recorder::meter::{Reading, SiteUse};
 
@@ -48,5 +49,29 @@ pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Reading, Vec<(u32, SiteUse)>)
     let (reading, sites) = meter
         .map(|meter| (meter.reading, meter.used_sites().collect()))
         .unwrap_or_default();
+    (result, reading, sites)
+}
+
+/// Closes its stretch, also when the work panics.
+struct Open(Option<Stretch>);
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        let _uncounted = Counting::off();
+        if let Some(stretch) = self.0.take() {
+            PROCESS.recorder.close_stretch(stretch);
+        }
+    }
+}
+
+/// [`measure`], for what every thread does while `work` runs.
+pub fn measure_process<T>(work: impl FnOnce() -> T) -> (T, Reading, Vec<(u32, SiteUse)>) {
+    let uncounted = Counting::off();
+    let open = Open(Some(PROCESS.recorder.open_stretch()));
+    drop(uncounted);
+    let result = work();
+    let _uncounted = Counting::off();
+    let read = |stretch| PROCESS.recorder.read_stretch(stretch);
+    let (reading, sites) = open.0.as_ref().map(read).unwrap_or_default();
     (result, reading, sites)
 }

@@ -1,7 +1,7 @@
 //! The switch and the interval: what every thread reads, and few ever write.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 
 use heapsift_sampler::{Interval, Sampler, auto};
 
@@ -74,6 +74,8 @@ struct AutoSamples {
 
 pub(super) struct Control {
     settings: AtomicU64,
+    /// The stretches in which all threads are metered. Each event reads it, so it is beside `settings`.
+    pub(super) open_stretches: AtomicU32,
     seed: AtomicU64,
     next_stream: AtomicU64,
     was_disabled: AtomicBool,
@@ -87,6 +89,7 @@ impl Control {
     pub(super) const fn new() -> Self {
         Self {
             settings: AtomicU64::new(0),
+            open_stretches: AtomicU32::new(0),
             seed: AtomicU64::new(0),
             next_stream: AtomicU64::new(0),
             was_disabled: AtomicBool::new(false),

@@ -99,7 +99,7 @@ impl<L: Limits> Recorder<L> {
         origin: impl Origin,
         clock: &mut impl Clock,
     ) {
-        let position = thread.position();
+        let (position, meters_all) = (thread.position(), self.meters_all_threads());
         let site = match thread.sampler.sample(position, block.size, &self.control) {
             Some(sample) => {
                 let allocation = Allocation {
@@ -112,11 +112,14 @@ impl<L: Limits> Recorder<L> {
                 };
                 self.add_sample::<true>(thread, allocation, origin, clock)
             }
-            None if thread.meter.is_some() => self.site_of(origin),
+            None if thread.meter.is_some() || meters_all => self.site_of(origin),
             None => None,
         };
         if let Some(meter) = &mut thread.meter {
             meter.allocated(block.size, site);
+        }
+        if meters_all {
+            self.process_meter.allocated(block.size, site);
         }
         // The bytes count after the sample is in place, so that a peak made by this block has it.
         self.count_allocated(thread, block.size, clock);
@@ -139,6 +142,9 @@ impl<L: Limits> Recorder<L> {
         }
         if let Some(meter) = &mut thread.meter {
             meter.freed(size);
+        }
+        if self.meters_all_threads() {
+            self.process_meter.freed(size);
         }
         self.count_freed(thread, size);
     }

@@ -14,7 +14,8 @@ zeroable! {
 }
 
 impl SiteUse {
-    fn add(&mut self, other: Self) {
+    /// Adds `other` to it.
+    pub fn add(&mut self, other: Self) {
         self.allocations += other.allocations;
         self.bytes += other.bytes;
     }
@@ -29,6 +30,15 @@ pub struct Reading {
     pub net_bytes: i64,
     /// The highest that `net_bytes` has been.
     pub peak_bytes: i64,
+}
+
+impl Reading {
+    /// Adds a stretch that comes after all that it has so far.
+    pub fn append(&mut self, later: Self) {
+        self.total.add(later.total);
+        self.peak_bytes = self.peak_bytes.max(self.net_bytes + later.peak_bytes);
+        self.net_bytes += later.net_bytes;
+    }
 }
 
 pub(crate) struct Meter {
@@ -76,10 +86,7 @@ impl Meter {
 
     /// Adds the figures of a stretch that has just ended inside this one.
     pub(crate) fn absorb(&mut self, inner: &Self) {
-        let (outer, reading) = (&mut self.reading, inner.reading);
-        outer.total.add(reading.total);
-        outer.peak_bytes = outer.peak_bytes.max(outer.net_bytes + reading.peak_bytes);
-        outer.net_bytes += reading.net_bytes;
+        self.reading.append(inner.reading);
         for (site, usage) in inner.used_sites() {
             self.charge(site, usage);
         }

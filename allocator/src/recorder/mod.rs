@@ -15,6 +15,7 @@ mod malloc_heap;
 pub(crate) mod meter;
 mod named_heaps;
 mod owners;
+mod process_meter;
 mod samples;
 mod snapshot;
 #[cfg(test)]
@@ -32,6 +33,8 @@ pub use control::Config;
 use control::Control;
 pub use event::{Block, Clock, Origin};
 pub use global_heap::Detached;
+use process_meter::ProcessMeter;
+pub(crate) use process_meter::Stretch;
 pub use snapshot::{Freed, LabelSet, Labelled, LiveBlock, Snapshot, Span, has_memory_for};
 pub use thread_state::ThreadState;
 pub use totals::Totals;
@@ -98,6 +101,7 @@ pub struct Recorder<L: Limits> {
     heaps: [Heap<L>; OVERFLOW_HEAP as usize],
     /// The filter of the global heap and of C's. It is in place, so that a free finds it without a load.
     filter: L::Filter,
+    process_meter: ProcessMeter,
 }
 
 impl<L: Limits> Recorder<L> {
@@ -139,6 +143,7 @@ impl<L: Limits> Recorder<L> {
                 }
             }; _],
             filter: L::EMPTY_FILTER,
+            process_meter: ProcessMeter::new(),
         }
     }
 

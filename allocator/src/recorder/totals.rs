@@ -28,6 +28,14 @@ pub struct Totals {
     pub peak: u64,
 }
 
+/// Makes the thread's next call an event.
+#[inline]
+pub(super) fn let_nothing_pass(counters: &Counters) {
+    counters.allow(0, 0);
+    // That alone lets frees pass until they have cancelled the bytes that are not flushed.
+    counters.freed.allow(0);
+}
+
 impl<L: Limits> Recorder<L> {
     #[inline]
     pub(super) fn global_level(&self) -> &Level {
@@ -134,8 +142,8 @@ impl<L: Limits> Recorder<L> {
         if unflushed.unsigned_abs() >= allowance / 2 || self.global_level().would_rise(unflushed) {
             self.flush_bytes(counters, unflushed, clock);
         }
-        match thread.sees_every_call || thread.meter.is_some() {
-            true => counters.allow(0, 0),
+        match thread.sees_every_call || thread.meter.is_some() || self.meters_all_threads() {
+            true => let_nothing_pass(counters),
             false => counters.allow(room, allowance),
         }
     }
