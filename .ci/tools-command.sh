@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/common.sh
 
-step cargo test --locked --features cli,http --test command cli::
+step cargo test --locked --features cli,http --test command -- --skip statistics::

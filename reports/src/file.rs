@@ -1,7 +1,7 @@
-//! Files that are written whole or not at all, and read within a limit.
+//! Files that are written whole or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process;
 
@@ -75,21 +75,6 @@ fn create_beside(target: &Path) -> io::Result<(PathBuf, File)> {
             created => return Ok((path, created?)),
         }
     }
-}
-
-/// The bytes of a file or a stream, unless they are more than `limit`.
-pub(crate) fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let stated = file.metadata()?.len();
-    if stated <= limit {
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(stated as usize)?;
-        if file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit {
-            return Ok(bytes);
-        }
-    }
-    let message = format!("it is larger than the limit of {} MiB", limit >> 20);
-    Err(io::Error::new(ErrorKind::FileTooLarge, message))
 }
 
 #[cfg(test)]

@@ -3,6 +3,9 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
 use crate::{Error, ErrorKind, Profile, SampleType, file, folded, html, json, pprof, text};
 
 /// A form in which a profile can be written.
@@ -11,7 +14,7 @@ use crate::{Error, ErrorKind, Profile, SampleType, file, folded, html, json, ppr
 pub enum Format {
     /// `.txt`: the full report, with whole call paths.
     Text,
-    /// `.json`: the native format. It loses nothing, and is the only one that can be loaded.
+    /// `.json`: the native format. It loses nothing, and can be loaded.
     Json,
     /// `.html`: one page that works offline, with a timeline, a flame graph and a table of sites.
     Html,
@@ -19,17 +22,26 @@ pub enum Format {
     Pprof,
     /// `.folded`: bytes allocated by stack, for flame-graph tools.
     Folded,
+    /// `.json.gz`: the native format, gzipped. It can be loaded too.
+    JsonGz,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
     (".txt", Format::Text),
     (".json", Format::Json),
+    (".json.gz", Format::JsonGz),
     (".html", Format::Html),
     (".pb.gz", Format::Pprof),
     (".folded", Format::Folded),
 ];
 
 impl Format {
+    /// Whether it is the native format, packed or not.
+    #[doc(hidden)]
+    pub fn is_native(self) -> bool {
+        matches!(self, Self::Json | Self::JsonGz)
+    }
+
     /// The format that a file's extension stands for, in any letter case.
     ///
     /// # Errors
@@ -77,32 +89,16 @@ impl Profile {
             .map_err(|cause| Error::io(format_args!("cannot write {}", path.display()), &cause))
     }
 
-    /// Reads a `.json` profile of at most 1 GiB.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be read, is another format or a newer version, or is not consistent.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let refuse = |kind, cause: &str| {
-            Error::new(kind, format!("cannot read {}: {cause}", path.display()))
-        };
-        if Format::from_path(path).is_ok_and(|format| format != Format::Json) {
-            return Err(refuse(
-                ErrorKind::UnknownFormat,
-                "only a .json profile can be loaded",
-            ));
-        }
-        let bytes = file::read_at_most(path, json::MAX_BYTES)
-            .map_err(|cause| refuse(ErrorKind::Io(cause.kind()), &cause.to_string()))?;
-        json::parse(&bytes).map_err(|cause| refuse(ErrorKind::BadProfile, &cause))
-    }
-
     fn encode(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(64 << 10, out);
         match format {
             Format::Text => out.write_all(text::full(self).as_bytes())?,
             Format::Json => json::write(self, &mut out)?,
+            Format::JsonGz => {
+                let mut packed = BufWriter::new(GzEncoder::new(&mut out, Compression::default()));
+                json::write(self, &mut packed)?;
+                packed.into_inner()?.finish()?;
+            }
             Format::Html => html::write(self, &mut out)?,
             Format::Pprof => pprof::write(self, SampleType::fitting(self), &mut out)?,
             Format::Folded => folded::write(self, &mut out)?,

@@ -10,9 +10,6 @@ use crate::{Profile, Site};
 const FORMAT: &str = "heapsift";
 const VERSION: u64 = 1;
 
-/// The largest file that is loaded.
-pub(crate) const MAX_BYTES: u64 = 1 << 30;
-
 pub(crate) fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
     #[derive(Serialize)]
     struct Document<'a> {
@@ -55,6 +52,7 @@ fn check_header(bytes: &[u8]) -> Result<(), String> {
     }
     let header: Header = serde_json::from_slice(bytes).map_err(|cause| match cause {
         _ if bytes.trim_ascii().is_empty() => "it is empty".to_owned(),
+        _ if bytes.trim_ascii_start().starts_with(b"<") => "it is HTML, not JSON".to_owned(),
         _ if cause.is_eof() => format!("it is cut short after {} bytes", bytes.len()),
         _ if cause.is_data() => FOREIGN.to_owned(),
         _ => format!("it is not JSON: {cause}"),

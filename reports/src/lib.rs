@@ -21,6 +21,8 @@ mod html;
 mod intern;
 mod json;
 mod labels;
+mod label;
+mod load;
 mod memory;
 mod metric;
 mod pprof;

@@ -96,7 +96,7 @@ impl Profile {
     /// Whether `has_room` grants the most that [`Self::write`] takes. It may be asked more than once.
     pub fn can_write(&self, format: Format, has_room: impl Fn(u64) -> bool) -> bool {
         let tables = match format {
-            Format::Json => FIXED_BYTES,
+            Format::Json | Format::JsonGz => FIXED_BYTES,
             Format::Text => self.memory_at(&TEXT),
             Format::Html => self.memory_at(&HTML),
             Format::Pprof | Format::Folded => self.memory_at(&STACKS),

@@ -155,7 +155,7 @@ fn no_work_takes_more_than_the_profile_says() {
         check("since", profile.memory_for_since(&profile), since);
         let summary = peak_of(|| profile.summary(Style::default()));
         check("summary", profile.memory_to_summarize(), summary);
-        for extension in ["txt", "json", "html", "pb.gz", "folded"] {
+        for extension in ["txt", "json", "json.gz", "html", "pb.gz", "folded"] {
             let format = Format::from_path(format!(".{extension}")).unwrap();
             let taken = peak_of(|| profile.write(format, io::sink()).unwrap());
             check(extension, memory_to_write(&profile, format), taken);

@@ -57,7 +57,7 @@ pub fn snapshot() -> Result<Profile, Error> {
 pub struct Profile(PagedArc<reports::Profile>);
 
 impl Profile {
-    /// Reads a `.json` profile.
+    /// Reads a `.json` or `.json.gz` profile.
     ///
     /// # Errors
     /// If the file can't be read, or isn't a whole profile of a version that this release knows.

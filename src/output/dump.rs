@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use heapsift_allocator::recorder::Totals;
 use heapsift_allocator::{PagedArc, use_scratch_memory};
-use heapsift_reports::{Error, Format, Profile, Style};
+use heapsift_reports::{Error, Profile, Style};
 
 use super::numbered::save_newest;
 use super::save::save;
@@ -99,8 +99,8 @@ fn capture_for(
     let outputs = &settings.outputs;
     let save_early = |profile: &Profile| {
         // The JSON is the cheapest to make, and the only one that can be named later.
-        let has_json = outputs.files().any(|file| file.format == Format::Json);
-        for file in (outputs.files()).filter(|file| file.format == Format::Json || !has_json) {
+        let has_json = outputs.files().any(|file| file.format.is_native());
+        for file in (outputs.files()).filter(|file| file.format.is_native() || !has_json) {
             let path_of = |number| file.path(number);
             _ = save_newest(path_of, number, settings.keep, |path| save(profile, path));
         }

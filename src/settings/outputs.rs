@@ -50,7 +50,7 @@ impl Outputs {
         if let Some(item) = bad {
             let item = String::from_utf8_lossy(item);
             let problem = format_args!(
-                "expected stderr, none, or files ending .txt, .json, .html, .pb.gz or .folded, \
+                "expected stderr, none, or files ending .txt, .json, .json.gz, .html, .pb.gz or .folded, \
                  separated by commas; using stderr in place of {item:?}"
             );
             env::complain(variables::OUT, list, problem);

@@ -10,7 +10,7 @@ use crate::support::{Child, Ended, Saved};
 use crate::{MIB, two_stages};
 
 /// The command, in the folder of a program that has run. Arguments are parted by spaces.
-fn command(ran: &Ended, arguments: &str) -> Child {
+pub(crate) fn command(ran: &Ended, arguments: &str) -> Child {
     let mut child = Child::of_file(env!("CARGO_BIN_EXE_heapsift")).env("LC_ALL", "C.UTF-8");
     child
         .command
@@ -20,7 +20,7 @@ fn command(ran: &Ended, arguments: &str) -> Child {
 }
 
 #[track_caller]
-fn assert_refused(ran: &Ended, arguments: &str, causes: &[&str]) {
+pub(crate) fn assert_refused(ran: &Ended, arguments: &str, causes: &[&str]) {
     let ended = command(ran, arguments).finish();
     let is_explained = causes.iter().all(|cause| ended.stderr.contains(cause));
     assert!(
@@ -43,7 +43,7 @@ fn edit(path: &Path, change: impl FnOnce(&mut Value)) -> String {
 }
 
 pub(crate) fn report_prints_and_converts() {
-    let extensions = ["json", "txt", "html", "pb.gz", "folded"];
+    let extensions = ["json", "json.gz", "txt", "html", "pb.gz", "folded"];
     let files = |stem: &str| extensions.map(|extension| format!("{stem}.{extension}"));
     let ran = Child::new(two_stages)
         .env("HEAPSIFT_OUT", files("heap").join(","))

@@ -2,6 +2,10 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod mock;
+#[cfg(feature = "cli")]
+mod sources;
 mod statistics;
 #[path = "../support/mod.rs"]
 mod support;
@@ -27,6 +31,10 @@ support::suite! {
         #[cfg(feature = "cli")] cli::bad_input_is_named_and_spoils_no_output,
         #[cfg(feature = "cli")] cli::bad_arguments_say_what_is_accepted,
         #[cfg(feature = "cli")] cli::a_closed_pipe_changes_no_status,
+        #[cfg(feature = "cli")] sources::every_kind_of_source_goes_wherever_a_file_does,
+        #[cfg(feature = "cli")] sources::any_form_of_a_url_leads_to_the_profile,
+        #[cfg(feature = "cli")] sources::a_service_that_refuses_holders_gets_a_hint,
+        #[cfg(feature = "cli")] sources::a_failed_fetch_names_its_cause,
         #[cfg(all(feature = "cli", target_os = "linux"))] cli::a_memory_limit_gives_an_error_and_leaves_no_file,
         #[cfg(all(feature = "cli", target_os = "linux"))] cli::frames_are_named_later_by_their_own_build_alone,
     ],

@@ -44,6 +44,32 @@ fn a_loaded_profile_is_the_saved_one() {
 }
 
 #[test]
+fn a_gzipped_profile_is_the_same_and_must_be_whole() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("heap.json.GZ");
+    ordinary().save(&path).unwrap();
+    assert_eq!(Profile::load(&path).unwrap(), ordinary());
+
+    let packed = fs::read(&path).unwrap();
+    let unpacked = io::read_to_string(flate2::read::GzDecoder::new(&*packed)).unwrap();
+    assert_eq!(unpacked, written(&ordinary(), Format::Json));
+
+    let mut flipped = packed.clone();
+    flipped[packed.len() - 6] ^= 1;
+    let mut pprof = Vec::new();
+    ordinary().write(Format::Pprof, &mut pprof).unwrap();
+    for (bytes, cause) in [
+        (&packed[..packed.len() / 2], "gzip is damaged"),
+        (&flipped, "gzip is damaged"),
+        (&pprof, "pprof"),
+    ] {
+        let error = load(bytes).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::BadProfile);
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn an_edited_file_reads_the_same() {
     let mut document = document();
     document["from_a_later_release"] = json!([1]);

@@ -1,10 +1,14 @@
 //! The command line, and its help.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use heapsift_reports::Format;
+
+use crate::source::Source;
 
 /// Reads, compares and adds up heapsift's profiles.
 #[derive(Parser)]
@@ -14,17 +18,21 @@ use heapsift_reports::Format;
     arg_required_else_help = true,
     after_help = "\
 To save a profile, run a program that uses heapsift with HEAPSIFT_OUT=heap.json.
+To ask a running one, build it with the feature \"http\" and set HEAPSIFT_LISTEN=127.0.0.1:6060.
 
 Exit status: 0 on success, 1 when diff's --fail-over is passed, 2 on any error."
 )]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
+    /// How long a URL may take to answer in full
+    #[arg(long, global = true, value_name = "TIME", default_value = "2m", value_parser = time, display_order = 100)]
+    pub(crate) timeout: Duration,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Print a saved profile, or convert it
+    /// Print a profile, or convert it
     Report(Report),
     /// List the sites that changed by more than their sampling error
     Diff(Diff),
@@ -36,25 +44,27 @@ pub(crate) enum Command {
 #[command(after_help = "\
 Examples:
   heapsift report heap.json
+  heapsift report http://localhost:6060
   heapsift report heap.json -o heap.html
   heapsift report heap.json --binary app.debug
   heapsift report heap.9.json --since heap.2.json
   heapsift report heap.json --format folded | flamegraph.pl > heap.svg")]
 pub(crate) struct Report {
-    /// A .json profile
-    pub(crate) file: PathBuf,
-    /// Write this file instead of printing: .txt, .json, .html, .pb.gz or .folded [repeatable]
+    /// A .json or .json.gz file, a service's URL, or - for standard input
+    #[arg(value_parser = source())]
+    pub(crate) profile: Source,
+    /// Write this file instead of printing: .txt, .json, .json.gz, .html, .pb.gz or .folded [repeatable]
     #[arg(short, long, value_parser = output(), conflicts_with_all = ["format", "full"])]
     pub(crate) out: Vec<PathBuf>,
     /// Print every row, with whole call paths
     #[arg(long, conflicts_with = "format")]
     pub(crate) full: bool,
-    /// Print in this format: txt, json, html, pprof or folded
+    /// Print in this format: txt, json, json.gz, html, pprof or folded
     #[arg(long, value_parser = format)]
     pub(crate) format: Option<Format>,
     /// Show only what happened after this snapshot of the same run
-    #[arg(long, value_name = "EARLIER")]
-    pub(crate) since: Option<PathBuf>,
+    #[arg(long, value_name = "EARLIER", value_parser = source())]
+    pub(crate) since: Option<Source>,
     #[command(flatten)]
     pub(crate) symbols: SymbolOptions,
 }
@@ -67,10 +77,12 @@ Examples:
   heapsift diff before.json after.json
   heapsift diff main.json branch.json --fail-over 5% -o diff.html")]
 pub(crate) struct Diff {
-    /// The .json profile to compare with
-    pub(crate) old: PathBuf,
-    /// The .json profile to judge
-    pub(crate) new: PathBuf,
+    /// The profile to compare with: a file, a URL, or -
+    #[arg(value_parser = source())]
+    pub(crate) old: Source,
+    /// The profile to judge
+    #[arg(value_parser = source())]
+    pub(crate) new: Source,
     /// Exit with 1 if allocated or peak bytes grew by more than this, such as 5%, beyond their error
     #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_hyphen_values = true)]
     pub(crate) fail_over: Option<f64>,
@@ -88,10 +100,10 @@ Peaks are added too, as if all had come at once. The sum has no timeline.
 Example:
   heapsift merge worker.*.json -o all.json")]
 pub(crate) struct Merge {
-    /// One .json profile of each process
-    #[arg(required = true, value_name = "FILE")]
-    pub(crate) files: Vec<PathBuf>,
-    /// The file to write: .txt, .json, .html, .pb.gz or .folded [repeatable]
+    /// One profile of each process: files, URLs, or -
+    #[arg(required = true, value_name = "PROFILE", value_parser = source())]
+    pub(crate) profiles: Vec<Source>,
+    /// The file to write: .txt, .json, .json.gz, .html, .pb.gz or .folded [repeatable]
     #[arg(short, long, required = true, value_parser = output())]
     pub(crate) out: Vec<PathBuf>,
     #[command(flatten)]
@@ -113,6 +125,18 @@ pub(crate) struct SymbolOptions {
     pub(crate) binaries: Vec<PathBuf>,
 }
 
+fn source() -> impl TypedValueParser<Value = Source> {
+    PathBufValueParser::new().try_map(Source::new)
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    const RANGE: RangeInclusive<Duration> =
+        Duration::from_millis(100)..=Duration::from_secs(86_400);
+    let time = humantime::parse_duration(text).ok();
+    time.filter(|time| RANGE.contains(time))
+        .ok_or("expected a time from 100ms to 24h, such as 30s")
+}
+
 fn output() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| Format::from_path(&path).map(|_| path))
 }
@@ -122,7 +146,7 @@ fn format(name: &str) -> Result<Format, &'static str> {
         "text" => Ok(Format::Text),
         "pprof" => Ok(Format::Pprof),
         extension => Format::from_path(format!(".{extension}"))
-            .map_err(|_| "expected txt, json, html, pprof or folded"),
+            .map_err(|_| "expected txt, json, json.gz, html, pprof or folded"),
     }
 }
 

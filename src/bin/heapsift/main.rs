@@ -3,10 +3,12 @@
 mod arguments;
 mod binaries;
 mod memory;
+mod service;
+mod source;
 mod terminal;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -14,6 +16,8 @@ use heapsift_reports::{Diff, Format, Merger, Profile};
 
 use arguments::{Arguments, Command};
 use binaries::Binaries;
+use service::Holders;
+use source::{Loader, Source};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -24,13 +28,14 @@ const GREW: u8 = 1;
 const ERROR: u8 = 2;
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let Arguments { command, timeout } = Arguments::parse();
     #[cfg(target_os = "linux")]
     memory::stay_within_cgroup();
+    let loader = Loader::new(timeout);
     let outcome = match command {
-        Command::Report(arguments) => report(arguments).map(|()| ExitCode::SUCCESS),
-        Command::Diff(arguments) => diff(arguments),
-        Command::Merge(arguments) => merge(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Report(arguments) => report(arguments, loader).map(|()| ExitCode::SUCCESS),
+        Command::Diff(arguments) => diff(arguments, loader),
+        Command::Merge(arguments) => merge(arguments, loader).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         terminal::say(error);
@@ -38,13 +43,15 @@ fn main() -> ExitCode {
     })
 }
 
-fn report(arguments: arguments::Report) -> Result<()> {
+fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
-    let mut profile = Profile::load(&arguments.file)?;
+    // A service's profile is of the moment that it is asked for, so the earlier one comes first.
+    let load_earlier = |source| loader.load(source, Holders::Skip);
+    let earlier = arguments.since.as_ref().map(load_earlier).transpose()?;
+    let mut profile = loader.load(&arguments.profile, Holders::Ask)?;
     binaries.name(&mut [&mut profile])?;
-    if let Some(path) = &arguments.since {
-        let mut earlier = Profile::load(path)?;
-        let (path, file) = (path.display(), arguments.file.display());
+    if let Some((mut earlier, path)) = earlier.zip(arguments.since) {
+        let file = arguments.profile;
         if !earlier.run.is_same_as(&profile.run) {
             return Err(format!(
                 "{path} and {file} are not snapshots of one run: compare them with diff"
@@ -66,14 +73,14 @@ fn report(arguments: arguments::Report) -> Result<()> {
     }
 }
 
-fn diff(arguments: arguments::Diff) -> Result<ExitCode> {
+fn diff(arguments: arguments::Diff, mut loader: Loader) -> Result<ExitCode> {
     for path in &arguments.out {
         Diff::format_of(path)?;
     }
     let binaries = Binaries::open(arguments.symbols.binaries)?;
     let (mut old, mut new) = (
-        Profile::load(&arguments.old)?,
-        Profile::load(&arguments.new)?,
+        loader.load(&arguments.old, Holders::Skip)?,
+        loader.load(&arguments.new, Holders::Skip)?,
     );
     binaries.name(&mut [&mut old, &mut new])?;
     let diff = Diff::new(&old, &new);
@@ -101,20 +108,21 @@ fn diff(arguments: arguments::Diff) -> Result<ExitCode> {
     Ok(status)
 }
 
-fn merge(arguments: arguments::Merge) -> Result<()> {
+fn merge(arguments: arguments::Merge, mut loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
     let mut merger = Merger::default();
-    let mut runs = HashMap::<String, &Path>::new();
+    let mut runs = HashMap::<String, &Source>::new();
     let mut repeat = None;
-    for path in &arguments.files {
-        let profile = Profile::load(path)?;
+    for source in &arguments.profiles {
+        let profile = loader.load(source, Holders::Skip)?;
         merger.add(&profile);
         if !profile.run.id.is_empty() {
-            repeat = repeat.or(runs.insert(profile.run.id, path).map(|first| (first, path)));
+            repeat = repeat.or(runs
+                .insert(profile.run.id, source)
+                .map(|first| (first, source)));
         }
     }
     if let Some((first, second)) = repeat {
-        let (first, second) = (first.display(), second.display());
         terminal::say(format_args!(
             "{first} and {second} are of one run, so what they share is counted twice"
         ));

@@ -34,8 +34,8 @@ pub(crate) fn print(text: &str) -> Result<()> {
 }
 
 pub(crate) fn print_profile(profile: &Profile, format: Format) -> Result<()> {
-    if format == Format::Pprof && io::stdout().is_terminal() {
-        return Err("pprof is not text: send it to a pipe, or use -o heap.pb.gz".into());
+    if matches!(format, Format::Pprof | Format::JsonGz) && io::stdout().is_terminal() {
+        return Err("that format is not text: send it to a pipe, or to a file with -o".into());
     }
     match profile.write(format, io::stdout().lock()) {
         Err(error) if error.kind() != ErrorKind::Io(io::ErrorKind::BrokenPipe) => Err(error.into()),

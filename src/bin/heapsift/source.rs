@@ -1,0 +1,73 @@
+//! Where a profile comes from: a file, standard input or a running service.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fmt, mem};
+
+use heapsift_reports::Profile;
+
+use crate::service::{HOLDERS_HINT, Holders, Service};
+use crate::{Result, terminal};
+
+#[derive(Clone)]
+pub(crate) enum Source {
+    File(PathBuf),
+    Stdin,
+    Service(Service),
+}
+
+impl Source {
+    pub(crate) fn new(argument: PathBuf) -> std::result::Result<Self, String> {
+        match argument.to_str() {
+            Some("-") => Ok(Self::Stdin),
+            Some(url) if url.contains("://") => url.parse().map(Self::Service),
+            _ => Ok(Self::File(argument)),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Stdin => f.write_str("standard input"),
+            Self::Service(service) => service.fmt(f),
+        }
+    }
+}
+
+/// Reads the sources of one command.
+pub(crate) struct Loader {
+    timeout: Duration,
+    has_read_stdin: bool,
+}
+
+impl Loader {
+    pub(crate) fn new(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            has_read_stdin: false,
+        }
+    }
+
+    pub(crate) fn load(&mut self, source: &Source, holders: Holders) -> Result<Profile> {
+        match source {
+            Source::File(path) => Ok(Profile::load(path)?),
+            Source::Stdin if io::stdin().is_terminal() => {
+                Err("- is standard input, which is a terminal: pipe a profile into it".into())
+            }
+            Source::Stdin => match mem::replace(&mut self.has_read_stdin, true) {
+                true => Err("- may be given only once: standard input holds one profile".into()),
+                false => Ok(Profile::read(io::stdin().lock(), source)?),
+            },
+            Source::Service(service) => {
+                let answer = service.fetch(holders, self.timeout)?;
+                if answer.refused_holders {
+                    terminal::say(HOLDERS_HINT);
+                }
+                Ok(answer.profile)
+            }
+        }
+    }
+}
