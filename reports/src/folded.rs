@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use crate::flat_name::flat_name;
 use crate::intern::{Interner, Paths};
-use crate::{Marker, Profile, Stacks, printable};
+use crate::{Marker, Metric, Profile, Stacks, printable};
 
 /// A deeper stack keeps its innermost frames. The recorder's are far shorter, inlining and all.
 const MAX_DEPTH: usize = 4096;
@@ -15,16 +15,38 @@ pub(crate) fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
     let mut names = Interner::default();
     let mut name_of_frame = vec![None; profile.frames.len()];
     let mut paths = Paths::default();
-    let path_of_node = paths.number_tree((0..).zip(&profile.nodes).map(|(index, node)| {
-        let name = name_of_frame[node.frame as usize]
-            .get_or_insert_with(|| names.number(inert(&flat_name(&stacks, index))));
-        (node.parent, *name)
-    }));
+    // The format has no header, so a root says that it is narrowed.
+    let note = profile
+        .run
+        .view
+        .note()
+        .map(|note| inert(&format!("[{note}]")));
+    let root = note.map(|note| paths.number((None, names.number(note))));
+    let mut path_of_node = Vec::with_capacity(profile.nodes.len());
+    for (index, node) in (0..).zip(&profile.nodes) {
+        let above = node
+            .parent
+            .map(|parent| path_of_node[parent as usize])
+            .or(root);
+        path_of_node.push(match above {
+            Some(above) if profile.frames[node.frame as usize].skipped => above,
+            _ => {
+                let name = name_of_frame[node.frame as usize]
+                    .get_or_insert_with(|| names.number(inert(&flat_name(&stacks, index))));
+                paths.number((above, *name))
+            }
+        });
+    }
 
+    let metric = profile.run.view.metric.unwrap_or(Metric::Allocated);
     let mut weights = BTreeMap::<u32, u64>::new();
-    for site in profile.sites.iter().filter(|site| site.allocated_bytes > 0) {
+    for site in profile
+        .sites
+        .iter()
+        .filter(|site| metric.of(site).bytes > 0)
+    {
         let bytes = weights.entry(path_of_node[site.node as usize]).or_default();
-        *bytes = bytes.saturating_add(site.allocated_bytes);
+        *bytes = bytes.saturating_add(metric.of(site).bytes);
     }
 
     let cut = Marker::CutStack.frame().function.unwrap_or_default();

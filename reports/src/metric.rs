@@ -1,9 +1,12 @@
 //! The figures that every site has.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Blocks, Estimate, Run, Site, Totals};
 
 /// Which bytes of a site count. Findings, trees, the page and a diff are all built by metric.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Metric {
     /// All that it allocated.
     Allocated,
@@ -17,12 +20,13 @@ impl Metric {
     /// Each one, at the index of its number.
     pub const ALL: [Self; 3] = [Self::Allocated, Self::Peak, Self::Live];
 
-    /// The one that a report of `sites` leads with. A running program is asked what it holds now,
-    /// and one that has ended holds next to nothing.
+    /// The one that a report of `sites` leads with, unless the reader chose. A running program is
+    /// asked what it holds now, and one that has ended holds next to nothing.
     pub fn leading<'a>(run: &Run, sites: impl IntoIterator<Item = &'a Site>) -> Self {
-        match !run.at_exit && sites.into_iter().any(|site| site.live_bytes > 0) {
-            true => Self::Live,
-            false => Self::Allocated,
+        match run.view.metric {
+            Some(chosen) => chosen,
+            None if !run.at_exit && sites.into_iter().any(|site| site.live_bytes > 0) => Self::Live,
+            None => Self::Allocated,
         }
     }
 
@@ -68,8 +72,8 @@ impl Metric {
         }
     }
 
-    /// Its name in the page's data.
-    pub(crate) fn key(self) -> &'static str {
+    /// Its name in the page's data, and on the command line.
+    pub fn key(self) -> &'static str {
         match self {
             Self::Allocated => "allocated",
             Self::Peak => "peak",

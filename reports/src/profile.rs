@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Free, LabelSet, Labelled, Memory, Scan, Vote};
+use crate::{Free, LabelSet, Labelled, Memory, Scan, View, Vote};
 
 /// Everything that one snapshot recorded. Every report is made from this alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,6 +137,9 @@ pub struct Run {
     pub rss_bytes: Option<u64>,
     /// The highest resident set size up to the snapshot.
     pub peak_rss_bytes: Option<u64>,
+    /// How the profile was narrowed after it was taken.
+    #[serde(skip_serializing_if = "View::is_default")]
+    pub view: View,
 }
 
 /// Counted figures. The peak is right to 64 KiB a thread, and to the byte at interval 1.
@@ -212,6 +215,9 @@ pub struct Frame {
     /// Whether the function was inlined into the frame of its parent node.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub inlined: bool,
+    /// Whether the reader has asked that its caller answer for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
     /// Set on a frame that stands for something other than code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub marker: Option<Marker>,

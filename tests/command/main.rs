@@ -5,6 +5,8 @@ mod cli;
 #[cfg(feature = "cli")]
 mod mock;
 #[cfg(feature = "cli")]
+mod narrowing;
+#[cfg(feature = "cli")]
 mod sources;
 mod statistics;
 #[path = "../support/mod.rs"]
@@ -31,6 +33,8 @@ support::suite! {
         #[cfg(feature = "cli")] cli::bad_input_is_named_and_spoils_no_output,
         #[cfg(feature = "cli")] cli::bad_arguments_say_what_is_accepted,
         #[cfg(feature = "cli")] cli::a_closed_pipe_changes_no_status,
+        #[cfg(feature = "cli")] narrowing::options_narrow_every_command,
+        #[cfg(feature = "cli")] narrowing::a_bad_option_says_what_is_wrong,
         #[cfg(feature = "cli")] sources::every_kind_of_source_goes_wherever_a_file_does,
         #[cfg(feature = "cli")] sources::any_form_of_a_url_leads_to_the_profile,
         #[cfg(feature = "cli")] sources::a_service_that_refuses_holders_gets_a_hint,

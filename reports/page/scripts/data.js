@@ -26,7 +26,7 @@
  * @property {string} about
  * @property {Total[]} totals
  * @property {string[]} caveats
- * @property {{ topic: "growing" | "peak" | "churn" | "live", title: string, items: Finding[] }[]} findings
+ * @property {{ topic: "growing" | "peak" | "churn" | "live" | "allocated", title: string, items: Finding[] }[]} findings
  * @property {Resident | null} resident
  * @property {Owners | null} owners
  * @property {Labels | null} labels

@@ -7,6 +7,7 @@ const MEANINGS = {
   growing: "What each gained, of those whose live bytes were still rising near the end",
   peak: "Held when the heap was largest",
   churn: "Allocated, only to be freed",
+  allocated: "All that each allocated, freed or not",
   live: "Held when the profile was taken",
 };
 

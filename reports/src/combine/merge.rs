@@ -219,6 +219,7 @@ fn both(a: &Run, b: &Run) -> Run {
         malloc_unseen: a.malloc_unseen || b.malloc_unseen,
         rss_bytes: sum(a.rss_bytes, b.rss_bytes),
         peak_rss_bytes: sum(a.peak_rss_bytes, b.peak_rss_bytes),
+        view: a.view.and(&b.view),
         ..Run::default()
     }
 }

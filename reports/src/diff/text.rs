@@ -51,6 +51,9 @@ impl Diff {
         let totals = metrics.map(|metric| total(names(metric).0, self.totals.of(metric)));
         let columns =
             [Fit::Left, Fit::Right, Fit::Left, Fit::Right, Fit::Right].map(|fit| (fit, Ink::Plain));
+        if self.old.view.is_partial || self.new.view.is_partial {
+            page.section("The whole heap");
+        }
         page.table(2, &columns, totals.into());
 
         let resident = self.resident_changes();
@@ -90,7 +93,7 @@ impl Diff {
         }
         page.gap();
         for note in self.notes() {
-            page.line(Ink::Advice, note);
+            page.line(Ink::Advice, &note);
         }
         match self.obstacle {
             Some(_) => {}
@@ -101,7 +104,7 @@ impl Diff {
     }
 
     /// What the reader must know to trust the comparison, a line each.
-    pub fn notes(&self) -> Vec<&'static str> {
+    pub fn notes(&self) -> Vec<String> {
         let has_gaps = [&self.old, &self.new]
             .iter()
             .any(|run| run.paused || run.out_of_memory);
@@ -114,7 +117,21 @@ impl Diff {
         if self.old.is_same_as(&self.new) && self.old.duration_ns != self.new.duration_ns {
             notes.push("These are snapshots of one run. For all that happened between them: report NEW --since OLD");
         }
-        notes
+        let view = self.new.view.and(&self.old.view);
+        if self.old.view.narrowed_by != self.new.view.narrowed_by {
+            notes.push(
+                "The two were not narrowed alike, so a site may seem to change when it did not.",
+            );
+        }
+        if view.is_partial {
+            notes
+                .push("The totals and RSS are those of the whole process, and not of these sites.");
+        }
+        let narrowed = view.note().map(|note| format!("The sites are {note}"));
+        narrowed
+            .into_iter()
+            .chain(notes.into_iter().map(str::to_owned))
+            .collect()
     }
 }
 

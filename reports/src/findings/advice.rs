@@ -93,11 +93,11 @@ impl Advice {
         if figures.samples < MIN_SAMPLES {
             return None;
         }
-        // What a dependency does inside is not the reader's to change.
+        // What a dependency or a skipped function does inside is not this line's to change.
         let is_foreign = |call: &Function| {
             matches!(
                 call.origin,
-                Origin::Dependency | Origin::Executor | Origin::Derived
+                Origin::Dependency | Origin::Executor | Origin::Derived | Origin::Skipped
             )
         };
         let is_inside = finding.inner.is_some() || call.is_some_and(is_foreign);

@@ -73,7 +73,7 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
         .saturating_add(USUAL_RSS_BYTES);
     caveats.extend(
         run.peak_rss_bytes
-            .filter(|&rss| rss > explained)
+            .filter(|&rss| rss > explained && !run.view.is_partial)
             .map(Caveat::RssAboveHeap),
     );
     caveats

@@ -46,6 +46,8 @@ pub(super) fn ranked(profile: &Profile) -> Vec<LabelFigures> {
     all.retain(|it| it.live.bytes > 0 || it.allocated.bytes > 0);
     let by_live = Metric::leading(&profile.run, &profile.sites) == Metric::Live
         || profile.totals.live_bytes > profile.totals.peak_bytes / 2;
+    let view = &profile.run.view;
+    let by_live = view.is_partial || by_live && view.metric != Some(Metric::Allocated);
     all.sort_by_key(|it| Reverse((if by_live { it.live.bytes } else { 0 }, it.allocated.bytes)));
     all
 }

@@ -62,7 +62,8 @@ impl<'a> Findings<'a> {
         let profile = stacks.profile();
         let ranked = Figures::of(profile.ranked_sites());
         let mut rows = Row::group(stacks, &profile.sites);
-        let resident = Resident::of(profile, &rows);
+        // RSS is the whole process's, and what is said of it needs all the sites.
+        let resident = Resident::of(profile, &rows).filter(|_| !profile.run.view.is_partial);
 
         let mut growing = growth::find(stacks, &rows);
         for heap in profile.heaps.iter().filter(|heap| heap.is_malloc()) {
@@ -107,6 +108,9 @@ impl<'a> Findings<'a> {
                 Topic::Peak | Topic::Live => {
                     resident_first(profile, holding(topic.metric()).collect())
                 }
+                Topic::Allocated => largest(stacks, &rows, &ranked, Metric::Allocated, cutoff)
+                    .map(advised)
+                    .collect(),
                 Topic::Churn => {
                     let shares = rows
                         .iter()

@@ -1,6 +1,6 @@
 //! The lists of a report, and their order.
 
-use super::Finding;
+use super::{Figures, Finding};
 use crate::{Metric, Profile, Run};
 
 /// What a list of findings is about.
@@ -14,6 +14,8 @@ pub enum Topic {
     Peak,
     /// Rows that allocated far more than they ever held, by their share of blocks and of bytes.
     Churn,
+    /// Rows by all that they allocated. It stands in for churn where the reader chose that metric.
+    Allocated,
 }
 
 /// The findings on one topic.
@@ -29,14 +31,19 @@ pub struct Section<'a> {
 
 impl Topic {
     pub(super) fn in_order(profile: &Profile) -> [Self; 4] {
-        match leads_with_live(profile) {
-            true => [Self::Growing, Self::Live, Self::Peak, Self::Churn],
-            false => [Self::Growing, Self::Peak, Self::Churn, Self::Live],
+        match profile.run.view.metric {
+            Some(Metric::Allocated) => [Self::Allocated, Self::Growing, Self::Peak, Self::Live],
+            Some(Metric::Peak) => [Self::Peak, Self::Growing, Self::Churn, Self::Live],
+            _ if leads_with_live(profile) => [Self::Growing, Self::Live, Self::Peak, Self::Churn],
+            _ => [Self::Growing, Self::Peak, Self::Churn, Self::Live],
         }
     }
 
     pub(super) fn is_news(self, profile: &Profile) -> bool {
         let total = |metric: Metric| {
+            if profile.run.view.is_partial {
+                return Figures::of(profile.ranked_sites()).bytes(metric).bytes;
+            }
             let in_c = profile.malloc_sites().map(|site| metric.of(site).bytes);
             in_c.fold(metric.total(profile.totals), u64::saturating_add)
         };
@@ -54,7 +61,7 @@ impl Topic {
         match self {
             Self::Growing | Self::Live => Metric::Live,
             Self::Peak => Metric::Peak,
-            Self::Churn => Metric::Allocated,
+            Self::Churn | Self::Allocated => Metric::Allocated,
         }
     }
 
@@ -63,7 +70,7 @@ impl Topic {
         match self {
             Self::Growing => "growing",
             Self::Churn => "churn",
-            Self::Live | Self::Peak => self.metric().key(),
+            Self::Live | Self::Peak | Self::Allocated => self.metric().key(),
         }
     }
 
@@ -71,7 +78,7 @@ impl Topic {
         match self {
             Self::Growing => "Kept growing",
             Self::Churn => "Churn",
-            Self::Live | Self::Peak => self.metric().title(run),
+            Self::Live | Self::Peak | Self::Allocated => self.metric().title(run),
         }
     }
 }

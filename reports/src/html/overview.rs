@@ -21,7 +21,13 @@ impl Overview {
         let profile = stacks.profile();
         let findings = Findings::new(stacks, SCREEN_ROWS);
         let caveats = findings.caveats.iter();
-        let caveats: Vec<_> = caveats.map(|&it| notes::wording(it, profile)).collect();
+        let narrowed = profile
+            .run
+            .view
+            .note()
+            .map(|it| format!("This report is {it}"));
+        let caveats = caveats.map(|&it| notes::wording(it, profile));
+        let caveats = Vec::from_iter(narrowed.into_iter().chain(caveats));
         Self(json!({
             "about": printable(&headline::about(&profile.run).join(", ")),
             "totals": totals(profile, &findings.whole),
@@ -54,6 +60,13 @@ fn totals(profile: &Profile, whole: &Figures) -> Vec<Value> {
     let run = &profile.run;
     let total = |label: &str, value, note: Option<String>| json!({ "label": label, "value": bytes(value), "note": note });
     let counted = |metric: Metric| {
+        if run.view.is_partial {
+            return json!({
+                "label": capitalized(headline::label_of_part(metric, run)),
+                "value": estimate_with_error(whole.bytes(metric)),
+                "note": format!("of the whole heap's {}", bytes(metric.total(profile.totals))),
+            });
+        }
         let label = capitalized(headline::label(metric, run));
         total(
             &label,

@@ -135,6 +135,6 @@ pub(super) fn owner(origin: Origin) -> &'static str {
         Origin::User | Origin::Derived => "program",
         Origin::Dependency | Origin::Executor => "dependency",
         Origin::Unnamed | Origin::Marker => "unknown",
-        Origin::Std | Origin::Containers | Origin::Scaffolding => "std",
+        Origin::Skipped | Origin::Std | Origin::Containers | Origin::Scaffolding => "std",
     }
 }

@@ -14,7 +14,7 @@ use prost::Message;
 
 use crate::flat_name::flat_name;
 use crate::intern::{Interner, Paths};
-use crate::{Error, Frame, Marker, Profile, Site, Stacks, Symbols, printable};
+use crate::{Error, Frame, Marker, Metric, Profile, Site, Stacks, Symbols, printable};
 use addresses::Addresses;
 
 /// Pyroscope's limit. A deeper stack keeps its innermost locations; the recorder's are shorter.
@@ -22,7 +22,7 @@ const MAX_DEPTH: usize = 1000;
 /// A phase's label holds its own name and those of the phases around it, up to so many.
 const MAX_PHASE_DEPTH: usize = 64;
 
-/// One of the four figures of each sample in a pprof profile.
+/// One of the figures of each sample in a pprof profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SampleType {
     /// `alloc_objects`: blocks allocated.
@@ -33,22 +33,30 @@ pub enum SampleType {
     InuseObjects,
     /// `inuse_space`: bytes not yet freed.
     InuseSpace,
+    /// `peak_space`: bytes held at the peak. Go has no such type, so only a file that opens on it has it.
+    PeakSpace,
 }
 
 impl SampleType {
-    const ALL: [Self; 4] = [
+    const ALL: [Self; 5] = [
         Self::AllocObjects,
         Self::AllocSpace,
         Self::InuseObjects,
         Self::InuseSpace,
+        Self::PeakSpace,
     ];
+
+    /// Those of a file that opens on this one.
+    fn in_file(self) -> &'static [Self] {
+        &Self::ALL[..Self::ALL.len() - usize::from(self != Self::PeakSpace)]
+    }
 
     /// Next to nothing is in use once a program has ended.
     pub(crate) fn fitting(profile: &Profile) -> Self {
-        if profile.run.at_exit {
-            Self::AllocSpace
-        } else {
-            Self::InuseSpace
+        match (profile.run.view.metric, profile.run.at_exit) {
+            (Some(Metric::Allocated), _) | (None, true) => Self::AllocSpace,
+            (Some(Metric::Live), _) | (None, false) => Self::InuseSpace,
+            (Some(Metric::Peak), _) => Self::PeakSpace,
         }
     }
 
@@ -58,6 +66,7 @@ impl SampleType {
             Self::AllocSpace => ("alloc_space", "bytes"),
             Self::InuseObjects => ("inuse_objects", "count"),
             Self::InuseSpace => ("inuse_space", "bytes"),
+            Self::PeakSpace => ("peak_space", "bytes"),
         }
     }
 
@@ -68,6 +77,7 @@ impl SampleType {
             Self::AllocSpace => signed(site.allocated_bytes),
             Self::InuseObjects => site.live_count.max(0.0).round() as i64,
             Self::InuseSpace => signed(site.live_bytes),
+            Self::PeakSpace => signed(site.peak_bytes),
         }
     }
 }
@@ -103,7 +113,7 @@ pub(crate) fn write(
         let sample = proto::Sample {
             labels,
             location_ids: tables.location_ids(stack),
-            values: values.into(),
+            values: values[..default_type.in_file().len()].into(),
         };
         // Messages that follow one another read as one, so the samples are never all in memory.
         let part = proto::Profile {
@@ -160,25 +170,25 @@ impl<'a> Tables<'a> {
 
     /// The values of each path of calls, with each phase label and set of labels. Only figures in use
     /// have a set: sets are recycled, and a collector needs allocated figures that never fall.
-    fn samples(&mut self) -> BTreeMap<SampleKey, [i64; 4]> {
+    fn samples(&mut self) -> BTreeMap<SampleKey, [i64; 5]> {
         let path_of_node = self.number_paths();
         let (mut labels, mut sets) = (HashMap::new(), HashMap::new());
         let no_labels = self.label_sets.number(Vec::new());
-        let mut samples = BTreeMap::<_, [i64; 4]>::new();
+        let mut samples = BTreeMap::<_, [i64; 5]>::new();
         for site in &self.profile.sites {
             let phase = site.phase.map(|phase| {
                 *labels
                     .entry(phase)
                     .or_insert_with(|| self.phase_label(phase))
             });
-            let mut add = |set, values: [i64; 4]| {
+            let mut add = |set, values: [i64; 5]| {
                 let sums = samples
                     .entry((path_of_node[site.node as usize], phase, set))
                     .or_default();
                 (sums.iter_mut().zip(values))
                     .for_each(|(sum, value)| *sum = sum.saturating_add(value));
             };
-            let [objects, space, mut live_objects, mut live_space] =
+            let [objects, space, mut live_objects, mut live_space, peak] =
                 SampleType::ALL.map(|kind| kind.of(site));
             for part in &site.labelled {
                 let own_objects = (part.live_count.round() as i64).clamp(0, live_objects);
@@ -187,9 +197,9 @@ impl<'a> Tables<'a> {
                 let set = *sets
                     .entry(part.set)
                     .or_insert_with(|| self.label_set(part.set));
-                add(set, [0, 0, own_objects, own_space]);
+                add(set, [0, 0, own_objects, own_space, 0]);
             }
-            add(no_labels, [objects, space, live_objects, live_space]);
+            add(no_labels, [objects, space, live_objects, live_space, peak]);
         }
         samples
     }
@@ -244,6 +254,7 @@ impl<'a> Tables<'a> {
         let mut calls: Vec<_> = self
             .paths
             .backwards(path)
+            .filter(|&&call| self.calls.backwards(call).any(|frame| !frame.skipped))
             .take(MAX_DEPTH + 1)
             .copied()
             .map(Some)
@@ -278,6 +289,7 @@ impl<'a> Tables<'a> {
         let lines = frames
             .iter()
             .zip(names)
+            .filter(|(frame, _)| !frame.skipped)
             .map(|(frame, name)| self.line(frame, &name))
             .collect();
         self.locations.push(proto::Location {
@@ -340,9 +352,10 @@ impl<'a> Tables<'a> {
         let run = &self.profile.run;
         let with_id = |(id, &function)| proto::Function { id, ..function };
         proto::Profile {
-            sample_types: SampleType::ALL
+            sample_types: (default_type.in_file().iter())
                 .map(|sample_type| self.value_type(sample_type.name_and_unit()))
-                .into(),
+                .collect(),
+            comments: Vec::from_iter(run.view.note().map(|note| self.string(&note))),
             default_sample_type: self.string(default_type.name_and_unit().0),
             period_type: Some(self.value_type(("space", "bytes"))),
             period: signed(run.max_interval),

@@ -24,6 +24,8 @@ pub(super) struct Profile {
     pub(super) period_type: Option<ValueType>,
     #[prost(int64, tag = "12")]
     pub(super) period: i64,
+    #[prost(int64, repeated, tag = "13")]
+    pub(super) comments: Vec<i64>,
     #[prost(int64, tag = "14")]
     pub(super) default_sample_type: i64,
 }

@@ -90,10 +90,14 @@ pub(super) fn classify(profile: &Profile, frames: &[&Frame]) -> Vec<Function> {
         .map(|(frame, path)| Reading::of(profile, &layout, frame, path.as_deref()))
         .collect();
     let program = Program::learn(&profile.run.program, &readings);
-    readings
-        .iter()
-        .map(|reading| program.function(reading))
-        .collect()
+    let function = |reading: &Reading<'_>| {
+        let mut function = program.function(reading);
+        if reading.frame.skipped {
+            function.origin = function.origin.min(Origin::Skipped);
+        }
+        function
+    };
+    readings.iter().map(function).collect()
 }
 
 impl<'a> Program<'a> {

@@ -11,6 +11,8 @@ pub enum Origin {
     Containers,
     /// The rest of the standard library.
     Std,
+    /// Any code whose caller the reader has asked to see in its place.
+    Skipped,
     /// A crate that runs the program's tasks.
     Executor,
     /// An address with no name.

@@ -90,6 +90,7 @@ impl<'a> Stacks<'a> {
                     frame.module,
                     address,
                     frame.marker,
+                    frame.skipped,
                 );
                 *ids.entry(key).or_insert_with(|| {
                     distinct.push(frame);

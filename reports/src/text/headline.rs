@@ -1,6 +1,6 @@
 //! The first lines: the run, its counted totals, and the live heap over time.
 
-use super::numbers::{blocks, bytes, sparkline, time};
+use super::numbers::{blocks, bytes, estimate_with_error, sparkline, time};
 use super::page::{Ink, Page};
 use crate::{Figures, Metric, Profile, Run};
 
@@ -18,7 +18,25 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
         note(metric, run, whole).map_or(figure.clone(), |note| format!("{figure} {note}"))
     };
     let metrics = Metric::leading(run, &profile.sites).then_the_others();
-    page.line(Ink::Plain, &format!("  {}", metrics.map(total).join("   ")));
+    if let Some(note) = run.view.note() {
+        page.line(Ink::Advice, &format!("  {note}"));
+    }
+    let mut totals = metrics.map(total).join("   ");
+    if run.view.is_partial {
+        let part = |metric| {
+            format!(
+                "{} {}",
+                label_of_part(metric, run),
+                estimate_with_error(whole.bytes(metric))
+            )
+        };
+        page.line(
+            Ink::Plain,
+            &format!("  these sites: {}", metrics.map(part).join("   ")),
+        );
+        totals.insert_str(0, "whole heap:  ");
+    }
+    page.line(Ink::Plain, &format!("  {totals}"));
 
     let rss = |label, rss: Option<u64>| rss.map(|rss| format!("{label} {}", bytes(rss)));
     let heap = if run.is_stretch {
@@ -49,11 +67,21 @@ pub(crate) fn label(metric: Metric, run: &Run) -> &'static str {
     }
 }
 
-/// What stands after it.
+/// The same for the sites of a narrowed profile, which have no peak of their own.
+pub(crate) fn label_of_part(metric: Metric, run: &Run) -> &'static str {
+    match metric {
+        Metric::Peak if !run.is_stretch => "at the peak",
+        _ => label(metric, run),
+    }
+}
+
+/// What stands after a counted total.
 pub(crate) fn note(metric: Metric, run: &Run, whole: &Figures) -> Option<String> {
     match metric {
-        Metric::Allocated => (whole.samples > 0 && !run.paused && !run.out_of_memory)
-            .then(|| format!("in {}", blocks(whole.blocks))),
+        Metric::Allocated => {
+            (whole.samples > 0 && !run.paused && !run.out_of_memory && !run.view.is_partial)
+                .then(|| format!("in {}", blocks(whole.blocks)))
+        }
         Metric::Peak => (run.peak_at_ns > 0).then(|| format!("at {}", time(run.peak_at_ns))),
         Metric::Live => None,
     }

@@ -31,5 +31,10 @@ pub(crate) fn headings(profile: &Profile) -> [&'static str; 2] {
 }
 
 pub(crate) fn figures(label: &LabelFigures) -> [String; 2] {
-    [label.live, label.allocated].map(estimate_with_error)
+    // What a label allocated is unknown in C's heap, and in a part of the sites.
+    let allocated = (label.allocated.bytes > 0).then(|| estimate_with_error(label.allocated));
+    [
+        estimate_with_error(label.live),
+        allocated.unwrap_or_default(),
+    ]
 }

@@ -37,7 +37,10 @@ pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>)
         let resolution = bytes(profile.run.max_interval.saturating_mul(3));
         page.line(
             Ink::Faint,
-            "± is a 95% interval, left out under 5%. Rows and shares are estimates; the headline is counted.",
+            match profile.run.view.is_partial {
+                true => "± is a 95% interval, left out under 5%. Shares are of these sites; only the whole heap is counted.",
+                false => "± is a 95% interval, left out under 5%. Rows and shares are estimates; the headline is counted.",
+            },
         );
         page.line(
             Ink::Faint,

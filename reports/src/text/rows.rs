@@ -44,7 +44,13 @@ impl Sections<'_> {
     pub(super) fn global_heap(&self, page: &mut Page) {
         let (profile, findings) = (self.stacks.profile(), self.findings);
         if findings.of(Topic::Growing).is_empty() && Growth::can_show_in(profile) {
-            page.line(Ink::Plain, "  no line's live memory kept growing");
+            page.line(
+                Ink::Plain,
+                match profile.run.view.is_partial {
+                    true => "  none of these lines' live memory kept growing",
+                    false => "  no line's live memory kept growing",
+                },
+            );
         }
         let mut said = HashSet::new();
         for section in findings

@@ -12,6 +12,7 @@ mod histogram;
 mod hostile;
 mod html;
 mod loader;
+mod narrow;
 mod remapped;
 mod resident;
 mod sites;

@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use heapsift_reports::Format;
+use heapsift_reports::{Format, Metric, Narrowing, Pattern};
+use regex_lite::Regex;
 
 use crate::source::Source;
 
@@ -46,6 +47,7 @@ Examples:
   heapsift report heap.json
   heapsift report http://localhost:6060
   heapsift report heap.json -o heap.html
+  heapsift report heap.json --focus upload --skip-frame 'util::' --metric live
   heapsift report heap.json --binary app.debug
   heapsift report heap.9.json --since heap.2.json
   heapsift report heap.json --format folded | flamegraph.pl > heap.svg")]
@@ -67,6 +69,10 @@ pub(crate) struct Report {
     pub(crate) since: Option<Source>,
     #[command(flatten)]
     pub(crate) symbols: SymbolOptions,
+    #[command(flatten)]
+    pub(crate) narrow: NarrowOptions,
+    #[command(flatten)]
+    pub(crate) lead: MetricOption,
 }
 
 #[derive(Args)]
@@ -91,6 +97,10 @@ pub(crate) struct Diff {
     pub(crate) out: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) symbols: SymbolOptions,
+    #[command(flatten)]
+    pub(crate) narrow: NarrowOptions,
+    #[command(flatten)]
+    pub(crate) lead: MetricOption,
 }
 
 #[derive(Args)]
@@ -108,6 +118,10 @@ pub(crate) struct Merge {
     pub(crate) out: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) symbols: SymbolOptions,
+    #[command(flatten)]
+    pub(crate) narrow: NarrowOptions,
+    #[command(flatten)]
+    pub(crate) lead: MetricOption,
 }
 
 #[derive(Args)]
@@ -123,6 +137,58 @@ pub(crate) struct SymbolOptions {
         value_name = "FILE"
     )]
     pub(crate) binaries: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Narrowing")]
+pub(crate) struct NarrowOptions {
+    /// Keep the sites with a matching function, file or file:line on their path [repeatable]
+    #[arg(long, value_name = "REGEX", value_parser = regex)]
+    focus: Vec<Regex>,
+    /// Charge what a matching function or file allocates to its caller [repeatable]
+    #[arg(long, value_name = "REGEX", value_parser = regex)]
+    skip_frame: Vec<Regex>,
+    /// Keep this phase, such as upload or request/upload, and those inside it [repeatable]
+    #[arg(long, value_name = "NAME")]
+    phase: Vec<String>,
+}
+
+impl NarrowOptions {
+    pub(crate) fn with(self, metric: Option<Metric>) -> Narrowing {
+        let pattern = |regex: Regex| Pattern::new(&regex.to_string(), move |it| regex.is_match(it));
+        Narrowing {
+            metric,
+            focus: self.focus.into_iter().map(pattern).collect(),
+            skipped_frames: self.skip_frame.into_iter().map(pattern).collect(),
+            phases: self.phase,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Narrowing")]
+pub(crate) struct MetricOption {
+    /// Lead with and rank by these bytes
+    #[arg(long, value_parser = metric())]
+    pub(crate) metric: Option<Metric>,
+}
+
+fn metric() -> impl TypedValueParser<Value = Metric> {
+    let named = |name: String| Metric::ALL.into_iter().find(|metric| metric.key() == name);
+    PossibleValuesParser::new(Metric::ALL.map(Metric::key))
+        .try_map(move |it| named(it).ok_or("unknown"))
+}
+
+fn regex(text: &str) -> Result<Regex, String> {
+    const MAX_BYTES: usize = 1000;
+    match text.len() {
+        1..=MAX_BYTES => {
+            Regex::new(text).map_err(|cause| format!("not a regular expression: {cause}"))
+        }
+        _ => Err(format!(
+            "expected a regular expression of 1 to {MAX_BYTES} bytes"
+        )),
+    }
 }
 
 fn source() -> impl TypedValueParser<Value = Source> {

@@ -45,6 +45,7 @@ fn main() -> ExitCode {
 
 fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
+    let narrowing = arguments.narrow.with(arguments.lead.metric);
     // A service's profile is of the moment that it is asked for, so the earlier one comes first.
     let load_earlier = |source| loader.load(source, Holders::Skip);
     let earlier = arguments.since.as_ref().map(load_earlier).transpose()?;
@@ -61,8 +62,20 @@ fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
         if earlier.run.duration_ns > profile.run.duration_ns {
             return Err(format!("{path} is later than {file}: swap them").into());
         }
+        if earlier.run.view.is_partial
+            && earlier.run.view.narrowed_by != profile.run.view.narrowed_by
+        {
+            return Err(format!(
+                "{path} is narrowed otherwise than {file}: give the whole snapshot"
+            )
+            .into());
+        }
         binaries.name(&mut [&mut earlier])?;
+        // A stretch nets each row's losses against its gains, so the rows must be final by then.
+        narrowing.apply(&mut [&mut profile, &mut earlier])?;
         profile = profile.since(&earlier);
+    } else {
+        narrowing.apply(&mut [&mut profile])?;
     }
     match arguments.format.or(arguments.full.then_some(Format::Text)) {
         Some(format) => terminal::print_profile(&profile, format),
@@ -78,11 +91,18 @@ fn diff(arguments: arguments::Diff, mut loader: Loader) -> Result<ExitCode> {
         Diff::format_of(path)?;
     }
     let binaries = Binaries::open(arguments.symbols.binaries)?;
+    let narrowing = arguments.narrow.with(arguments.lead.metric);
     let (mut old, mut new) = (
         loader.load(&arguments.old, Holders::Skip)?,
         loader.load(&arguments.new, Holders::Skip)?,
     );
     binaries.name(&mut [&mut old, &mut new])?;
+    narrowing.apply(&mut [&mut old, &mut new])?;
+    if arguments.fail_over.is_some() && (old.run.view.is_partial || new.run.view.is_partial) {
+        return Err(
+            "--fail-over judges the whole heap, so it can't be used on a narrowed one".into(),
+        );
+    }
     let diff = Diff::new(&old, &new);
     for path in &arguments.out {
         memory::saving(path, || diff.save(path))?;
@@ -110,6 +130,7 @@ fn diff(arguments: arguments::Diff, mut loader: Loader) -> Result<ExitCode> {
 
 fn merge(arguments: arguments::Merge, mut loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
+    let narrowing = arguments.narrow.with(arguments.lead.metric);
     let mut merger = Merger::default();
     let mut runs = HashMap::<String, &Source>::new();
     let mut repeat = None;
@@ -133,7 +154,9 @@ fn merge(arguments: arguments::Merge, mut loader: Loader) -> Result<()> {
     let mut merger = Merger::default();
     merger.add(&sum);
     drop(sum);
-    save(&merger.finish(), &arguments.out)
+    let mut sum = merger.finish();
+    narrowing.apply(&mut [&mut sum])?;
+    save(&sum, &arguments.out)
 }
 
 fn save(profile: &Profile, paths: &[PathBuf]) -> Result<()> {
