@@ -59,7 +59,7 @@ pub use printable::printable;
 pub use profile::*;
 pub use resident::Memory;
 pub use stacks::{Function, Origin, Place, Stacks};
-pub use text::Style;
+pub use text::{Dashboard, DashboardRow, RowKey, Style};
 pub use timeline::Timeline;
 pub use timing::{Clock, CumulativeLogger, ManualClock, Split, SplitGuard, TimingLogger};
 pub use units::Unit;

@@ -11,6 +11,8 @@ mod sources;
 mod statistics;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(feature = "cli")]
+mod top;
 
 use std::hint::black_box;
 
@@ -39,6 +41,13 @@ support::suite! {
         #[cfg(feature = "cli")] sources::any_form_of_a_url_leads_to_the_profile,
         #[cfg(feature = "cli")] sources::a_service_that_refuses_holders_gets_a_hint,
         #[cfg(feature = "cli")] sources::a_failed_fetch_names_its_cause,
+        #[cfg(feature = "cli")] top::growth_comes_first_in_the_words_of_the_text,
+        #[cfg(feature = "cli")] top::keys_sort_the_rows_and_open_their_callers,
+        #[cfg(feature = "cli")] top::holders_stay_until_the_service_restarts,
+        #[cfg(feature = "cli")] top::any_name_stays_text_on_a_screen_of_any_size,
+        #[cfg(feature = "cli")] top::it_needs_a_terminal_and_a_url,
+        #[cfg(all(feature = "cli", target_os = "linux"))] top::on_a_terminal::it_leaves_the_terminal_as_it_was_even_during_a_fetch,
+        #[cfg(all(feature = "cli", target_os = "linux"))] top::on_a_terminal::it_outlives_an_outage_and_scans_only_when_asked,
         #[cfg(all(feature = "cli", target_os = "linux"))] cli::a_memory_limit_gives_an_error_and_leaves_no_file,
         #[cfg(all(feature = "cli", target_os = "linux"))] cli::frames_are_named_later_by_their_own_build_alone,
     ],

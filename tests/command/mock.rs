@@ -1,7 +1,7 @@
 //! A server on loopback that answers as it is told, and notes what it was asked.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::{mem, thread};
 
@@ -15,6 +15,7 @@ struct State {
     /// With none, a request is left waiting.
     answer: Option<Vec<u8>>,
     targets: Vec<String>,
+    waiting: Vec<TcpStream>,
 }
 
 impl Mock {
@@ -24,7 +25,6 @@ impl Mock {
         let state = Arc::<Mutex<State>>::default();
         let shared = Arc::clone(&state);
         thread::spawn(move || {
-            let mut waiting = Vec::new();
             for mut stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
@@ -33,7 +33,7 @@ impl Mock {
                 state.targets.extend(target.map(str::to_owned));
                 match &state.answer {
                     Some(answer) => _ = stream.write_all(answer),
-                    None => waiting.push(stream),
+                    None => state.waiting.push(stream),
                 }
             }
         });
@@ -50,6 +50,11 @@ impl Mock {
 
     pub(crate) fn answer_raw(&self, bytes: Option<&[u8]>) {
         self.state.lock().unwrap().answer = bytes.map(<[u8]>::to_vec);
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_holding_a_request(&self) -> bool {
+        !self.state.lock().unwrap().waiting.is_empty()
     }
 
     /// The paths and queries that were asked for since the last call.

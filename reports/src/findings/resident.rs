@@ -55,7 +55,7 @@ pub(crate) enum Remedy {
 
 impl Resident {
     /// `rows` are those of the Rust heap.
-    pub(super) fn of(profile: &Profile, rows: &[Row<'_>]) -> Option<Self> {
+    pub(crate) fn of(profile: &Profile, rows: &[Row<'_>]) -> Option<Self> {
         let now = profile.memory?;
         let [memory, before] = Memory::alike([now, profile.memory_before.unwrap_or(now)]);
         let before = profile.memory_before.map(|_| before);

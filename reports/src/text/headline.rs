@@ -137,7 +137,7 @@ fn rss_bars(profile: &Profile) -> Option<String> {
 
 /// The live heap in equal stretches of time. A moment tells what was held since the one before, and
 /// the highest point in that stretch is drawn once: where the peak is known to be, or at its end.
-fn live_heap(profile: &Profile) -> Option<String> {
+pub(super) fn live_heap(profile: &Profile) -> Option<String> {
     let end_ns = profile
         .timeline
         .last()

@@ -1,5 +1,6 @@
 //! The report as text: one screen for the terminal, or in full for a file.
 
+mod dashboard;
 pub(crate) mod headline;
 mod histograms;
 pub(crate) mod labels;
@@ -13,6 +14,7 @@ pub(crate) mod resident;
 pub(crate) mod rows;
 mod tree;
 
+pub use dashboard::{Dashboard, DashboardRow, RowKey};
 use page::{Ink, Page};
 use rows::Sections;
 

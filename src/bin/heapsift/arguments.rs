@@ -9,9 +9,10 @@ use clap::{Args, Parser, Subcommand};
 use heapsift_reports::{Format, Metric, Narrowing, Pattern};
 use regex_lite::Regex;
 
+use crate::service::Service;
 use crate::source::Source;
 
-/// Reads, compares and adds up heapsift's profiles.
+/// Reads, compares, adds up and watches heapsift's profiles.
 #[derive(Parser)]
 #[command(
     name = "heapsift",
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     Diff(Diff),
     /// Add up the profiles of many processes
     Merge(Merge),
+    /// Watch a running service's memory, and the lines that grow
+    Top(Top),
 }
 
 #[derive(Args)]
@@ -122,6 +125,24 @@ pub(crate) struct Merge {
     pub(crate) narrow: NarrowOptions,
     #[command(flatten)]
     pub(crate) lead: MetricOption,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Keys: arrows choose a row, Enter opens its callers, s sorts, h scans for holders, q quits.
+
+Example:
+  heapsift top http://localhost:6060")]
+pub(crate) struct Top {
+    /// The service's HEAPSIFT_LISTEN address, as a URL
+    pub(crate) url: Service,
+    /// The pause between two fetches
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = time)]
+    pub(crate) every: Duration,
+    #[command(flatten)]
+    pub(crate) symbols: SymbolOptions,
+    #[command(flatten)]
+    pub(crate) narrow: NarrowOptions,
 }
 
 #[derive(Args)]

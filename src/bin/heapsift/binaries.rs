@@ -1,12 +1,14 @@
 //! Chooses the files from which a saved profile's frames get their names.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use heapsift_reports::{Module, Profile, Symbols};
 use heapsift_symbols::{Identity, Symbolizer};
 
 use crate::{Result, terminal};
+
+type Warn<'a> = &'a dyn Fn(fmt::Arguments<'_>);
 
 /// The files given with `--binary`.
 pub(crate) struct Binaries(Vec<Binary>);
@@ -29,7 +31,7 @@ impl Binaries {
     pub(crate) fn open(paths: Vec<PathBuf>) -> Result<Self> {
         let open = |path: PathBuf| {
             let refuse =
-                |cause: &dyn std::fmt::Display| format!("cannot read {}: {cause}", path.display());
+                |cause: &dyn fmt::Display| format!("cannot read {}: {cause}", path.display());
             if fs::metadata(&path)
                 .map_err(|cause| refuse(&cause))?
                 .is_file()
@@ -48,6 +50,11 @@ impl Binaries {
 
     /// Names what it can of each profile. Every binary must belong to one of them.
     pub(crate) fn name(&self, profiles: &mut [&mut Profile]) -> Result<()> {
+        self.name_with(profiles, &|warning| terminal::say(warning))
+    }
+
+    /// The same, with another place for warnings.
+    pub(crate) fn name_with(&self, profiles: &mut [&mut Profile], warn: Warn<'_>) -> Result<()> {
         for binary in &self.0 {
             let mut modules = profiles
                 .iter()
@@ -58,9 +65,9 @@ impl Binaries {
         }
         for profile in profiles {
             for binary in &self.0 {
-                name_from_binary(profile, binary)?;
+                name_from_binary(profile, binary, warn)?;
             }
-            name_from_recorded_paths(profile)?;
+            name_from_recorded_paths(profile, warn)?;
             heapsift_symbols::demangle_frames(profile);
         }
         Ok(())
@@ -92,7 +99,7 @@ fn mismatch(binary: &Binary, profiles: &[&mut Profile]) -> String {
 }
 
 /// The binary's names replace poorer ones, as a debug file's do those of a symbol table.
-fn name_from_binary(profile: &mut Profile, binary: &Binary) -> Result<()> {
+fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> Result<()> {
     let mut fitting =
         (0..profile.modules.len()).filter(|&index| binary.fits((index, &profile.modules[index])));
     let namesake = |&index: &usize| {
@@ -111,7 +118,7 @@ fn name_from_binary(profile: &mut Profile, binary: &Binary) -> Result<()> {
         renamed.modules[index].symbols,
     );
     if matches!(after, Symbols::Missing | Symbols::Stripped) {
-        terminal::say(format_args!(
+        warn(format_args!(
             "{} has no names: give the unstripped build, or its debug file",
             binary.path.display()
         ));
@@ -122,7 +129,7 @@ fn name_from_binary(profile: &mut Profile, binary: &Binary) -> Result<()> {
     Ok(())
 }
 
-fn name_from_recorded_paths(profile: &mut Profile) -> Result<()> {
+fn name_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()> {
     // With no build id, nothing would show that the file has been rebuilt since.
     name_modules(profile, |_, module| {
         module
@@ -136,11 +143,11 @@ fn name_from_recorded_paths(profile: &mut Profile) -> Result<()> {
         .filter(|_| !profile.sites.is_empty())
     {
         match executable.symbols {
-            Symbols::Unread if executable.build_id.is_none() => terminal::say(format_args!(
+            Symbols::Unread if executable.build_id.is_none() => warn(format_args!(
                 "{} has no build id to check; if it is the same build, give it with --binary",
                 executable.path
             )),
-            Symbols::Missing | Symbols::Stripped => terminal::say(format_args!(
+            Symbols::Missing | Symbols::Stripped => warn(format_args!(
                 "no names for {}; give that build, unstripped, or its debug file with --binary",
                 executable.path
             )),

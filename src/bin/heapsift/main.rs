@@ -1,4 +1,4 @@
-//! The `heapsift` command: reads, compares and adds up saved profiles.
+//! The `heapsift` command: reads, compares, adds up and watches profiles.
 
 mod arguments;
 mod binaries;
@@ -6,6 +6,7 @@ mod memory;
 mod service;
 mod source;
 mod terminal;
+mod top;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report(arguments, loader).map(|()| ExitCode::SUCCESS),
         Command::Diff(arguments) => diff(arguments, loader),
         Command::Merge(arguments) => merge(arguments, loader).map(|()| ExitCode::SUCCESS),
+        Command::Top(arguments) => top::run(arguments, timeout).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         terminal::say(error);

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use heapsift_reports::temporary_for;
 
-use crate::ERROR;
+use crate::{ERROR, terminal};
 
 #[global_allocator]
 static ALLOC: Exiting = Exiting;
@@ -52,6 +52,7 @@ fn or_exit(block: *mut u8) -> *mut u8 {
             drop(spare);
             _ = fs::remove_file(file);
         }
+        terminal::give_back();
         _ = io::stderr()
             .write_all(b"heapsift: out of memory: raise the limit, or use a larger machine\n");
         // SAFETY: it takes no pointers. Exit handlers might allocate.

@@ -3,21 +3,29 @@
 use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use heapsift_reports::{ErrorKind, Format, Profile, Style, printable};
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::{cursor, execute};
 
 use crate::Result;
 
+static HAS_WHOLE_SCREEN: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn is_dumb() -> bool {
+    env::var("TERM").is_ok_and(|name| name == "dumb")
+}
+
 pub(crate) fn style() -> Style {
     let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    let is_dumb = setting("TERM").is_some_and(|name| name == "dumb");
     let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(setting);
     Style {
         colour: cfg!(unix)
             && io::stdout().is_terminal()
-            && !is_dumb
+            && !is_dumb()
             && setting("NO_COLOR").is_none(),
-        unicode: !is_dumb
+        unicode: !is_dumb()
             && locale.is_none_or(|locale| locale.to_ascii_lowercase().contains("utf")),
     }
 }
@@ -40,6 +48,24 @@ pub(crate) fn print_profile(profile: &Profile, format: Format) -> Result<()> {
     match profile.write(format, io::stdout().lock()) {
         Err(error) if error.kind() != ErrorKind::Io(io::ErrorKind::BrokenPipe) => Err(error.into()),
         _ => Ok(()),
+    }
+}
+
+/// Lends `show` the whole screen and the keys. On a panic, ratatui's hook gives them back.
+pub(crate) fn with_whole_screen(
+    show: impl FnOnce(&mut DefaultTerminal) -> io::Result<()>,
+) -> io::Result<()> {
+    HAS_WHOLE_SCREEN.store(true, Ordering::Relaxed);
+    let outcome = ratatui::try_init().and_then(|mut terminal| show(&mut terminal));
+    give_back();
+    outcome
+}
+
+/// Leaves the terminal as [`with_whole_screen`] found it, if that has it.
+pub(crate) fn give_back() {
+    if HAS_WHOLE_SCREEN.swap(false, Ordering::Relaxed) {
+        _ = execute!(io::stdout(), cursor::Show);
+        _ = ratatui::try_restore();
     }
 }
 

@@ -1,0 +1,65 @@
+//! Fetches and digests profiles on a thread of its own, so that the keys never wait.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+use std::{io, thread};
+
+use heapsift_reports::{Dashboard, Narrowing, Style};
+
+use super::state::{Fetched, Update};
+use crate::Result;
+use crate::binaries::Binaries;
+use crate::service::{HOLDERS_HINT, Holders, Service};
+
+pub(super) struct Fetcher {
+    pub(super) service: Service,
+    pub(super) timeout: Duration,
+    pub(super) binaries: Binaries,
+    pub(super) narrowing: Narrowing,
+    pub(super) style: Style,
+}
+
+/// The screen's ends of the channels to the thread, which ends when they are dropped.
+pub(super) struct Updates {
+    pub(super) results: Receiver<Update>,
+    /// Asks for a fetch at once, with a scan for holders.
+    pub(super) scans: Sender<()>,
+}
+
+impl Fetcher {
+    pub(super) fn fetch(&self, holders: Holders) -> Result<Fetched> {
+        let answer = self.service.fetch(holders, self.timeout)?;
+        let mut profile = answer.profile;
+        // The dashboard has its own note on frames that stay unnamed.
+        self.binaries.name_with(&mut [&mut profile], &|_| ())?;
+        self.narrowing.apply(&mut [&mut profile])?;
+        // Every list is shown, whatever a saved profile was to lead with.
+        profile.run.view.metric = None;
+        Ok(Fetched {
+            dashboard: Dashboard::new(&profile, self.style),
+            hint: answer.refused_holders.then_some(HOLDERS_HINT),
+        })
+    }
+
+    /// The pause starts when a fetch has ended, so a slow service is never asked without rest.
+    pub(super) fn repeat(self, pause: Duration) -> io::Result<Updates> {
+        let ((scans, asked), (sender, results)) = (mpsc::channel(), mpsc::sync_channel(1));
+        let work = move || {
+            loop {
+                let holders = match asked.recv_timeout(pause) {
+                    Ok(()) => Holders::Ask,
+                    Err(RecvTimeoutError::Timeout) => Holders::Skip,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                };
+                _ = sender.send(Update {
+                    was_scan: holders == Holders::Ask,
+                    result: self.fetch(holders).map_err(|error| error.to_string()),
+                });
+            }
+        };
+        thread::Builder::new()
+            .name("fetcher".to_owned())
+            .spawn(work)?;
+        Ok(Updates { results, scans })
+    }
+}
