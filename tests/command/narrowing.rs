@@ -50,6 +50,8 @@ pub(crate) fn a_bad_option_says_what_is_wrong() {
         ("--focus=", "regular expression"),
         (&format!("--focus {}", "a".repeat(1001)), "1000 bytes"),
         ("--phase load", "the profile has none"),
+        ("--label tenant=t1", "--label tenant=t1 matches no label"),
+        ("--label tenant", "expected a key and a value"),
         ("--metric rss", "allocated, peak, live"),
     ] {
         assert_refused(&ran, &format!("report heap.json {options}"), &[cause]);

@@ -256,3 +256,61 @@ fn a_chosen_metric_leads_and_ranks() {
     }
     assert_ne!(pprof(&with(Metric::Live)), pprof(&with(Metric::Allocated)));
 }
+
+#[test]
+fn a_label_keeps_its_live_bytes_alone() {
+    let pair = |text: &str| {
+        text.split_once('=')
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .unwrap()
+    };
+    let narrowed = |labels: &[&str], metric| {
+        let mut profile = ordinary();
+        let sets = [
+            ["route=/a", "tenant=1"],
+            ["route=/a", "tenant=2"],
+            ["route=/b", "tenant=1"],
+        ];
+        profile.label_sets = sets
+            .map(|set| LabelSet {
+                labels: set.map(pair).into(),
+                ..LabelSet::default()
+            })
+            .into();
+        profile.sites[0].live_bytes = 1000;
+        profile.sites[0].labelled = [(0, 600), (1, 30), (2, 4)]
+            .map(|(set, live_bytes)| Labelled {
+                set,
+                live_bytes,
+                ..Labelled::default()
+            })
+            .into();
+        let labels = labels.iter().map(|text| pair(text)).collect();
+        Narrowing {
+            labels,
+            metric,
+            ..Narrowing::default()
+        }
+        .apply(&mut [&mut profile])?;
+        let [site] = &profile.sites[..] else {
+            panic!("{:?}", profile.sites)
+        };
+        Ok::<_, String>((site.live_bytes, !site.spans.is_empty()))
+    };
+    assert_eq!(narrowed(&["tenant=1"], None), Ok((604, true)));
+    assert_eq!(narrowed(&["tenant=1", "route=/b"], None), Ok((4, false)));
+    assert_eq!(
+        narrowed(&["tenant=1", "tenant=2", "route=/a"], None),
+        Ok((630, true))
+    );
+    assert!(
+        narrowed(&["tenant=2", "route=/b"], None)
+            .unwrap_err()
+            .starts_with("no sample is left")
+    );
+    assert!(
+        narrowed(&["tenant=1"], Some(Metric::Peak))
+            .unwrap_err()
+            .contains("needs --metric live")
+    );
+}

@@ -172,6 +172,16 @@ pub(crate) struct NarrowOptions {
     /// Keep this phase, such as upload or request/upload, and those inside it [repeatable]
     #[arg(long, value_name = "NAME")]
     phase: Vec<String>,
+    /// Keep the live bytes that have this label, such as tenant=t1234 [repeatable]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text
+        .split_once('=')
+        .ok_or("expected a key and a value, such as tenant=t1234")?;
+    Ok((key.to_owned(), value.to_owned()))
 }
 
 impl NarrowOptions {
@@ -182,6 +192,7 @@ impl NarrowOptions {
             focus: self.focus.into_iter().map(pattern).collect(),
             skipped_frames: self.skip_frame.into_iter().map(pattern).collect(),
             phases: self.phase,
+            labels: self.label,
         }
     }
 }

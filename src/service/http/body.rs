@@ -13,18 +13,20 @@ pub(super) enum View {
     Page,
     Text,
     Json,
+    JsonGz,
     Heap,
     Allocs,
 }
 
 impl View {
-    pub(super) const COUNT: usize = 5;
+    pub(super) const COUNT: usize = 6;
 
     pub(super) fn format(self) -> Format {
         match self {
             Self::Page => Format::Html,
             Self::Text => Format::Text,
             Self::Json => Format::Json,
+            Self::JsonGz => Format::JsonGz,
             Self::Heap | Self::Allocs => Format::Pprof,
         }
     }
@@ -34,6 +36,7 @@ impl View {
             Self::Page => "text/html; charset=utf-8",
             Self::Text => "text/plain; charset=utf-8",
             Self::Json => "application/json",
+            Self::JsonGz => "application/gzip",
             Self::Heap | Self::Allocs => "application/octet-stream",
         }
     }
@@ -48,7 +51,7 @@ impl View {
         has_room_beside(0).then_some(()).ok_or(Unavailable)?;
         let mut out = Growing(Vec::new(), has_room_beside);
         let written = match self {
-            Self::Page | Self::Text | Self::Json => profile.write(format, &mut out),
+            Self::Page | Self::Text | Self::Json | Self::JsonGz => profile.write(format, &mut out),
             Self::Heap => profile.write_pprof(SampleType::InuseSpace, &mut out),
             Self::Allocs => profile.write_pprof(SampleType::AllocSpace, &mut out),
         };

@@ -1,5 +1,7 @@
 //! Narrows profiles to the sites, the frames and the metric that a reader asks about.
 
+mod labels;
+
 use std::collections::{BTreeSet, HashMap};
 use std::{fmt, iter, mem};
 
@@ -21,6 +23,8 @@ pub struct Narrowing {
     /// Keeps these phases and those inside them. Each is a name, or the end of a path such as
     /// `request/upload`.
     pub phases: Vec<String>,
+    /// Keeps the live bytes with these keys and values. Values of one key are alternatives.
+    pub labels: Vec<(String, String)>,
 }
 
 /// A test of frames. The caller brings the matching, so that this crate needs no regex engine.
@@ -70,6 +74,7 @@ enum Entry<'a> {
     Focus(&'a Pattern),
     Skip(&'a Pattern),
     Phase(&'a str),
+    Label(&'a (String, String)),
 }
 
 /// As the command spells it.
@@ -79,6 +84,7 @@ impl fmt::Display for Entry<'_> {
             Self::Focus(pattern) => write!(f, "--focus {}", pattern.text),
             Self::Skip(pattern) => write!(f, "--skip-frame {}", pattern.text),
             Self::Phase(name) => write!(f, "--phase {name}"),
+            Self::Label((key, value)) => write!(f, "--label {key}={value}"),
         }
     }
 }
@@ -99,8 +105,18 @@ impl Narrowing {
     pub fn apply(&self, profiles: &mut [&mut Profile]) -> Result<(), String> {
         let entries = Vec::from_iter(self.entries());
         let options = Vec::from_iter(entries.iter().map(Entry::to_string));
+        let metric = match (self.labels.is_empty(), self.metric) {
+            (true, metric) => metric,
+            (false, None | Some(Metric::Live)) => Some(Metric::Live),
+            (false, _) => {
+                return Err(
+                    "--label needs --metric live: a site has labels only for its live bytes"
+                        .to_owned(),
+                );
+            }
+        };
         for profile in profiles.iter_mut() {
-            profile.run.view.metric = self.metric.or(profile.run.view.metric);
+            profile.run.view.metric = metric.or(profile.run.view.metric);
         }
         if entries.is_empty() {
             return Ok(());
@@ -112,6 +128,9 @@ impl Narrowing {
         if let Some((entry, _)) = entries.iter().zip(is_found).find(|(_, found)| !found) {
             return Err(match entry {
                 Entry::Phase(_) => format!("{entry} matches no phase; {}", known_phases(profiles)),
+                Entry::Label(_) => {
+                    format!("{entry} matches no label; a report's Labels section lists them")
+                }
                 _ => format!("{entry} matches no function or file of any call path"),
             });
         }
@@ -128,6 +147,7 @@ impl Narrowing {
     fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         (self.focus.iter().map(Entry::Focus))
             .chain(self.phases.iter().map(|name| Entry::Phase(name)))
+            .chain(self.labels.iter().map(Entry::Label))
             .chain(self.skipped_frames.iter().map(Entry::Skip))
     }
 
@@ -149,6 +169,16 @@ impl Narrowing {
             return;
         }
         lists_of_sites(profile).for_each(|sites| sites.retain(|site| self.keeps(site, matches)));
+        if !self.labels.is_empty() {
+            let chosen = Vec::from_iter(
+                profile
+                    .label_sets
+                    .iter()
+                    .map(|set| labels::is_chosen(set, &self.labels)),
+            );
+            lists_of_sites(profile)
+                .for_each(|sites| sites.retain_mut(|site| labels::keep(site, &chosen)));
+        }
         if !self.phases.is_empty() {
             keep_phases(profile, &matches.phases);
         }
@@ -179,6 +209,13 @@ impl Matches {
                 Entry::Focus(pattern) => (&mut all.focused, of_sites(pattern)),
                 Entry::Skip(pattern) => (&mut all.skipped, of_sites(pattern)),
                 Entry::Phase(name) => (&mut all.phases, phases_named(&profile.phases, name)),
+                Entry::Label(label) => {
+                    *is_found |= profile
+                        .label_sets
+                        .iter()
+                        .any(|set| set.labels.contains(label));
+                    continue;
+                }
             };
             *is_found |= found.contains(&true);
             iter::zip(marks, found).for_each(|(mark, found)| *mark |= found);

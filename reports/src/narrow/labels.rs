@@ -1,0 +1,68 @@
+//! Narrows a profile to the live bytes that have some labels.
+
+use crate::{LabelSet, Labelled, Site};
+
+/// Whether the set has, for each key among `wanted`, one of that key's values.
+pub(super) fn is_chosen(set: &LabelSet, wanted: &[(String, String)]) -> bool {
+    let has_a_value_for = |key: &String| {
+        wanted
+            .iter()
+            .any(|label| label.0 == *key && set.labels.contains(label))
+    };
+    wanted.iter().map(|(key, _)| key).all(has_a_value_for)
+}
+
+/// Leaves of the site what it holds with the `chosen` sets, and says whether that is anything. Labels
+/// have no history, so the site's is kept only where they have most of its bytes.
+pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
+    site.labelled.retain(|part| chosen[part.set as usize]);
+    let sum = |figure: fn(&Labelled) -> f64| {
+        site.labelled
+            .iter()
+            .map(figure)
+            .sum::<f64>()
+            .min(f32::MAX.into())
+    };
+    let bytes =
+        (site.labelled.iter()).fold(0, |sum: u64, part| sum.saturating_add(part.live_bytes));
+    let (count, variance) = (
+        sum(|part| part.live_count),
+        sum(|part| part.live_bytes_variance),
+    );
+    let share = (bytes as f64 / site.live_bytes.max(1) as f64).min(1.0);
+    let scaled = |whole: u64| (whole as f64 * share) as u64;
+
+    let mut spans = if share > 0.5 {
+        site.history().into_owned()
+    } else {
+        Vec::new()
+    };
+    for span in &mut spans {
+        (span.bytes, span.variance) = (scaled(span.bytes), span.variance * share as f32);
+    }
+    let samples =
+        site.samples as f64 * bytes as f64 / site.allocated_bytes.max(bytes).max(1) as f64;
+    *site = Site {
+        node: site.node,
+        phase: site.phase,
+        samples: samples.ceil() as u64,
+        allocated_bytes: bytes,
+        allocated_count: count,
+        allocated_bytes_variance: variance,
+        block_bytes: site.block_bytes,
+        live_bytes: bytes,
+        live_count: count,
+        live_bytes_variance: variance,
+        resident_bytes: site.resident_bytes.map(scaled),
+        spans,
+        // The votes are of all the site's samples, so they speak only for most of them.
+        holders: if share > 0.5 {
+            std::mem::take(&mut site.holders)
+        } else {
+            Vec::new()
+        },
+        labelled: std::mem::take(&mut site.labelled),
+        ..Site::default()
+    };
+    bytes > 0
+}
