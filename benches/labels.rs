@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::Criterion;
 use tracing::{Dispatch, dispatcher, info_span};
 use tracing_subscriber::prelude::*;
 
@@ -14,7 +14,7 @@ fn labels(criterion: &mut Criterion) {
     let mut in_turn = tenants.iter().cycle().map(String::as_str);
     let mut tenant = || black_box(in_turn.next().unwrap_or_default());
     criterion.bench_function("a label", |bencher| {
-        bencher.iter(|| heapsift::label("tenant", tenant()))
+        bencher.iter(|| heapsift::label("tenant", tenant()));
     });
 
     let layer = heapsift::tracing::layer().labels(["tenant"]);
@@ -32,7 +32,7 @@ fn labels(criterion: &mut Criterion) {
         let _default = dispatcher::set_default(&subscriber);
         let mut group = criterion.benchmark_group(name);
         group.bench_function("a span", |bencher| {
-            bencher.iter(|| info_span!("step").entered())
+            bencher.iter(|| info_span!("step").entered());
         });
         group.bench_function("a span with a label", |bencher| {
             bencher.iter(|| info_span!("request", tenant = tenant()).entered());
@@ -42,5 +42,8 @@ fn labels(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, labels);
-criterion_main!(benches);
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
+    labels(&mut criterion);
+    criterion.final_summary();
+}

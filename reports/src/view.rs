@@ -14,6 +14,8 @@ pub struct View {
     pub narrowed_by: Vec<String>,
     /// Whether they left sites out. The totals, the timeline and RSS are still the whole process's.
     pub is_partial: bool,
+    /// Whether they kept only live bytes, as a label does. A site's allocated figures are then those.
+    pub is_live_only: bool,
 }
 
 impl View {
@@ -37,6 +39,7 @@ impl View {
     pub(crate) fn and(&self, other: &Self) -> Self {
         let mut both = self.clone();
         both.add(&other.narrowed_by, other.is_partial);
+        both.is_live_only |= other.is_live_only;
         both
     }
 

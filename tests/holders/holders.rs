@@ -210,6 +210,15 @@ pub(crate) fn split_votes_are_given_as_shares() {
     }
 }
 
+pub(crate) fn what_merely_leads_to_an_unsampled_container_is_not_named() {
+    let holders = held_by(&profile_of(scanning(leaking::into_an_unsampled_list)));
+    // The local that the list was made through may still point to it.
+    assert!(
+        holders.iter().all(|it| it == "held by a thread's stack"),
+        "{holders:?}"
+    );
+}
+
 pub(crate) fn too_few_votes_say_nothing() {
     let profile = profile_of(scanning(leaking::by_forgetting_a_few));
     assert!(profile.sites.iter().any(|site| !site.holders.is_empty()));

@@ -146,6 +146,20 @@ pub(crate) fn beside_stale_pointers() {
     black_box((&map, &stale));
 }
 
+/// The list is C's to the profiler, so it has no sample. A table of routes leads to it, twice over.
+pub(crate) fn into_an_unsampled_list() {
+    // SAFETY: the block has room for its 400 entries, and each is written before anything reads it.
+    let list = unsafe {
+        let list = libc::malloc(400 * size_of::<Vec<u8>>()).cast::<Vec<u8>>();
+        (0..400).for_each(|index| list.add(index).write(payload(30_000)));
+        Arc::new(list.addr())
+    };
+    let mut routes = Vec::with_capacity(10_000);
+    routes.extend([Box::new(list.clone()), Box::new(list)]);
+    serve(0, |_, _| ());
+    black_box(&routes);
+}
+
 pub(crate) fn by_forgetting() {
     serve(VALUES, |_, ticket| {
         std::mem::forget(black_box(Box::new(ticket)));

@@ -185,7 +185,7 @@ pub(crate) fn a_known_label() {
             label("tenant", "a"),
             labelled("route", "/x", async {}),
             Phase::current().enter(),
-        ))
+        ));
     };
     assert_eq!(heapsift::measure(work).1.allocations, 0);
 }

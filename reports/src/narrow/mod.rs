@@ -137,6 +137,7 @@ impl Narrowing {
         for (profile, matches) in profiles.iter_mut().zip(matches) {
             self.narrow(profile, &matches);
             profile.run.view.add(&options, self.drops_sites());
+            profile.run.view.is_live_only |= !self.labels.is_empty();
         }
         match profiles.iter().any(|it| it.every_site().next().is_some()) {
             true => Ok(()),

@@ -30,10 +30,11 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
                 estimate_with_error(whole.bytes(metric))
             )
         };
-        page.line(
-            Ink::Plain,
-            &format!("  these sites: {}", metrics.map(part).join("   ")),
-        );
+        let known = metrics
+            .into_iter()
+            .filter(|&metric| metric == Metric::Live || !run.view.is_live_only);
+        let parts = Vec::from_iter(known.map(part));
+        page.line(Ink::Plain, &format!("  these sites: {}", parts.join("   ")));
         totals.insert_str(0, "whole heap:  ");
     }
     page.line(Ink::Plain, &format!("  {totals}"));

@@ -33,6 +33,8 @@ const SCREEN_TREE: Cutoff = Cutoff {
     share: 0.02,
 };
 const MIN_TREE_LINES: usize = 8;
+/// The first is often a route, and the tenant comes after it.
+const MIN_LABELS: usize = 3;
 
 const FULL_ROWS: Cutoff = Cutoff {
     rows: 100,
@@ -90,6 +92,7 @@ impl Profile {
                         ..SCREEN_TREE
                     },
                 );
+                page.truncate(SCREEN_LINES.saturating_sub(after.height()));
                 page.append(after);
                 return page.finish();
             }
@@ -152,7 +155,12 @@ fn around_the_tree(sections: &Sections<'_>, style: Style, width: usize) -> (Page
     let mut before = Page::new(style, width);
     headline::write(&mut before, profile, &findings.whole);
     sections.global_heap(&mut before);
-    labels::write(&mut before, profile, &findings.labels, sections.rows);
+    labels::write(
+        &mut before,
+        profile,
+        &findings.labels,
+        sections.rows.max(MIN_LABELS),
+    );
     match sections.in_full {
         true => owners::write(&mut before, &findings.owners, FULL_TREE),
         false if findings.owners.is_news() => {

@@ -71,6 +71,10 @@ impl Page {
         self.lines.len()
     }
 
+    pub(super) fn truncate(&mut self, height: usize) {
+        self.lines.truncate(height);
+    }
+
     pub(super) fn append(&mut self, other: Self) {
         self.lines.extend(other.lines);
     }

@@ -31,6 +31,7 @@ impl Limits for Small {
     const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] = [4096; _];
     const LIVE_UNDER_AUTO: u32 = 4096;
     const HISTORY_BUCKETS: usize = heapsift_allocator::recorder::FullSize::HISTORY_BUCKETS;
+    const LABEL_SETS: usize = 2;
 }
 
 fn name_of(line: u32) -> String {

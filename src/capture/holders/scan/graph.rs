@@ -7,6 +7,7 @@ use heapsift_allocator::recorder::LiveBlock;
 
 const MAX_NODES: usize = 64 << 10;
 const MAX_EDGES: usize = 256 << 10;
+const MANY_REFERENTS: usize = 8;
 
 pub(super) type Id = u32;
 
@@ -44,6 +45,11 @@ pub(super) struct Node {
 }
 
 impl Node {
+    /// That makes a block a container.
+    pub(super) fn points_to_many(&self) -> bool {
+        self.referents.len() >= MANY_REFERENTS
+    }
+
     pub(super) fn size(&self) -> u64 {
         self.range.end - self.range.start
     }
@@ -157,11 +163,15 @@ impl Graph {
             .collect()
     }
 
-    /// What was read at the address of a freed sample may have been another block.
+    /// What was read at the address of a freed sample may have been another block. But what points to
+    /// many is a container that has been regrown meanwhile, and its site is still right.
     pub(super) fn forget_freed(&mut self, is_live: &[bool]) {
         for node in &mut self.nodes {
             if matches!(node.kind, Kind::Sample(index, _) if !is_live[index as usize]) {
-                (node.kind, node.has_unknown_referrer) = (Kind::Freed, true);
+                node.has_unknown_referrer = true;
+                if !node.points_to_many() {
+                    node.kind = Kind::Freed;
+                }
             }
         }
     }

@@ -7,12 +7,10 @@ use super::families::Families;
 use super::graph::{Graph, Id, Kind, Reach};
 use super::voters::Voter;
 
-/// A sample is a container if it points to so many of the graph's blocks.
-const MANY_REFERENTS: usize = 8;
-/// Two will do for one so large that its like is nearly always sampled.
+/// A sample so large that its like is nearly always sampled is a container if it points to two blocks.
 const LARGE_BYTES: u64 = 1024;
 /// A stack has borrowed and stale pointers, so it counts as so many pointers further away.
-const STACK_HANDICAP: u32 = 2;
+pub(super) const STACK_HANDICAP: u32 = 2;
 
 /// How far past its answer a voter's search goes: to the container's root, or for a nearer container.
 const HOPS_TO_ROOT: u32 = 10;
@@ -34,9 +32,10 @@ pub(super) fn container_site(graph: &Graph, families: &Families<'_>, node: Id) -
         return families.site_of(node);
     };
     let is_large = block.size >= LARGE_BYTES && block.bytes <= block.size + block.size / 4;
-    let least = if is_large { 2 } else { MANY_REFERENTS };
-    (graph[node].referents.len() >= least || families.family_of(node).is_some())
-        .then_some(block.site)
+    (graph[node].points_to_many()
+        || is_large && graph[node].referents.len() >= 2
+        || families.family_of(node).is_some())
+    .then_some(block.site)
 }
 
 impl Nearest {

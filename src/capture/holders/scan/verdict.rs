@@ -6,7 +6,7 @@ use heapsift_reports::{Root, Scan};
 
 use super::families::Families;
 use super::graph::{Graph, Id, Kind, Reach};
-use super::search::{Nearest, container_site};
+use super::search::{Nearest, STACK_HANDICAP, container_site};
 use super::voters::Voter;
 use crate::capture::holders::answer::{Answer, Found};
 use crate::capture::layout::chunks::chunk_bytes;
@@ -66,6 +66,8 @@ struct Judge<'a> {
     family_roots: HashMap<u32, Reach>,
     family_tops: HashMap<u32, Top>,
     samples: Vec<Option<Reach>>,
+    /// The containers that have no site.
+    unnamed: Vec<Option<Reach>>,
 }
 
 fn site_of(graph: &Graph, node: Id) -> Option<u32> {
@@ -101,6 +103,9 @@ impl<'a> Judge<'a> {
             }
             family_tops.extend(tops.get(&node).map(|&top| (family, top)));
         }
+        let is_unnamed = |&node: &Id| {
+            graph[node].points_to_many() && container_site(graph, families, node).is_none()
+        };
         let samples = graph.spread(graph.ids().filter(|&node| site_of(graph, node).is_some()));
         Self {
             graph,
@@ -110,12 +115,19 @@ impl<'a> Judge<'a> {
             family_roots,
             family_tops,
             samples,
+            unnamed: graph.spread(graph.ids().filter(is_unnamed)),
         }
     }
 
     /// Also gives the block that all evidence hangs from, if nothing points to that.
     fn answer(&self, voter: Id) -> Option<(Answer, Option<Id>)> {
-        let container = self.container(voter);
+        let (container, unnamed) = (self.container(voter), self.unnamed_container(voter));
+        // Past a container that has no name, only one of containers is news, and not just any struct.
+        let container = container.filter(|&node| {
+            unnamed.is_none()
+                || self.graph[node].points_to_many()
+                || self.families.family_of(node).is_some()
+        });
         let (held, family) = (
             container.unwrap_or(voter),
             container.and_then(|node| self.families.family_of(node)),
@@ -130,8 +142,12 @@ impl<'a> Judge<'a> {
             .get(&held)
             .or_else(|| self.family_tops.get(&family?));
         let top = match (root.or(self.nearest.root(held)), top) {
-            (Some(Reach { source, .. }), _) => {
+            (Some(Reach { source, hops }), _) => {
                 let is_static = self.graph[source].kind == Kind::Static;
+                let is_remote = unnamed.is_some_and(|it| hops > it.hops + 1 + STACK_HANDICAP);
+                if container.is_none() && !is_static && is_remote {
+                    return Some((answer, None));
+                }
                 answer.root = Some(if is_static { Root::Static } else { Root::Stack });
                 answer.variable = is_static.then_some(self.graph[source].range.start);
                 None
@@ -147,6 +163,12 @@ impl<'a> Judge<'a> {
             (None, None) => container.map(|_| None)?,
         };
         Some((answer, top.filter(|_| container.is_none())))
+    }
+
+    /// The nearest container, if that has no site: it is unsampled, or newer than the snapshot.
+    fn unnamed_container(&self, voter: Id) -> Option<Reach> {
+        let named = self.nearest.container(voter);
+        self.unnamed[voter as usize].filter(|it| named.is_none_or(|named| it.hops < named.hops))
     }
 
     /// A block of a list is not held by its neighbour, which may be of another type. Unless a table
@@ -168,7 +190,9 @@ impl<'a> Judge<'a> {
 
     /// The last resort: it does hold the voter, though it may be only a step on the way.
     fn nearest_sample(&self, voter: Id) -> Option<u32> {
-        site_of(self.graph, self.samples[voter as usize]?.source)
+        let sample =
+            self.samples[voter as usize].filter(|_| self.unnamed_container(voter).is_none())?;
+        site_of(self.graph, sample.source)
     }
 }
 
