@@ -28,6 +28,7 @@ pub(crate) fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
 }
 
 /// A profile whose every index is in range, or the reason why `bytes` hold none.
+#[inline] // So that the deserializer is compiled only into a program that loads profiles.
 pub(crate) fn parse(bytes: &[u8]) -> Result<Profile, String> {
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         return Err("it is UTF-16; save it as UTF-8".to_owned());

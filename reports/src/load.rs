@@ -64,6 +64,7 @@ impl From<io::Error> for Refusal {
 }
 
 /// A stream has no extension, so gzip is told by its first bytes.
+#[inline] // As `json::parse` is.
 fn decode(mut bytes: Vec<u8>, limit: u64) -> Result<Profile, Refusal> {
     if bytes.starts_with(GZIP_MAGIC) {
         let unpacked = read_at_most(MultiGzDecoder::new(&*bytes), 0, limit);

@@ -5,6 +5,7 @@ use std::fmt;
 
 use heapsift_allocator::hooks::measure::{Reading, SiteUse};
 use heapsift_allocator::{hooks, use_scratch_memory};
+use heapsift_reports::heaviest_first;
 
 use super::installed::assert_installed;
 use super::uncounted::{self, Uncounted};
@@ -131,7 +132,7 @@ impl Usage {
             bytes,
         };
         let mut sites: Vec<_> = named.unwrap_or_default().iter().map(site).collect();
-        sites.sort_by_key(|site| std::cmp::Reverse((site.allocations, site.bytes)));
+        heaviest_first(&mut sites, |site| (site.allocations, site.bytes));
         sites
     }
 }

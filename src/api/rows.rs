@@ -1,12 +1,13 @@
 //! A report's rows, as values.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::{fmt, slice};
 
 use heapsift_allocator::{PagedArc, use_scratch_memory};
-use heapsift_reports::{self as reports, Cutoff, Error, Finding, Findings, Metric, Stacks, Topic};
+use heapsift_reports::{
+    self as reports, Cutoff, Error, Finding, Findings, Metric, Stacks, Topic, heaviest_first,
+};
 
 use super::uncounted;
 use crate::capture::{Unavailable, room};
@@ -113,7 +114,9 @@ pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
             growth: growing.get(&key(line)).and_then(|it| Growth::of(it)),
             ..Row::new(stacks, line, described.get(&key(line)).copied())
         }));
-        rows.sort_by_key(|row| Reverse((row.live_bytes.value, row.allocated_bytes.value)));
+        heaviest_first(&mut rows, |row| {
+            (row.live_bytes.value, row.allocated_bytes.value)
+        });
         rows
     })
 }

@@ -1,12 +1,14 @@
 //! Sums and differences of profiles.
 
 mod labels;
+#[cfg(feature = "cli")]
 mod merge;
 mod pairing;
 mod since;
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "cli")]
 pub use merge::Merger;
 pub(crate) use pairing::Pairing;
 

@@ -8,6 +8,7 @@ pub(crate) mod text;
 
 use std::collections::BTreeMap;
 
+use crate::rank::heaviest_first;
 use crate::resident::Part;
 use crate::{Estimate, Memory, Metric, Origin, Profile, Run, Site, Stacks};
 use judge::Judge;
@@ -198,8 +199,7 @@ impl Diff {
                 diff.tree = matching.tree(&judge);
             }
         }
-        diff.rows
-            .sort_by_key(|row| std::cmp::Reverse(row.changes.weight()));
+        heaviest_first(&mut diff.rows, |row| row.changes.weight());
         diff
     }
 
@@ -220,7 +220,7 @@ impl Diff {
         let of_part = |part: Part| Some((part.name(), change(old.of(part)?, new.of(part)?)));
         let mut changes: Vec<_> = Part::ALL.into_iter().filter_map(of_part).collect();
         changes.retain(|(_, change)| change.is_significant);
-        changes.sort_by_key(|(_, change)| std::cmp::Reverse(change.bytes().abs()));
+        heaviest_first(&mut changes, |(_, change)| change.bytes().unsigned_abs());
         if !changes.is_empty() {
             changes.insert(0, ("RSS", change(old.rss_bytes, new.rss_bytes)));
         }

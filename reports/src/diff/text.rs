@@ -1,6 +1,7 @@
 //! A diff as text.
 
 use super::{Change, Diff, DiffRow, Obstacle};
+use crate::rank::heaviest_first;
 use crate::text::numbers::{bytes, estimate, time};
 use crate::text::page::{Fit, Ink, Page, TableRow};
 use crate::{Metric, Run, Style, Unit};
@@ -74,7 +75,9 @@ impl Diff {
             if rows.is_empty() {
                 continue;
             }
-            rows.sort_by_key(|row| std::cmp::Reverse(row.changes.of(metric).bytes().abs()));
+            heaviest_first(&mut rows, |row| {
+                row.changes.of(metric).bytes().unsigned_abs()
+            });
             page.section(names(metric).1);
             let shown = rows
                 .iter()

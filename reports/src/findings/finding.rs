@@ -1,10 +1,10 @@
 //! One row as one list sees it.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::growth::Growing;
 use super::{Advice, Growth, Holder, Row, holders};
+use crate::rank::heaviest_first;
 use crate::{Estimate, Function, Memory, Metric, Profile, Site, Stacks};
 
 /// One row as one list sees it.
@@ -129,7 +129,7 @@ fn block_type(
     let is_of_call =
         |site: &Site| stacks.callee(site.node).map(|it| &it.call) == call.map(|it| &it.call);
     let mut parts = Vec::from_iter(parts.iter().filter(|(site, _)| is_of_call(site)));
-    parts.sort_by_key(|(_, bytes)| Reverse(*bytes));
+    heaviest_first(&mut parts, |(_, bytes)| *bytes);
     let mut by_type = BTreeMap::<_, f64>::new();
     for &(site, bytes) in parts.into_iter().take(MAX_SITES) {
         *by_type.entry(stacks.block_type(site.node)).or_default() += bytes as f64;

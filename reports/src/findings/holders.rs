@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::rank::heaviest_first;
 use crate::{Root, Site, Stacks, Vote};
 
 /// Stale pointers mislead single samples, so an answer needs this many.
@@ -130,7 +131,7 @@ pub(super) fn of(stacks: &Stacks<'_>, parts: &[(&Site, u64)]) -> Vec<Holder> {
         let is_vague = matches!(answer, Answer::Root(Root::Stack, _)) && decided < total / 2.0;
         tally.bytes >= MIN_SHARE * total && tally.is_enough_for(answer) && !is_vague
     });
-    tallies.sort_by(|a, b| b.1.bytes.total_cmp(&a.1.bytes));
+    heaviest_first(&mut tallies, |(_, tally)| tally.bytes);
     let holder = |(answer, tally): (Answer<'_>, Tally<'_>)| {
         let container = heaviest(&tally.by_container).map(|(node, _)| node);
         let variable = heaviest(&tally.by_variable).filter(|&(_, bytes)| bytes > tally.bytes / 2.0);

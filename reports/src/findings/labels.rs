@@ -1,8 +1,8 @@
 //! Whose memory it is: all labels by rank, and those that dominate a row.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use crate::rank::heaviest_first;
 use crate::{Estimate, Metric, Profile, Site};
 
 /// A row names no more labels than this.
@@ -48,7 +48,9 @@ pub(super) fn ranked(profile: &Profile) -> Vec<LabelFigures> {
         || profile.totals.live_bytes > profile.totals.peak_bytes / 2;
     let view = &profile.run.view;
     let by_live = view.is_partial || by_live && view.metric != Some(Metric::Allocated);
-    all.sort_by_key(|it| Reverse((if by_live { it.live.bytes } else { 0 }, it.allocated.bytes)));
+    heaviest_first(&mut all, |it| {
+        (if by_live { it.live.bytes } else { 0 }, it.allocated.bytes)
+    });
     all
 }
 
@@ -69,7 +71,7 @@ pub(super) fn dominant(profile: &Profile, parts: &[(&Site, u64)]) -> Vec<(String
         }
     }
     let mut shares = Vec::from_iter(shares.into_iter().filter(|&(_, share)| share > 0.5));
-    shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+    heaviest_first(&mut shares, |&(_, share)| share);
     shares
         .into_iter()
         .take(MAX_DOMINANT)

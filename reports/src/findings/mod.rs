@@ -25,6 +25,7 @@ pub(crate) use rows::ADDRESSES_OF_A_ROW;
 pub use rows::Row;
 pub use section::{Section, Topic};
 
+use crate::rank::heaviest_first;
 use crate::{Metric, Profile, Stacks, Timeline};
 
 /// The rows that matter in a profile.
@@ -150,8 +151,8 @@ impl<'a> Findings<'a> {
 
 /// Capacity that was never touched takes no memory, so such a row goes by what is resident.
 fn resident_first<'a>(profile: &Profile, mut findings: Vec<Finding<'a>>) -> Vec<Finding<'a>> {
-    findings.sort_by_key(|it| {
-        std::cmp::Reverse(it.resident_if_little(profile).unwrap_or(it.bytes.bytes))
+    heaviest_first(&mut findings, |it| {
+        it.resident_if_little(profile).unwrap_or(it.bytes.bytes)
     });
     findings
 }
@@ -176,7 +177,7 @@ fn best<T>(scored: impl Iterator<Item = (f64, T)>, cutoff: Cutoff) -> impl Itera
     let mut scored: Vec<_> = scored
         .filter(|&(score, _)| score > 0.0 && score >= cutoff.share)
         .collect();
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    heaviest_first(&mut scored, |&(score, _)| score);
     scored.into_iter().take(cutoff.rows).map(|(_, item)| item)
 }
 

@@ -1,8 +1,7 @@
 //! What the split of RSS shows, and what would shrink each large part.
 
-use std::cmp::Reverse;
-
 use super::Row;
+use crate::rank::heaviest_first;
 use crate::resident::Part;
 use crate::{Memory, Profile};
 
@@ -74,7 +73,7 @@ impl Resident {
             })
         };
         let mut parts: Vec<_> = Part::ALL.into_iter().filter_map(known).collect();
-        parts.sort_by_key(|part| Reverse(part.bytes));
+        heaviest_first(&mut parts, |part| part.bytes);
 
         let gap = |memory: Memory| memory.rss_bytes as f64 - memory.asked_bytes as f64;
         let puzzles = |gap: f64, heap: u64| gap.abs() > USUAL_BYTES.max(heap / 4) as f64;

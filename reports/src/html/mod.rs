@@ -3,6 +3,7 @@
 //! What the text report words once and for all, such as the findings, is worded here by the same
 //! code. What depends on the reader's choices is summed by the scripts in `page/`, from the sites.
 
+#[cfg(feature = "cli")]
 mod diff;
 mod document;
 mod overview;

@@ -10,7 +10,6 @@ use std::iter;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use prost::Message;
 
 use crate::flat_name::flat_name;
 use crate::intern::{Interner, Paths};
@@ -113,16 +112,12 @@ pub(crate) fn write(
         let sample = proto::Sample {
             labels,
             location_ids: tables.location_ids(stack),
-            values: values[..default_type.in_file().len()].into(),
+            values: &values[..default_type.in_file().len()],
         };
         // Messages that follow one another read as one, so the samples are never all in memory.
-        let part = proto::Profile {
-            samples: vec![sample],
-            ..proto::Profile::default()
-        };
-        out.write_all(&part.encode_to_vec())?;
+        out.write_all(sample.encode_as_profile().as_bytes())?;
     }
-    out.write_all(&tables.finish(default_type).encode_to_vec())?;
+    out.write_all(tables.finish(default_type).encode().as_bytes())?;
     out.into_inner()?.finish().map(drop)
 }
 
@@ -357,7 +352,7 @@ impl<'a> Tables<'a> {
                 .collect(),
             comments: Vec::from_iter(run.view.note().map(|note| self.string(&note))),
             default_sample_type: self.string(default_type.name_and_unit().0),
-            period_type: Some(self.value_type(("space", "bytes"))),
+            period_type: self.value_type(("space", "bytes")),
             period: signed(run.max_interval),
             time_nanos: signed(run.started_unix_ns.saturating_add(run.duration_ns)),
             // To Parca, a duration is what tells a delta from a running total.
@@ -372,7 +367,6 @@ impl<'a> Tables<'a> {
             functions: (1..).zip(self.functions.values()).map(with_id).collect(),
             locations: self.locations,
             strings: self.strings.into_values(),
-            samples: Vec::new(),
         }
     }
 }

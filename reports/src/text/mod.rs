@@ -1,5 +1,6 @@
 //! The report as text: one screen for the terminal, or in full for a file.
 
+#[cfg(feature = "cli")]
 mod dashboard;
 pub(crate) mod headline;
 mod histograms;
@@ -14,6 +15,7 @@ pub(crate) mod resident;
 pub(crate) mod rows;
 mod tree;
 
+#[cfg(feature = "cli")]
 pub use dashboard::{Dashboard, DashboardRow, RowKey};
 use page::{Ink, Page};
 use rows::Sections;

@@ -1,9 +1,8 @@
 //! The table of phases.
 
-use std::cmp::Reverse;
-
 use super::numbers::{estimate_with_error, rough, time};
 use super::page::{Fit, Ink, Page, TableRow};
+use crate::rank::heaviest_first;
 use crate::{Estimate, Metric, Phase, Profile, Unit};
 
 /// Deeper phases are indented no further.
@@ -29,17 +28,15 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
     // while one of them stays.
     let share = |part: u64, whole: u64| (part as f64 / whole.max(1) as f64 * 1e9) as u64;
     let mut chosen: Vec<usize> = (0..phases.len()).collect();
-    chosen.sort_by_key(|&index| {
+    heaviest_first(&mut chosen, |&index| {
         let Sums { bytes, longest_ns } = sums[index];
-        Reverse(
-            share(bytes[0].bytes, leading.total(profile.totals))
-                .max(share(longest_ns, profile.run.duration_ns)),
-        )
+        share(bytes[0].bytes, leading.total(profile.totals))
+            .max(share(longest_ns, profile.run.duration_ns))
     });
     chosen.truncate(limit);
     chosen.sort_unstable();
     if leading == Metric::Live {
-        chosen.sort_by_key(|&index| Reverse(sums[index].bytes[0].bytes));
+        heaviest_first(&mut chosen, |&index| sums[index].bytes[0].bytes);
     }
 
     let mut children = vec![Vec::new(); phases.len()];

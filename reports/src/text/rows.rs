@@ -1,12 +1,12 @@
 //! The sections that name lines: Kept growing, At the peak, Churn, what is live, and the named heaps.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::numbers::{blocks, error, estimate, estimate_with_error, percent};
 use super::page::{Fit, Ink, Page, TableRow};
 use super::{histograms, remarks, resident};
 use crate::findings::ADDRESSES_OF_A_ROW;
+use crate::rank::heaviest_first;
 use crate::{Figures, Finding, Findings, Growth, Metric, Origin, Place, Stacks, Topic};
 
 /// Under each row of the full report: so many call paths, each followed outwards for so many frames.
@@ -92,7 +92,9 @@ impl Sections<'_> {
     pub(super) fn named_heaps(&self, page: &mut Page) {
         let heaps = self.stacks.profile().heaps.iter().zip(&self.findings.heaps);
         let mut heaps: Vec<_> = heaps.filter(|(heap, _)| !heap.sites.is_empty()).collect();
-        heaps.sort_by_key(|(_, (whole, _))| Reverse(whole.bytes(Metric::Allocated).bytes));
+        heaviest_first(&mut heaps, |(_, (whole, _))| {
+            whole.bytes(Metric::Allocated).bytes
+        });
         let (shown, rows) = match self.in_full {
             true => (heaps.len(), self.rows),
             false => (
@@ -228,7 +230,7 @@ impl Sections<'_> {
             .into_iter()
             .filter(|&(_, bytes)| bytes > 0.0)
             .collect();
-        homes.sort_by(|a, b| b.1.total_cmp(&a.1));
+        heaviest_first(&mut homes, |home| home.1);
 
         // Paths that differ only in hidden frames read as one.
         let mut paths: Vec<(Vec<Place>, f64)> = Vec::new();
@@ -243,7 +245,7 @@ impl Sections<'_> {
                 None => paths.push((path, bytes)),
             }
         }
-        paths.sort_by(|a, b| b.1.total_cmp(&a.1));
+        heaviest_first(&mut paths, |path| path.1);
         paths.truncate(PATHS);
 
         let mut lines = Vec::new();

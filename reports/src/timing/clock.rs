@@ -25,21 +25,10 @@ impl Clock {
     pub(super) fn read(&self, epoch: Instant) -> u64 {
         match self {
             Self::Wall => nanoseconds(epoch.elapsed()),
-            Self::ThreadCpu => nanoseconds(thread_cpu_time()),
+            Self::ThreadCpu => nanoseconds(cpu_time::ThreadTime::now().as_duration()),
             Self::Manual(clock) => clock.0.load(Relaxed),
         }
     }
-}
-
-#[cfg(unix)]
-fn thread_cpu_time() -> Duration {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-    Duration::try_from(time).unwrap_or_default()
-}
-
-#[cfg(windows)]
-fn thread_cpu_time() -> Duration {
-    cpu_time::ThreadTime::now().as_duration()
 }
 
 /// A clock that moves only when it is told to. Its clones show the same time.

@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::{TimingLogger, nanoseconds};
+use crate::rank::heaviest_first;
 use crate::{Histogram, Unit, printable};
 
 /// Gathers [`TimingLogger`]s, from any thread, into a histogram of exclusive time for each label.
@@ -54,7 +55,7 @@ impl Sums {
 
     fn largest_first(self) -> Vec<(String, Histogram)> {
         let mut labels: Vec<_> = self.exclusive_ns.into_iter().collect();
-        labels.sort_by(|a, b| b.1.sum().total_cmp(&a.1.sum()));
+        heaviest_first(&mut labels, |(_, times)| times.sum());
         labels
     }
 }

@@ -12,7 +12,7 @@ use crate::builder::{MIB, node, ordinary, site, written};
 /// A message's fields by their numbers in `profile.proto`, read without the writer's types.
 #[derive(Default)]
 pub(crate) struct Fields {
-    numbers: HashMap<u64, u64>,
+    numbers: HashMap<u64, Vec<u64>>,
     blobs: Vec<(u64, Vec<u8>)>,
 }
 
@@ -22,7 +22,7 @@ impl Fields {
         while let Ok(key) = decode_varint(&mut bytes) {
             let value = decode_varint(&mut bytes).unwrap();
             match key & 7 {
-                0 => _ = fields.numbers.insert(key >> 3, value),
+                0 => fields.numbers.entry(key >> 3).or_default().push(value),
                 2 => fields.blobs.push((
                     key >> 3,
                     bytes.split_off(..value as usize).unwrap().to_vec(),
@@ -34,7 +34,7 @@ impl Fields {
     }
 
     fn number(&self, field: u64) -> u64 {
-        self.numbers.get(&field).copied().unwrap_or(0)
+        self.numbers(field).pop().unwrap_or(0)
     }
 
     fn blobs(&self, field: u64) -> impl Iterator<Item = &[u8]> {
@@ -48,9 +48,8 @@ impl Fields {
         self.blobs(field).map(Self::parse).collect()
     }
 
-    fn packed(&self, field: u64) -> Vec<u64> {
-        let mut bytes = self.blobs(field).next().unwrap();
-        std::iter::from_fn(|| decode_varint(&mut bytes).ok()).collect()
+    fn numbers(&self, field: u64) -> Vec<u64> {
+        self.numbers.get(&field).cloned().unwrap_or_default()
     }
 
     fn string(&self, index: u64) -> &str {
@@ -63,7 +62,7 @@ impl Fields {
         let mut samples = HashMap::new();
         for sample in self.messages(2) {
             let addresses = sample
-                .packed(1)
+                .numbers(1)
                 .into_iter()
                 .map(|id| locations[id as usize - 1].number(3));
             let labels = sample.messages(3);
@@ -73,7 +72,7 @@ impl Fields {
             let label = texts.reduce(|all, next| format!("{all} {next}"));
             assert!(
                 samples
-                    .insert((addresses.collect(), label), sample.packed(2))
+                    .insert((addresses.collect(), label), sample.numbers(2))
                     .is_none()
             );
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::rank::heaviest_first;
 use crate::text::numbers::{percent, rough};
 use crate::text::page::{Fit, Ink, Page, TableRow};
 use crate::{CallNode, CallTree, Finding, Origin, Stacks, Unit, printable};
@@ -30,7 +31,7 @@ impl Callers {
             *sum = sum.saturating_add(bytes);
         }
         let mut homes = Vec::from_iter(by_home);
-        homes.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
+        heaviest_first(&mut homes, |&(_, bytes)| bytes);
 
         let name = |node| {
             let place = stacks.place(node);

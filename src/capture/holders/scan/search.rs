@@ -1,7 +1,8 @@
 //! What is nearest to each block so far, and where the next pass should look.
 
-use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
+
+use heapsift_reports::heaviest_first;
 
 use super::families::Families;
 use super::graph::{Graph, Id, Kind, Reach};
@@ -51,7 +52,7 @@ impl Nearest {
         containers
             .iter()
             .for_each(|&node| *held.entry(group(node)).or_default() += graph[node].referents.len());
-        containers.sort_by_cached_key(|&node| Reverse(held[&group(node)]));
+        heaviest_first(&mut containers, |&node| held[&group(node)] as u64);
         let from = |kind| graph.spread(graph.ids().filter(|&node| graph[node].kind == kind));
         Self {
             containers: graph.spread(containers),

@@ -1,9 +1,10 @@
 //! Chooses the samples whose holders are sought.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use heapsift_allocator::recorder::{LiveBlock, Snapshot};
+
+use heapsift_reports::heaviest_first;
 
 use super::graph::{Graph, Id, Kind};
 
@@ -27,7 +28,7 @@ pub(super) fn choose(blocks: &[LiveBlock], graph: &mut Graph) -> Vec<Voter> {
         indices.push(index);
     }
     let mut sites = Vec::from_iter(by_site.into_values());
-    sites.sort_by_key(|(bytes, _)| Reverse(*bytes));
+    heaviest_first(&mut sites, |&(bytes, _)| bytes);
     let usual_step = sites.iter().map(|(bytes, _)| bytes).sum::<u64>() / VOTERS + 1;
 
     let (mut voters, mut passed) = (Vec::new(), 0);
