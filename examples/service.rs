@@ -1,4 +1,4 @@
-//! A document service with many tenants, one of which leaks on one route. `docs/on-call.md` finds it.
+//! A document service with many tenants, one of which leaks on one route. `docs/labels.md` finds it.
 //!
 //! ```sh
 //! HEAPSIFT_LISTEN=6060 HEAPSIFT_HOLDERS=ask cargo run --release --features http,tracing --example service

@@ -7,7 +7,7 @@ mod support;
 
 #[test]
 fn the_manual_has_the_code_that_is_run() {
-    let manual = include_str!("../../docs/recipes.md");
+    let manual = include_str!("../../docs/testing.md");
     for file in [
         include_str!("budgets.rs"),
         include_str!("../../benches/recipe.rs"),
