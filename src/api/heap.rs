@@ -27,7 +27,8 @@ pub struct Heap {
 }
 
 impl Heap {
-    /// A heap that reports show as `name`.
+    /// A heap that reports show as `name`. If another heap has that name, as C's has `malloc`, they
+    /// show it as `name (2)`, and so on.
     pub const fn new(name: &'static str) -> Self {
         Self {
             name,

@@ -1,5 +1,7 @@
 //! The number and the name of each named heap.
 
+use std::collections::BTreeSet;
+use std::iter;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
 use heapsift_allocator::recorder::{MALLOC_HEAP, MAX_HEAPS, OVERFLOW_HEAP};
@@ -67,12 +69,23 @@ impl HeapNumber {
     }
 }
 
-pub(super) fn name_of(number: u16) -> &'static str {
+/// The name that a heap has in a profile.
+///
+/// Reports match heaps by name, and know C's by its name. So a name that is taken gets a count, as in
+/// `pool (2)`. That depends only on the heaps before it, so it is the same in every snapshot.
+pub(super) fn name_of(number: u16) -> String {
+    const OVERFLOW_NAME: &str = "[overflow: too many heaps]";
     if number == MALLOC_HEAP {
-        return Heap::MALLOC;
+        return Heap::MALLOC.to_owned();
     }
-    let name = SLOTS
-        .get(usize::from(number) - 1)
-        .and_then(|slot| slot.name.get());
-    name.unwrap_or(&"[overflow: too many heaps]")
+    let mut taken = BTreeSet::from([Heap::MALLOC.to_owned()]);
+    let mut unique = |slot: &Slot| {
+        let given = *slot.name.get()?;
+        let counted = (2..=MAX_HEAPS + 1).map(|count| format!("{given} ({count})"));
+        let mut names = iter::once(given.to_owned()).chain(counted);
+        names.find(|name| taken.insert(name.clone()))
+    };
+    let up_to_own = SLOTS.get(..number.into()).unwrap_or_default();
+    let own = up_to_own.iter().fold(None, |_, slot| unique(slot));
+    own.unwrap_or_else(|| OVERFLOW_NAME.to_owned())
 }

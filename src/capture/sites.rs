@@ -66,7 +66,7 @@ pub(super) fn convert(
                 .map(|&bytes| overflow(bytes, bytes)),
         );
         Heap {
-            name: heaps::name_of(number).to_owned(),
+            name: heaps::name_of(number),
             sites,
         }
     };

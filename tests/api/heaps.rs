@@ -70,3 +70,35 @@ pub(crate) fn heaps_are_sampled_without_bias() {
         );
     }
 }
+
+pub(crate) fn namesakes() {
+    let heaps = ["pool", "pool", "pool (2)", "malloc"].map(Heap::new);
+    let fill = |address| {
+        for (heap, size) in heaps.iter().zip([1000, 200, 30, 4]) {
+            heap.record_alloc(address, size);
+        }
+    };
+    for address in 0..2 {
+        fill(address);
+        let profile = heapsift::snapshot().unwrap();
+        profile.save(format!("{address}.json")).unwrap();
+    }
+}
+
+pub(crate) fn heaps_of_one_name_stay_apart_and_none_passes_for_cs() {
+    let ended = Child::new(namesakes).dense().run();
+    let [earlier, later] = ["0.json", "1.json"].map(|file| Saved::load(&ended.path(file)));
+    let stretch = later.since(&earlier);
+    // With the feature `malloc`, C's own heap comes after these.
+    let gains = stretch.heaps[..4].iter();
+    let gains = gains.map(|heap| (&*heap.name, Saved::sum(&heap.sites).live_bytes));
+    assert_eq!(
+        Vec::from_iter(gains),
+        [
+            ("pool", 1000),
+            ("pool (2)", 200),
+            ("pool (2) (2)", 30),
+            ("malloc (2)", 4)
+        ]
+    );
+}

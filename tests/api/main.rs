@@ -36,6 +36,7 @@ support::suite! {
         phases::too_deep,
         heaps::arena_and_pool,
         heaps::many_small_blocks,
+        heaps::namesakes,
     ],
     tests: [
         settings::by_default_the_report_is_on_stderr_and_the_rest_is_the_programs,
@@ -65,6 +66,7 @@ support::suite! {
         phases::deep_nesting_goes_to_the_overflow,
         heaps::heaps_are_exact_at_interval_1_and_apart_from_the_global_heap,
         heaps::heaps_are_sampled_without_bias,
+        heaps::heaps_of_one_name_stay_apart_and_none_passes_for_cs,
     ],
 }
 
