@@ -67,18 +67,30 @@ impl LabelPairing {
         }
     }
 
-    /// The later sets, with what they allocated between the two.
+    /// The later sets, with what they allocated between the two. Of sets with the same labels, the
+    /// first has it all.
     pub(super) fn sets(&self, later: &Profile, earlier: &Profile) -> Vec<LabelSet> {
-        let mut sets = later.label_sets.clone();
-        for (before, number) in earlier.label_sets.iter().zip(&self.numbers[1]) {
-            // One that has less than before has been recycled meanwhile.
-            if let Some(set) = number.map(|number| &mut sets[number as usize])
-                && set.allocated_bytes >= before.allocated_bytes
-            {
-                Sign::Minus.label_set(set, before);
+        let [now, before] = [(0, later), (1, earlier)].map(|(side, profile)| {
+            let mut sums = vec![LabelSet::default(); later.label_sets.len()];
+            for (set, number) in profile.label_sets.iter().zip(&self.numbers[side]) {
+                if let Some(number) = *number {
+                    Sign::Plus.label_set(&mut sums[number as usize], set);
+                }
             }
-        }
-        sets
+            sums
+        });
+        let between = |((mut sum, before), set): ((LabelSet, LabelSet), &LabelSet)| {
+            // One that has less than before has been recycled meanwhile.
+            if sum.allocated_bytes >= before.allocated_bytes {
+                Sign::Minus.label_set(&mut sum, &before);
+            }
+            LabelSet {
+                labels: set.labels.clone(),
+                ..sum
+            }
+        };
+        let sums = now.into_iter().zip(before);
+        sums.zip(&later.label_sets).map(between).collect()
     }
 
     /// What each set has gained at a site.

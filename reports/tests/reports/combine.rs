@@ -1,6 +1,6 @@
 //! `merge` and `since`.
 
-use heapsift_reports::{Diff, Figures, Merger, Metric, Profile, Site, Style, Totals};
+use heapsift_reports::{Diff, Figures, LabelSet, Merger, Metric, Profile, Site, Style, Totals};
 
 use crate::builder::{INTERVAL, KIB, MIB, node, ordinary, run, site};
 
@@ -169,6 +169,25 @@ fn a_stretch_has_a_lines_net_gain_and_says_so_as_a_diff_does() {
     let change = Diff::new(&earlier, &later).rows[0].changes.live;
     assert_eq!(change.bytes(), gained.bytes.into());
     assert!((change.error / (1.96 * gained.variance.sqrt()) - 1.0).abs() < 0.001);
+}
+
+/// Threads that first set a label at the same instant may each get a set for it.
+#[test]
+fn a_stretch_takes_sets_with_the_same_labels_as_one() {
+    let with_sets = |at_ms, bytes: [u64; 2]| {
+        let set = |allocated_bytes| LabelSet {
+            labels: vec![("tenant".into(), "t1".into())],
+            allocated_bytes,
+            ..LabelSet::default()
+        };
+        Profile {
+            label_sets: bytes.map(set).into(),
+            ..snapshot(at_ms, &[])
+        }
+    };
+    let stretch = with_sets(1000, [120, 55]).since(&with_sets(400, [100, 50]));
+    let bytes = stretch.label_sets.iter().map(|set| set.allocated_bytes);
+    assert_eq!(bytes.sum::<u64>(), 25);
 }
 
 #[test]
