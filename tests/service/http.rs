@@ -214,3 +214,60 @@ pub(crate) fn a_port_in_use_gives_one_line() {
         "{stderr}"
     );
 }
+
+/// Some daemons close every descriptor that they didn't open, and its number is then free again.
+#[cfg(target_os = "linux")]
+pub(crate) fn fork_before_and_after_replacing_the_listener() {
+    use std::os::fd::AsRawFd;
+
+    let is_open_in_a_child = |descriptor| {
+        // SAFETY: the child only reads a flag and ends, and `status` is writable.
+        unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::_exit((libc::fcntl(descriptor, libc::F_GETFD) == -1).into());
+            }
+            libc::waitpid(child, &mut status, 0);
+            status == 0
+        }
+    };
+    let is_listening = |&descriptor: &i32| {
+        let (mut answer, mut size) = (0_i32, 4);
+        let (level, option) = (libc::SOL_SOCKET, libc::SO_ACCEPTCONN);
+        // SAFETY: the option is an `int`, and both values are writable.
+        unsafe {
+            libc::getsockopt(
+                descriptor,
+                level,
+                option,
+                (&raw mut answer).cast(),
+                &mut size,
+            )
+        };
+        answer == 1
+    };
+    // After an answer, the server has finished starting.
+    let stderr = fs::read_to_string("../stderr").unwrap();
+    let address = stderr.split('/').nth(2).unwrap().parse().unwrap();
+    let mut stream = send(
+        address,
+        "GET /debug/pprof/ HTTP/1.1\r\nHost: localhost\r\n\r\n",
+    );
+    stream.read_to_end(&mut Vec::new()).unwrap();
+
+    let listener = (3..1024).find(is_listening).unwrap();
+    assert!(!is_open_in_a_child(listener));
+    let file = fs::File::create("own").unwrap();
+    // SAFETY: it takes no pointers, and the server takes a failure to accept in its stride.
+    assert_eq!(unsafe { libc::dup2(file.as_raw_fd(), listener) }, listener);
+    assert!(is_open_in_a_child(listener));
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn a_forked_child_loses_the_listener_and_nothing_else() {
+    let child = Child::new(fork_before_and_after_replacing_the_listener);
+    child
+        .env("HEAPSIFT_OUT", "")
+        .env("HEAPSIFT_LISTEN", "0")
+        .run();
+}

@@ -54,6 +54,8 @@ support::suite! {
         signals::handled_from_the_start,
         #[cfg(feature = "http")]
         http::serve_until_told,
+        #[cfg(all(feature = "http", target_os = "linux"))]
+        http::fork_before_and_after_replacing_the_listener,
         #[cfg(feature = "http")]
         routes::churn_and_serve,
         #[cfg(all(feature = "http", target_os = "linux", target_pointer_width = "64"))]
@@ -104,6 +106,8 @@ support::suite! {
         http::clients_that_never_read_hold_a_bounded_amount_for_a_while,
         #[cfg(feature = "http")]
         http::a_port_in_use_gives_one_line,
+        #[cfg(all(feature = "http", target_os = "linux"))]
+        http::a_forked_child_loses_the_listener_and_nothing_else,
         #[cfg(feature = "http")]
         routes::the_native_profile_and_the_text_are_whole_or_of_a_stretch,
         #[cfg(feature = "http")]

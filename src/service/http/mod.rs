@@ -4,6 +4,8 @@
 
 mod body;
 mod client;
+#[cfg(unix)]
+mod listener;
 mod metrics;
 mod query;
 mod queue;
@@ -48,8 +50,8 @@ pub(super) fn start(address: SocketAddr) -> bool {
     }
     #[cfg(unix)]
     {
-        close_in_forked_children(&listener);
-        limit_send_buffers(&listener);
+        listener::close_in_forked_children(&listener);
+        listener::limit_send_buffers(&listener);
     }
     _ = LISTENER.lock().map(|mut slot| slot.replace(listener));
     super::spawn::uncounted(c"heapsift-http", || {
@@ -57,38 +59,6 @@ pub(super) fn start(address: SocketAddr) -> bool {
             os::warn(format_args!("HEAPSIFT_LISTEN: can't serve: {error}"));
         }
     })
-}
-
-/// A child has no server, and must not keep the port from the next program that wants it.
-#[cfg(unix)]
-fn close_in_forked_children(listener: &TcpListener) {
-    use std::os::fd::AsRawFd;
-    use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-
-    static SOCKET: AtomicI32 = AtomicI32::new(-1);
-    extern "C" fn close() {
-        // Only once: in a grandchild, the number may have been put to another use.
-        if let socket @ 0.. = SOCKET.swap(-1, Relaxed) {
-            // SAFETY: only the server's thread uses the socket, and the child doesn't have that.
-            unsafe { libc::close(socket) };
-        }
-    }
-    SOCKET.store(listener.as_raw_fd(), Relaxed);
-    // SAFETY: the handler is a safe function.
-    unsafe { libc::pthread_atfork(None, None, Some(close)) };
-}
-
-/// The kernel would hold megabytes for each client that doesn't read, and charge the cgroup for them.
-/// Connections inherit the setting, which Linux doubles.
-#[cfg(unix)]
-fn limit_send_buffers(listener: &TcpListener) {
-    use std::os::fd::AsRawFd;
-
-    let bytes: libc::c_int = 128 << 10;
-    let (value, size) = ((&raw const bytes).cast(), size_of_val(&bytes) as _);
-    let socket = listener.as_raw_fd();
-    // SAFETY: the option takes an `int`, which `value` points to.
-    unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_SNDBUF, value, size) };
 }
 
 fn serve() -> io::Result<()> {
