@@ -1,4 +1,4 @@
-//! Holds on the process's sets of labels.
+//! Counted references to the process's sets of labels.
 
 use std::mem::ManuallyDrop;
 

@@ -3,8 +3,8 @@
 mod allocator;
 mod clock;
 pub mod heaps;
-// It needs our own walker, since the system's unwinder calls `malloc` under its lock.
 pub(crate) mod labels;
+// It needs our own walker, since the system's unwinder calls `malloc` under its lock.
 #[cfg_attr(
     all(
         feature = "malloc",

@@ -46,7 +46,12 @@ impl<L: Limits> Recorder<L> {
             };
             self.add_sample::<false>(thread, allocation, origin, clock);
         }
-        let position = position.wrapping_add(block.size as u64);
+        self.heap_room(thread, position.wrapping_add(block.size as u64))
+    }
+
+    /// Makes the thread's sampler of named heaps follow the settings. The arguments and the result
+    /// are as for [`Self::heap_allocated`].
+    pub(crate) fn heap_room(&self, thread: &mut ThreadState<'_>, position: u64) -> u64 {
         thread.heap_sampler.room_after(position, &self.control)
     }
 

@@ -11,7 +11,7 @@ use super::totals::let_nothing_pass;
 use super::{Limits, Recorder};
 use crate::memory::{Increase, Segmented, zeroable};
 
-/// The open stretches that can each have a peak.
+/// So many open stretches can each have a peak of their own.
 const PEAKS: usize = u64::BITS as usize;
 
 zeroable! {
@@ -38,7 +38,7 @@ impl SharedUse {
 pub(super) struct ProcessMeter {
     total: SharedUse,
     net_bytes: AtomicI64,
-    /// A bit for each of `peaks` that a stretch has.
+    /// A bit for each of `peaks` that a stretch is using.
     taken: AtomicU64,
     /// The highest that `net_bytes` has been since that stretch began.
     peaks: [AtomicI64; PEAKS],
@@ -126,7 +126,7 @@ impl<L: Limits> Recorder<L> {
         let meter = &self.process_meter;
         let risen = |bytes: &AtomicI64| bytes.load(Relaxed).wrapping_sub(stretch.net_bytes);
         let (net_bytes, total) = (risen(&meter.net_bytes), meter.total.since(stretch.total));
-        // With no peak of its own, it has the most that the peak could be. No budget passes wrongly.
+        // A stretch with no peak of its own gives an upper bound, so that no budget passes wrongly.
         let peak_bytes = (stretch.peak).map_or(total.bytes as i64, |at| risen(&meter.peaks[at]));
         let reading = Reading {
             total,

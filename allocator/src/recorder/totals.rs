@@ -71,12 +71,6 @@ impl<L: Limits> Recorder<L> {
         self.end_event(thread, clock);
     }
 
-    /// Makes the thread's sampler of named heaps follow the settings. The arguments and the result
-    /// are as for [`Self::heap_allocated`].
-    pub(crate) fn heap_room(&self, thread: &mut ThreadState<'_>, position: u64) -> u64 {
-        thread.heap_sampler.room_after(position, &self.control)
-    }
-
     #[inline]
     pub(super) fn count_allocated(
         &self,

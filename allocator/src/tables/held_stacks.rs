@@ -18,9 +18,9 @@ const WAYS: usize = 8;
 const PATH_WORDS: usize = 96;
 
 /// A slot's state has the samples that hold it in its low bits, then this flag, then its key's tag.
-const HOLDERS: u64 = WRITTEN - 1;
+const REFERENCES: u64 = WRITTEN - 1;
 const WRITTEN: u64 = 1 << 24;
-const TAG: u64 = !(WRITTEN | HOLDERS);
+const TAG: u64 = !(WRITTEN | REFERENCES);
 
 /// One sample's hold on a slot: the slot's index plus one.
 pub(crate) type Hold = NonZeroU16;
@@ -54,10 +54,11 @@ impl<L: Limits> HeldStacks<L> {
                 .find(|&slot| states[slot].fetch_update(Acquire, Relaxed, change).is_ok())
         };
         let share = |state| {
-            (state & !HOLDERS == tag | WRITTEN && state & HOLDERS < HOLDERS).then_some(state + 1)
+            (state & !REFERENCES == tag | WRITTEN && state & REFERENCES < REFERENCES)
+                .then_some(state + 1)
         };
         let slot = take_first(&share).or_else(|| {
-            let slot = take_first(&|state| (state & HOLDERS == 0).then_some(tag + 1))?;
+            let slot = take_first(&|state| (state & REFERENCES == 0).then_some(tag + 1))?;
             // A reader that sees a new word must also see that the old holders are gone.
             fence(Release);
             let path = stack.innermost(PATH_WORDS - 1).path().chain([0]);

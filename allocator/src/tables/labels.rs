@@ -27,10 +27,10 @@ pub(crate) const TOO_MANY: SetId = SetId::new((1 << SET_ID_BITS) - 1).unwrap();
 /// A set may be in any of so many slots. With nine in ten held, one set in 1,000 finds none.
 const PROBES: usize = 64;
 
-/// A slot's state has its holders in its low bits, then this flag, then its text's tag.
-const HOLDERS: u64 = WRITTEN - 1;
+/// A slot's state has its reference count in its low bits, then this flag, then its text's tag.
+const REFERENCES: u64 = WRITTEN - 1;
 const WRITTEN: u64 = 1 << 32;
-const TAG: u64 = !(WRITTEN | HOLDERS);
+const TAG: u64 = !(WRITTEN | REFERENCES);
 
 zeroable! {
     struct Slot {
@@ -53,6 +53,14 @@ pub(crate) struct LabelTable<L> {
     texts: LazyArray<[AtomicU64; LABEL_TEXT_BYTES / 8]>,
     overflow: Slot,
     limits: PhantomData<fn() -> L>,
+}
+
+/// The zeros that fill a text up are left out, since most texts are short.
+#[inline]
+fn hash_of(words: &[[u8; 8]]) -> u64 {
+    let last_used = words.iter().rposition(|word| *word != [0; 8]);
+    let used = &words[..last_used.map_or(0, |last| last + 1)];
+    (used.iter()).fold(0, |hash, word| mix(hash, u64::from_ne_bytes(*word)))
 }
 
 impl<L: Limits> LabelTable<L> {
@@ -83,14 +91,7 @@ impl<L: Limits> LabelTable<L> {
         let texts = self.texts.get_or_map(L::LABEL_SETS).ok()?;
         let slots = self.slots.get_or_map(L::LABEL_SETS).ok()?;
         let words = text.as_chunks().0;
-        let used = &words[..words
-            .iter()
-            .rposition(|word| *word != [0; 8])
-            .map_or(0, |last| last + 1)];
-        let hash = used
-            .iter()
-            .map(|word| u64::from_ne_bytes(*word))
-            .fold(0, mix);
+        let hash = hash_of(words);
         // The number of slots is prime, so any step reaches them all.
         let (first, step) = (
             hash as u32 as usize % L::LABEL_SETS,
@@ -118,7 +119,7 @@ impl<L: Limits> LabelTable<L> {
             }
         }
         // A set that is only idle keeps its figures for as long as there are unused slots.
-        let take = |state| (state & HOLDERS == 0).then_some(hash & TAG | 1);
+        let take = |state| (state & REFERENCES == 0).then_some(hash & TAG | 1);
         let index = (unused.into_iter().chain(probes)).find(|&index| {
             slots[index]
                 .state
@@ -134,20 +135,19 @@ impl<L: Limits> LabelTable<L> {
         id(index)
     }
 
+    /// Holds the slot's set, if that is written in full and has this tag.
     fn hold_if(slot: &Slot, tag: u64) -> bool {
-        let share = |state| (state & !HOLDERS == tag & TAG | WRITTEN).then_some(state + 1);
+        let share = |state| (state & !REFERENCES == tag & TAG | WRITTEN).then_some(state + 1);
         slot.state.fetch_update(Acquire, Relaxed, share).is_ok()
     }
 
     /// Holds the set, unless it has been recycled.
     pub(crate) fn upgrade(&self, weak: WeakLabels) -> Option<SetId> {
-        (self
-            .slot(weak.id)
-            .is_none_or(|slot| Self::hold_if(slot, u64::from(weak.tag) << 32)))
-        .then_some(weak.id)
+        let hold = |slot| Self::hold_if(slot, u64::from(weak.tag) << 32);
+        self.slot(weak.id).is_none_or(hold).then_some(weak.id)
     }
 
-    /// It is right only if the set is still held after this call.
+    /// The set must stay held until this returns, or the name may be that of its successor.
     pub(crate) fn downgrade(&self, id: SetId) -> WeakLabels {
         let state = self.slot(id).map_or(0, |slot| slot.state.load(Relaxed));
         WeakLabels {
@@ -190,20 +190,13 @@ impl<L: Limits> LabelTable<L> {
             let weak = self.downgrade(id);
             self.upgrade(weak)?;
             let (slot, text) = (self.slot(id).unwrap_or(&self.overflow), self.text(id));
-            let (bytes, variance) = (
-                slot.bytes.load(Relaxed),
-                f64::from_bits(slot.variance.load(Relaxed)),
-            );
+            let allocated = Estimate {
+                bytes: slot.bytes.load(Relaxed),
+                variance: f64::from_bits(slot.variance.load(Relaxed)),
+                count: 0.0,
+            };
             self.release(id);
-            Some((
-                weak,
-                text,
-                Estimate {
-                    bytes,
-                    variance,
-                    count: 0.0,
-                },
-            ))
+            Some((weak, text, allocated))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Where the live samples lie, so that a report can ask the system which of them are resident.
 
-use super::held::HELD;
+use super::held::final_id;
 use crate::memory::mix;
 use crate::tables::live::LiveSample;
 
@@ -69,9 +69,7 @@ impl LiveBlocks {
     /// In order of address. `first_held` is the id of the first of the held sites.
     pub(super) fn finish(mut self, first_held: u32) -> Option<Vec<LiveBlock>> {
         for block in &mut self.blocks {
-            if block.site >= HELD {
-                block.site = block.site - HELD + first_held;
-            }
+            block.site = final_id(block.site, first_held);
             if !block.is_large() {
                 block.bytes <<= self.halvings;
             }

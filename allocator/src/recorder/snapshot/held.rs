@@ -13,9 +13,15 @@ use crate::tables::tree::Tree;
 use crate::tables::weight::Weight;
 
 /// Marks an index among the held sites, until it is known where they start.
-pub(super) const HELD: u32 = 1 << 31;
+const HELD: u32 = 1 << 31;
 /// A generous guess at what one entry of a map takes.
 const MAP_ENTRY_BYTES: u64 = 128;
+
+/// A site's id in the snapshot, once `first_held` is known to be that of the first held site.
+pub(super) fn final_id(site: u32, first_held: u32) -> u32 {
+    site.checked_sub(HELD)
+        .map_or(site, |index| first_held + index)
+}
 
 /// The sample's whole path, if it holds one and there is memory to copy that.
 pub(super) fn read_path<L: Limits>(

@@ -1,10 +1,9 @@
 //! What each site holds with each set of labels.
 
+use super::held::final_id;
 use crate::recorder::{Estimate, Limits};
 use crate::tables::labels::{LabelTable, LabelText, WeakLabels};
 use crate::tables::weight::Weight;
-
-use super::held::HELD;
 
 /// A set of labels that has allocated something.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,11 +68,7 @@ impl LiveLabels {
             let own = &from_first[..from_first.partition_point(|it| it.0.0 == labels)];
             if allocated.bytes > 0 || !own.is_empty() {
                 labelled.extend(own.iter().map(|&((_, site), live)| Labelled {
-                    site: if site >= HELD {
-                        site - HELD + first_held
-                    } else {
-                        site
-                    },
+                    site: final_id(site, first_held),
                     set: sets.len() as u32,
                     live,
                 }));

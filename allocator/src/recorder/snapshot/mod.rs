@@ -238,13 +238,14 @@ impl<L: Limits> Recorder<L> {
     /// Visits the address of each live sample of the global heap and of C's that was born by `at_ns`.
     pub fn for_each_survivor(&self, at_ns: u64, mut visit: impl FnMut(u64)) {
         for heap in [GLOBAL_HEAP, MALLOC_HEAP] {
-            self.heaps[usize::from(heap)].live.for_each(
-                |_| (),
-                |sample, ()| {
-                    (sample.born_ns <= at_ns).then(|| visit(sample.key));
-                    Some(())
-                },
-            );
+            let visit_if_old = |sample: LiveSample, ()| {
+                if sample.born_ns <= at_ns {
+                    visit(sample.key);
+                }
+                Some(())
+            };
+            let live = &self.heaps[usize::from(heap)].live;
+            live.for_each(|_| (), visit_if_old);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::held::HELD;
+use super::held::final_id;
 use crate::tables::history::Entry;
 use crate::tables::live::LiveSample;
 use crate::tables::timeline::{Checkpoint, Grid, Stamp};
@@ -100,8 +100,8 @@ impl<'a> Spans<'a> {
     /// `first_held` is the id of the first of the held sites.
     pub(super) fn finish(mut self, first_held: u32) -> Vec<Span> {
         self.merge();
-        for span in self.spans.iter_mut().filter(|span| span.site >= HELD) {
-            span.site = span.site - HELD + first_held;
+        for span in &mut self.spans {
+            span.site = final_id(span.site, first_held);
         }
         self.spans
     }

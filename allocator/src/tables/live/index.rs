@@ -76,8 +76,8 @@ impl Probe {
         }
     }
 
-    /// Removes an entry, and gives what `claim` gave with the slot's id. `inspect` is given each id that may be the
-    /// right one, and `claim` is given what it found.
+    /// Removes an entry, and gives what `claim` gave with the slot's id. `inspect` is given each id
+    /// that may be the right one, and `claim` is given what it found.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn remove<T, R>(
         self,
