@@ -7,6 +7,7 @@ pub(crate) mod label;
 pub(crate) mod measure;
 pub(crate) mod measure_async;
 pub(crate) mod memory;
+mod nesting;
 pub(crate) mod phase;
 pub(crate) mod profile;
 pub(crate) mod profiler;

@@ -87,7 +87,7 @@ impl Profile {
     pub fn write(&self, format: Format, mut out: impl Write) -> Result<(), Error> {
         uncounted::work(|turn| {
             let write = || match room::can_write(&self.0, format) {
-                true => self.0.write(format, TheirWriter(&mut out, turn)),
+                true => self.0.write(format, ProgramWriter(&mut out, turn)),
                 false => Err(Unavailable.into()),
             };
             // SAFETY: only the program's writer can reach another thread, and it has its own memory.
@@ -207,9 +207,9 @@ impl fmt::Debug for Profile {
 }
 
 /// What the program's writer allocates is the program's.
-struct TheirWriter<'a, W>(W, &'a Turn);
+struct ProgramWriter<'a, W>(W, &'a Turn);
 
-impl<W> TheirWriter<'_, W> {
+impl<W> ProgramWriter<'_, W> {
     fn call<T>(&mut self, call: impl FnOnce(&mut W) -> io::Result<T>) -> io::Result<T> {
         use_program_memory(|| {
             let _counted = Counting::on();
@@ -222,7 +222,7 @@ impl<W> TheirWriter<'_, W> {
     }
 }
 
-impl<W: Write> Write for TheirWriter<'_, W> {
+impl<W: Write> Write for ProgramWriter<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.call(|out| out.write(bytes))
     }

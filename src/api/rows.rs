@@ -12,7 +12,7 @@ use heapsift_reports::{
 use super::uncounted;
 use crate::capture::{Unavailable, room};
 
-/// A report lists a few rows. These are for listing all: each is in up to four findings, with its
+/// What listing every row takes, beyond a report's few. Each is in up to four findings, with its
 /// names, its advice and its sites.
 const BYTES_OF_A_ROW: u64 = 12 << 10;
 const BYTES_OF_A_SITE: u64 = 256;
@@ -143,11 +143,9 @@ fn list(
         let mut lines = reports::Row::group(&stacks, &profile.sites);
         let mut bytes = memory_for(&lines);
         for heap in &profile.heaps {
-            let of_heap = reports::Row::group(&stacks, &heap.sites);
+            let of_heap = reports::Row::of_heap(&stacks, heap);
             bytes += memory_for(&of_heap);
-            if heap.name == reports::Heap::MALLOC {
-                lines.extend((of_heap.into_iter()).map(|row| reports::Row { is_c: true, ..row }));
-            }
+            lines.extend(of_heap.into_iter().filter(|row| row.is_c));
         }
         room::require_essential(tables + bytes)?;
         let everything = Cutoff {

@@ -58,7 +58,7 @@ impl<'a> Row<'a> {
     }
 
     /// The rows of a named heap, or of C's.
-    pub(crate) fn of_heap(stacks: &Stacks<'_>, heap: &'a Heap) -> Vec<Self> {
+    pub fn of_heap(stacks: &Stacks<'_>, heap: &'a Heap) -> Vec<Self> {
         let mut rows = Self::group(stacks, &heap.sites);
         rows.iter_mut().for_each(|row| row.is_c = heap.is_malloc());
         rows

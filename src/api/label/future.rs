@@ -28,7 +28,7 @@ pub fn labelled<F: IntoFuture>(
     future: F,
 ) -> Labelled<F::IntoFuture> {
     let (key, value) = pair(key, value);
-    let mut own = Own {
+    let mut own = OwnLabel {
         key,
         value: [0; _],
         value_bytes: value.len() as u8,
@@ -49,13 +49,14 @@ pin_project_lite::pin_project! {
     pub struct Labelled<F> {
         #[pin]
         future: F,
-        own: Own,
+        own: OwnLabel,
     }
 }
 
-/// The label is kept as text, since an argument is made before the `labelled` round it is in force.
+/// The label is kept as text, and its set is made at a poll. Only then are the labels of the futures
+/// that await this one in force.
 #[derive(Debug)]
-struct Own {
+struct OwnLabel {
     key: &'static [u8],
     value: [u8; MAX_VALUE_BYTES],
     value_bytes: u8,
@@ -64,7 +65,7 @@ struct Own {
     last: Option<(Option<Labels>, Labels)>,
 }
 
-impl Own {
+impl OwnLabel {
     fn within(&mut self, outer: Option<Labels>) -> Labels {
         self.last.take_if(|(known, _)| *known != outer);
         let (_, within) = self.last.get_or_insert_with(|| {

@@ -9,9 +9,9 @@ use std::marker::PhantomData;
 
 use heapsift_allocator::Labels;
 
+use super::nesting::Ticket;
 use crate::capture::labels::{Builder, pair};
 pub use future::{Labelled, labelled};
-use open::Ticket;
 
 /// Makes this thread's allocations carry a label, until the guard is dropped. Labels nest, and an
 /// inner value replaces an outer one of the same key.

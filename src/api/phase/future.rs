@@ -5,7 +5,8 @@ use std::task::{Context, Poll};
 
 use heapsift_allocator::now_ns;
 
-use super::open::{self, Kind, Ticket};
+use super::open::{self, Kind};
+use crate::api::nesting::Ticket;
 use crate::capture::phases;
 
 /// Runs a future in a phase, on any executor and whichever threads poll it. The phase is inside the
@@ -56,7 +57,7 @@ struct Run {
 impl Run {
     fn start(&mut self, now_ns: u64) {
         self.start_ns = Some(now_ns);
-        // An argument is made before the `in_phase` round it, when that is not yet the current phase.
+        // In `in_phase(a, in_phase(b, f))`, the inner future is made before `a` is the current phase.
         if let Some(outer) = open::polling() {
             self.phase = phases::moved_inside(self.phase, outer);
         }

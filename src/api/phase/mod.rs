@@ -11,8 +11,9 @@ use heapsift_allocator::recorder::WeakLabels;
 use heapsift_allocator::{Labels, now_ns};
 
 use super::label::LabelGuard;
+use super::nesting::Ticket;
 pub use future::{InPhase, in_phase};
-use open::{Kind, Ticket};
+use open::Kind;
 
 /// Starts a phase on this thread, inside the current one. Allocations belong to it, and its time
 /// runs, until the guard is dropped.

@@ -4,12 +4,11 @@ use std::cell::Cell;
 
 use heapsift_allocator::recorder::NO_PHASE;
 
+use crate::api::nesting::{MAX_DEPTH, Nesting, Ticket};
 use crate::capture::phases::{self, OVERFLOW};
 
-const MAX_DEPTH: usize = 64;
-
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(in crate::api) enum Kind {
     /// A whole run of the phase.
     Run,
     /// A stay in a phase whose run is timed elsewhere.
@@ -23,29 +22,19 @@ struct Entry {
     start_ns: u64,
     /// The time of the entries that have ended inside this one.
     inner_ns: u64,
-    serial: u32,
     phase: u16,
     kind: Kind,
 }
 
-/// Names one entry. It no longer matches once an outer entry has ended that one.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Ticket {
-    depth: u32,
-    serial: u32,
-}
-
 struct Open {
-    depth: Cell<usize>,
-    last_serial: Cell<u32>,
+    nesting: Nesting,
     entries: [Cell<Entry>; MAX_DEPTH],
 }
 
 thread_local! {
     static OPEN: Open = const {
         Open {
-            depth: Cell::new(0),
-            last_serial: Cell::new(0),
+            nesting: Nesting::new(),
             entries: [const { Cell::new(UNUSED) }; _],
         }
     };
@@ -54,7 +43,6 @@ thread_local! {
 const UNUSED: Entry = Entry {
     start_ns: 0,
     inner_ns: 0,
-    serial: 0,
     phase: NO_PHASE,
     kind: Kind::Run,
 };
@@ -62,19 +50,19 @@ const UNUSED: Entry = Entry {
 impl Open {
     #[inline]
     fn innermost(&self) -> Option<&Cell<Entry>> {
-        self.entries.get(self.depth.get().wrapping_sub(1))
+        self.entries.get(self.nesting.depth().wrapping_sub(1))
     }
 }
 
 #[inline]
-pub(crate) fn innermost() -> u16 {
+pub(in crate::api) fn innermost() -> u16 {
     OPEN.with(|open| open.innermost().map_or(NO_PHASE, |entry| entry.get().phase))
 }
 
 /// The phase called `name` inside the innermost one.
 #[inline]
 pub(super) fn child(name: &str) -> u16 {
-    match OPEN.with(|open| open.depth.get()) + 1 {
+    match OPEN.with(|open| open.nesting.depth()) + 1 {
         ..MAX_DEPTH => phases::child(innermost(), name),
         _ => OVERFLOW,
     }
@@ -87,13 +75,11 @@ pub(super) fn polling() -> Option<u16> {
 }
 
 #[inline]
-pub(crate) fn enter(phase: u16, kind: Kind, now_ns: u64) -> Ticket {
+pub(in crate::api) fn enter(phase: u16, kind: Kind, now_ns: u64) -> Ticket {
     OPEN.with(|open| {
-        let (depth, serial) = (open.depth.get(), open.last_serial.get().wrapping_add(1));
-        open.last_serial.set(serial);
-        if let Some(entry) = open.entries.get(depth) {
-            // The last entry also stands for all that are deeper.
-            let phase = if depth + 1 == MAX_DEPTH {
+        let ticket = open.nesting.push();
+        if let Some(entry) = open.entries.get(ticket.depth()) {
+            let phase = if ticket.is_overflow() {
                 OVERFLOW
             } else {
                 phase
@@ -101,30 +87,21 @@ pub(crate) fn enter(phase: u16, kind: Kind, now_ns: u64) -> Ticket {
             entry.set(Entry {
                 start_ns: now_ns,
                 inner_ns: 0,
-                serial,
                 phase,
                 kind,
             });
-            open.depth.set(depth + 1);
             heapsift_allocator::set_phase(phase);
         }
-        Ticket {
-            depth: depth as u32,
-            serial,
-        }
+        ticket
     })
 }
 
 /// Ends an entry, unless it has ended already. Gives its exclusive time.
 #[inline]
-pub(crate) fn leave(ticket: Ticket, now_ns: u64) -> u64 {
-    let depth = ticket.depth as usize;
-    let is_open =
-        |open: &Open| depth < open.depth.get() && open.entries[depth].get().serial == ticket.serial;
-    if OPEN.with(is_open) {
-        leave_down_to(depth, now_ns)
-    } else {
-        0
+pub(in crate::api) fn leave(ticket: Ticket, now_ns: u64) -> u64 {
+    match OPEN.with(|open| open.nesting.is_open(ticket)) {
+        true => leave_down_to(ticket.depth(), now_ns),
+        false => 0,
     }
 }
 
@@ -133,10 +110,8 @@ pub(crate) fn leave(ticket: Ticket, now_ns: u64) -> u64 {
 pub(super) fn leave_down_to(depth: usize, now_ns: u64) -> u64 {
     let mut exclusive_ns = 0;
     OPEN.with(|open| {
-        while open.depth.get() > depth
-            && let Some(entry) = open.innermost().map(Cell::get)
-        {
-            open.depth.update(|depth| depth - 1);
+        while let Some(index) = open.nesting.pop_above(depth) {
+            let entry = open.entries[index].get();
             let total_ns = now_ns.saturating_sub(entry.start_ns);
             exclusive_ns = total_ns.saturating_sub(entry.inner_ns);
             if entry.kind == Kind::Run {

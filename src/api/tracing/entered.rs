@@ -4,16 +4,13 @@ use std::cell::Cell;
 
 use tracing_core::span::Id;
 
-use crate::api::{label, phase};
-
-/// Deeper spans are charged to the last of these, which is the overflow of phases.
-const MAX_DEPTH: usize = 64;
+use crate::api::nesting::{MAX_DEPTH, Ticket};
 
 #[derive(Clone, Copy)]
 pub(super) struct Entered {
     pub(super) span: u64,
-    pub(super) phase: phase::open::Ticket,
-    pub(super) labels: label::open::Ticket,
+    pub(super) phase: Ticket,
+    pub(super) labels: Ticket,
 }
 
 struct Stack {
@@ -22,7 +19,12 @@ struct Stack {
 }
 
 thread_local! {
-    static STACK: Stack = const { Stack { depth: Cell::new(0), entries: [const { Cell::new(None) }; _] } };
+    static STACK: Stack = const {
+        Stack {
+            depth: Cell::new(0),
+            entries: [const { Cell::new(None) }; _],
+        }
+    };
 }
 
 impl Stack {
@@ -34,6 +36,7 @@ impl Stack {
     }
 }
 
+/// A deeper span is charged to the last one that had room, which is the overflow of phases.
 pub(super) fn has_room() -> bool {
     STACK.with(|stack| stack.depth.get() < MAX_DEPTH)
 }

@@ -44,24 +44,25 @@ impl Visit for Fields<'_> {
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
         if self.keys.contains(&field.name()) {
-            let mut start = Start(Cursor::new([0; _]));
-            _ = fmt::write(&mut start, format_args!("{value:?}"));
-            let written = &start.0.get_ref()[..start.0.position() as usize];
-            self.record_str(
-                field,
-                written
-                    .utf8_chunks()
-                    .next()
-                    .map_or("", |chunk| chunk.valid()),
-            );
+            let mut prefix = Prefix(Cursor::new([0; _]));
+            _ = fmt::write(&mut prefix, format_args!("{value:?}"));
+            self.record_str(field, prefix.text());
         }
     }
 }
 
-/// Drops what doesn't fit. An error would make a `Debug` panic that unwraps its writes.
-struct Start(Cursor<[u8; MAX_VALUE_BYTES]>);
+/// Keeps the start of a text. It never fails, since a `Debug` that unwraps its writes would panic.
+struct Prefix(Cursor<[u8; MAX_VALUE_BYTES]>);
 
-impl fmt::Write for Start {
+impl Prefix {
+    /// Without a last character that was cut in two.
+    fn text(&self) -> &str {
+        let written = &self.0.get_ref()[..self.0.position() as usize];
+        written.utf8_chunks().next().map_or("", |it| it.valid())
+    }
+}
+
+impl fmt::Write for Prefix {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         _ = self.0.write(text.as_bytes());
         Ok(())

@@ -67,7 +67,7 @@ struct SpanState {
 }
 
 impl SpanState {
-    /// Its labels, where a thread enters it that has `outer` ones.
+    /// The labels within the span, on a thread that has the `outer` ones as it enters.
     fn labels_within(&self, outer: Option<Labels>) -> Option<Labels> {
         match (&outer, &self.labels) {
             (Some(_), None) => outer,
