@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
+use super::growth::{RSS_FLOOR, next_level};
 use crate::capture::rss;
 
-/// Growth counts from here, so that start-up writes no flood.
-const GROWTH_FLOOR: u64 = 16 << 20;
-const SMALLEST_GROWTH: u64 = 1 << 20;
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
 /// The timeline needs no more readings than this for the run so far.
 const READINGS: u64 = 64;
@@ -36,8 +34,7 @@ impl RssWatch {
     /// Call it after a dump, so that what the dump has left in memory is no growth.
     pub(super) fn count_from_now(&mut self) {
         if let Some((share, now)) = self.growth.zip(rss::read_and_log()) {
-            let growth = ((now as f64 * share) as u64).max(SMALLEST_GROWTH);
-            self.next = now.saturating_add(growth).max(GROWTH_FLOOR);
+            self.next = next_level(now, share, RSS_FLOOR);
         }
     }
 

@@ -14,8 +14,9 @@ use once_cell::sync::OnceCell;
 
 use super::wake::{request_dump, wake_writer};
 use crate::os;
+use crate::settings::triggers::Signals;
 
-/// In the order of `SIGNAL_NAMES`.
+/// In the order of [`Signals`].
 const SIGNALS: [c_int; 3] = [libc::SIGUSR2, libc::SIGINT, libc::SIGTERM];
 
 static EARLIER: [OnceCell<sigaction>; 3] = [const { OnceCell::new() }; _];
@@ -39,7 +40,7 @@ fn our_handler() -> libc::sighandler_t {
     on_signal as *const () as _
 }
 
-pub(super) fn install(wanted: [bool; 3]) {
+pub(super) fn install(wanted: Signals) {
     OWNER.store(process::id(), SeqCst);
     for ((signal, earlier), _) in SIGNALS
         .into_iter()

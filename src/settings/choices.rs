@@ -7,7 +7,7 @@ use heapsift_reports::Error;
 use heapsift_sampler::{Interval, parse_size};
 
 use super::env::{parse_allowed, parse_switch, read, read_trigger};
-use super::triggers::{self, Limit, SIGNAL_NAMES, Triggers};
+use super::triggers::{self, Limit, SIGNAL_NAMES, Signals, Triggers};
 use super::{Holders, rules, variables};
 
 /// `None` leaves a setting to the other side. `Some(None)` switches it off.
@@ -21,7 +21,7 @@ pub(crate) struct Choices {
     pub(crate) on_growth: Option<Option<f64>>,
     pub(crate) on_rss_growth: Option<Option<f64>>,
     pub(crate) on_limit: Option<Option<Limit>>,
-    pub(crate) signals: Option<Option<[bool; 3]>>,
+    pub(crate) signals: Option<Option<Signals>>,
     pub(crate) listen: Option<Option<SocketAddr>>,
 }
 

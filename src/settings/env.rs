@@ -60,7 +60,7 @@ pub(super) fn parse_allowed<T: Copy>(
     parse(text).filter(|&value| (rule.allows)(value))
 }
 
-pub(super) fn parse_switch(text: &str) -> Option<bool> {
+pub(crate) fn parse_switch(text: &str) -> Option<bool> {
     let is_any = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     let (on, off) = (
         is_any(["on", "1", "true", "yes"]),

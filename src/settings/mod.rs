@@ -4,7 +4,7 @@
 //! allocating: the program's allocator sees no call that the program didn't make.
 
 mod choices;
-mod env;
+pub(crate) mod env;
 pub(crate) mod outputs;
 mod rules;
 pub(crate) mod triggers;
@@ -82,7 +82,7 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
         keep: 10,
         symbols: true,
         holders: Holders::Off,
-        style: terminal_style(),
+        style: Style::from_environment(raw),
         started: SystemTime::now(),
         variables,
     };
@@ -160,19 +160,5 @@ impl Settings {
                 ));
             }
         }
-    }
-}
-
-fn terminal_style() -> Style {
-    let is_dumb = raw(c"TERM") == Some(b"dumb");
-    let locale = [c"LC_ALL", c"LC_CTYPE", c"LANG"].into_iter().find_map(raw);
-    let is_utf8 = |locale: &[u8]| {
-        locale
-            .windows(3)
-            .any(|part| part.eq_ignore_ascii_case(b"utf"))
-    };
-    Style {
-        colour: cfg!(unix) && !is_dumb && raw(c"NO_COLOR").is_none(),
-        unicode: !is_dumb && locale.is_none_or(is_utf8),
     }
 }

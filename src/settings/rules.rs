@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use heapsift_reports::{Error, ErrorKind};
 
-use super::triggers::Limit;
+use super::triggers::{Limit, Signals};
 
 pub(super) struct Rule<T> {
     pub(super) accepted: &'static str,
@@ -54,7 +54,7 @@ pub(super) const LIMIT: Rule<Limit> = Rule {
     },
 };
 
-pub(super) const SIGNALS: Rule<[bool; 3]> = Rule {
+pub(super) const SIGNALS: Rule<Signals> = Rule {
     accepted: match cfg!(unix) {
         true => "USR2, INT or TERM, separated by commas",
         false => "nothing, as this system has no signals",

@@ -24,6 +24,9 @@ pub enum Signal {
 /// In the order of [`Signal`].
 pub(super) const SIGNAL_NAMES: [&str; 3] = ["USR2", "INT", "TERM"];
 
+/// For each [`Signal`], whether it is chosen.
+pub(crate) type Signals = [bool; SIGNAL_NAMES.len()];
+
 /// What a trigger is called in the environment, and in code.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Names {
@@ -39,8 +42,7 @@ pub(crate) struct Triggers {
     /// A share of RSS after the last dump.
     pub(crate) on_rss_growth: Option<f64>,
     pub(crate) on_limit: Option<Limit>,
-    /// In the order of [`SIGNAL_NAMES`].
-    pub(crate) signals: [bool; 3],
+    pub(crate) signals: Signals,
     pub(crate) listen: Option<SocketAddr>,
 }
 
@@ -56,7 +58,7 @@ impl Triggers {
         on_growth: None,
         on_rss_growth: None,
         on_limit: None,
-        signals: [false; 3],
+        signals: [false; _],
         listen: None,
     };
 
@@ -119,8 +121,8 @@ pub(super) fn parse_limit(text: &str) -> Option<Limit> {
     (parse_size(text).map(Limit::Rss)).or_else(|| parse_share(text).map(Limit::CgroupShare))
 }
 
-pub(super) fn parse_signals(text: &str) -> Option<[bool; 3]> {
-    let mut wanted = [false; 3];
+pub(super) fn parse_signals(text: &str) -> Option<Signals> {
+    let mut wanted = Signals::default();
     for name in text
         .split([',', ' '])
         .map(|name| unwrapped(name.as_bytes()))

@@ -2,11 +2,11 @@
 
 use super::{Change, Diff, DiffRow, Obstacle};
 use crate::rank::heaviest_first;
+use crate::text::SCREEN_COLUMNS;
 use crate::text::numbers::{bytes, estimate, time};
 use crate::text::page::{Fit, Ink, Page, TableRow};
 use crate::{Metric, Run, Style, Unit};
 
-const SCREEN_COLUMNS: usize = 100;
 const SCREEN_ROWS: usize = 12;
 
 const COLUMNS: [(Fit, Ink); 7] = [
@@ -26,11 +26,7 @@ impl Diff {
     }
 
     pub(super) fn full_text(&self) -> String {
-        let style = Style {
-            colour: false,
-            unicode: true,
-        };
-        self.text(Page::new(style, usize::MAX), usize::MAX)
+        self.text(Page::new(Style::FILE, usize::MAX), usize::MAX)
     }
 
     fn text(&self, mut page: Page, most_rows: usize) -> String {

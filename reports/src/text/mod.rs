@@ -13,18 +13,20 @@ pub(crate) mod phases;
 pub(crate) mod remarks;
 pub(crate) mod resident;
 pub(crate) mod rows;
+mod style;
 mod tree;
 
 #[cfg(feature = "cli")]
 pub use dashboard::{Dashboard, DashboardRow, RowKey};
 use page::{Ink, Page};
 use rows::Sections;
+pub use style::Style;
 
 use crate::tree::Frames;
 use crate::{Cutoff, Findings, Metric, Profile, Stacks, printable};
 
 const SCREEN_LINES: usize = 60;
-const SCREEN_COLUMNS: usize = 100;
+pub(crate) const SCREEN_COLUMNS: usize = 100;
 pub(crate) const SCREEN_ROWS: Cutoff = Cutoff {
     rows: 5,
     share: 0.02,
@@ -46,15 +48,6 @@ const FULL_TREE: Cutoff = Cutoff {
     rows: 2000,
     share: 0.001,
 };
-
-/// What the terminal can show.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Style {
-    /// ANSI colours.
-    pub colour: bool,
-    /// Block and box characters, and other signs beyond ASCII.
-    pub unicode: bool,
-}
 
 impl Profile {
     /// The report for one screen: at most 60 lines of 100 columns.
@@ -128,14 +121,7 @@ pub(crate) fn full(profile: &Profile) -> String {
         rows: FULL_ROWS.rows,
         in_full: true,
     };
-    let (mut page, after) = around_the_tree(
-        &sections,
-        Style {
-            colour: false,
-            unicode: true,
-        },
-        usize::MAX,
-    );
+    let (mut page, after) = around_the_tree(&sections, Style::FILE, usize::MAX);
     let leading = Metric::leading(&profile.run, &profile.sites);
     tree::write(&mut page, stacks, Frames::Shown, leading, FULL_TREE);
     if leading != Metric::Allocated {

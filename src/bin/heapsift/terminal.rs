@@ -1,6 +1,7 @@
 //! Standard output and standard error, either of which may have been closed.
 
 use std::env;
+use std::ffi::CStr;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,15 +19,14 @@ pub(crate) fn is_dumb() -> bool {
 }
 
 pub(crate) fn style() -> Style {
-    let setting = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(setting);
+    let variable = |name: &CStr| {
+        let value = env::var_os(name.to_str().ok()?)?;
+        (!value.is_empty()).then(|| value.into_encoded_bytes())
+    };
+    let allowed = Style::from_environment(variable);
     Style {
-        colour: cfg!(unix)
-            && io::stdout().is_terminal()
-            && !is_dumb()
-            && setting("NO_COLOR").is_none(),
-        unicode: !is_dumb()
-            && locale.is_none_or(|locale| locale.to_ascii_lowercase().contains("utf")),
+        colour: allowed.colour && io::stdout().is_terminal(),
+        ..allowed
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::settings::env::parse_switch;
+
 pub(super) const MAX_SECONDS: u64 = 600;
 
 #[derive(Clone, Copy, Default)]
@@ -46,9 +48,9 @@ fn period(value: &str) -> Option<Duration> {
 
 /// A name alone is on, and so is any number above 0: Go's users also type `debug=2`.
 fn switch(value: &str) -> Option<bool> {
-    match &*value.to_ascii_lowercase() {
-        "" | "on" | "true" | "yes" => Some(true),
-        "off" | "false" | "no" => Some(false),
-        number => number.parse().ok().map(|number: u64| number > 0),
+    let of_number = || value.parse().ok().map(|number: u64| number > 0);
+    match value {
+        "" => Some(true),
+        _ => parse_switch(value).or_else(of_number),
     }
 }

@@ -1,0 +1,117 @@
+//! The writer thread, which watches the triggers and makes every profile that they or a client ask for.
+//!
+//! Allocating threads and signal handlers only set a flag and wake it, so requests that pile up are
+//! one dump.
+
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use heapsift_allocator as recorder;
+
+#[cfg(feature = "http")]
+use super::http;
+use super::rss_watch::RssWatch;
+#[cfg(unix)]
+use super::signals;
+use super::{growth, limit, spawn, wake};
+use crate::output::{self, Occasion};
+use crate::settings;
+use crate::settings::triggers::Triggers;
+
+/// Says whether there is a writer. One that runs already is woken, to see the new settings.
+pub(super) fn start() -> bool {
+    /// The process that has the thread. A forked child doesn't.
+    static OWNER: AtomicU32 = AtomicU32::new(0);
+    if OWNER.swap(process::id(), SeqCst) == process::id() {
+        wake::wake_writer();
+        return true;
+    }
+    let is_started = spawn::uncounted(c"heapsift", write_when_asked);
+    if !is_started {
+        OWNER.store(0, SeqCst);
+    }
+    is_started
+}
+
+fn write_when_asked() {
+    wake::become_writer();
+    let mut triggers = &Triggers::NONE;
+    let (mut limit, mut rss, mut next_tick) = (None, None, None);
+    while let Some(settings) = settings::get() {
+        // A trigger that the program's settings leave as it was keeps its count.
+        let earlier = triggers;
+        triggers = match settings.outputs.is_empty() {
+            true => &Triggers::NONE,
+            false => &settings.triggers,
+        };
+        if triggers.on_limit != earlier.on_limit {
+            limit = triggers.on_limit.and_then(limit::Watch::new);
+        }
+        // A program that asks only for signals gets a thread that sleeps until one comes.
+        let is_watched = settings.triggers.listen.is_some() || triggers.any_but_signals();
+        if is_watched != rss.is_some() || triggers.on_rss_growth != earlier.on_rss_growth {
+            rss = is_watched.then(|| RssWatch::new(triggers.on_rss_growth));
+        }
+        if triggers.every != earlier.every {
+            next_tick = triggers.every.map(|every| Instant::now() + every);
+        }
+        if triggers.on_growth != earlier.on_growth {
+            watch_growth(triggers, 0);
+        }
+
+        #[cfg(feature = "http")]
+        http::answer_requests();
+
+        let (is_at_limit, next_look) = limit
+            .as_mut()
+            .map_or((false, Duration::MAX), limit::Watch::look);
+        let (has_grown, next_reading) = rss.as_ref().map_or((false, Duration::MAX), RssWatch::look);
+        let is_tick = next_tick.is_some_and(|tick| tick <= Instant::now());
+        // Read first, so that the last dump is one that began after the signal.
+        #[cfg(unix)]
+        let is_doomed = signals::has_fatal();
+        if wake::take_request() | is_at_limit | has_grown | is_tick {
+            watch_growth(triggers, recorder::totals().live);
+            dump(match is_at_limit {
+                true => Occasion::Limit,
+                false => Occasion::Trigger,
+            });
+            rss.iter_mut().for_each(RssWatch::count_from_now);
+        }
+        #[cfg(unix)]
+        if is_doomed {
+            signals::obey_fatal();
+        }
+
+        let now = Instant::now();
+        if is_tick {
+            // A dump that overran its period is followed by a whole one of rest.
+            let after = |(tick, every)| {
+                Some(tick + every)
+                    .filter(|&next| next > now)
+                    .unwrap_or(now + every)
+            };
+            next_tick = next_tick.zip(triggers.every).map(after);
+        }
+        let next_look = next_look.min(next_reading);
+        match next_tick.map_or(next_look, |tick| next_look.min(tick - now)) {
+            Duration::MAX => thread::park(),
+            rest => thread::park_timeout(rest),
+        }
+    }
+}
+
+/// The settings are read anew, since the request may have come from a trigger that was just applied.
+fn dump(occasion: Occasion) {
+    if let Some(settings) = settings::get().filter(|settings| !settings.outputs.is_empty()) {
+        output::dump(settings, occasion);
+    }
+}
+
+fn watch_growth(triggers: &Triggers, live_bytes: u64) {
+    if let Some(share) = triggers.on_growth {
+        let level = growth::next_level(live_bytes, share, growth::HEAP_FLOOR);
+        recorder::set_alarm(level, wake::request_dump);
+    }
+}
