@@ -7,11 +7,12 @@ use heapsift_allocator::hooks::malloc;
 use heapsift_allocator::recorder::{self, Checkpoint, Snapshot};
 use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Totals};
 
+use super::extent::Extent;
 use super::paths::Paths;
 use super::room::{self, Unavailable};
 use super::rss::Rss;
 use super::{executable, holders, labels, phases, resident, rss_log, sites};
-use crate::settings::{self, Holders};
+use crate::settings;
 
 /// The recorder's snapshot, if there is room for it and for a profile that is made of it.
 pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
@@ -20,36 +21,11 @@ pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
     let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
     let (sites, nodes) = (raw.sites.len(), raw.nodes.len());
     // Only so many sites have a series, and a large tree repeats its addresses.
-    let (series, frames) = (2048 * sites.min(1536), 448 * nodes.min(40_000));
+    let (series, frames) = (2048 * sites.min(sites::MAX_SERIES), 448 * nodes.min(40_000));
     let tables = 512 * sites + 64 * raw.frees.len() + 64 * nodes + 32 * raw.spans.len();
     let labels = 1024 * raw.label_sets.len() + 32 * raw.labelled.len();
     room::require_essential(((1 << 20) + tables + labels + series + frames) as u64)?;
     Ok(raw)
-}
-
-/// What a profile must have. Splitting RSS and finding holders take time that follows the size of the process.
-/// Each has all that those before it have.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(feature = "http"), expect(dead_code, reason = "for requests"))]
-pub(crate) enum Extent {
-    SitesOnly,
-    /// With the split of RSS.
-    WithoutHolders,
-    /// With holders too, if every report is to have them.
-    Whole,
-    /// With holders, unless they are off.
-    WithHolders,
-}
-
-impl Extent {
-    /// Whether it takes a scan for holders.
-    pub(crate) fn scans(self) -> bool {
-        match settings::get().map_or(Holders::Off, |settings| settings.holders) {
-            Holders::Off => false,
-            Holders::Ask => self == Self::WithHolders,
-            Holders::On => self >= Self::Whole,
-        }
-    }
 }
 
 /// The profile now, with addresses in place of names.

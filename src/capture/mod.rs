@@ -5,6 +5,7 @@
 
 mod convert;
 mod executable;
+mod extent;
 #[cfg(feature = "http")]
 mod gauges;
 pub(crate) mod heaps;
@@ -31,7 +32,7 @@ use heapsift_allocator::{PagedArc, use_scratch_memory};
 use heapsift_reports::{Profile, Site};
 
 use crate::settings;
-pub(crate) use convert::Extent;
+pub(crate) use extent::Extent;
 #[cfg(feature = "http")]
 pub(crate) use gauges::Gauges;
 pub(crate) use pages::in_own_pages;

@@ -14,7 +14,7 @@ static WAITING: AtomicUsize = AtomicUsize::new(0);
 /// The last profile and its place in that order, while any request waits. The lock is only tried.
 static LATEST: Mutex<Option<(u64, PagedArc<Profile>)>> = Mutex::new(None);
 
-/// A wish for a profile that has all that the thread has done so far. Make it before taking a turn.
+/// A request for a profile that has all that the thread has done so far. Make it before taking a turn.
 pub(crate) struct Request {
     place: u64,
 }

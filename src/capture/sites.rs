@@ -8,6 +8,9 @@ use heapsift_reports::{Free, Heap, Labelled, Marker, Site, Span, Timeline, Vote}
 use super::heaps;
 use super::paths::Paths;
 
+/// So many sites get a series.
+pub(super) const MAX_SERIES: usize = 1536;
+
 /// The sites of the global heap, and the other heaps. `untouched` has the live bytes that are not
 /// resident, by site, if those are known, and `holders` its votes.
 pub(super) fn convert(
@@ -111,9 +114,14 @@ fn figures(site: &raw::Site) -> Site {
     }
 }
 
+/// The items of one site, from a list that is in the order of the sites.
+fn items_of<T>(site: u32, items: &[T], site_of: fn(&T) -> u32) -> &[T] {
+    let from_first = &items[items.partition_point(|item| site_of(item) < site)..];
+    &from_first[..from_first.partition_point(|item| site_of(item) == site)]
+}
+
 fn spans_of(raw: &Snapshot, site: u32) -> Vec<Span> {
-    let from_first = &raw.spans[raw.spans.partition_point(|span| span.site < site)..];
-    let own = &from_first[..from_first.partition_point(|span| span.site == site)];
+    let own = items_of(site, &raw.spans, |span| span.site);
     let span = |span: &raw::Span| Span {
         from: span.checkpoints.start,
         to: span.checkpoints.end,
@@ -124,8 +132,7 @@ fn spans_of(raw: &Snapshot, site: u32) -> Vec<Span> {
 }
 
 fn labelled_of(raw: &Snapshot, site: u32) -> Vec<Labelled> {
-    let from_first = &raw.labelled[raw.labelled.partition_point(|part| part.site < site)..];
-    let own = &from_first[..from_first.partition_point(|part| part.site == site)];
+    let own = items_of(site, &raw.labelled, |part| part.site);
     let part = |part: &raw::Labelled| Labelled {
         set: part.set,
         live_bytes: part.live.bytes,
@@ -137,7 +144,6 @@ fn labelled_of(raw: &Snapshot, site: u32) -> Vec<Labelled> {
 
 /// Gives a series to the sites that held the most, for programs that read the saved profile.
 fn add_series(sites: &mut [Site], moments: usize) {
-    const MAX_SERIES: usize = 1536;
     let series_of = |site: &Site| Timeline::of([site], moments).bytes();
     let mut largest: Vec<_> = sites
         .iter_mut()

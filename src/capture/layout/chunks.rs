@@ -9,6 +9,7 @@
 
 use std::ops::{AddAssign, Range};
 
+use super::ranges::item_at;
 use crate::os::procfs::Pages;
 
 pub(crate) const HEADER_BYTES: u64 = 16;
@@ -72,8 +73,7 @@ pub(crate) struct Heap {
 
 /// The one of `heaps`, which are in order, that has the address.
 pub(crate) fn heap_of(heaps: &[Heap], address: u64) -> Option<&Heap> {
-    let heap = heaps.get(heaps.partition_point(|heap| heap.range.end <= address));
-    heap.filter(|heap| heap.range.start <= address)
+    item_at(heaps, |heap| &heap.range, address)
 }
 
 pub(crate) struct Walker<'a, 'm> {

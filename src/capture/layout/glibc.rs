@@ -7,6 +7,7 @@ use heapsift_allocator::hooks::malloc::real_malloc;
 use heapsift_allocator::recorder::LiveBlock;
 
 use super::chunks::{HEADER_BYTES, Heap, IS_MAPPED, Tally, Walker, heap_of};
+use super::ranges::range_at;
 use crate::os::procfs::{Backing, Mapping, Pages};
 
 /// The heaps of all arenas but the main one have this alignment, and at most this size.
@@ -124,8 +125,7 @@ impl Regions {
     ) -> Option<()> {
         let (mut at, page) = (range.start, pages.size());
         while at < range.end {
-            let own = ours.get(ours.partition_point(|own| own.end <= at));
-            if let Some(own) = own.filter(|own| own.start <= at) {
+            if let Some(own) = range_at(ours, at) {
                 at = own.end.next_multiple_of(page);
                 continue;
             }
@@ -163,8 +163,7 @@ impl Regions {
     }
 
     pub(crate) fn mapped_chunk(&self, address: u64) -> Option<&Range<u64>> {
-        let mapped = (self.mapped).get(self.mapped.partition_point(|it| it.end <= address));
-        mapped.filter(|it| it.start <= address)
+        range_at(&self.mapped, address)
     }
 
     /// Whether those of `blocks` that lie in heaps are chunks. Under an allocator that adds a header,

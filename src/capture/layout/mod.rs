@@ -5,6 +5,8 @@ pub(super) mod glibc;
 
 pub(super) mod chunks;
 
+pub(super) mod ranges;
+
 use std::ops::Range;
 
 use heapsift_allocator::recorder::LiveBlock;

@@ -6,6 +6,7 @@ use heapsift_allocator::recorder::Snapshot;
 use heapsift_allocator::side_stack;
 
 use crate::capture::layout::glibc::Regions;
+use crate::capture::layout::ranges::item_at;
 use crate::capture::layout::{Layout, has_small_block, own_memory};
 use crate::os::procfs::{self, Backing, Mapping, Pages};
 
@@ -70,18 +71,11 @@ impl Areas {
                 areas.add(rest.start..end, Purpose::Static, &ours);
                 rest.start = end;
             }
+            if has_small_block(blocks, rest.clone()) {
+                areas.add(rest, Purpose::Heap, &ours);
             // A shared file may be a device, and reading that can have effects.
-            let is_heap = has_small_block(blocks, rest.clone());
-            if mapping.backing != Backing::File || mapping.is_own_copy || is_heap {
-                areas.add(
-                    rest,
-                    if is_heap {
-                        Purpose::Heap
-                    } else {
-                        Purpose::Unknown
-                    },
-                    &ours,
-                );
+            } else if mapping.backing != Backing::File || mapping.is_own_copy {
+                areas.add(rest, Purpose::Unknown, &ours);
             }
         }
         Some((areas, layout.regions))
@@ -99,11 +93,7 @@ impl Areas {
     }
 
     pub(super) fn purpose_of(&self, address: u64) -> Purpose {
-        let area = self
-            .0
-            .get(self.0.partition_point(|(range, _)| range.end <= address));
-        area.filter(|(range, _)| range.start <= address)
-            .map_or(Purpose::Unknown, |area| area.1)
+        item_at(&self.0, |(range, _)| range, address).map_or(Purpose::Unknown, |area| area.1)
     }
 }
 

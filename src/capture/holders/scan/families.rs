@@ -22,7 +22,8 @@ const END_POINTERS: usize = 20;
 const MAX_READS: u32 = 200_000;
 const MAX_READS_OF_A_WALK: u32 = 50_000;
 const MAX_PENDING: usize = 64 << 10;
-const MAX_LABELS: usize = 8;
+/// A family keeps one sample of each shape, up to so many.
+const MAX_SAMPLES: usize = 8;
 
 /// What blocks of one type have in common.
 #[derive(Clone, Copy)]
@@ -49,7 +50,7 @@ struct Family {
     parent: u32,
     is_linked: bool,
     /// Samples among its blocks, as indices into the snapshot's.
-    labels: Vec<(Shape, u32)>,
+    samples: Vec<(Shape, u32)>,
 }
 
 /// A block that a walk has been to.
@@ -106,12 +107,12 @@ impl<'a> Families<'a> {
     /// The site of a sample like the node in its linked family.
     pub(super) fn site_of(&self, node: Id) -> Option<u32> {
         let &(family, shape) = self.of_node.get(&node)?;
-        Some(self.raw.blocks.as_ref()?[self.label(family, shape)? as usize].site)
+        Some(self.raw.blocks.as_ref()?[self.sample_like(family, shape)? as usize].site)
     }
 
     pub(super) fn forget_freed(&mut self, is_live: &[bool]) {
         for family in &mut self.families {
-            family.labels.retain(|&(_, index)| is_live[index as usize]);
+            family.samples.retain(|&(_, index)| is_live[index as usize]);
         }
     }
 
@@ -123,19 +124,18 @@ impl<'a> Families<'a> {
         family
     }
 
-    fn label(&self, family: u32, shape: Shape) -> Option<u32> {
+    /// The index of a sample of this shape in a linked family.
+    fn sample_like(&self, family: u32, shape: Shape) -> Option<u32> {
         let family = &self.families[self.root(family) as usize];
-        let label = family
-            .labels
-            .iter()
-            .find(|(other, _)| shape.is_like(*other));
-        Some(label.filter(|_| family.is_linked)?.1)
+        let sample = family.samples.iter().find(|(it, _)| shape.is_like(*it));
+        Some(sample.filter(|_| family.is_linked)?.1)
     }
 
-    fn add_label(&mut self, family: u32, label: (Shape, u32)) {
-        let labels = &mut self.families[family as usize].labels;
-        if labels.len() < MAX_LABELS && !labels.iter().any(|(known, _)| known.is_like(label.0)) {
-            labels.push(label);
+    fn add_sample(&mut self, family: u32, sample: (Shape, u32)) {
+        let samples = &mut self.families[family as usize].samples;
+        if samples.len() < MAX_SAMPLES && !samples.iter().any(|(known, _)| known.is_like(sample.0))
+        {
+            samples.push(sample);
         }
     }
 
@@ -145,11 +145,11 @@ impl<'a> Families<'a> {
         if kept != joining {
             let joining = &mut self.families[joining as usize];
             joining.parent = kept;
-            let (is_linked, labels) = (joining.is_linked, std::mem::take(&mut joining.labels));
+            let (is_linked, samples) = (joining.is_linked, std::mem::take(&mut joining.samples));
             self.families[kept as usize].is_linked |= is_linked;
-            labels
+            samples
                 .into_iter()
-                .for_each(|label| self.add_label(kept, label));
+                .for_each(|sample| self.add_sample(kept, sample));
         }
         kept
     }
@@ -175,35 +175,27 @@ impl<'a> Families<'a> {
         self.families.push(Family {
             parent: family,
             is_linked: false,
-            labels: Vec::new(),
+            samples: Vec::new(),
         });
         self.of_node.insert(node, (family, shape));
         if let Some(member) = self.members.get(&start) {
             family = self.unite(family, member.family);
         }
         let mut pending = Vec::new();
-        let field = self
-            .link_fields
-            .get(&shape.chunk_bytes)
-            .map_or(0, |&field| field);
-        self.visit(
-            family,
-            Step {
-                address: start,
-                from: start,
-                field,
-                depth: 0,
-            },
-            shape,
-            &mut pending,
-        );
+        let first = Step {
+            address: start,
+            from: start,
+            field: *self.link_fields.get(&shape.chunk_bytes).unwrap_or(&0),
+            depth: 0,
+        };
+        self.visit(family, first, shape, &mut pending);
 
         // A tree's leaves and inner nodes differ in size, as a list's tasks may, but point to each other.
         let (mut other_size, mut links) = (None, 0);
         let last_read = MAX_READS.min(self.reads + MAX_READS_OF_A_WALK);
         while let Some(step) = pending.pop() {
             let Step { address, depth, .. } = step;
-            if self.label(family, shape).is_some()
+            if self.sample_like(family, shape).is_some()
                 || self.reads >= last_read
                 || Instant::now() > deadline
             {
@@ -251,7 +243,7 @@ impl<'a> Families<'a> {
             .or_insert(Member { family, links: 0 });
         let blocks = self.raw.blocks.as_deref().unwrap_or_default();
         if let Ok(index) = blocks.binary_search_by_key(&address, |block| block.address) {
-            self.add_label(family, (shape, index as u32));
+            self.add_sample(family, (shape, index as u32));
         }
         let words = self
             .words

@@ -45,7 +45,7 @@ pub(super) struct Node {
 }
 
 impl Node {
-    /// That makes a block a container.
+    /// Whether it points to so many blocks that it counts as a container.
     pub(super) fn points_to_many(&self) -> bool {
         self.referents.len() >= MANY_REFERENTS
     }

@@ -30,16 +30,16 @@ use slots::Slots;
 use sweep::Sweeper;
 use voters::Voter;
 
-/// When the first pass must end, the search, and the pass that confirms what nothing points to.
+/// The deadlines of the first pass, of the search, and of the pass that confirms what is unreachable.
 const DEADLINES: [Duration; 3] = [
     Duration::from_secs(5),
     Duration::from_secs(7),
     Duration::from_secs(10),
 ];
 const MAX_PASSES: usize = 64;
-/// The later passes may read so many times what the first has read, and some to spare. What holds a
-/// container is worth less than the container.
+/// The later passes may read so many times what the first has read, and some to spare.
 const REREADS: u64 = 4;
+/// The same once most voters have an answer, since only the roots of their containers are left to find.
 const REREADS_FOR_ROOTS: u64 = 1;
 const SPARE_READ_BYTES: u64 = 512 << 20;
 /// What the graph, the hits, the families and the known chunks take at their limits.

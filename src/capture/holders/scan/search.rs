@@ -101,7 +101,9 @@ pub(super) fn frontier(
             .filter(|_| families.site_of(node).is_some())
     };
     for node in graph.ids() {
-        named(node).map(|family| entrances.entry(family).or_insert(node));
+        if let Some(family) = named(node) {
+            entrances.entry(family).or_insert(node);
+        }
     }
     let may_enter = |node: Id| named(node).is_none_or(|family| entrances[&family] == node);
     let hops_of = |node: Id| match (nearest.container(node), nearest.root(node)) {

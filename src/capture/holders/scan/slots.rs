@@ -12,6 +12,7 @@ use super::sweep::{Target, Targets};
 use crate::capture::layout::chunks::{Chunk, HEADER_BYTES, Heap, Walker, chunk_bytes, heap_of};
 use crate::capture::layout::glibc::Regions;
 use crate::capture::layout::own_memory;
+use crate::capture::layout::ranges::range_at;
 use crate::os::procfs::Pages;
 
 /// Outside glibc's heaps, a block is taken to start at the nearest pointer this close before a word.
@@ -47,25 +48,12 @@ impl<'a> Slots<'a> {
     /// The addresses that a pointer to each of `nodes` may have.
     pub(super) fn targets(&self, graph: &Graph, nodes: &[Id]) -> Targets {
         let target = |&node: &Id| {
-            let (start, is_word) = (graph[node].range.start, graph[node].kind == Kind::Word);
-            let range = if is_word {
-                let after_node = graph
-                    .node_before(start)
-                    .map_or(0, |before| graph[before].range.end);
-                let after_sample = self
-                    .sample_by(start)
-                    .map_or(0, |(_, block)| block.address + block.size);
-                start
-                    .saturating_sub(MAX_GUESS_BYTES)
-                    .max(after_node)
-                    .max(after_sample.min(start))..start + 1
-            } else {
+            let is_word = graph[node].kind == Kind::Word;
+            let Range { start, end } = graph[node].range;
+            let range = match is_word {
+                true => self.earliest_start(graph, start)..start + 1,
                 // glibc's own pointers to the next chunk point to the block's last word.
-                start
-                    ..graph[node]
-                        .range
-                        .end
-                        .min(start + chunk_bytes(graph[node].size()) - HEADER_BYTES)
+                false => start..end.min(start + chunk_bytes(end - start) - HEADER_BYTES),
             };
             Target {
                 node,
@@ -77,6 +65,17 @@ impl<'a> Slots<'a> {
             }
         };
         Targets::new(nodes.iter().map(target).collect())
+    }
+
+    /// The lowest address at which the block that has this word may start.
+    fn earliest_start(&self, graph: &Graph, word: u64) -> u64 {
+        let after_node = graph.node_before(word).map_or(0, |it| graph[it].range.end);
+        let after_sample = self
+            .sample_by(word)
+            .map_or(0, |(_, it)| it.address + it.size);
+        (word.saturating_sub(MAX_GUESS_BYTES))
+            .max(after_node)
+            .max(after_sample.min(word))
     }
 
     /// Adds what a pass has found to the graph. Gives the nodes that now point to one for the first time.
@@ -98,15 +97,9 @@ impl<'a> Slots<'a> {
             .for_each(|target| mark_searched(graph, target));
         // Our own tables may have grown into addresses that the program has given back.
         let ours = own_memory();
-        let is_ours = |slot| {
-            ours.get(ours.partition_point(|own| own.end <= slot))
-                .is_some_and(|own| own.start <= slot)
-        };
         hits.retain(|hit| {
-            !is_ours(hit.slot)
-                && targets[hit.target as usize]
-                    .highest
-                    .is_none_or(|it| it == hit.pointer)
+            let highest = targets[hit.target as usize].highest;
+            range_at(&ours, hit.slot).is_none() && highest.is_none_or(|it| it == hit.pointer)
         });
         hits.sort_unstable_by_key(|hit| hit.slot);
 

@@ -119,10 +119,10 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Also gives the block that all evidence hangs from, if nothing points to that.
+    /// Also gives the block that the answer rests on alone, if nothing points to that block.
     fn answer(&self, voter: Id) -> Option<(Answer, Option<Id>)> {
         let (container, unnamed) = (self.container(voter), self.unnamed_container(voter));
-        // Past a container that has no name, only one of containers is news, and not just any struct.
+        // Behind a container that has no site, only a real container counts, and not just any struct.
         let container = container.filter(|&node| {
             unnamed.is_none()
                 || self.graph[node].points_to_many()
@@ -212,7 +212,7 @@ fn tops(graph: &Graph) -> HashMap<Id, Top> {
             .filter_map(|&node| Some((node, Top::Unreferenced(top_of(node)?)))),
     );
 
-    // Every other one has a referrer of its kind, so going backwards ends in a cycle.
+    // Each of the rest has only unreachable referrers, so going backwards ends in a cycle.
     let mut sites_by_size = HashMap::new();
     for &start in &unreachable {
         let (mut path, mut seen, mut node) = (Vec::new(), HashSet::new(), start);
