@@ -2,6 +2,7 @@
 
 use std::ops::AddAssign;
 
+use crate::estimate::MAX_FIGURE;
 use crate::{Estimate, Site};
 
 /// Estimated blocks with their variance.
@@ -48,7 +49,7 @@ impl Site {
             true => self.allocated_count.powi(2),
             false => over_size * times_size,
         };
-        (self.allocated_bytes_variance * spread / (bytes * bytes)).min(f32::MAX.into())
+        (self.allocated_bytes_variance * spread / (bytes * bytes)).min(MAX_FIGURE)
     }
 
     /// The size that its samples share with so many others, whose own common size is `size`.

@@ -3,6 +3,11 @@
 use std::iter::Sum;
 use std::ops::{AddAssign, RangeInclusive};
 
+/// Half the width of a normal variable's 95% interval, in standard deviations.
+pub(crate) const Z_95: f64 = 1.959_964;
+/// The largest count or variance that a profile may have. Sums of such figures stay finite, as JSON needs.
+pub(crate) const MAX_FIGURE: f64 = f32::MAX as f64;
+
 /// Estimated bytes with their variance.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Estimate {
@@ -24,20 +29,24 @@ impl Estimate {
     /// kw². The exact interval for a Poisson mean runs from the 2.5% point of Gamma(k) to the 97.5%
     /// point of Gamma(k + 1), and unlike ±1.96σ it holds at a few points too.
     pub fn interval(self) -> RangeInclusive<f64> {
-        const Z: f64 = 1.959_964;
         let bytes = self.bytes as f64;
         let weight = self.variance / bytes;
         if !(weight.is_normal() && weight > 1e-9) {
             return bytes..=bytes;
         }
         let points = bytes / weight;
-        weight * gamma_quantile(points, -Z)..=weight * gamma_quantile(points + 1.0, Z)
+        weight * gamma_quantile(points, -Z_95)..=weight * gamma_quantile(points + 1.0, Z_95)
     }
 
     /// Half the width of the interval, as a share of the estimate.
     pub fn relative_error(self) -> f64 {
         let interval = self.interval();
         (interval.end() - interval.start()) / 2.0 / self.bytes.max(1) as f64
+    }
+
+    /// The bytes that one of its sample points stands for, on average; 0 where it is exact.
+    pub(crate) fn point_weight(self) -> f64 {
+        self.variance / self.bytes.max(1) as f64
     }
 
     /// The estimate as a share of `whole`.

@@ -19,9 +19,7 @@ impl Frame {
 /// The name of the function at `node` as it was recorded; a short one with its file, so that two
 /// functions called `new` stay apart; and an address for want of any.
 pub(crate) fn flat_name<'a>(stacks: &Stacks<'a>, node: u32) -> Cow<'a, str> {
-    let profile = stacks.profile();
-    let frame = &profile.frames[profile.nodes[node as usize].frame as usize];
-    let function = stacks.function(node);
+    let (frame, function) = (stacks.frame(node), stacks.function(node));
     match (frame.function.as_deref(), &function.file) {
         (Some(_), Some(file)) if frame.has_short_name() => {
             format!("{} ({file})", function.name).into()

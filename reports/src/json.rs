@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::estimate::MAX_FIGURE;
 use crate::{Profile, Site};
 
 const FORMAT: &str = "heapsift";
@@ -150,7 +151,6 @@ fn check_indices(profile: &Profile) -> Result<(), String> {
     Ok(())
 }
 
-/// Sums of figures in this range stay finite, and so can be saved again.
 fn check_figures(profile: &Profile) -> Result<(), String> {
     fn fractions(site: &Site) -> impl Iterator<Item = f64> {
         let buckets = site
@@ -159,7 +159,9 @@ fn check_figures(profile: &Profile) -> Result<(), String> {
             .chain(&site.lifetimes)
             .map(|&count| count.into());
         let spans = site.spans.iter().map(|span| span.variance.into());
-        buckets.chain(spans).chain([
+        let labelled = site.labelled.iter();
+        let labelled = labelled.flat_map(|part| [part.live_count, part.live_bytes_variance]);
+        buckets.chain(spans).chain(labelled).chain([
             site.allocated_count,
             site.allocated_count_variance,
             site.allocated_bytes_variance,
@@ -170,32 +172,16 @@ fn check_figures(profile: &Profile) -> Result<(), String> {
             site.regrown_count,
         ])
     }
-    let sites = profile
-        .heaps
-        .iter()
-        .flat_map(|heap| &heap.sites)
-        .chain(&profile.sites);
     let durations = profile.phases.iter().map(|phase| &phase.durations);
     let bins = durations
         .chain([&profile.sizes, &profile.lifetimes])
         .flat_map(|distribution| &distribution.bins);
-    let mut figures = sites
-        .flat_map(fractions)
-        .chain(
-            profile
-                .every_site()
-                .flat_map(|site| &site.labelled)
-                .flat_map(|it| [it.live_count, it.live_bytes_variance]),
-        )
-        .chain(
-            profile
-                .label_sets
-                .iter()
-                .map(|set| set.allocated_bytes_variance),
-        )
+    let sets = profile.label_sets.iter();
+    let mut figures = (profile.every_site().flat_map(fractions))
+        .chain(sets.map(|set| set.allocated_bytes_variance))
         .chain(profile.frees.iter().map(|free| free.peak_bytes_variance))
         .chain(bins.map(|&(_, weight)| weight));
-    match figures.find(|figure| !(0.0..=f32::MAX.into()).contains(figure)) {
+    match figures.find(|figure| !(0.0..=MAX_FIGURE).contains(figure)) {
         Some(figure) => Err(format!(
             "it is damaged: {figure:e} cannot be a count or a variance"
         )),

@@ -173,11 +173,5 @@ impl Profile {
 }
 
 fn text_bytes(frame: &Frame) -> usize {
-    let texts = [
-        &frame.function,
-        &frame.symbol,
-        &frame.file,
-        &frame.type_arguments,
-    ];
-    texts.into_iter().flatten().map(String::len).sum()
+    frame.texts().map(String::len).sum()
 }

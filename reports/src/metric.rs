@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::estimate::MAX_FIGURE;
 use crate::{Blocks, Estimate, Run, Site, Totals};
 
 /// Which bytes of a site count. Findings, trees, the page and a diff are all built by metric.
@@ -68,7 +69,7 @@ impl Metric {
         let share = self.of(site).variance / site.allocated_bytes_variance.max(1.0);
         Blocks {
             count,
-            variance: (share * site.count_variance()).min(f32::MAX.into()),
+            variance: (share * site.count_variance()).min(MAX_FIGURE),
         }
     }
 

@@ -77,6 +77,17 @@ impl Profile {
         (self.sites.iter()).chain(self.heaps.iter().flat_map(|heap| &heap.sites))
     }
 
+    /// Each heap's list of sites.
+    pub(crate) fn site_lists_mut(&mut self) -> impl Iterator<Item = &mut Vec<Site>> {
+        let named = self.heaps.iter_mut().map(|heap| &mut heap.sites);
+        named.chain([&mut self.sites])
+    }
+
+    /// Whether the program allocated, and sampling was never on.
+    pub(crate) fn was_never_sampled(&self) -> bool {
+        self.run.max_interval == 0 && self.sites.is_empty() && self.totals.allocated_bytes > 0
+    }
+
     /// For each node, whether it is on the path of a site. The others are those of frees and statics.
     pub(crate) fn allocating_nodes(&self) -> Vec<bool> {
         let mut is_used = vec![false; self.nodes.len()];
@@ -221,6 +232,19 @@ pub struct Frame {
     /// Set on a frame that stands for something other than code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub marker: Option<Marker>,
+}
+
+impl Frame {
+    /// Its names and its path, which are all that it keeps on the heap.
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        let texts = [
+            &self.function,
+            &self.symbol,
+            &self.file,
+            &self.type_arguments,
+        ];
+        texts.into_iter().flatten()
+    }
 }
 
 /// The root of a path that is not a whole stack.

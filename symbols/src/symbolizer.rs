@@ -159,13 +159,7 @@ fn copy_frames(
     for (offset, index) in wanted {
         let mut frames = Vec::new();
         for frame in (positions.get(offset).into_iter()).flat_map(|&at| table.frames(at)) {
-            let texts = [
-                &frame.function,
-                &frame.symbol,
-                &frame.file,
-                &frame.type_arguments,
-            ];
-            let text_bytes: usize = texts.into_iter().flatten().map(String::capacity).sum();
+            let text_bytes: usize = frame.texts().map(String::capacity).sum();
             allowance.take(size_of::<Frame>() + text_bytes)?;
             frames.push(frame);
         }

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 pub use merge::Merger;
 pub(crate) use pairing::Pairing;
 
+use crate::estimate::MAX_FIGURE;
 use crate::{Distribution, Module, Phase, Site};
 
 /// Which way one figure is applied to another. No result is negative.
@@ -35,7 +36,7 @@ impl Sign {
             Self::Plus => *sum + term,
             Self::Minus => *sum - term,
         };
-        *sum = result.clamp(0.0, f32::MAX.into());
+        *sum = result.clamp(0.0, MAX_FIGURE);
     }
 
     fn buckets(self, sums: &mut Vec<f32>, terms: &[f32]) {

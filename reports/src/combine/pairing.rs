@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::add_site;
+use crate::estimate::MAX_FIGURE;
 use crate::intern::Paths;
 use crate::{Estimate, Frame, Metric, Profile, Run, Site, Timeline};
 
@@ -134,7 +135,7 @@ pub(super) fn variance_of_change([earlier, later]: [Estimate; 2], arrived_at_mos
         later.variance.min(arrived_at_most),
         later.variance - earlier.variance,
     );
-    (2.0 * arrived - net).max(net.abs()).min(f32::MAX.into())
+    (2.0 * arrived - net).max(net.abs()).min(MAX_FIGURE)
 }
 
 /// Gives equal numbers to the same stacks and phases of two snapshots.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Sign;
 use super::labels::{self, LabelPairing};
 use super::pairing::{Pair, Pairing, variance_of_change};
+use crate::estimate::MAX_FIGURE;
 use crate::{Estimate, Heap, Metric, Moment, Profile, Row, Run, Site, Stacks, Timeline, Totals};
 
 impl Profile {
@@ -281,7 +282,7 @@ fn net_of_losses(gains: &[Gain], rows: &[usize]) -> impl Iterator<Item = (u64, f
         } else {
             0.0
         };
-        let part = |whole: f64| (share * whole).clamp(0.0, f32::MAX.into());
+        let part = |whole: f64| (share * whole).clamp(0.0, MAX_FIGURE);
         (
             part(net.bytes).round() as u64,
             part(net.count),

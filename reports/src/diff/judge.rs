@@ -13,6 +13,7 @@ use std::f64::consts::FRAC_2_PI;
 
 use super::{Change, Changes};
 use crate::combine::Pairing;
+use crate::estimate::Z_95;
 use crate::{Estimate, Metric, Profile, Site};
 
 /// The chance that two runs of a deterministic program list any change: well within the 5% promised.
@@ -26,8 +27,7 @@ const FLOOR_OF_ITSELF: f64 = 0.02;
 const FLOOR_OF_THE_HEAP: f64 = 0.001;
 
 /// What a running thread may not yet have added to the counted totals.
-const UNPOSTED_BYTES: f64 = 65_536.0;
-const Z_95: f64 = 1.959_964;
+const UNFLUSHED_BYTES: f64 = 65_536.0;
 
 /// The bytes of some sites, by metric.
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,7 +57,7 @@ pub(super) struct Judge<'a> {
     unshared: Option<[Vec<[f64; 3]>; 2]>,
     wholes: [Weights; 2],
     /// The most that one sample point weighs, or 0 where every block was recorded.
-    grains: [f64; 2],
+    point_weights: [f64; 2],
     leading: Metric,
     false_alarms: f64,
 }
@@ -81,7 +81,7 @@ impl<'a> Judge<'a> {
             sites,
             unshared,
             wholes: Default::default(),
-            grains: [0.0; 2],
+            point_weights: [0.0; 2],
             leading,
             false_alarms: FALSE_ALARMS / 2.0 / heaps as f64,
         };
@@ -92,7 +92,7 @@ impl<'a> Judge<'a> {
                 .for_each(|(_, weights)| whole.add(weights));
             // A file need not state its interval.
             let stated = profile.run.max_interval.saturating_sub(1) as f64;
-            judge.grains[side] = stated.max(grain(whole.bytes(Metric::Allocated)));
+            judge.point_weights[side] = stated.max(whole.bytes(Metric::Allocated).point_weight());
             judge.wholes[side] = whole;
         }
         judge
@@ -135,7 +135,7 @@ impl<'a> Judge<'a> {
         let missed = match self.unshared.is_some() {
             // The later snapshot has seen all the samples of the earlier.
             true => 0.0,
-            false => size * (self.grains[lower] - grain(higher)).max(0.0),
+            false => size * (self.point_weights[lower] - higher.point_weight()).max(0.0),
         };
         let chance = two_tails(size / (variance + missed).sqrt());
         // What is live at exit is next to nothing, so it is held against the peak.
@@ -156,11 +156,6 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// What one point of an estimate weighs, on average over its bytes.
-fn grain(estimate: Estimate) -> f64 {
-    estimate.variance / estimate.bytes.max(1) as f64
-}
-
 /// The chance that a normal variable is `z` deviations from its mean or further. This is Mills's
 /// bound, which is under a tenth too high from z = 3.
 fn two_tails(z: f64) -> f64 {
@@ -172,7 +167,7 @@ pub(super) fn totals(profiles: [&Profile; 2]) -> Changes {
     let is_exact = profiles
         .iter()
         .all(|profile| profile.run.max_interval == 1 && !profile.run.paused);
-    let error = if is_exact { 0.0 } else { UNPOSTED_BYTES };
+    let error = if is_exact { 0.0 } else { UNFLUSHED_BYTES };
     Changes::by(|metric| {
         let [old, new] = profiles.map(|profile| metric.total(profile.totals));
         Change {

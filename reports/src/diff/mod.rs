@@ -172,7 +172,9 @@ impl Diff {
         let is_same_build =
             old.run.is_same_as(&new.run) || builds[0].is_some() && builds[0] == builds[1];
         diff.obstacle = match stacks.each_ref().map(is_unnamed) {
-            _ if profiles.into_iter().any(was_never_sampled) => Some(Obstacle::NeverSampled),
+            _ if profiles.into_iter().any(Profile::was_never_sampled) => {
+                Some(Obstacle::NeverSampled)
+            }
             [false, false] => None,
             [true, true] if is_same_build => None,
             _ => Some(Obstacle::Unnamed),
@@ -226,10 +228,6 @@ impl Diff {
         }
         changes
     }
-}
-
-fn was_never_sampled(profile: &Profile) -> bool {
-    profile.run.max_interval == 0 && profile.sites.is_empty() && profile.totals.allocated_bytes > 0
 }
 
 /// Whether most sites have only an offset to be known by.

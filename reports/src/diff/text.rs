@@ -2,7 +2,6 @@
 
 use super::{Change, Diff, DiffRow, Obstacle};
 use crate::rank::heaviest_first;
-use crate::text::SCREEN_COLUMNS;
 use crate::text::numbers::{bytes, estimate, time};
 use crate::text::page::{Fit, Ink, Page, TableRow};
 use crate::{Metric, Run, Style, Unit};
@@ -22,7 +21,7 @@ const COLUMNS: [(Fit, Ink); 7] = [
 impl Diff {
     /// The totals and the largest changes, for a terminal.
     pub fn summary(&self, style: Style) -> String {
-        self.text(Page::new(style, SCREEN_COLUMNS), SCREEN_ROWS)
+        self.text(Page::new(style, crate::text::SCREEN_COLUMNS), SCREEN_ROWS)
     }
 
     pub(super) fn full_text(&self) -> String {

@@ -32,7 +32,7 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
     let profile = stacks.profile();
     let run = &profile.run;
     let mut caveats = Vec::new();
-    if !profile.sites.is_empty() || profile.heaps.iter().any(|heap| !heap.sites.is_empty()) {
+    if profile.every_site().next().is_some() {
         // Where the allocator is in a library, the executable's own symbols do not matter.
         let has_lines = || {
             stacks
@@ -49,10 +49,7 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
     }
     if run.out_of_memory {
         caveats.push(Caveat::OutOfMemory);
-    } else if run.max_interval == 0
-        && profile.sites.is_empty()
-        && profile.totals.allocated_bytes > 0
-    {
+    } else if profile.was_never_sampled() {
         caveats.push(Caveat::NeverSampled);
     } else if run.paused {
         caveats.push(Caveat::Paused);

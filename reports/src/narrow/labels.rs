@@ -1,5 +1,8 @@
 //! Narrows a profile to the live bytes that have some labels.
 
+use std::mem;
+
+use crate::estimate::MAX_FIGURE;
 use crate::{LabelSet, Labelled, Site};
 
 /// Whether the set has, for each key among `wanted`, one of that key's values.
@@ -12,8 +15,8 @@ pub(super) fn is_chosen(set: &LabelSet, wanted: &[(String, String)]) -> bool {
     wanted.iter().map(|(key, _)| key).all(has_a_value_for)
 }
 
-/// Leaves of the site what it holds with the `chosen` sets, and says whether that is anything. Labels
-/// have no history, so the site's is kept only where they have most of its bytes.
+/// Cuts the site down to what it holds with the `chosen` sets, and says whether that is anything. Its
+/// history and its holders are not known by label, so they stay only if most of its bytes do.
 pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
     site.labelled.retain(|part| chosen[part.set as usize]);
     let sum = |figure: fn(&Labelled) -> f64| {
@@ -21,7 +24,7 @@ pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
             .iter()
             .map(figure)
             .sum::<f64>()
-            .min(f32::MAX.into())
+            .min(MAX_FIGURE)
     };
     let bytes =
         (site.labelled.iter()).fold(0, |sum: u64, part| sum.saturating_add(part.live_bytes));
@@ -32,10 +35,9 @@ pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
     let share = (bytes as f64 / site.live_bytes.max(1) as f64).min(1.0);
     let scaled = |whole: u64| (whole as f64 * share) as u64;
 
-    let mut spans = if share > 0.5 {
-        site.history().into_owned()
-    } else {
-        Vec::new()
+    let (mut spans, holders) = match share > 0.5 {
+        true => (site.history().into_owned(), mem::take(&mut site.holders)),
+        false => Default::default(),
     };
     for span in &mut spans {
         (span.bytes, span.variance) = (scaled(span.bytes), span.variance * share as f32);
@@ -55,13 +57,8 @@ pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
         live_bytes_variance: variance,
         resident_bytes: site.resident_bytes.map(scaled),
         spans,
-        // The votes are of all the site's samples, so they speak only for most of them.
-        holders: if share > 0.5 {
-            std::mem::take(&mut site.holders)
-        } else {
-            Vec::new()
-        },
-        labelled: std::mem::take(&mut site.labelled),
+        holders,
+        labelled: mem::take(&mut site.labelled),
         ..Site::default()
     };
     bytes > 0

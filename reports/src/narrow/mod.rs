@@ -1,14 +1,12 @@
 //! Narrows profiles to the sites, the frames and the metric that a reader asks about.
 
 mod labels;
+mod phases;
 
-use std::collections::{BTreeSet, HashMap};
-use std::{fmt, iter, mem};
+use std::collections::HashMap;
+use std::{fmt, iter};
 
-use crate::{Distribution, Metric, Phase, Profile, Site, Stacks};
-
-/// An error names so many of the phases that there are.
-const MAX_PHASES_NAMED: usize = 12;
+use crate::{Distribution, Metric, Profile, Site, Stacks};
 
 /// What a report is to be about. A site stays if it fits each list that has anything in it, and it
 /// fits a list by any one entry.
@@ -127,7 +125,7 @@ impl Narrowing {
         let matches = Vec::from_iter(profiles.iter().map(find));
         if let Some((entry, _)) = entries.iter().zip(is_found).find(|(_, found)| !found) {
             return Err(match entry {
-                Entry::Phase(_) => format!("{entry} matches no phase; {}", known_phases(profiles)),
+                Entry::Phase(_) => format!("{entry} matches no phase; {}", phases::known(profiles)),
                 Entry::Label(_) => {
                     format!("{entry} matches no label; a report's Labels section lists them")
                 }
@@ -169,19 +167,18 @@ impl Narrowing {
         if !self.drops_sites() {
             return;
         }
-        lists_of_sites(profile).for_each(|sites| sites.retain(|site| self.keeps(site, matches)));
+        profile
+            .site_lists_mut()
+            .for_each(|sites| sites.retain(|site| self.keeps(site, matches)));
         if !self.labels.is_empty() {
-            let chosen = Vec::from_iter(
-                profile
-                    .label_sets
-                    .iter()
-                    .map(|set| labels::is_chosen(set, &self.labels)),
-            );
-            lists_of_sites(profile)
+            let sets = profile.label_sets.iter();
+            let chosen = Vec::from_iter(sets.map(|set| labels::is_chosen(set, &self.labels)));
+            profile
+                .site_lists_mut()
                 .for_each(|sites| sites.retain_mut(|site| labels::keep(site, &chosen)));
         }
         if !self.phases.is_empty() {
-            keep_phases(profile, &matches.phases);
+            phases::keep(profile, &matches.phases);
         }
         // These are of the whole heap, and no site's part in them is known.
         profile.frees.clear();
@@ -209,7 +206,7 @@ impl Matches {
             let (marks, found) = match *entry {
                 Entry::Focus(pattern) => (&mut all.focused, of_sites(pattern)),
                 Entry::Skip(pattern) => (&mut all.skipped, of_sites(pattern)),
-                Entry::Phase(name) => (&mut all.phases, phases_named(&profile.phases, name)),
+                Entry::Phase(name) => (&mut all.phases, phases::named(&profile.phases, name)),
                 Entry::Label(label) => {
                     *is_found |= profile
                         .label_sets
@@ -231,62 +228,5 @@ impl Matches {
 fn pass_down(marks: &mut [bool], parents: impl Iterator<Item = Option<u32>>) {
     for (index, parent) in parents.enumerate() {
         marks[index] |= parent.is_some_and(|parent| marks[parent as usize]);
-    }
-}
-
-fn lists_of_sites(profile: &mut Profile) -> impl Iterator<Item = &mut Vec<Site>> {
-    let named = profile.heaps.iter_mut().map(|heap| &mut heap.sites);
-    named.chain([&mut profile.sites])
-}
-
-/// For each phase, whether its path ends in `path`. A name may itself have a `/`, as a route does.
-fn phases_named(phases: &[Phase], path: &str) -> Vec<bool> {
-    let is_named = |phase| {
-        let mut rest = path;
-        let parent = |phase: &&Phase| Some(&phases[phase.parent? as usize]);
-        for phase in iter::successors(Some(phase), parent) {
-            let before = rest.strip_suffix(&*phase.name)?;
-            if before.is_empty() {
-                return Some(());
-            }
-            // The first is how pprof's label joins names, and the second how the text does.
-            rest = before.strip_suffix('/').or(before.strip_suffix(" › "))?;
-        }
-        None
-    };
-    phases
-        .iter()
-        .map(|phase| is_named(phase).is_some())
-        .collect()
-}
-
-/// Drops every phase but the chosen and those around them. No site is in a phase that goes.
-fn keep_phases(profile: &mut Profile, chosen: &[bool]) {
-    let mut stays = chosen.to_vec();
-    for (index, phase) in profile.phases.iter().enumerate().rev() {
-        if let Some(parent) = phase.parent {
-            stays[parent as usize] |= stays[index];
-        }
-    }
-    let mut numbers = Vec::with_capacity(stays.len());
-    for (mut phase, stays) in iter::zip(mem::take(&mut profile.phases), stays) {
-        numbers.push(profile.phases.len() as u32);
-        phase.parent = phase.parent.map(|parent| numbers[parent as usize]);
-        profile.phases.extend(stays.then_some(phase));
-    }
-    for site in lists_of_sites(profile).flatten() {
-        site.phase = site.phase.map(|phase| numbers[phase as usize]);
-    }
-}
-
-fn known_phases(profiles: &[&mut Profile]) -> String {
-    let phases = profiles.iter().flat_map(|profile| &profile.phases);
-    let mut names = Vec::from_iter(BTreeSet::from_iter(phases.map(|phase| &*phase.name)));
-    if names.len() > MAX_PHASES_NAMED {
-        names.splice(MAX_PHASES_NAMED.., ["and more"]);
-    }
-    match names.is_empty() {
-        true => "the profile has none".to_owned(),
-        false => format!("the profile has {}", names.join(", ")),
     }
 }

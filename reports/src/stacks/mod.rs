@@ -168,12 +168,12 @@ impl<'a> Stacks<'a> {
     }
 
     /// Every function, some more than once. [`Stacks::function_index`] points into these.
-    pub fn functions(&self) -> &[Function] {
+    pub(crate) fn functions(&self) -> &[Function] {
         &self.functions
     }
 
     /// Where the function of `node` is in [`Stacks::functions`].
-    pub fn function_index(&self, node: u32) -> usize {
+    pub(crate) fn function_index(&self, node: u32) -> usize {
         self.steps[node as usize].function as usize
     }
 
@@ -220,7 +220,14 @@ impl<'a> Stacks<'a> {
         iter::successors(Some(node), |&node| self.profile.nodes[node as usize].parent)
     }
 
-    fn frame(&self, node: u32) -> &'a Frame {
+    /// `home`, and those of its callers that a report shows. It looks at no more than `max_nodes`.
+    pub(crate) fn shown_outwards(&self, home: u32, max_nodes: usize) -> impl Iterator<Item = u32> {
+        let nodes = self.outwards(home).take(max_nodes);
+        nodes.filter(move |&node| node == home || self.function(node).origin.is_shown())
+    }
+
+    /// The frame of `node`, as it was recorded.
+    pub(crate) fn frame(&self, node: u32) -> &'a Frame {
         &self.profile.frames[self.profile.nodes[node as usize].frame as usize]
     }
 }

@@ -37,9 +37,7 @@ impl Frame {
             Some("heapsift_allocator") => !has("measure") && !has("side_stack"),
             Some("heapsift") => has("profiler") || name.last() == "record_alloc",
             // An inlined function may have only its short name.
-            None if name.last() == "record_alloc" => {
-                is_in("src/api/heap.rs") || is_in("src/heap.rs")
-            }
+            None if name.last() == "record_alloc" => is_in("src/api/heap.rs"),
             None if is_in("src/hooks/malloc/exports.rs") => true,
             None if MALLOC_FAMILY.contains(&name.last()) => !self.inlined,
             None | Some("__rustc") => SHIMS.contains(&name.last()),

@@ -235,9 +235,7 @@ impl Sections<'_> {
         // Paths that differ only in hidden frames read as one.
         let mut paths: Vec<(Vec<Place>, f64)> = Vec::new();
         for &(home, bytes) in homes.iter().take(8 * PATHS) {
-            let nodes = self.stacks.outwards(home).take(MAX_FRAMES);
-            let shown =
-                nodes.filter(|&node| node == home || self.stacks.function(node).origin.is_shown());
+            let shown = self.stacks.shown_outwards(home, MAX_FRAMES);
             let mut path: Vec<_> = shown.map(|node| self.stacks.place(node)).collect();
             path.dedup();
             match paths.iter_mut().find(|(known, _)| *known == path) {

@@ -6,18 +6,19 @@
 
 use std::collections::VecDeque;
 
-use crate::{Site, Span};
+use crate::estimate::MAX_FIGURE;
+use crate::{Metric, Site, Span};
 
 pub(super) fn to_spans(site: &Site) -> Vec<Span> {
     let series = &site.series[..site.series.len().min(u16::MAX.into())];
-    let grain = site.allocated_bytes_variance / site.allocated_bytes.max(1) as f64;
+    let point_weight = Metric::Allocated.of(site).point_weight();
     let before = [0].iter().chain(series);
     let rises = series
         .iter()
         .zip(before)
         .map(|(now, before)| now.saturating_sub(*before));
     let unexplained = rises.fold(site.allocated_bytes, u64::saturating_sub);
-    let replaced_in_a_step = match grain > 0.0 {
+    let replaced_in_a_step = match point_weight > 0.0 {
         true => unexplained / series.len() as u64,
         false => 0,
     };
@@ -39,7 +40,7 @@ pub(super) fn to_spans(site: &Site) -> Vec<Span> {
                     .map(|newest| if is_oldest { 0 } else { newest })
             {
                 let (from, bytes) = (held[at].0, held[at].1.min(left));
-                let variance = (bytes as f64 * grain).min(f32::MAX.into()) as f32;
+                let variance = (bytes as f64 * point_weight).min(MAX_FIGURE) as f32;
                 spans.push(Span {
                     from,
                     to,

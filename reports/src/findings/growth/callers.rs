@@ -25,9 +25,7 @@ fn line_of(stacks: &Stacks<'_>, node: u32) -> Line {
 
 /// The site's home, and its callers that a report shows.
 pub(super) fn shown(stacks: &Stacks<'_>, site: &Site) -> impl Iterator<Item = u32> {
-    let home = stacks.home(site.node);
-    let nodes = stacks.outwards(home).take(MAX_DEPTH);
-    nodes.filter(move |&node| node == home || stacks.function(node).origin.is_shown())
+    stacks.shown_outwards(stacks.home(site.node), MAX_DEPTH)
 }
 
 /// The nearest caller that tells the growing paths from the row's others, or else the nearest.

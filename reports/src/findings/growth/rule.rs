@@ -162,12 +162,12 @@ fn only_lives_longer(floor: &Floor, level: &[u64], onset: usize) -> bool {
 }
 
 /// Whether the last quarter of the stretch kept half of the mean pace, within the error of that.
-/// One sample stands for `grain` bytes.
-fn keeps_pace(floor: &Floor, clock: &Clock<'_>, grain: f64) -> bool {
+/// One sample stands for `point_weight` bytes.
+fn keeps_pace(floor: &Floor, clock: &Clock<'_>, point_weight: f64) -> bool {
     let (recent, last) = (clock.moment_at(0.75), floor.last());
     let at_half_pace =
         floor.rise(clock.moment_at(0.0), last) * (1.0 - clock.share_at(recent)) / 2.0;
-    let least = at_half_pace - (at_half_pace * grain).sqrt();
+    let least = at_half_pace - (at_half_pace * point_weight).sqrt();
     floor.rise(recent, last) >= least.max(at_half_pace / 2.0)
 }
 

@@ -13,7 +13,7 @@ const MAX_FRAMES: usize = 64;
 /// Hidden frames count too, or a path of nothing else could take any time.
 const MAX_NODES: usize = 2048;
 const MIN_SHARE: f64 = 0.01;
-/// Parts a function from its line in a name of the tree. Printable text has none.
+/// Separates a function from its line in a node's name. Printable text never contains it.
 const SEPARATOR: char = '\t';
 
 #[derive(Debug)]
@@ -45,11 +45,8 @@ impl Callers {
         let mut tree = CallTree::new();
         for (rank, (home, bytes)) in homes.into_iter().enumerate() {
             // The lighter paths add to the total alone.
-            let nodes = stacks
-                .outwards(home)
-                .take(if rank < MAX_PATHS { MAX_NODES } else { 0 });
-            let shown =
-                nodes.filter(|&node| node == home || stacks.function(node).origin.is_shown());
+            let max_nodes = if rank < MAX_PATHS { MAX_NODES } else { 0 };
+            let shown = stacks.shown_outwards(home, max_nodes);
             let mut path = Vec::from_iter(shown.take(MAX_FRAMES).map(name));
             path.dedup();
             tree.add(path, bytes);

@@ -22,7 +22,7 @@ pub(super) struct Head {
 impl Head {
     pub(super) fn new(profile: &Profile, findings: &Findings<'_>) -> Self {
         let run = &profile.run;
-        // The findings of a narrowed profile leave RSS out. With no rows, this has only its parts.
+        // The findings of a narrowed profile leave RSS out, so it is split again here, without rows.
         let split = Resident::of(profile, &[]);
         let rss = split
             .as_ref()
