@@ -40,10 +40,13 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
                 .iter()
                 .any(|function| function.origin == Origin::User && function.file.is_some())
         };
+        // Stacks that never leave the standard library can't show whether the program has lines.
+        let is_only_std = || (stacks.functions().iter()).all(|it| it.origin <= Origin::Std);
         let symbols = profile.modules.first().map(|executable| executable.symbols);
         caveats.extend(
             symbols
                 .filter(|&symbols| symbols != Symbols::Lines && !has_lines())
+                .filter(|&symbols| symbols != Symbols::Names || !is_only_std())
                 .map(Caveat::Symbols),
         );
     }

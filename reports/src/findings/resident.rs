@@ -7,6 +7,8 @@ use crate::{Memory, Profile};
 
 /// Code, stacks and the allocator's slack explain this much resident memory in any program.
 const USUAL_BYTES: u64 = 32 << 20;
+/// Those stay much the same over a stretch, so a smaller change is news.
+const USUAL_CHANGE_BYTES: u64 = 4 << 20;
 /// A part gets its remedy from this size, if it is also a tenth of RSS.
 const LARGE_BYTES: u64 = 16 << 20;
 /// With fewer threads, large stacks come from depth and not from number.
@@ -76,7 +78,15 @@ impl Resident {
         heaviest_first(&mut parts, |part| part.bytes);
 
         let gap = |memory: Memory| memory.rss_bytes as f64 - memory.asked_bytes as f64;
-        let puzzles = |gap: f64, heap: u64| gap.abs() > USUAL_BYTES.max(heap / 4) as f64;
+        let passes = |gap: f64, usual: u64, heap: u64| gap.abs() > usual.max(heap / 4) as f64;
+        let puzzles = |gap| passes(gap, USUAL_BYTES, memory.asked_bytes);
+        let moved = |before| {
+            passes(
+                gap(memory) - gap(before),
+                USUAL_CHANGE_BYTES,
+                profile.totals.live_bytes,
+            )
+        };
         let has_most = |row: &&Row<'_>| row.figures.untouched_bytes > memory.untouched_bytes / 2;
         Some(Self {
             memory,
@@ -86,10 +96,9 @@ impl Resident {
                 .filter(|&part| memory.of(part).is_none()))
             .collect(),
             most_untouched: rows.iter().find(has_most).map(|row| row.home),
-            is_news: puzzles(gap(memory), memory.asked_bytes)
-                || puzzles(memory.untouched_bytes as f64, memory.asked_bytes)
-                || before
-                    .is_some_and(|it| puzzles(gap(memory) - gap(it), profile.totals.live_bytes)),
+            is_news: puzzles(gap(memory))
+                || puzzles(memory.untouched_bytes as f64)
+                || before.is_some_and(moved),
         })
     }
 }

@@ -137,7 +137,8 @@ fn rss_bars(profile: &Profile) -> Option<String> {
 }
 
 /// The live heap in equal stretches of time. A moment tells what was held since the one before, and
-/// the highest point in that stretch is drawn once: where the peak is known to be, or at its end.
+/// the highest point in that stretch is drawn once: where the peak is known to be, or else at the
+/// higher of its ends.
 pub(super) fn live_heap(profile: &Profile) -> Option<String> {
     let end_ns = profile
         .timeline
@@ -148,17 +149,22 @@ pub(super) fn live_heap(profile: &Profile) -> Option<String> {
     let column = |at_ns| column_of(at_ns, end_ns);
     let mut highest = [0.0_f64; TIMELINE_COLUMNS];
     let mut raise = |column: usize, bytes: u64| highest[column] = highest[column].max(bytes as f64);
-    let mut since_ns = 0;
+    let (mut since_ns, mut bytes_before) = (0, 0);
     for moment in &profile.timeline {
         (column(since_ns) + 1..=column(moment.at_ns))
             .for_each(|column| raise(column, moment.live_bytes));
         let peak_ns =
             Some(profile.run.peak_at_ns).filter(|at| (since_ns..=moment.at_ns).contains(at));
+        let higher_end_ns = match moment.live_bytes < bytes_before {
+            true => since_ns,
+            false => moment.at_ns,
+        };
+        raise(column(moment.at_ns), moment.live_bytes);
         raise(
-            column(peak_ns.unwrap_or(moment.at_ns)),
+            column(peak_ns.unwrap_or(higher_end_ns)),
             moment.highest_bytes.max(moment.live_bytes),
         );
-        since_ns = moment.at_ns;
+        (since_ns, bytes_before) = (moment.at_ns, moment.live_bytes);
     }
     Some(sparkline(&highest, '▁'))
 }

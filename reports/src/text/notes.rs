@@ -60,7 +60,7 @@ pub(crate) fn wording(caveat: Caveat, profile: &Profile) -> String {
     };
     match caveat {
         Caveat::Symbols(Symbols::Names | Symbols::Lines) => "No debug info: there are no lines, and inlined functions are charged to their callers.\n\
-            For both, set debug = \"limited\" under [profile.release] in Cargo.toml."
+            For both, set CARGO_PROFILE_RELEASE_DEBUG=limited, or debug = \"limited\" under [profile.release]."
             .to_owned(),
         Caveat::Symbols(Symbols::Stripped) => format!(
             "The binary is stripped, so frames are offsets{}.\n\

@@ -261,3 +261,13 @@ fn each_limit_of_a_profile_is_noted() {
     ];
     assert_eq!(findings(&profile).caveats, expected);
 }
+
+#[test]
+fn stacks_inside_the_standard_library_say_nothing_of_debug_info() {
+    let mut profile = run();
+    profile.modules = ordinary().modules;
+    profile.modules[0].symbols = Symbols::Names;
+    let path = ["main", "std::rt::lang_start_internal @ STD/std/src/rt.rs:9"];
+    profile.sites = vec![site(node(&mut profile, &path), 544, 544, 1)];
+    assert_eq!(findings(&profile).caveats, []);
+}

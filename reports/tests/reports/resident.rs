@@ -1,6 +1,6 @@
 //! The split of RSS and C's rows, in the text and through `since`, `merge` and `diff`.
 
-use heapsift_reports::{Diff, Heap, Memory, Merger, Profile, Site, Style};
+use heapsift_reports::{Diff, Heap, Memory, Merger, Moment, Profile, Site, Style};
 
 use crate::builder::{MIB, node, run, site};
 
@@ -81,6 +81,30 @@ fn a_stretch_has_each_parts_change_and_its_own_readings() {
     );
     assert_eq!(stretch.rss_timeline.first(), Some(&(0, 6 * MIB)));
     assert_eq!(stretch.rss_timeline.last(), Some(&(3_000_000_000, 9 * MIB)));
+}
+
+#[test]
+fn a_stretch_shows_a_small_leak_outside_the_heap() {
+    let [before, after] = [1, 11].map(|malloc| memory(2, Some(malloc), 0));
+    assert_eq!(resident(&dump(9, after)), [""; 0]);
+    let stretch = dump(9, after).since(&dump(6, before));
+    assert_eq!(resident(&stretch)[0], "11 MiB 44% +10 MiB C's malloc");
+}
+
+#[test]
+fn a_heap_that_fell_long_ago_does_not_end_on_a_high_bar() {
+    let mut profile = dump(40, memory(2, Some(1), 0));
+    profile.run.peak_at_ns = 2_000_000_000;
+    // Seconds, the most bytes since the moment before, and the live bytes.
+    let moments = [(1, 400, 400), (2, 800, 800), (3, 800, 500), (40, 500, 10)];
+    profile.timeline = Vec::from_iter(moments.map(|(seconds, highest_bytes, live_bytes)| Moment {
+        at_ns: seconds * 1_000_000_000,
+        blocks: seconds,
+        live_bytes,
+        highest_bytes,
+    }));
+    let text = profile.summary(Style::default());
+    assert!(text.contains(&format!("_-#={} ", "_".repeat(36))), "{text}");
 }
 
 #[test]
