@@ -3,6 +3,7 @@
 //! The figures allow for vectors that double and for small blocks that are rounded up to a power of
 //! two. `tests/memory.rs` holds them to what is really allocated.
 
+use crate::text::FULL_ROWS;
 use crate::{Format, Frame, Profile, Site, Stacks};
 
 /// Buffers, a compressor's state, and all else that doesn't grow with the profile.
@@ -98,7 +99,7 @@ impl Profile {
         let tables = match format {
             Format::Json | Format::JsonGz => FIXED_BYTES,
             Format::Text => self.memory_at(&TEXT),
-            Format::Html => self.memory_at(&HTML),
+            Format::Html => self.memory_at(&HTML) + self.memory_for_heaps_findings(),
             Format::Pprof | Format::Folded => self.memory_at(&STACKS),
         };
         let if_all_are_shown = || {
@@ -153,6 +154,16 @@ impl Profile {
             + rates.free * self.frees.len() as u64
             + rates.node * self.nodes.len() as u64
             + bins.map(|bins| 4096 + 32 * bins as u64).sum::<u64>()
+    }
+
+    /// The page has the full report's findings for each named heap, however many heaps there are.
+    fn memory_for_heaps_findings(&self) -> u64 {
+        const FINDING_BYTES: u64 = 2048;
+        let rows = self.heaps.iter().map(|heap| heap.sites.len());
+        FINDING_BYTES
+            * rows
+                .map(|rows| rows.min(FULL_ROWS.rows) as u64)
+                .sum::<u64>()
     }
 
     /// For the call paths that the full text report spells out.

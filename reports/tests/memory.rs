@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::io;
 
-use heapsift_reports::{Format, Frame, Moment, Node, Profile, Site, Span, Style};
+use heapsift_reports::{Diff, Format, Frame, Heap, Moment, Node, Profile, Site, Span, Style};
 
 thread_local! {
     static LIVE: Cell<i64> = const { Cell::new(0) };
@@ -162,4 +162,41 @@ fn no_work_takes_more_than_the_profile_says() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn the_page_of_many_heaps_takes_no_more_than_the_profile_says() {
+    let mut profile = profile(Shape {
+        sites: 65,
+        depth: 1,
+        frames: 65,
+        name_bytes: 1,
+        moments: 0,
+        spans: 0,
+    });
+    let heap = |index: u32| Heap {
+        name: format!("arena {index}"),
+        sites: profile.sites.clone(),
+    };
+    profile.heaps = (0..64).map(heap).collect();
+    let taken = peak_of(|| profile.write(Format::Html, io::sink()).unwrap());
+    let said = memory_to_write(&profile, Format::Html);
+    assert!(taken <= said, "{taken} B of {said}");
+}
+
+#[test]
+fn the_page_of_a_deep_diff_takes_little_for_each_node() {
+    const DEPTH: u32 = 20_000;
+    let deep = profile(Shape {
+        sites: 1,
+        depth: DEPTH,
+        frames: 7,
+        name_bytes: 30,
+        moments: 0,
+        spans: 0,
+    });
+    let diff = Diff::new(&deep, &deep);
+    assert_eq!(diff.tree.len(), DEPTH as usize);
+    let taken = peak_of(|| diff.write_html(io::sink()).unwrap());
+    assert!(taken < 100 * u64::from(DEPTH), "{taken} B");
 }

@@ -22,13 +22,29 @@
 
 /** @typedef {{ root: Box, childrenOf: (box: Box) => Box[] }} Boxes */
 
+/**
+ * Some of a graph's boxes.
+ * @typedef {object} Found
+ * @property {(box: Box) => boolean} matches
+ * @property {number[]} sites those whose bytes are in them
+ * @property {(site: number) => number} nodeOf the node at which one of those is in them
+ */
+
 export class CallTree {
+  #paths;
+  #sites;
+  /** By step of the paths. */
+  #nodes;
+
   /**
    * @param {Paths} paths
    * @param {string[]} strings
    * @param {{ home: number[], leaf: number[], call: (number | null)[] }} sites
    */
-  constructor({ parent, place, places }, strings, sites) {
+  constructor(paths, strings, sites) {
+    const { parent, place, places } = paths;
+    this.#paths = paths;
+    this.#sites = sites;
     this.strings = strings;
     // By node, parents first.
     this.parent = [0];
@@ -60,7 +76,7 @@ export class CallTree {
       }
       return node;
     };
-    const nodes = new Int32Array(parent.length);
+    const nodes = (this.#nodes = new Int32Array(parent.length));
     for (let step = 1; step < parent.length; step++) {
       const at = places[place[step]];
       nodes[step] = child(nodes[parent[step]], at.label, at);
@@ -128,7 +144,6 @@ export class CallTree {
         caller.sites.push(site);
         caller.reached.push(node);
       });
-      box.sites = box.reached = undefined;
       return [...callers.values()].map((it) => ({ ...it, node: it.reached[0], parent: box, sums: sumsOf(it.sites) }));
     });
   }
@@ -145,18 +160,85 @@ export class CallTree {
   }
 
   /**
-   * The nodes whose name holds `text`, and those of `sites` with one on their path.
+   * The boxes whose name holds `text`.
    * @param {string} text in lower case
    * @param {number[]} sites
    */
   search(text, sites) {
     const named = this.strings.map((string) => string.toLowerCase().includes(text));
-    const onPath = new Uint8Array(this.parent.length);
-    for (let node = 1; node < onPath.length; node++) onPath[node] = named[this.label[node]] ? 1 : onPath[this.parent[node]];
-    return {
-      /** @param {Box} box */
-      matches: (box) => box.node > 0 && named[this.label[box.node]],
-      sites: sites.filter((site) => onPath[this.end[site]]),
-    };
+    return this.ofNodes((node) => named[this.label[node]], sites);
+  }
+
+  /**
+   * The boxes of one function.
+   * @param {string} name
+   * @param {number[]} sites
+   */
+  ofFunction(name, sites) {
+    const index = this.strings.indexOf(name);
+    return this.ofNodes((node) => this.place[node]?.name === index, sites);
+  }
+
+  /**
+   * @param {(node: number) => boolean} isWanted
+   * @param {number[]} sites
+   * @returns {Found}
+   */
+  ofNodes(isWanted, sites) {
+    /** By node: the outermost wanted one at or above it, or 0. */
+    const outermost = new Int32Array(this.parent.length);
+    for (let node = 1; node < outermost.length; node++) outermost[node] = outermost[this.parent[node]] || (isWanted(node) ? node : 0);
+    /** @param {number} site */
+    const nodeOf = (site) => outermost[this.end[site]];
+    return { matches: (box) => box.node > 0 && isWanted(box.node), sites: sites.filter(nodeOf), nodeOf };
+  }
+
+  /**
+   * The boxes of the functions that answer for `sites`, on just those paths.
+   * @param {number[]} sites
+   * @returns {Found}
+   */
+  ofSites(sites) {
+    /** @param {number} site */
+    const nodeOf = (site) => this.#nodes[this.#sites.home[site]];
+    const [own, homes] = [new Set(sites), new Set(sites.map(nodeOf))];
+    /** @param {Box} box */
+    const matches = ({ node, sites: held, reached }) =>
+      held && reached ? held.some((site, at) => own.has(site) && reached[at] === nodeOf(site)) : homes.has(node);
+    return { matches, sites, nodeOf };
+  }
+
+  /**
+   * The names on the way from the root to `node`.
+   * @param {number} node
+   */
+  namesTo(node) {
+    const names = [];
+    for (let at = node; at; at = this.parent[at]) names.push(this.strings[this.label[at]]);
+    return names.reverse();
+  }
+
+  /**
+   * Those of `among` that are in `box`, and by site the location of the line on which its path
+   * leaves the box's function. For a call into the standard library that is the caller's line.
+   * @param {Box} box
+   * @param {number[]} among
+   */
+  passing(box, among) {
+    const reached = box.reached && new Map(box.sites?.map((site, at) => [site, box.reached?.[at]]));
+    const sites = reached ? among.filter((site) => reached.has(site)) : this.ofNodes((node) => node === box.node, among).sites;
+    const { parent, place, places } = this.#paths;
+    /** By step: the innermost one at or above it that has the box's function. */
+    const own = new Int32Array(parent.length);
+    for (let step = 1; !reached && step < own.length; step++) own[step] = this.#nodes[step] === box.node ? step : own[parent[step]];
+    /** @type {number[]} */
+    const locations = new Array(this.end.length);
+    for (const site of sites) {
+      let step = this.#sites.leaf[site];
+      if (reached) while (step && this.#nodes[step] !== reached.get(site)) step = parent[step];
+      else step = own[step] || step;
+      locations[site] = places[place[step]].location;
+    }
+    return { sites, locations };
   }
 }

@@ -1,37 +1,27 @@
 // The report's data, as `src/html/` writes it, and the part of it that the reader has chosen.
 
 /** @import { Paths } from "./call-tree.js" */
+/** @import { Findings } from "./findings.js" */
 /** @import { Labels } from "./labels.js" */
 /** @import { Owners } from "./owners.js" */
 /** @import { Resident } from "./resident.js" */
 /** @import { Total } from "./shell.js" */
 
 /**
- * @typedef {object} Finding
- * @property {number | null} row none for the common caller of many lines
- * @property {Measure} measure
- * @property {string} name
- * @property {string} location
- * @property {string} bytes
- * @property {string} error
- * @property {string | null} amount
- * @property {string | null} call
- * @property {string | null} inner
- * @property {string[]} remarks
- * @property {number[] | null} shape
- */
-
-/**
  * @typedef {object} Overview
  * @property {string} about
  * @property {Total[]} totals
  * @property {string[]} caveats
- * @property {{ topic: "growing" | "peak" | "churn" | "live" | "allocated", title: string, items: Finding[] }[]} findings
+ * @property {string[]} footnotes
+ * @property {Findings[]} findings those of the terminal report
+ * @property {Findings[]} all_findings those of the full one
+ * @property {string | null} no_growth
+ * @property {string | null} no_timeline why there is none
  * @property {Resident | null} resident
  * @property {Owners | null} owners
  * @property {Labels | null} labels
- * @property {Measure} leading
- * @property {[Measure, string][]} measures each with its label
+ * @property {Metric} leading
+ * @property {[Metric, string][]} metrics each with its label
  * @property {string[]} phase_headings
  * @property {{ name: string, parent: number | null, cells: string[] }[]} phases parents first
  * @property {{ name: string, cells: string[] }[]} heaps the global one first
@@ -40,12 +30,12 @@
  * @property {number} max_interval
  */
 
-/** @typedef {"allocated" | "peak" | "live"} Measure */
+/** @typedef {"allocated" | "peak" | "live"} Metric */
 /** @typedef {{ bytes: number, variance: number, blocks: number, blocks_variance: number }} Amount */
 
 /**
  * A column for each field of a site.
- * @typedef {Record<Measure, Record<keyof Amount, number[]>> & {
+ * @typedef {Record<Metric, Record<keyof Amount, number[]>> & {
  *   row: number[], phase: (number | null)[], home: number[], leaf: number[], call: (number | null)[],
  *   samples: number[], resident: (number | null)[], sizes: number[][], lifetimes: number[][] }} Sites
  */
@@ -73,7 +63,7 @@
  */
 
 /** @typedef {{ heap: number, phase: number | null }} Scope a phase takes in those within it */
-/** @typedef {{ index: number, sites: number[], samples: number } & Record<Measure, Amount>} Row */
+/** @typedef {{ index: number, sites: number[], samples: number } & Record<Metric, Amount>} Row */
 
 /**
  * @typedef {object} Chosen
@@ -85,12 +75,12 @@
 
 /**
  * @param {Report} report
- * @param {Measure} measure
+ * @param {Metric} metric
  * @param {number[]} sites
  * @returns {Amount}
  */
-export function amountOf(report, measure, sites) {
-  const { bytes, variance, blocks, blocks_variance } = report.sites[measure];
+export function amountOf(report, metric, sites) {
+  const { bytes, variance, blocks, blocks_variance } = report.sites[metric];
   const sum = { bytes: 0, variance: 0, blocks: 0, blocks_variance: 0 };
   for (const site of sites) {
     sum.bytes += bytes[site];
@@ -121,13 +111,13 @@ export function groupBy(sites, column) {
  * The sites grouped by their value in `column`, the most bytes first.
  * @template Key
  * @param {Report} report
- * @param {Measure} measure
+ * @param {Metric} metric
  * @param {number[]} sites
  * @param {Key[]} column
  */
-export function breakDown(report, measure, sites, column) {
+export function breakDown(report, metric, sites, column) {
   return [...groupBy(sites, column)]
-    .map(([key, group]) => ({ key, amount: amountOf(report, measure, group) }))
+    .map(([key, group]) => ({ key, amount: amountOf(report, metric, group) }))
     .sort((a, b) => b.amount.bytes - a.amount.bytes);
 }
 
@@ -137,6 +127,16 @@ export function breakDown(report, measure, sites, column) {
  */
 export function placeOfRow({ rows, strings }, row) {
   return { name: strings[rows.name[row]], location: strings[rows.location[row]] };
+}
+
+/**
+ * How the address gives a row. Unlike its index, this means the same line in a later report.
+ * @param {Report} report
+ * @param {number} row
+ */
+export function keyOfRow(report, row) {
+  const { name, location } = placeOfRow(report, row);
+  return `${name} ${location}`.trim();
 }
 
 /**

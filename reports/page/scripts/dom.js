@@ -47,34 +47,6 @@ export function button(attributes, act, ...children) {
 }
 
 /**
- * One of a few values, as radio buttons.
- * @template {string} Value
- * @param {string} name
- * @param {[Value, string][]} options each with its label
- * @param {(value: Value) => void} choose
- * @param {Value} first the one that is chosen at the start
- */
-export function choice(name, options, choose, first = options[0][0]) {
-  const labels = options.map(([value, label]) => {
-    const input = html("input", { type: "radio", name, value, autocomplete: "off" });
-    input.checked = value === first;
-    input.addEventListener("change", () => choose(value));
-    return html("label", {}, input, label);
-  });
-  return html("div", { class: "choice", role: "radiogroup", "aria-label": name }, ...labels);
-}
-
-/**
- * @param {string} label
- * @param {(text: string) => void} search gets the text trimmed and in lower case
- */
-export function searchBox(label, search) {
-  const input = html("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false" });
-  input.addEventListener("input", () => search(input.value.trim().toLowerCase()));
-  return input;
-}
-
-/**
  * @param {string} id
  * @param {string} title
  * @param {Child[]} controls
@@ -109,41 +81,6 @@ export function whereLine(location, call) {
 }
 
 /**
- * A table that scrolls sideways where the window is narrow.
- * @param {(string | HTMLElement)[]} headings
- * @param {HTMLElement} body
- */
-export function grid(headings, body) {
-  const cells = headings.map((heading) => (typeof heading === "string" ? html("th", { scope: "col" }, heading) : heading));
-  return html("div", { class: "scrolls" }, html("table", { class: "grid" }, html("thead", {}, html("tr", {}, ...cells)), body));
-}
-
-/**
- * Puts the first `count` items in `list`. The button that it returns adds as many again.
- * @template Item
- * @param {HTMLElement} list
- * @param {Item[]} items
- * @param {number} count
- * @param {(item: Item) => HTMLElement | DocumentFragment} render
- */
-export function paged(list, items, count, render) {
-  let shown = 0;
-  const extend = () => {
-    const added = items.slice(shown, shown + Math.max(count, Math.min(shown, 1000))).map(render);
-    const firstControl = added[0]?.querySelector("button");
-    list.append(...added);
-    shown += added.length;
-    more.textContent = `Show more (${(items.length - shown).toLocaleString("en")} left)`;
-    more.hidden = shown === items.length;
-    return firstControl;
-  };
-  const more = button({ class: "more" }, () => extend()?.focus());
-  list.replaceChildren();
-  extend();
-  return more;
-}
-
-/**
  * Calls `redraw` whenever the width of `element` has changed.
  * @param {HTMLElement} element
  * @param {() => void} redraw
@@ -151,6 +88,7 @@ export function paged(list, items, count, render) {
 export function onResize(element, redraw) {
   let width = -1;
   new ResizeObserver(() => {
+    if (!element.isConnected) return;
     const changed = width >= 0 && width !== element.clientWidth;
     width = element.clientWidth;
     if (changed) requestAnimationFrame(redraw);

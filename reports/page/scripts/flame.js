@@ -1,9 +1,14 @@
 // Draws a call tree as a flame graph, with zoom, search, inversion and keys.
 
-/** @import { Box, Boxes, CallTree, Channels } from "./call-tree.js" */
-import { button, choice, codeName, cssPercent, emptyNote, html, onResize, searchBox } from "./dom.js";
+/** @import { Box, Boxes, CallTree, Channels, Found } from "./call-tree.js" */
+/** @import { Child } from "./dom.js" */
+import { choice, searchBox } from "./controls.js";
+import { button, codeName, cssPercent, emptyNote, html, onResize } from "./dom.js";
 import { formatPercent } from "./numbers.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
+import { onChange, view } from "./view.js";
+
+/** @typedef {Found & { title: HTMLElement }} Lit the boxes that a link has pointed at */
 
 /**
  * What a graph shows.
@@ -13,6 +18,8 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  * @property {(box: Box) => string} figure its size in a word
  * @property {(sums: number[]) => string} [total] the same for what a search finds
  * @property {(box: Box, root: Box) => string[]} details the lines of its tooltip
+ * @property {(box: Box) => Child[]} [leads] where one can go from the box that is zoomed to
+ * @property {(key: string) => Lit | null} [light] what the address means by `lit`
  * @property {(box: Box) => string} colour its class
  * @property {string} whenEmpty
  */
@@ -37,70 +44,101 @@ export class Flame {
   #levels = [];
   /** How many levels the reader has asked for, or 0. */
   #asked = 0;
-  #isInverted = false;
-  #query = "";
-  /** @type {{ subject: Subject, boxes: Boxes, zoom: Box } | undefined} */
-  #view;
+  /** @type {{ subject: Subject, boxes: Boxes, zoom: Box, lit: Lit | null } | undefined} */
+  #shown;
   #tree;
+  /** The graph's keys in the address. */
+  #keys;
+  #direction;
   #graph = html("div", { class: "flame", role: "tree", "aria-label": "Flame graph" });
   #found = html("output", { class: "faint" });
-  #reset = button({}, () => this.#zoomTo(this.#view?.boxes.root), "Reset zoom");
+  #frame = html("div", { class: "frame" });
+  #reset = button({}, () => this.#zoomTo(this.#shown?.boxes.root), "Reset zoom");
+  #unlight = button({}, () => this.#clearLit(), "Clear");
   #deeper = button({ class: "more" }, () => this.#deepen(), "Show deeper frames");
   #search;
+  #boxesOf = onChange((/** @type {Subject} */ { sites, channels }, /** @type {boolean} */ isInverted) =>
+    (isInverted ? this.#tree.inverted(sites, channels) : this.#tree.topDown(sites, channels)));
+  #litOf = onChange((/** @type {Subject} */ subject, /** @type {string | null} */ key) => (key !== null && subject.light?.(key)) || null);
+  #explain = onChange(this.#explainFrame.bind(this));
 
   /**
    * @param {CallTree} tree
-   * @param {[string, string][]} legend each class of box, with its meaning
-   * @param {string} searchLabel
+   * @param {object} options
+   * @param {[string, string][]} [options.legend] each class of box, with its meaning
+   * @param {string} [options.searchLabel]
+   * @param {string} [options.prefix] tells its keys in the address from those of another graph
+   * @param {boolean} [options.canInvert]
    */
-  constructor(tree, legend, searchLabel = "Search functions") {
+  constructor(tree, { legend = [], searchLabel = "Search functions", prefix = "", canInvert = false }) {
     this.#tree = tree;
-    this.#search = searchBox(searchLabel, (text) => {
-      this.#query = text;
-      this.#highlight();
-    });
-    this.direction = choice("Direction", [["down", "Top-down"], ["up", "Inverted"]], (value) => {
-      this.#isInverted = value === "up";
-      if (this.#view) this.show(this.#view.subject, []);
-    });
+    this.#keys = { zoom: `${prefix}zoom`, search: `${prefix}search`, lit: `${prefix}lit` };
+    const { zoom, search, lit } = this.#keys;
+    this.#search = searchBox(searchLabel, search, { [lit]: null });
+    this.#direction = canInvert ? choice("Direction", `${prefix}direction`, [["down", "Top-down"], ["up", "Inverted"]], "down", { [zoom]: null }) : null;
+    this.direction = this.#direction?.element;
     const keys = legend.map(([colour, meaning]) => html("span", {}, html("i", { class: `swatch ${colour}` }), meaning));
     this.element = html("div", {},
-      html("div", { class: "toolbar" }, this.#search, this.#found, this.#reset),
+      html("div", { class: "toolbar" }, this.#search, this.#found, this.#unlight, this.#reset),
+      this.#frame,
       this.#graph,
       this.#deeper,
       html("p", { class: "keys faint" }, ...keys, html("span", {}, "Click or Enter zooms · arrows move · Esc resets · / searches")));
     this.#listen();
   }
 
-  /**
-   * @param {Subject} subject
-   * @param {string[]} zoomPath the zoom is kept as far as this path still exists
-   */
-  show(subject, zoomPath = this.#zoomPath()) {
-    const { sites, channels } = subject;
-    const boxes = this.#isInverted ? this.#tree.inverted(sites, channels) : this.#tree.topDown(sites, channels);
-    let zoom = boxes.root;
-    for (const name of zoomPath) {
-      const next = boxes.childrenOf(zoom).find((box) => this.#tree.nameOf(box) === name);
-      if (!next) break;
-      zoom = next;
-    }
-    this.#view = { subject, boxes, zoom };
+  /** @param {Subject} subject */
+  show(subject) {
+    const isInverted = this.#direction?.value() === "up";
+    const boxes = this.#boxesOf(subject, isInverted);
+    const lit = this.#litOf(subject, view.get(this.#keys.lit));
+    const path = view.all(this.#keys.zoom);
+    const zoom = lit && path.length === 0 && !isInverted ? this.#zoomFor(lit, subject, boxes) : follow(this.#tree, boxes, path);
+    if (zoom !== this.#shown?.zoom) this.#asked = 0;
+    this.#shown = { subject, boxes, zoom, lit };
+    this.#explain(subject, zoom, boxes.root);
     this.#draw();
   }
 
-  /** @param {string} name */
-  find(name) {
-    this.#search.value = name;
-    this.#query = name.toLowerCase();
-    if (this.#view) this.show(this.#view.subject, []);
-    this.#search.focus();
+  /** The box that a link to this view points at. */
+  target() {
+    const lit = this.#graph.querySelector(".match:not(.caller)");
+    const box = lit ? this.#boxes.get(lit) : this.#shown?.zoom.parent && this.#shown.zoom;
+    return box ? this.#tabStop(box) : null;
   }
 
-  #zoomPath() {
-    const names = [];
-    for (let box = this.#view?.zoom; box?.parent; box = box.parent) names.push(this.#tree.nameOf(box));
-    return names.reverse();
+  /**
+   * The outermost zoom at which the heaviest of the lit boxes is drawn with its name.
+   * @param {Lit} lit
+   * @param {Subject} subject
+   * @param {Boxes} boxes
+   */
+  #zoomFor({ sites, nodeOf }, { channels: [widths] }, boxes) {
+    const heaviest = sites.reduce((best, site) => (widths[site] > widths[best] ? site : best));
+    if (!(widths[heaviest] > 0)) return boxes.root;
+    const target = follow(this.#tree, boxes, this.#tree.namesTo(nodeOf(heaviest)));
+    const widest = (target.sums[0] * this.#graph.clientWidth) / MIN_LABEL_PIXELS;
+    let zoom = target;
+    for (let depth = 1; zoom.parent && depth < LEVELS && zoom.parent.sums[0] <= widest; depth++) zoom = zoom.parent;
+    return zoom;
+  }
+
+  /**
+   * @param {Subject} subject
+   * @param {Box} zoom
+   * @param {Box} root
+   */
+  #explainFrame(subject, zoom, root) {
+    this.#frame.hidden = zoom === root;
+    if (zoom === root) return this.#frame.replaceChildren();
+    this.#frame.replaceChildren(
+      html("p", {}, codeName(this.#tree.nameOf(zoom)), " ", html("span", { class: "faint" }, subject.details(zoom, root).join(", "))),
+      html("div", { class: "pair" }, ...(subject.leads?.(zoom) ?? [])));
+  }
+
+  #clearLit() {
+    this.#search.focus();
+    view.change({ [this.#keys.lit]: null });
   }
 
   #listen() {
@@ -114,11 +152,6 @@ export class Flame {
     graph.addEventListener("keydown", (event) => {
       const box = boxAt(event);
       if (box && !event.altKey && !event.ctrlKey && !event.metaKey && this.#press(event.key, box)) event.preventDefault();
-    });
-    document.addEventListener("keydown", (event) => {
-      if (event.key !== "/" || event.target instanceof HTMLInputElement && event.target.type === "search") return;
-      event.preventDefault();
-      this.#search.focus();
     });
     onResize(graph, () => this.#draw());
   }
@@ -140,18 +173,28 @@ export class Flame {
         this.#focus(this.#levels[depth + 1]?.find((below) => below.parent === box || !box.parent));
         break;
       case "Enter": case " ": this.#zoomTo(box); break;
-      case "Escape": this.#zoomTo(this.#view?.boxes.root); break;
+      case "Escape": this.#zoomTo(this.#shown?.boxes.root); break;
       default: return false;
     }
     return true;
   }
 
-  /** @param {Box | undefined} box */
-  #focus(box) {
-    const element = box && this.#elements.get(box);
-    if (!element) return;
+  /**
+   * Makes `box` the one that Tab reaches, if it is drawn.
+   * @param {Box} box
+   */
+  #tabStop(box) {
+    const element = this.#elements.get(box);
+    if (!element) return null;
     this.#graph.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
     element.tabIndex = 0;
+    return element;
+  }
+
+  /** @param {Box | undefined} box */
+  #focus(box) {
+    const element = box && this.#tabStop(box);
+    if (!element) return;
     element.focus();
     const { left, bottom } = element.getBoundingClientRect();
     if (element.matches(":focus-visible")) this.#describe(box, left, bottom - 8);
@@ -159,16 +202,19 @@ export class Flame {
 
   /** @param {Box | undefined} box */
   #zoomTo(box) {
-    if (!box || !this.#view) return;
-    this.#view.zoom = box;
-    this.#asked = 0;
-    this.#draw();
+    if (!box || !this.#shown) return;
+    const names = [];
+    for (let at = box; at.parent; at = at.parent) names.push(this.#tree.nameOf(at));
+    // With no zoom in the address, the graph would zoom to what is lit. No frame has the empty name.
+    view.change({ [this.#keys.zoom]: names.length === 0 && this.#shown.lit ? "" : names.reverse() });
     this.#focus(box);
   }
 
   #deepen() {
-    this.#asked = this.#levels.length + LEVELS;
+    const drawn = this.#levels.length;
+    this.#asked = drawn + LEVELS;
     this.#draw();
+    this.#focus(this.#levels[drawn]?.[0]);
   }
 
   /**
@@ -177,11 +223,11 @@ export class Flame {
    * @param {number} y
    */
   #describe(box, x, y) {
-    if (!box || !this.#view) return hideTooltip();
+    if (!box || !this.#shown) return hideTooltip();
     const place = this.#tree.place[box.node];
     // A box is a whole function, whichever of its lines made the calls.
     const file = place && this.#tree.strings[place.location].replace(/:\d+$/, "");
-    const details = this.#view.subject.details(box, this.#view.boxes.root);
+    const details = this.#shown.subject.details(box, this.#shown.boxes.root);
     showTooltip(x, y, [
       codeName(this.#tree.nameOf(box)),
       html("div", { class: "faint" }, file),
@@ -190,8 +236,8 @@ export class Flame {
   }
 
   #draw() {
-    if (!this.#view) return;
-    const { subject, boxes, zoom } = this.#view;
+    if (!this.#shown || !this.#graph.isConnected) return;
+    const { subject, boxes, zoom } = this.#shown;
     const pixels = this.#graph.clientWidth;
     const focused = this.#boxes.get(document.activeElement);
     hideTooltip();
@@ -246,20 +292,44 @@ export class Flame {
     this.#deeper.hidden = next.length === 0;
     this.#reset.hidden = zoom === boxes.root;
     this.#highlight();
-    this.#focus(focused);
+    if (focused) this.#focus(this.#elements.has(focused) ? focused : zoom);
   }
 
   #highlight() {
-    if (!this.#view) return;
-    const { subject, boxes } = this.#view;
-    const found = this.#query ? this.#tree.search(this.#query, subject.sites) : undefined;
+    if (!this.#shown) return;
+    const { subject, boxes, lit } = this.#shown;
+    const query = view.query(this.#keys.search);
+    const found = lit ?? (query ? this.#tree.search(query, subject.sites) : undefined);
     this.#graph.classList.toggle("searching", Boolean(found));
     for (const [box, element] of this.#elements) element.classList.toggle("match", found?.matches(box) ?? false);
     const sums = subject.channels.map((values) => found?.sites.reduce((sum, site) => sum + values[site], 0) ?? 0);
     const share = formatPercent(sums[0] / boxes.root.sums[0]);
+    this.#unlight.hidden = !lit;
+    if (lit) {
+      // The link in the title may have the focus, so it is left alone while it is the same.
+      const figure = sums[0] > 0 ? subject.total && `: ${subject.total(sums)} (${share})` : ": none by this metric";
+      if (!this.#found.contains(lit.title)) this.#found.replaceChildren(lit.title, figure ?? "");
+      return;
+    }
     const amount = subject.total ? `${subject.total(sums)} in matches (${share})` : `${share} in matches`;
     this.#found.textContent = !found ? "" : sums[0] > 0 ? amount : "No match";
   }
+}
+
+/**
+ * The box at the end of a path of names, or as far along it as there is one.
+ * @param {CallTree} tree
+ * @param {Boxes} boxes
+ * @param {string[]} names
+ */
+function follow(tree, boxes, names) {
+  let box = boxes.root;
+  for (const name of names) {
+    const next = boxes.childrenOf(box).find((child) => tree.nameOf(child) === name);
+    if (!next) break;
+    box = next;
+  }
+  return box;
 }
 
 /**

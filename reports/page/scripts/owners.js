@@ -1,6 +1,8 @@
 // Who owned the heap at its peak, as a flame graph of types.
 
 /** @import { Paths } from "./call-tree.js" */
+/** @import { Subject } from "./flame.js" */
+/** @import { Panel } from "./shell.js" */
 import { CallTree } from "./call-tree.js";
 import { html, section } from "./dom.js";
 import { Flame } from "./flame.js";
@@ -14,8 +16,11 @@ import { formatEstimate, formatPercent, formatWithError } from "./numbers.js";
  * @property {string | null} note
  */
 
-/** @param {Owners} owners */
-export function ownersSection({ title, paths, unowned_bytes, note }) {
+/**
+ * @param {Owners} owners
+ * @returns {Panel}
+ */
+export function ownersPanel({ title, paths, unowned_bytes, note }) {
   const strings = ["", ...new Set(paths.flatMap(([types]) => types))];
   const indices = new Map(strings.map((string, index) => [string, index]));
   /** @type {Paths} */
@@ -27,10 +32,11 @@ export function ownersSection({ title, paths, unowned_bytes, note }) {
   // What has no owner ends at the root, so that shares are of the whole peak.
   ends.push(0);
   const tree = new CallTree(steps, strings, { home: ends, leaf: ends, call: ends.map(() => null) });
-  const flame = new Flame(tree, [], "Search types");
+  const flame = new Flame(tree, { searchLabel: "Search types", prefix: "owners-", canInvert: true });
   /** @param {number[]} sums */
   const amount = ([bytes, variance]) => ({ bytes, variance });
-  flame.show({
+  /** @type {Subject} */
+  const subject = {
     sites: [...ends.keys()],
     channels: [[...paths.map((path) => path[1]), unowned_bytes], [...paths.map((path) => path[2]), 0]],
     figure: ({ sums }) => formatEstimate(amount(sums)),
@@ -38,6 +44,10 @@ export function ownersSection({ title, paths, unowned_bytes, note }) {
     details: ({ sums }, root) => [formatWithError(amount(sums)), `${formatPercent(sums[0] / root.sums[0])} of the peak`],
     colour: (box) => (box.node ? `program shade-${tree.label[box.node] % 4}` : "std"),
     whenEmpty: "Nothing of the peak has been freed.",
-  });
-  return section("owners", title, [flame.direction], flame.element, note && html("p", { class: "keys faint" }, note));
+  };
+  return {
+    parts: [section("owners", title, [flame.direction], flame.element, note && html("p", { class: "keys faint" }, note))],
+    show: () => flame.show(subject),
+    target: () => flame.target(),
+  };
 }

@@ -1,56 +1,97 @@
 // The page of one profile.
 
-/** @import { Report } from "./data.js" */
+/** @import { Chosen, Report } from "./data.js" */
+/** @import { Panel } from "./shell.js" */
 import { choose } from "./data.js";
-import { html, section } from "./dom.js";
+import { emptyNote, html, section } from "./dom.js";
 import { findingsSection } from "./findings.js";
 import { histograms } from "./histogram.js";
-import { labelsSection } from "./labels.js";
-import { ownersSection } from "./owners.js";
+import { labelsPanel } from "./labels.js";
+import { ownersPanel } from "./owners.js";
 import { residentSection } from "./resident.js";
-import { Scopes } from "./scopes.js";
+import { chosenScope, heapsPanel, phasesPanel, scopeFilter } from "./scopes.js";
 import { embeddedData, showPage } from "./shell.js";
 import { SiteFlame } from "./site-flame.js";
 import { SiteTable } from "./site-table.js";
-import { TimelineChart } from "./timeline.js";
+import { TIMELINE_TITLE, TimelineChart } from "./timeline.js";
+import { onChange } from "./view.js";
+
+/**
+ * @param {Report} report
+ * @param {() => Chosen} chosen
+ * @returns {Panel}
+ */
+function overviewPanel(report, chosen) {
+  const { no_timeline, resident } = report.overview;
+  const timeline = no_timeline === null ? new TimelineChart(report) : null;
+  return {
+    parts: [
+      report.sites.row.length === 0 && html("p", { class: "caveat" }, "No allocation was sampled, so there are no sites to show."),
+      findingsSection(report),
+      timeline && scopeFilter(report),
+      timeline?.element ?? section("timeline", TIMELINE_TITLE, [], emptyNote(no_timeline ?? "")),
+      resident && residentSection(resident),
+    ],
+    show: () => timeline?.show(chosen()),
+  };
+}
+
+/**
+ * @param {Report} report
+ * @param {() => Chosen} chosen
+ * @returns {Panel}
+ */
+function flamePanel(report, chosen) {
+  const flame = new SiteFlame(report);
+  return { parts: [scopeFilter(report), flame.element], show: () => flame.show(chosen()), target: () => flame.target() };
+}
+
+/**
+ * @param {Report} report
+ * @param {() => Chosen} chosen
+ * @returns {Panel}
+ */
+function sitesPanel(report, chosen) {
+  const table = new SiteTable(report);
+  const blocks = html("div", { class: "pair" });
+  const showBlocks = onChange((/** @type {Chosen} */ { scope, sites }) => {
+    // Percentiles are recorded only for the global heap as a whole.
+    const isAll = scope.heap === 0 && scope.phase === null;
+    blocks.replaceChildren(...histograms(report, sites, isAll ? report.overview : undefined));
+  });
+  return {
+    parts: [scopeFilter(report), table.element, section("blocks", "Sizes and lifetimes", [], blocks)],
+    show: () => {
+      table.show(chosen());
+      showBlocks(chosen());
+    },
+    target: () => table.target(),
+  };
+}
 
 /** @param {Report} report */
 function showReport(report) {
   const { overview } = report;
-  const everything = { heap: 0, phase: null };
-  // The graph that is made last is the one that "/" searches.
-  const owners = overview.owners !== null && ownersSection(overview.owners);
-  const flame = new SiteFlame(report);
-  const table = new SiteTable(report, (name) => flame.flame.find(name));
-  const timeline = new TimelineChart(report, (row) => table.reveal(row, "peak"));
-  const blocks = html("div", { class: "pair" });
-  const scopes = new Scopes(overview, (scope) => {
-    const chosen = choose(report, scope);
-    for (const view of [timeline, flame, table]) view.show(chosen);
-    // Percentiles are recorded only for the global heap as a whole.
-    const isAll = scope.heap === 0 && scope.phase === null;
-    blocks.replaceChildren(...histograms(report, chosen.sites, isAll ? overview : undefined));
-  });
-  const findings = findingsSection(report, (row, measure) => {
-    scopes.set({ ...everything, heap: report.rows.heap[row] });
-    table.reveal(row, measure);
-  });
-
+  const { owners, labels } = overview;
+  const within = onChange((/** @type {number} */ heap, /** @type {number | null} */ phase) => choose(report, { heap, phase }));
+  const chosen = () => {
+    const { heap, phase } = chosenScope(overview);
+    return within(heap, phase);
+  };
   const hasSites = report.sites.row.length > 0;
-  const ofSites = [flame.element, table.element, section("blocks", "Sizes and lifetimes", [], blocks)];
-  showPage(overview.about, overview.totals, overview.caveats, [
-    findings,
-    overview.resident !== null && residentSection(overview.resident),
-    overview.labels !== null && labelsSection(overview.labels),
-    owners,
-    !hasSites && html("p", { class: "caveat" }, "No allocation was sampled, so there are no sites to show."),
-    hasSites && scopes.filter,
-    report.timeline.moments.length > 1 && report.timeline.peak_bytes > 0 && timeline.element,
-    ...(hasSites ? ofSites : []),
-    scopes.phases,
-    scopes.heaps,
-  ]);
-  scopes.set(everything);
+  showPage({
+    ...overview,
+    title: overview.about,
+    tabs: [
+      { key: "overview", title: "Overview", make: () => overviewPanel(report, chosen) },
+      hasSites && { key: "flame", title: "Flame graph", make: () => flamePanel(report, chosen) },
+      hasSites && { key: "sites", title: "Sites", make: () => sitesPanel(report, chosen) },
+      owners !== null && { key: "owners", title: "Owners", make: () => ownersPanel(owners) },
+      labels !== null && { key: "labels", title: "Labels", make: () => labelsPanel(labels) },
+      overview.phases.length > 0 && { key: "phases", title: "Phases", make: () => phasesPanel(overview) },
+      overview.heaps.length > 1 && { key: "heaps", title: "Heaps", make: () => heapsPanel(report) },
+    ],
+  });
 }
 
 showReport(/** @type {Report} */ (embeddedData()));

@@ -1,6 +1,7 @@
 // Where RSS goes.
 
-import { cssPercent, grid, html, section } from "./dom.js";
+import { cssPercent, html, section } from "./dom.js";
+import { grid, gridRow } from "./table.js";
 
 /**
  * @typedef {object} Resident
@@ -13,12 +14,13 @@ import { cssPercent, grid, html, section } from "./dom.js";
 /** @param {Resident} resident */
 export function residentSection({ title, total, parts, unknown }) {
   const hasChanges = parts.some((part) => part.change);
-  const rows = parts.map(({ what, bytes, share, percent, change, remarks }) => html("tr", {},
-    html("th", { scope: "row" }, what, ...remarks.map((remark) => html("p", { class: "advice" }, remark))),
-    html("td", {}, bytes, html("div", { class: "bar" }, html("i", { style: `width:${cssPercent(share)}` }))),
-    html("td", { class: "faint" }, percent),
-    hasChanges && html("td", {}, change)));
   const headings = ["Part", "Resident", "Of RSS", ...(hasChanges ? ["Change"] : [])];
+  const rows = parts.map(({ what, bytes, share, percent, change, remarks }) =>
+    gridRow(headings, [what, ...remarks.map((remark) => html("p", { class: "advice" }, remark))], [
+      bytes,
+      html("td", { class: "share" }, percent, html("div", { class: "bar" }, html("i", { style: `width:${cssPercent(share)}` }))),
+      ...(hasChanges ? [change] : []),
+    ]));
   return section("resident", title, [html("span", { class: "faint" }, total)],
     grid(headings, html("tbody", {}, ...rows)),
     unknown && html("p", { class: "keys faint" }, unknown));

@@ -1,7 +1,13 @@
 // Phases and heaps: their tables, and the filter that they set.
 
-/** @import { Overview, Scope } from "./data.js" */
-import { button, grid, html, paged, section } from "./dom.js";
+/** @import { Overview, Report, Scope } from "./data.js" */
+/** @import { Panel } from "./shell.js" */
+/** @import { Change } from "./view.js" */
+import { bound, link } from "./controls.js";
+import { button, html, section } from "./dom.js";
+import { toHeap } from "./routes.js";
+import { grid, gridRow, paged } from "./table.js";
+import { view } from "./view.js";
 
 const SCOPES_AT_FIRST = 30;
 const MAX_INDENT = 16;
@@ -23,70 +29,88 @@ function outline(phases) {
   return ordered;
 }
 
-export class Scopes {
-  /** @type {Scope} */
-  #scope = { heap: 0, phase: null };
-  #onChange;
-  #selects = { heap: html("select", { autocomplete: "off" }), phase: html("select", { autocomplete: "off" }) };
-  /** @type {{ kind: keyof Scope, index: number, control: HTMLElement }[]} */
-  #buttons = [];
-  #clear = button({ hidden: "" }, () => this.set({ heap: 0, phase: null }), "Show all");
+/**
+ * A phase's name after those of the phases around it, which is how the address gives it.
+ * @param {Overview} overview
+ * @param {number | null} phase
+ */
+function namesOfPhase({ phases }, phase) {
+  const names = [];
+  for (let at = phase; at !== null; at = phases[at].parent) names.push(phases[at].name);
+  return names.reverse();
+}
 
-  /**
-   * @param {Overview} overview
-   * @param {(scope: Scope) => void} onChange
-   */
-  constructor(overview, onChange) {
-    this.#onChange = onChange;
-    const phases = outline(overview.phases);
-    const heaps = overview.heaps.map((heap, index) => ({ ...heap, index, depth: 0 }));
-    const { heap, phase } = this.#selects;
-    phase.append(new Option("All phases", ""));
-    for (const it of phases) phase.append(new Option("\u2003".repeat(it.depth) + it.name, String(it.index)));
-    for (const it of heaps) heap.append(new Option(it.name, String(it.index)));
-
-    const [hasPhases, hasHeaps] = [phases.length > 0, heaps.length > 1];
-    this.filter = (hasPhases || hasHeaps) && html("div", { id: "filter", role: "group", "aria-label": "Filter" },
-      hasHeaps && html("label", {}, "Heap ", heap),
-      hasPhases && html("label", {}, "Phase ", phase),
-      this.#clear,
-      html("span", { class: "faint" }, "for the charts and sites below"));
-    if (this.filter) {
-      this.filter.addEventListener("change", () => this.set({ heap: Number(heap.value), phase: phase.value ? Number(phase.value) : null }));
-    }
-    this.phases = hasPhases && this.#table("phase", "Phases", ["Phase", ...overview.phase_headings], phases);
-    const [allocated, peak, live] = overview.measures.map(([, label]) => label);
-    this.heaps = hasHeaps && this.#table("heap", "Heaps", ["Heap", allocated, "In", peak, live], heaps);
+/**
+ * @param {Overview} overview
+ * @returns {Scope} the one that the view names, as far as it exists
+ */
+export function chosenScope({ heaps, phases }) {
+  /** @type {number | null} */
+  let phase = null;
+  for (const name of view.all("phase")) {
+    const inner = phases.findIndex((it) => it.parent === phase && it.name === name);
+    if (inner < 0) break;
+    phase = inner;
   }
+  return { heap: Math.max(0, heaps.findIndex(({ name }, index) => index > 0 && name === view.get("heap"))), phase };
+}
 
-  /** @param {Scope} scope */
-  set(scope) {
-    this.#scope = scope;
-    this.#selects.heap.value = String(scope.heap);
-    this.#selects.phase.value = String(scope.phase ?? "");
-    this.#clear.hidden = scope.heap === 0 && scope.phase === null;
-    for (const { kind, index, control } of this.#buttons) control.setAttribute("aria-pressed", String(scope[kind] === index));
-    this.#onChange(scope);
-  }
+/**
+ * The bar above each part that a phase or a heap narrows.
+ * @param {Report} report
+ */
+export function scopeFilter(report) {
+  const { overview } = report;
+  const [hasPhases, hasHeaps] = [overview.phases.length > 0, overview.heaps.length > 1];
+  if (!hasPhases && !hasHeaps) return false;
+  const [heap, phase] = [html("select", { autocomplete: "off" }), html("select", { autocomplete: "off" })];
+  overview.heaps.forEach(({ name }, index) => heap.append(new Option(name, String(index))));
+  phase.append(new Option("All phases", ""));
+  for (const it of outline(overview.phases)) phase.append(new Option("\u2003".repeat(it.depth) + it.name, String(it.index)));
+  const clear = button({}, () => {
+    (hasPhases ? phase : heap).focus();
+    view.change(toHeap(report, 0));
+  }, "Show all");
+  const bar = html("div", { id: "filter", role: "group", "aria-label": "Filter" },
+    hasHeaps && html("label", {}, "Heap ", heap),
+    hasPhases && html("label", {}, "Phase ", phase),
+    clear);
+  bar.addEventListener("change", () =>
+    view.change({ ...toHeap(report, Number(heap.value)), phase: namesOfPhase(overview, phase.value ? Number(phase.value) : null) }));
+  return bound(bar, () => {
+    const scope = chosenScope(overview);
+    heap.value = String(scope.heap);
+    phase.value = String(scope.phase ?? "");
+    clear.hidden = scope.heap === 0 && scope.phase === null;
+  });
+}
 
-  /**
-   * @param {keyof Scope} kind
-   * @param {string} title
-   * @param {string[]} headings
-   * @param {{ name: string, cells: string[], index: number, depth: number }[]} items
-   */
-  #table(kind, title, headings, items) {
-    const body = html("tbody", { class: "scopes" });
-    const more = paged(body, items, SCOPES_AT_FIRST, ({ name, cells, index, depth }) => {
-      const control = button({ class: "link", "aria-pressed": String(this.#scope[kind] === index) }, () => {
-        const all = kind === "heap" ? 0 : null;
-        this.set({ ...this.#scope, [kind]: this.#scope[kind] === index ? all : index });
-      }, name || "(no name)");
-      this.#buttons.push({ kind, index, control });
-      return html("tr", {},
-        html("th", { scope: "row", style: `--depth:${depth}` }, control),
-        ...cells.map((cell) => html("td", {}, cell)));
-    });
-    return section(`${kind}s`, title, [html("span", { class: "faint" }, "Choose one to filter by it")], grid(headings, body), more);
-  }
+/**
+ * @param {string} title
+ * @param {string[]} headings
+ * @param {{ name: string, cells: string[], index: number, depth: number }[]} items
+ * @param {(index: number) => Change} choose
+ * @returns {Panel}
+ */
+function scopesPanel(title, headings, items, choose) {
+  const body = html("tbody");
+  const more = paged(body, items, SCOPES_AT_FIRST, ({ name, cells, index, depth }) => {
+    const row = gridRow(headings, [link({ tab: "sites", filter: null, open: null, ...choose(index) }, {}, name || "(no name)")], cells);
+    row.style.setProperty("--depth", String(depth));
+    return row;
+  });
+  return { parts: [section(title.toLowerCase(), title, [html("span", { class: "faint" }, "Choose one to see its sites")], grid(headings, body), more)] };
+}
+
+/** @param {Overview} overview */
+export function phasesPanel(overview) {
+  return scopesPanel("Phases", ["Phase", ...overview.phase_headings], outline(overview.phases),
+    (phase) => ({ heap: null, phase: namesOfPhase(overview, phase) }));
+}
+
+/** @param {Report} report */
+export function heapsPanel(report) {
+  const [allocated, peak, live] = report.overview.metrics.map(([, label]) => label);
+  const heaps = report.overview.heaps.map((heap, index) => ({ ...heap, index, depth: 0 }));
+  return scopesPanel("Heaps", ["Heap", allocated, "In", peak, live], heaps, (heap) => toHeap(report, heap));
 }

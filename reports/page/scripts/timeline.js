@@ -2,14 +2,18 @@
 
 /** @import { Chosen, Report } from "./data.js" */
 /** @import { Unit } from "./numbers.js" */
+import { choice, link } from "./controls.js";
 import { placeOfRow } from "./data.js";
-import { button, choice, codeName, emptyNote, html, onResize, section, svg } from "./dom.js";
+import { codeName, emptyNote, html, onResize, section, svg } from "./dom.js";
 import { BYTES, NANOSECONDS, format, scaleOf } from "./numbers.js";
+import { toRow } from "./routes.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
+import { onChange } from "./view.js";
 
 /** @typedef {{ at_ns: number, live_bytes: number, highest_bytes: number, isPeak?: boolean }} Point */
 /** @typedef {{ row: number | null, colour: string, bytes: number[] }} Band `null` for all other rows */
 
+export const TIMELINE_TITLE = "Live heap over time";
 const BANDS = 7;
 /** More than a profile has. */
 const MAX_READINGS = 1024;
@@ -79,42 +83,42 @@ function ticks(unit, end, count) {
 
 export class TimelineChart {
   #report;
-  #openRow;
   #plot = html("div", { class: "plot" });
   #legend = html("ul", { class: "legend" });
   /** @type {ReturnType<typeof stack> | undefined} */
   #stacked;
-  #showsRss = true;
+  #scale = choice("Scale", "scale", [["rss", "With RSS"], ["heap", "Heap alone"]]);
+  #restack = onChange(this.#stack.bind(this));
 
-  /**
-   * @param {Report} report
-   * @param {(row: number) => void} openRow
-   */
-  constructor(report, openRow) {
+  /** @param {Report} report */
+  constructor(report) {
     this.#report = report;
-    this.#openRow = openRow;
     const { rss, peak_rss_bytes } = report.timeline;
-    const scale = (rss.length > 1 || peak_rss_bytes !== null) && choice("Scale", [["rss", "With RSS"], ["heap", "Heap alone"]], (value) => {
-      this.#showsRss = value === "rss";
-      this.#legend.classList.toggle("without-rss", !this.#showsRss);
-      this.#draw();
-    });
-    this.element = section("timeline", "Live heap over time", [scale], html("div", { class: "chart" }, this.#plot, this.#legend));
+    const scale = (rss.length > 1 || peak_rss_bytes !== null) && this.#scale.element;
+    this.element = section("timeline", TIMELINE_TITLE, [scale], html("div", { class: "chart" }, this.#plot, this.#legend));
     onResize(this.#plot, () => this.#draw());
   }
 
   /** @param {Chosen} chosen */
   show(chosen) {
-    const isGlobal = chosen.scope.heap === 0;
-    this.#stacked = isGlobal && this.#report.timeline.moments.length > 1 ? stack(this.#report, chosen) : undefined;
+    this.#restack(chosen);
+    this.#legend.classList.toggle("without-rss", this.#scale.value() === "heap");
+    this.#draw();
+  }
+
+  /** @param {Chosen} chosen */
+  #stack(chosen) {
+    this.#stacked = chosen.scope.heap === 0 ? stack(this.#report, chosen) : undefined;
     if (!this.#stacked) {
-      this.#plot.replaceChildren(emptyNote(isGlobal ? "This profile has too few checkpoints to draw." : "A named heap has no timeline."));
+      this.#plot.replaceChildren(emptyNote("A named heap has no timeline."));
       this.#legend.replaceChildren();
       return;
     }
+    // The bands are bytes that were held, and a program that has ended holds next to none.
+    const metric = this.#report.overview.leading === "live" ? "live" : "peak";
     const keys = this.#stacked.bands.toReversed().map(({ row, colour }) => {
       const label = row === null ? "other sites" : html("span", {},
-        button({ class: "link" }, () => this.#openRow(row), codeName(this.#nameOf(row))), " ",
+        link(toRow(this.#report, row, metric), {}, codeName(this.#nameOf(row))), " ",
         html("span", { class: "faint" }, placeOfRow(this.#report, row).location));
       return html("li", {}, html("i", { class: `swatch ${colour}` }), label);
     });
@@ -127,7 +131,6 @@ export class TimelineChart {
       html("li", {}, html("i", { class: "swatch counted" }), "whole heap, counted"),
       html("li", {}, html("i", { class: "swatch highest" }), "highest between checkpoints"),
       ...keys);
-    this.#draw();
   }
 
   /** @param {number | null} row */
@@ -136,14 +139,14 @@ export class TimelineChart {
   }
 
   #draw() {
-    if (!this.#stacked) return;
+    if (!this.#stacked || !this.#plot.isConnected) return;
     const { points, bands, peak } = this.#stacked;
     const width = this.#plot.clientWidth;
     const [right, floor] = [width - PLOT.right, PLOT.height - PLOT.bottom];
     let level = points.map(() => 0);
     const tops = bands.map(({ bytes }) => (level = level.map((below, at) => below + bytes[at])));
     const end = Math.max(1, ...points.map((point) => point.at_ns));
-    const { rss, peak_rss_bytes } = this.#showsRss ? this.#report.timeline : { rss: [], peak_rss_bytes: null };
+    const { rss, peak_rss_bytes } = this.#scale.value() === "rss" ? this.#report.timeline : { rss: [], peak_rss_bytes: null };
     const readings = rss.length > 1 ? rss.filter(([at_ns]) => at_ns <= end).slice(-MAX_READINGS) : [];
     const highest = Math.max(1, ...level, ...points.map((point) => point.highest_bytes), ...readings.map(([, bytes]) => bytes), peak_rss_bytes ?? 0);
     /** @param {number} ns */
@@ -182,7 +185,9 @@ export class TimelineChart {
       svg("text", { class: "peak", x: peakX, y: peakY - 10, "text-anchor": anchor },
         `peak ${format(BYTES, points[peak].live_bytes)} at ${format(NANOSECONDS, points[peak].at_ns)}`));
     this.#follow(chart, cursor, points.map((point) => x(point.at_ns)), this.#stacked);
+    const hadFocus = this.#plot.contains(document.activeElement);
     this.#plot.replaceChildren(chart);
+    if (hadFocus) chart.focus({ preventScroll: true });
   }
 
   /**

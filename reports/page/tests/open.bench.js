@@ -1,7 +1,8 @@
 // The time from asking for a page of 100,000 stacks to its first whole frame, and to redraw it.
 
 import { statSync } from "node:fs";
-import { launch, made, visit } from "./harness.js";
+import { launch, visit } from "./browsers.js";
+import { made } from "./command.js";
 import { profileOf, seeded } from "./profiles.js";
 
 const STACKS = Number(process.argv[2] ?? 100_000);
@@ -32,27 +33,32 @@ function largeProfile() {
 
 const profile = largeProfile();
 const file = made("report", [profile], "html");
-const browser = await launch();
+const browser = await launch("chromium");
 /** @type {Record<string, number[]>} */
 const times = {};
 for (let run = 0; run < RUNS; run++) {
-  await visit(browser, file, async (page) => {
+  await visit(browser, file, async ({ page }) => {
     const own = await page.evaluate(async () => {
       /** @returns {Promise<number>} */
       const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
-      /** @param {string} selector */
-      const timeClick = async (selector) => {
+      /** @type {(selector: string, act?: (control: HTMLElement) => void) => Promise<number>} */
+      const time = async (selector, act = (control) => control.click()) => {
         const [control, start] = [document.querySelector(selector), performance.now()];
         if (!(control instanceof HTMLElement)) throw new Error(`The page has no ${selector}`);
-        control.click();
+        act(control);
         return (await painted()) - start;
       };
       return {
         open: await painted(),
-        measure: await timeClick("input[value=peak]"),
-        filter: await timeClick("#phases button"),
-        unfilter: await timeClick("#filter button"),
-        invert: await timeClick("input[value=up]"),
+        flame: await time("nav a:nth-child(2)"),
+        metric: await time("input[value=peak]"),
+        filter: await time("#filter select", (select) => {
+          Object.assign(select, { value: "0" }).dispatchEvent(new Event("change", { bubbles: true }));
+        }),
+        unfilter: await time("#filter button"),
+        zoom: await time(".box:nth-child(2)"),
+        invert: await time("input[value=up]"),
+        sites: await time("nav a:nth-child(3)"),
       };
     });
     for (const [step, ms] of Object.entries(own)) (times[step] ??= []).push(Math.round(ms));

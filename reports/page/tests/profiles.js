@@ -1,5 +1,7 @@
 // Saved profiles, made from call paths written as text.
 
+import { readFileSync } from "node:fs";
+
 export const MIB = 2 ** 20;
 const INTERVAL = 16384;
 const MOMENTS = 64;
@@ -92,6 +94,41 @@ export function ordinary() {
     phases: [{ name: "load", parent: null }, { name: "parse", parent: 0 }, { name: "serve", parent: null }],
     heaps: { arena: [{ path: [MAIN, "app::intern @ /app/src/key.rs:22"], bytes: 3 * MIB, size: 24 }] },
   });
+}
+
+/** A run of examples/planted.rs, with its folders renamed. */
+export function planted() {
+  return JSON.parse(readFileSync(new URL("planted.json", import.meta.url), "utf8"));
+}
+
+/**
+ * The ordinary sites with owners, a label, and a holder for the leak.
+ * @param {string} tenant
+ */
+export function attributed(tenant = "t1") {
+  const glue = ["app::Server", "app::Cache<u8>", "alloc::string::String"].map((type) => `core::ptr::drop_in_place<${type}>`);
+  const map = { path: [MAIN, "app::insert @ /app/src/map.rs:7"], bytes: MIB / 16, size: MIB / 16, live: MIB / 16 };
+  const sketch = profileOf([{ path: glue, bytes: 0, size: 1 }, map, ...SITES], { phases: ordinary().phases });
+  const [freeing, table, leak, ...others] = sketch.sites;
+  const labelled = [{ set: 0, live_bytes: 16 * MIB, live_count: 65536, live_bytes_variance: 0 }];
+  return {
+    ...sketch,
+    sites: [{ ...leak, holders: [{ samples: 9, bytes: MIB, container: table.node }], labelled }, table, ...others],
+    frees: [{ node: freeing.node, peak_bytes: 30 * MIB, peak_bytes_variance: 0 }],
+    label_sets: [{ labels: [["tenant", tenant]], allocated_bytes: 20 * MIB }, { labels: [["route", "/up"]], allocated_bytes: MIB }],
+    memory: { rss_bytes: 200 * MIB, heap_bytes: 16 * MIB, other_bytes: 184 * MIB, asked_bytes: 16 * MIB },
+  };
+}
+
+/**
+ * The same with offsets in place of names.
+ * @param {ReturnType<typeof profileOf>} profile
+ * @param {string} symbols why it has none
+ * @param {string} [build_id]
+ */
+export function unnamed(profile, symbols, build_id) {
+  const frames = profile.frames.map((_, index) => ({ module: 0, offset: 0x1000 + index }));
+  return { ...profile, modules: [{ path: "/app/app", build_id, symbols }], frames };
 }
 
 /**

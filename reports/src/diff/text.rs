@@ -7,6 +7,8 @@ use crate::text::page::{Fit, Ink, Page, TableRow};
 use crate::{Metric, Run, Style, Unit};
 
 const SCREEN_ROWS: usize = 12;
+pub(crate) const ERROR_NOTE: &str =
+    "± is a 95% interval. Sites that changed by less than their sampling error are left out.";
 
 const COLUMNS: [(Fit, Ink); 7] = [
     (Fit::Right, Ink::Plain),
@@ -95,8 +97,11 @@ impl Diff {
         }
         match self.obstacle {
             Some(_) => {}
-            None if self.rows.is_empty() => page.line(Ink::Plain, "No site changed by more than its sampling error."),
-            None => page.line(Ink::Faint, "± is a 95% interval. Sites that changed by less than their sampling error are left out."),
+            None if self.rows.is_empty() => page.line(
+                Ink::Plain,
+                "No site changed by more than its sampling error.",
+            ),
+            None => page.line(Ink::Faint, ERROR_NOTE),
         }
         page.finish()
     }
@@ -145,31 +150,61 @@ fn about(run: &Run) -> String {
     }
 }
 
-pub(crate) fn total(name: &str, change: Change) -> TableRow {
-    let (difference, share) = match change.bytes() {
-        0 => ("the same".to_owned(), String::new()),
-        _ if change.is_significant => (signed(change, 3), share(change, 1)),
-        _ => (
-            format!("within {}", bytes(change.error as u64)),
-            String::new(),
-        ),
-    };
-    let (old, new) = (bytes(change.old.bytes), bytes(change.new.bytes));
-    [name.to_owned(), old, format!("to {new}"), difference, share].into()
+/// A change in words, for the text and the page alike. What there is no need to say is empty.
+pub(crate) struct Words {
+    pub(crate) by: String,
+    pub(crate) error: String,
+    pub(crate) share: String,
+    pub(crate) old: String,
+    pub(crate) new: String,
 }
 
-pub(crate) fn site(row: &DiffRow, change: Change, in_full: bool) -> TableRow {
-    let is_rough = change.error >= 0.01 * change.bytes().abs() as f64;
-    let error = format!("±{}", Unit::Bytes.format_to(change.error, 2));
-    let sides = format!("{} to {}", estimate(change.old), estimate(change.new));
+impl Words {
+    pub(crate) fn counted(change: Change) -> Self {
+        let (by, share) = match change.bytes() {
+            0 => ("the same".to_owned(), String::new()),
+            _ if change.is_significant => (signed(change, 3), share(change, 1)),
+            _ => (
+                format!("within {}", bytes(change.error as u64)),
+                String::new(),
+            ),
+        };
+        Self {
+            by,
+            error: String::new(),
+            share,
+            old: bytes(change.old.bytes),
+            new: bytes(change.new.bytes),
+        }
+    }
+
+    pub(crate) fn sampled(change: Change) -> Self {
+        let is_rough = change.error >= 0.01 * change.bytes().abs() as f64;
+        let error = format!("±{}", Unit::Bytes.format_to(change.error, 2));
+        let shown_if = |is_shown, text| if is_shown { text } else { String::new() };
+        Self {
+            by: signed(change, if is_rough { 2 } else { 3 }),
+            error: shown_if(change.error > 0.0, error),
+            share: shown_if(change.is_significant, share(change, 0)),
+            old: estimate(change.old),
+            new: estimate(change.new),
+        }
+    }
+}
+
+fn total(name: &str, change: Change) -> TableRow {
+    let words = Words::counted(change);
+    let new = format!("to {}", words.new);
+    [name.to_owned(), words.old, new, words.by, words.share].into()
+}
+
+fn site(row: &DiffRow, change: Change, in_full: bool) -> TableRow {
+    let words = Words::sampled(change);
+    let sides = format!("{} to {}", words.old, words.new);
     let mut line = TableRow::from([
-        signed(change, if is_rough { 2 } else { 3 }),
-        if change.error > 0.0 {
-            error
-        } else {
-            String::new()
-        },
-        share(change, 0),
+        words.by,
+        words.error,
+        words.share,
         if in_full { sides } else { String::new() },
         row.function.clone(),
         row.location.clone(),

@@ -1,17 +1,69 @@
 //! The page that compares two profiles.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufWriter, Write};
 
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
 
 use super::document::{DIFF_SCRIPTS, Document};
 use super::paths::owner;
-use crate::diff::text;
+use crate::diff::text::{ERROR_NOTE, Words};
+use crate::intern::Interner;
 use crate::text::headline;
-use crate::{Change, Changes, Diff, DiffRow, Metric, Style, printable};
+use crate::{Change, Changes, Diff, DiffNode, DiffRow, Metric, Origin, Style, printable};
 
-/// The flame graph leaves out a function with a smaller share than this by every measure.
+/// The flame graph leaves out a function with a smaller share than this by every metric.
 const MIN_SHARE: f64 = 1e-4;
+
+/// `Comparison` in `page/scripts/diff-data.js`, which has the other types too.
+#[derive(Serialize)]
+struct Comparison {
+    old: String,
+    new: String,
+    leading: Metric,
+    totals: Differences,
+    resident: Vec<Part>,
+    notes: Vec<String>,
+    footnotes: Vec<&'static str>,
+    are_sites_matched: bool,
+    rows: Vec<ChangedRow>,
+    nodes: Nodes,
+}
+
+/// A change that is worded only as it is written, since its words take far more room than it does.
+enum Difference {
+    Counted(Change),
+    Sampled(Change),
+}
+
+type Differences = BTreeMap<&'static str, Difference>;
+
+#[derive(Serialize)]
+struct Part {
+    name: &'static str,
+    change: Difference,
+}
+
+#[derive(Serialize)]
+struct ChangedRow {
+    heap: Option<String>,
+    name: String,
+    location: String,
+    call: String,
+    callers: String,
+    changes: Differences,
+}
+
+/// A column for each field. Names and changes repeat along a path, so each is written once.
+#[derive(Default, Serialize)]
+struct Nodes {
+    parent: Vec<Option<u32>>,
+    function: Vec<u32>,
+    #[serde(flatten)]
+    by_metric: BTreeMap<&'static str, Vec<u32>>,
+    functions: Vec<(String, &'static str)>,
+    changes: Vec<Difference>,
+}
 
 impl Diff {
     /// Writes the changes and a differential flame graph as one page. `out` need not be buffered.
@@ -21,18 +73,27 @@ impl Diff {
     /// Those of `out`.
     pub fn write_html(&self, out: impl Write) -> io::Result<()> {
         let about = |run| printable(&headline::about(run).join(", ")).into_owned();
-        // `Comparison` in `page/scripts/diff.js`.
-        let data = json!({
-            "old": about(&self.old),
-            "new": about(&self.new),
-            "leading": self.leading.key(),
-            "totals": by_measure(self.totals, total),
-            "resident": self.resident_changes().into_iter().map(part).collect::<Value>(),
-            "notes": self.notes(),
-            "are_sites_matched": self.obstacle.is_none(),
-            "rows": self.rows.iter().map(row).collect::<Value>(),
-            "nodes": self.nodes(),
-        });
+        let part = |(name, change)| Part {
+            name,
+            change: Difference::Counted(change),
+        };
+        let are_sites_matched = self.obstacle.is_none();
+        let footnotes = [
+            ERROR_NOTE,
+            "A figure in colour is beyond its sampling error.",
+        ];
+        let data = Comparison {
+            old: about(&self.old),
+            new: about(&self.new),
+            leading: self.leading,
+            totals: by_metric(self.totals, Difference::Counted),
+            resident: self.resident_changes().into_iter().map(part).collect(),
+            notes: (self.notes().into_iter().chain(unnamed_note(&self.tree))).collect(),
+            footnotes: Vec::from_iter(footnotes.into_iter().filter(|_| are_sites_matched)),
+            are_sites_matched,
+            rows: self.rows.iter().map(ChangedRow::new).collect(),
+            nodes: Nodes::new(&self.tree),
+        };
         let document = Document {
             program: &self.new.program,
             text: &self.summary(Style {
@@ -45,83 +106,100 @@ impl Diff {
         document.write(&data, &mut out)?;
         out.flush()
     }
+}
 
-    fn nodes(&self) -> Vec<Value> {
+/// Two profiles of one stripped build can be compared, but only by offset.
+fn unnamed_note(tree: &[DiffNode]) -> Option<String> {
+    let unnamed = tree.iter().filter(|node| node.origin == Origin::Unnamed);
+    (unnamed.count() * 2 > tree.len()).then(|| {
+        "The profiles have no names, so frames are offsets. Give an unstripped copy of their build with --binary.".to_owned()
+    })
+}
+
+impl Nodes {
+    fn new(tree: &[DiffNode]) -> Self {
         let size = |change: Change| change.old.bytes as f64 + change.new.bytes as f64;
         let mut wholes = [0.0; 3];
-        for root in self.tree.iter().filter(|node| node.parent.is_none()) {
+        for root in tree.iter().filter(|node| node.parent.is_none()) {
             for (whole, change) in wholes.iter_mut().zip(root.changes.all()) {
                 *whole += size(change);
             }
         }
-        let (mut nodes, mut indices) = (Vec::new(), Vec::<Option<usize>>::new());
-        for node in &self.tree {
-            let mut measures = node.changes.all().into_iter().zip(wholes);
-            let is_wide = measures.any(|(change, whole)| size(change) > MIN_SHARE * whole);
+        let mut nodes = Self {
+            by_metric: Metric::ALL.map(|metric| (metric.key(), Vec::new())).into(),
+            ..Self::default()
+        };
+        let (mut functions, mut changes) = (Interner::default(), HashMap::new());
+        let mut indices = Vec::<Option<u32>>::new();
+        for node in tree {
+            let mut sizes = node.changes.all().into_iter().zip(wholes);
+            let is_wide = sizes.any(|(change, whole)| size(change) > MIN_SHARE * whole);
             let parent = node.parent.map(|parent| indices[parent as usize]);
             let is_kept = is_wide && parent != Some(None);
-            indices.push(is_kept.then_some(nodes.len()));
-            if is_kept {
-                nodes.push(json!({
-                    "parent": parent.flatten(),
-                    "name": printable(&node.name),
-                    "owner": owner(node.origin),
-                    "changes": by_measure(node.changes, sampled),
-                }));
+            indices.push(is_kept.then_some(nodes.parent.len() as u32));
+            if !is_kept {
+                continue;
+            }
+            nodes.parent.push(parent.flatten());
+            (nodes.function).push(functions.number((&*node.name, owner(node.origin))));
+            for metric in Metric::ALL {
+                let change = node.changes.of(metric);
+                let index = *changes.entry(identity(change)).or_insert_with(|| {
+                    nodes.changes.push(Difference::Sampled(change));
+                    nodes.changes.len() as u32 - 1
+                });
+                nodes.by_metric.entry(metric.key()).or_default().push(index);
             }
         }
+        let functions = functions.into_values().into_iter();
+        nodes.functions = Vec::from_iter(functions.map(|(name, it)| (printable(name).into(), it)));
         nodes
     }
 }
 
-fn row(row: &DiffRow) -> Value {
-    json!({
-        "heap": row.heap.as_deref().map(printable),
-        "name": printable(&row.function),
-        "location": printable(&row.location),
-        "call": printable(&row.call),
-        "callers": printable(&row.callers.join(" < ")),
-        "changes": by_measure(row.changes, sampled),
-    })
+fn identity(change: Change) -> impl Eq + std::hash::Hash {
+    let Change { old, new, .. } = change;
+    let errors = [old.variance, new.variance, change.error].map(f64::to_bits);
+    (old.bytes, new.bytes, errors, change.is_significant)
 }
 
-fn part((name, change): (&str, Change)) -> Value {
-    json!({ "name": name, "change": worded(change, total) })
+impl ChangedRow {
+    fn new(row: &DiffRow) -> Self {
+        let text = |name: &str| printable(name).into_owned();
+        Self {
+            heap: row.heap.as_deref().map(text),
+            name: text(&row.function),
+            location: text(&row.location),
+            call: text(&row.call),
+            callers: text(&row.callers.join(" < ")),
+            changes: by_metric(row.changes, Difference::Sampled),
+        }
+    }
 }
 
-/// `Change` in `page/scripts/diff.js`. `word` gives a change, what to say beside it, and its ends.
-fn worded(change: Change, word: fn(Change) -> [String; 3]) -> Value {
-    let [by, beside, span] = word(change);
-    json!({
-        "old": change.old.bytes,
-        "new": change.new.bytes,
-        "is_significant": change.is_significant,
-        "by": by,
-        "beside": beside,
-        "span": span,
-    })
+fn by_metric(changes: Changes, kind: fn(Change) -> Difference) -> Differences {
+    let entry = |metric: Metric| (metric.key(), kind(changes.of(metric)));
+    Metric::ALL.map(entry).into()
 }
 
-/// `Changes` there.
-fn by_measure(changes: Changes, word: fn(Change) -> [String; 3]) -> Value {
-    let entry = |metric: Metric| (metric.key(), worded(changes.of(metric), word));
-    Metric::ALL.into_iter().map(entry).collect()
-}
-
-fn total(change: Change) -> [String; 3] {
-    let cells = text::total("", change).cells;
-    [cells[3].clone(), cells[4].clone(), cells[1..3].join(" ")]
-}
-
-fn sampled(change: Change) -> [String; 3] {
-    let nameless = DiffRow {
-        heap: None,
-        function: String::new(),
-        location: String::new(),
-        call: String::new(),
-        callers: Vec::new(),
-        changes: Changes::default(),
-    };
-    let cells = text::site(&nameless, change, true).cells;
-    [0, 1, 3].map(|column| cells[column].clone())
+/// As a `PackedDifference`.
+impl Serialize for Difference {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (change, words) = match *self {
+            Self::Counted(change) => (change, Words::counted(change)),
+            Self::Sampled(change) => (change, Words::sampled(change)),
+        };
+        let beside = format!("{} {}", words.error, words.share);
+        let span = format!("{} to {}", words.old, words.new);
+        let (old, new) = (change.old.bytes, change.new.bytes);
+        (
+            old,
+            new,
+            change.is_significant,
+            words.by,
+            beside.trim(),
+            span,
+        )
+            .serialize(serializer)
+    }
 }

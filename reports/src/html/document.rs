@@ -14,32 +14,47 @@ macro_rules! embed {
 }
 
 const TEMPLATE: &str = include_str!("../../page/template.html");
-const STYLES: &[&str] = embed!("styles/base.css", "styles/charts.css", "styles/tables.css");
+const STYLES: &[&str] = embed!(
+    "styles/base.css",
+    "styles/findings.css",
+    "styles/charts.css",
+    "styles/tables.css"
+);
 
 /// In each list, a module comes after those that it imports.
 const COMMON_SCRIPTS: &[&str] = embed!(
     "scripts/dom.js",
     "scripts/numbers.js",
-    "scripts/shell.js",
+    "scripts/view.js",
+    "scripts/controls.js",
+    "scripts/table.js",
     "scripts/tooltip.js",
+    "scripts/shell.js",
     "scripts/call-tree.js",
     "scripts/flame.js"
 );
 pub(super) const REPORT_SCRIPTS: &[&str] = embed!(
     "scripts/data.js",
+    "scripts/routes.js",
     "scripts/histogram.js",
     "scripts/findings.js",
     "scripts/resident.js",
     "scripts/owners.js",
     "scripts/labels.js",
     "scripts/timeline.js",
+    "scripts/frame-details.js",
     "scripts/site-flame.js",
     "scripts/site-details.js",
     "scripts/site-table.js",
     "scripts/scopes.js",
     "scripts/report.js"
 );
-pub(super) const DIFF_SCRIPTS: &[&str] = embed!("scripts/diff.js");
+pub(super) const DIFF_SCRIPTS: &[&str] = embed!(
+    "scripts/diff-data.js",
+    "scripts/diff-tables.js",
+    "scripts/diff-flame.js",
+    "scripts/diff.js"
+);
 
 /// What one kind of page puts in the template.
 pub(super) struct Document<'a> {

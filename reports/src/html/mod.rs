@@ -6,6 +6,7 @@
 #[cfg(feature = "cli")]
 mod diff;
 mod document;
+mod findings;
 mod overview;
 mod paths;
 mod sites;

@@ -4,21 +4,28 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Sites;
+use super::findings::{List, Lister};
 use crate::findings::Resident;
-use crate::text::numbers::{blocks, bytes, error, estimate, estimate_with_error, percent, rough};
-use crate::text::{self, SCREEN_ROWS, headline, notes, phases, remarks, rows};
+use crate::text::numbers::{blocks, bytes, estimate_with_error, percent, rough};
+use crate::text::{self, FULL_ROWS, SCREEN_ROWS, headline, notes, phases, rows};
 use crate::{
-    Distribution, Figures, Finding, Findings, LabelFigures, Metric, Owners, Profile, Section,
-    Stacks, Topic, Unit, printable,
+    Distribution, Figures, Findings, LabelFigures, Metric, Owners, Profile, Stacks, Unit, printable,
 };
 
 /// `Overview` in `page/scripts/data.js`.
 #[derive(Serialize)]
-pub(super) struct Overview(Value);
+pub(super) struct Overview {
+    findings: Vec<List>,
+    all_findings: Vec<List>,
+    #[serde(flatten)]
+    rest: Value,
+}
 
 impl Overview {
     pub(super) fn new(stacks: &Stacks<'_>, sites: &Sites<'_>) -> Self {
         let profile = stacks.profile();
+        let lister = Lister { stacks, sites };
+        let all_findings = lister.all(Findings::new(stacks, FULL_ROWS));
         let findings = Findings::new(stacks, SCREEN_ROWS);
         let caveats = findings.caveats.iter();
         let narrowed = profile
@@ -28,23 +35,30 @@ impl Overview {
             .map(|it| format!("This report is {it}"));
         let caveats = caveats.map(|&it| notes::wording(it, profile));
         let caveats = Vec::from_iter(narrowed.into_iter().chain(caveats));
-        Self(json!({
+        let rest = json!({
             "about": printable(&headline::about(&profile.run).join(", ")),
             "totals": totals(profile, &findings.whole),
             "caveats": caveats,
-            "findings": lists(stacks, &findings, sites),
+            "footnotes": notes::footnotes(profile, &findings).iter().map(|it| printable(it)).collect::<Vec<_>>(),
+            "no_growth": rows::no_growth(profile, &findings).map(|it| capitalized(it) + "."),
+            "no_timeline": no_timeline(profile),
             "resident": findings.resident.as_ref().map(|split| resident(stacks, split)),
             "owners": (!findings.owners.paths.is_empty()).then(|| owners(&findings.owners)),
             "labels": (!findings.labels.is_empty()).then(|| labels(profile, &findings.labels)),
             "leading": Metric::leading(&profile.run, &profile.sites).key(),
-            "measures": Metric::ALL.map(|metric| json!([metric.key(), capitalized(metric.label(&profile.run))])),
+            "metrics": Metric::ALL.map(|metric| json!([metric.key(), capitalized(metric.label(&profile.run))])),
             "phase_headings": phases::headings(profile).map(capitalized),
             "phases": phase_rows(profile),
             "heaps": heap_rows(profile, &findings),
             "sizes": percentiles(Unit::Bytes, &profile.sizes),
             "lifetimes": percentiles(Unit::Nanoseconds, &profile.lifetimes),
             "max_interval": profile.run.max_interval,
-        }))
+        });
+        Self {
+            findings: lister.news(&findings),
+            all_findings,
+            rest,
+        }
     }
 }
 
@@ -74,53 +88,27 @@ fn totals(profile: &Profile, whole: &Figures) -> Vec<Value> {
             headline::note(metric, run, whole),
         )
     };
-    let mut list = Vec::from(
-        Metric::leading(run, &profile.sites)
-            .then_the_others()
-            .map(counted),
-    );
+    let metrics = Metric::leading(run, &profile.sites).then_the_others();
+    let is_known = |&metric: &Metric| metric == Metric::Live || !run.view.is_live_only;
+    let mut list = Vec::from_iter(metrics.into_iter().filter(is_known).map(counted));
     list.extend(run.peak_rss_bytes.map(|rss| total("Peak RSS", rss, None)));
     let rss = run.rss_bytes.filter(|_| !run.at_exit);
     list.extend(rss.map(|rss| total("RSS", rss, None)));
     list
 }
 
-fn lists(stacks: &Stacks<'_>, findings: &Findings<'_>, sites: &Sites<'_>) -> Value {
-    let item = |finding: &Finding<'_>, counts_blocks: bool| {
-        let shape = finding.growth.as_ref().map(|growth| growth.shape);
-        let mut remarks = remarks::under(stacks, finding, counts_blocks);
-        remarks.extend(remarks::holders(stacks, finding));
-        let (name, location) = rows::name_and_location(stacks, finding.row.home);
-        json!({
-            "row": sites.index_of(&finding.row),
-            "measure": finding.metric.key(),
-            "name": printable(&name),
-            "location": printable(&location),
-            "bytes": estimate(finding.bytes),
-            "error": error(finding.bytes),
-            "amount": shape.is_none().then(|| remarks::amount(finding, &findings.ranked, counts_blocks)),
-            "shape": shape,
-            "call": remarks::call(finding).as_deref().map(printable),
-            "inner": finding.inner.as_ref().map(|inner| printable(&inner.name)),
-            "remarks": remarks.iter().map(|remark| printable(remark)).collect::<Vec<_>>(),
-        })
-    };
-    let list = |section: &Section<'_>| {
-        let items = section
-            .findings
-            .iter()
-            .map(|finding| item(finding, section.topic == Topic::Churn));
-        json!({
-            "topic": section.topic.key(),
-            "title": section.topic.title(&stacks.profile().run),
-            "items": items.collect::<Value>(),
-        })
-    };
-    let shown = findings
-        .sections
-        .iter()
-        .filter(|section| section.is_news && !section.findings.is_empty());
-    shown.map(list).collect()
+/// Why there is no timeline to draw, if there is none.
+fn no_timeline(profile: &Profile) -> Option<&'static str> {
+    if profile.timeline.len() > 1 && profile.totals.peak_bytes > 0 {
+        return None;
+    }
+    Some(match profile.timeline.len() {
+        _ if profile.run.merged > 0 => {
+            "A sum of profiles has no timeline, since their runs share no clock. To see what kept growing, open one of them."
+        }
+        0 | 1 => "This profile has too few checkpoints to draw, or to tell what kept growing.",
+        _ => "The heap held nothing during this time.",
+    })
 }
 
 /// `Resident` in `page/scripts/resident.js`.
@@ -202,6 +190,11 @@ fn percentiles(unit: Unit, distribution: &Distribution) -> Option<String> {
     let histogram = distribution.histogram();
     let at = |percent| Some(rough(unit, histogram.percentile(percent)? as f64));
     let (p50, p90, p99) = (at(50.0)?, at(90.0)?, at(99.0)?);
-    let max = unit.format(distribution.max);
-    Some(format!("p50 {p50} · p90 {p90} · p99 {p99} · max {max}"))
+    let (min, max) = (
+        rough(unit, distribution.min as f64),
+        unit.format(distribution.max),
+    );
+    Some(format!(
+        "min {min} · p50 {p50} · p90 {p90} · p99 {p99} · max {max}"
+    ))
 }

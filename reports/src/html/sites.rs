@@ -1,7 +1,7 @@
 //! The figures that the page's scripts filter and sum.
 
-use std::collections::BTreeMap;
-use std::iter;
+use std::collections::{BTreeMap, HashMap};
+use std::{iter, ptr};
 
 use serde::Serialize;
 
@@ -29,9 +29,12 @@ struct Rows {
     heap: Vec<u32>,
     name: Vec<u32>,
     location: Vec<u32>,
-    /// For a row of the global heap or of C's, its home and which of the two it is in.
+    /// The row of each site, by its address.
     #[serde(skip)]
-    ranked: Vec<Option<(u32, bool)>>,
+    of_site: HashMap<*const Site, u32>,
+    /// The first row with a site at each node.
+    #[serde(skip)]
+    of_node: HashMap<u32, u32>,
 }
 
 /// A column for each field, as that is half the size of a list of objects. A row's sites are adjacent.
@@ -92,11 +95,11 @@ impl<'a> Sites<'a> {
                 let index = rows.heap.len() as u32;
                 let (name, location) = name_and_location(stacks, row.home);
                 rows.heap.push(heap);
-                rows.ranked
-                    .push((heap == 0 || row.is_c).then_some((row.home, row.is_c)));
                 rows.name.push(strings.index(&name));
                 rows.location.push(strings.index(&location));
                 for site in &row.sites {
+                    rows.of_site.insert(*site, index);
+                    rows.of_node.entry(site.node).or_insert(index);
                     let call = stacks.callee(site.node).map(|it| strings.index(&it.call));
                     sites.push(site, index, reader.ends(site.node, strings), call);
                 }
@@ -123,9 +126,18 @@ impl<'a> Sites<'a> {
         }
     }
 
-    /// Where a finding's row is among the page's, unless it is only a common caller.
-    pub(super) fn index_of(&self, row: &Row<'_>) -> Option<usize> {
-        (self.rows.ranked.iter()).position(|&it| it == Some((row.home, row.is_c)))
+    /// The row that has `site`.
+    pub(super) fn row_of(&self, site: &Site) -> Option<u32> {
+        self.rows.of_site.get(&ptr::from_ref(site)).copied()
+    }
+
+    /// A row that has a site at `node`.
+    pub(super) fn row_at(&self, node: u32) -> Option<u32> {
+        self.rows.of_node.get(&node).copied()
+    }
+
+    pub(super) fn heap_of(&self, row: u32) -> u32 {
+        self.rows.heap[row as usize]
     }
 }
 

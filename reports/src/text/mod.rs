@@ -40,7 +40,7 @@ const MIN_TREE_LINES: usize = 8;
 /// The first is often a route, and the tenant comes after it.
 const MIN_LABELS: usize = 3;
 
-const FULL_ROWS: Cutoff = Cutoff {
+pub(crate) const FULL_ROWS: Cutoff = Cutoff {
     rows: 100,
     share: 0.001,
 };

@@ -13,6 +13,14 @@ pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>)
             .lines()
             .for_each(|line| page.line(Ink::Advice, line));
     }
+    page.gap();
+    for note in footnotes(profile, findings) {
+        page.line(Ink::Faint, &note);
+    }
+}
+
+/// What the profiler cost, and how exact its figures are.
+pub(crate) fn footnotes(profile: &Profile, findings: &Findings<'_>) -> Vec<String> {
     let sampled = profile
         .heaps
         .iter()
@@ -30,23 +38,21 @@ pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>)
             .iter()
             .map(|(step, ns)| format!("{step} {}", time(*ns))),
     );
-    page.gap();
-    page.line(Ink::Faint, &format!("Profiler: {}", cost.join(", ")));
+    let mut notes = vec![format!("Profiler: {}", cost.join(", "))];
     if profile.run.max_interval > 1 {
         // With three points expected, there is none one time in twenty.
         let resolution = bytes(profile.run.max_interval.saturating_mul(3));
-        page.line(
-            Ink::Faint,
+        notes.push(
             match profile.run.view.is_partial {
                 true => "± is a 95% interval, left out under 5%. Shares are of these sites; only the whole heap is counted.",
                 false => "± is a 95% interval, left out under 5%. Rows and shares are estimates; the headline is counted.",
-            },
+            }.to_owned(),
         );
-        page.line(
-            Ink::Faint,
-            &format!("A source line that allocated under {resolution} may be missing."),
-        );
+        notes.push(format!(
+            "A source line that allocated under {resolution} may be missing."
+        ));
     }
+    notes
 }
 
 pub(crate) fn wording(caveat: Caveat, profile: &Profile) -> String {

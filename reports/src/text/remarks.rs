@@ -108,7 +108,7 @@ fn variable_name(mut path: &str) -> &str {
 }
 
 /// The function and the line of `node`.
-fn place(stacks: &Stacks<'_>, node: u32) -> String {
+pub(crate) fn place(stacks: &Stacks<'_>, node: u32) -> String {
     let place = stacks.place(node);
     let whole = format!("{}  {}", place.function.name, place.location());
     match whole.len() > MAX_PLACE_BYTES && place.function.file.is_some() {

@@ -7,7 +7,7 @@ use super::page::{Fit, Ink, Page, TableRow};
 use super::{histograms, remarks, resident};
 use crate::findings::ADDRESSES_OF_A_ROW;
 use crate::rank::heaviest_first;
-use crate::{Figures, Finding, Findings, Growth, Metric, Origin, Place, Stacks, Topic};
+use crate::{Figures, Finding, Findings, Growth, Metric, Origin, Place, Profile, Stacks, Topic};
 
 /// Under each row of the full report: so many call paths, each followed outwards for so many frames.
 const PATHS: usize = 3;
@@ -43,14 +43,8 @@ struct Entry<'f> {
 impl Sections<'_> {
     pub(super) fn global_heap(&self, page: &mut Page) {
         let (profile, findings) = (self.stacks.profile(), self.findings);
-        if findings.of(Topic::Growing).is_empty() && Growth::can_show_in(profile) {
-            page.line(
-                Ink::Plain,
-                match profile.run.view.is_partial {
-                    true => "  none of these lines' live memory kept growing",
-                    false => "  no line's live memory kept growing",
-                },
-            );
+        if let Some(note) = no_growth(profile, findings) {
+            page.line(Ink::Plain, &format!("  {note}"));
         }
         let mut said = HashSet::new();
         for section in findings
@@ -264,6 +258,15 @@ impl Sections<'_> {
         }
         lines
     }
+}
+
+/// Says that nothing grew, if the profile could have shown it.
+pub(crate) fn no_growth(profile: &Profile, findings: &Findings<'_>) -> Option<&'static str> {
+    let note = match profile.run.view.is_partial {
+        true => "none of these lines' live memory kept growing",
+        false => "no line's live memory kept growing",
+    };
+    (findings.of(Topic::Growing).is_empty() && Growth::can_show_in(profile)).then_some(note)
 }
 
 /// The two columns that say where a row is. An address has its callers' in place of a file.

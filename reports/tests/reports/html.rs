@@ -52,7 +52,7 @@ fn every_site_of_every_heap_has_its_figures() {
     let columns = &data["sites"];
     let sites = profile.sites.iter().chain(&profile.heaps[0].sites);
     for (at, site) in sites.enumerate() {
-        for (measure, estimate, blocks) in [
+        for (metric, estimate, blocks) in [
             (
                 "allocated",
                 Metric::Allocated.of(site),
@@ -61,9 +61,9 @@ fn every_site_of_every_heap_has_its_figures() {
             ("peak", Metric::Peak.of(site), site.peak_count),
             ("live", Metric::Live.of(site), site.live_count),
         ] {
-            assert_eq!(columns[measure]["bytes"][at], estimate.bytes);
-            assert_eq!(columns[measure]["variance"][at], estimate.variance);
-            assert_eq!(columns[measure]["blocks"][at], blocks);
+            assert_eq!(columns[metric]["bytes"][at], estimate.bytes);
+            assert_eq!(columns[metric]["variance"][at], estimate.variance);
+            assert_eq!(columns[metric]["blocks"][at], blocks);
         }
         assert_eq!(columns["phase"][at], json!(site.phase));
         assert_eq!(columns["sizes"][at], json!(site.sizes));
@@ -139,7 +139,7 @@ fn the_findings_are_those_of_the_terminal() {
                 of_row("name"),
                 of_row("location"),
                 own("call"),
-                finding["remarks"][0].as_str().unwrap_or_default(),
+                finding["remarks"][0]["text"].as_str().unwrap_or_default(),
             ];
             for part in figures.into_iter().chain(words) {
                 (_, rest) = rest.split_once(part).expect(part);
@@ -202,13 +202,30 @@ fn a_diff_has_its_changes_and_all_but_the_thinnest_paths() {
         panic!("{}", data["rows"]);
     };
     assert_eq!(row["name"], "indexer::read_batch");
-    assert_eq!(row["changes"]["allocated"]["by"], "+192 MiB");
-    assert_eq!(row["changes"]["peak"]["is_significant"], false);
+    assert_eq!(row["changes"]["allocated"][3], "+192 MiB");
+    assert_eq!(row["changes"]["peak"][2], false, "it is not significant");
 
-    let nodes = data["nodes"].as_array().unwrap();
-    let find = |name: &str| nodes.iter().position(|node| node["name"] == name);
+    let nodes = &data["nodes"];
+    let find = |name: &str| {
+        let mut functions = nodes["function"].as_array().unwrap().iter();
+        functions.position(|function| nodes["functions"][index(function)][0] == name)
+    };
     assert_eq!(find("indexer::thin"), None);
-    let wider = &nodes[find("indexer::wider").unwrap()];
-    assert_eq!(wider["parent"], find("indexer::wide").unwrap());
-    assert_eq!(wider["changes"]["allocated"]["new"], MIB / 4);
+    let wider = find("indexer::wider").unwrap();
+    assert_eq!(nodes["parent"][wider], find("indexer::wide").unwrap());
+    let change = &nodes["changes"][index(&nodes["allocated"][wider])];
+    assert_eq!(change[1], MIB / 4);
+}
+
+#[test]
+fn a_deep_diff_takes_a_few_bytes_a_node() {
+    const DEPTH: usize = 5000;
+    let names = Vec::from_iter((0..DEPTH).map(|depth| ["indexer::f", "indexer::g"][depth % 2]));
+    let (old, mut new) = (ordinary(), ordinary());
+    let deep = node(&mut new, &names);
+    new.sites.push(site(deep, 64 * MIB, 64, 1000));
+    let page = diff_page(&old, &new);
+    assert!(data_of(&page)["nodes"]["parent"].as_array().unwrap().len() > DEPTH);
+    let added = page.len() - diff_page(&old, &old).len();
+    assert!(added < 24 * DEPTH, "{added} bytes");
 }

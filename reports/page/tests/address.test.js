@@ -1,0 +1,134 @@
+// The view lives in the address.
+
+/** @import { Pages } from "./suite.js" */
+/** @import { Reader } from "./reader.js" */
+import assert from "node:assert/strict";
+import { made } from "./command.js";
+import { MIB, SITES, attributed, ordinary, profileOf } from "./profiles.js";
+import { inBrowsers } from "./suite.js";
+
+/**
+ * Takes each step, and checks that Back, Forward, a reload and a new tab all show what it showed.
+ * @param {Pages["open"]} open
+ * @param {string} file
+ * @param {((reader: Reader) => Promise<unknown>)[]} steps
+ */
+async function assertRetraced(open, file, steps) {
+  /** @type {{ hash: string, view: unknown }[]} */
+  const seen = [];
+  await open(file, async (reader) => {
+    const now = async () => ({ hash: await reader.hash(), view: await reader.view() });
+    seen.push(await now());
+    for (const step of steps) {
+      await step(reader);
+      seen.push(await now());
+      assert.notDeepEqual(seen.at(-1)?.view, seen.at(-2)?.view, String(step));
+    }
+    await reader.page.reload();
+    for (const earlier of seen.toReversed()) {
+      assert.deepEqual(await now(), earlier);
+      await reader.go(earlier === seen[0] ? 1 : -1);
+    }
+    assert.deepEqual(await now(), seen[1]);
+  });
+  for (const { hash, view } of [seen[seen.length >> 1], seen[seen.length - 1]]) {
+    await open(file, async (reader) => assert.deepEqual(await reader.view(), view), { hash });
+  }
+}
+
+inBrowsers("Back, a reload and a new tab show the same graph and the same table", ({ open }) => assertRetraced(open, made("report", [ordinary()], "html"), [
+  (reader) => reader.tab("Flame graph"),
+  (reader) => reader.choose("Peak"),
+  (reader) => reader.choose("Blocks"),
+  (reader) => reader.choose("Inverted"),
+  (reader) => reader.click(".box", "app::serve"),
+  (reader) => reader.search("Main"),
+  (reader) => reader.tab("Sites"),
+  (reader) => reader.click("th button", "Samples"),
+  (reader) => reader.click("th button", "Samples"),
+  (reader) => reader.page.select("#filter label:last-of-type select", "1"),
+  (reader) => reader.search("key.rs"),
+  (reader) => reader.click(".toggle"),
+]));
+
+inBrowsers("Back, a reload and a new tab show the same timeline, owners and labels", ({ open }) =>
+  assertRetraced(open, made("report", [{ ...attributed(), rss_timeline: [[0, MIB], [6e8, 200 * MIB]] }], "html"), [
+    (reader) => reader.choose("Heap alone"),
+    (reader) => reader.tab("Owners"),
+    (reader) => reader.click(".box", "Cache<u8>"),
+    (reader) => reader.search("str"),
+    (reader) => reader.tab("Labels"),
+    (reader) => reader.search("route"),
+  ]));
+
+inBrowsers("Back, a reload and a new tab show the same diff", ({ open }) => {
+  const sites = SITES.map((site) => ({ ...site, phase: undefined }));
+  return assertRetraced(open, made("diff", [profileOf(sites.slice(2)), profileOf(sites)], "html"), [
+    (reader) => reader.click("th button", "Live"),
+    (reader) => reader.search("batch"),
+    (reader) => reader.click("#changes a", "app::batch"),
+    (reader) => reader.choose("New"),
+    (reader) => reader.click(".box", "app::load"),
+  ]);
+});
+
+inBrowsers("a bad or stale address shows the nearest view that exists", ({ report }) => report(ordinary(), async (reader) => {
+  const stale = "metric=__proto__&unit=x&direction=x&sort=constructor&order=x&heap=gone&phase=gone&open=gone&lit=gone&zoom=gone&scale=%FF%";
+  for (const [plain, bad] of [
+    ["#", "#%E0%A4%A&&==&tab=toString"],
+    ["#tab=overview", `#tab=owners&${stale}`],
+    ["#tab=flame", `#tab=flame&${stale}`],
+    ["#tab=sites", `#tab=sites&${stale}`],
+    ["#tab=flame&zoom=app::main&phase=load", "#tab=flame&zoom=app::main&zoom=gone&zoom=app::load&phase=load&phase=gone"],
+  ]) {
+    await reader.paste(bad);
+    const shown = await reader.view();
+    await reader.paste(plain);
+    assert.deepEqual(shown, await reader.view(), bad);
+  }
+}, { hash: "#tab=%&zoom" }));
+
+inBrowsers("an address means the same row in a later profile", async ({ report }) => {
+  let hash = "";
+  await report(ordinary(), async (reader) => {
+    await reader.click("#findings .growing .name");
+    hash = await reader.hash();
+  });
+  assert.equal(hash, "#tab=sites&metric=live&open=app::remember+src/cache.rs:31");
+  await report(profileOf(SITES.toReversed(), { phases: ordinary().phases }), async (reader) => {
+    assert.deepEqual(await reader.texts(".toggle[aria-expanded=true]"), ["app::remember"]);
+  }, { hash });
+});
+
+inBrowsers("names that look like markup or like an address stay text", async ({ open, report, diff }) => {
+  const name = "</script></title></pre><!--<script><img src=x>&amp;\"'{{data}}#&tab=text%41+é😀";
+  const sites = SITES.map((site) => ({ ...site, path: [`app::main @ /app/src/${name.replaceAll("/", "")}.rs:1`], phase: 0 }));
+  const rest = { program: name, phases: [{ name, parent: null }], heaps: { [name]: sites } };
+  /** @param {Reader} reader */
+  const assertInert = async (reader) => {
+    assert.equal((await reader.texts("img, script")).length, 2);
+    assert.equal(await reader.page.title(), `${name} · heapsift`);
+    assert.match(await reader.hash(), /^#[\w%+=&:/.*-]*$/);
+    assert.ok((await reader.text("#panel")).includes("<img src=x>&amp;"));
+  };
+  const file = made("report", [profileOf(sites, rest)], "html");
+  await open(file, async (reader) => {
+    await reader.click("#heaps a", name);
+    await reader.page.select("#filter label:last-of-type select", "0");
+    await reader.click(".toggle");
+    await assertInert(reader);
+    await reader.click("a", "Find in flame graph");
+    await reader.click(".match");
+    await assertInert(reader);
+    await reader.search(name.slice(22, 50));
+    const shown = await reader.view();
+    assert.deepEqual(shown.chosen, ["1", "0"]);
+    await reader.page.reload();
+    assert.deepEqual(await reader.view(), shown);
+    await assertInert(reader);
+  }, { hash: "#tab=heaps" });
+  await diff(profileOf(sites.slice(1), rest), profileOf(sites, rest), assertInert, { hash: "#tab=changes" });
+  await report(attributed("<b>t1</b>"), async (reader) => {
+    assert.deepEqual(await reader.texts("#labels tbody th"), ["tenant=<b>t1</b>"]);
+  }, { hash: "#tab=labels&label=<b>" });
+});
