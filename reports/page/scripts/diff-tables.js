@@ -15,7 +15,7 @@ const CHANGE_HEADINGS = ["Site", ...COMPARED.map(([, title]) => title)];
 /** @param {PackedDifference} packed */
 function changeCell(packed) {
   const change = unpacked(packed);
-  return html("td", { class: trendOf(change) },
+  return html("td", { class: `change ${trendOf(change)}` },
     change.old + change.new === 0 ? html("b", {}, "none") : html("div", {},
       html("b", {}, change.by), " ", html("small", {}, change.beside),
       html("p", { class: "faint" }, change.span)));

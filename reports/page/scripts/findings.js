@@ -72,12 +72,11 @@ function remarksOf(report, finding) {
 function findingItem(report, finding) {
   const { row, name, heap, metric } = finding;
   const frames = row === null ? toFunction(name, metric) : toFramesOfRow(report, row, metric);
-  const where = whereLine(finding.location, finding.call);
-  where.append(" ", link({ ...toHeap(report, heap), ...frames }, { class: "aside", "aria-label": `${name} in the flame graph` }, "flame graph"));
+  const aside = link({ ...toHeap(report, heap), ...frames }, { class: "aside", "aria-label": `${name} in the flame graph` }, "flame graph");
   return html("li", {},
     html("div", {}, html("b", {}, finding.bytes), " ", html("small", {}, finding.error)),
     html("div", { class: "faint" }, finding.amount, finding.shape && sparkline(finding.shape)),
-    html("div", {}, link(routeFrom(report, finding, row, name), { class: "name" }, codeName(name)), where),
+    html("div", {}, link(routeFrom(report, finding, row, name), { class: "name" }, codeName(name)), " ", aside, whereLine(finding.location, finding.call)),
     remarksOf(report, finding));
 }
 

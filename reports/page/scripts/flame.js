@@ -91,7 +91,7 @@ export class Flame {
   show(subject) {
     const isInverted = this.#direction?.value() === "up";
     const boxes = this.#boxesOf(subject, isInverted);
-    const lit = this.#litOf(subject, view.get(this.#keys.lit));
+    const lit = view.query(this.#keys.search) ? null : this.#litOf(subject, view.get(this.#keys.lit));
     const path = view.all(this.#keys.zoom);
     const zoom = lit && path.length === 0 && !isInverted ? this.#zoomFor(lit, subject, boxes) : follow(this.#tree, boxes, path);
     if (zoom !== this.#shown?.zoom) this.#asked = 0;

@@ -1,12 +1,16 @@
-// Who owned the heap at its peak, as a flame graph of types.
+// Who owned the heap at its peak, as a flame graph and a table of types.
 
-/** @import { Paths } from "./call-tree.js" */
+/** @import { Boxes, Paths } from "./call-tree.js" */
 /** @import { Subject } from "./flame.js" */
 /** @import { Panel } from "./shell.js" */
 import { CallTree } from "./call-tree.js";
-import { html, section } from "./dom.js";
+import { link } from "./controls.js";
+import { codeName, html, section } from "./dom.js";
 import { Flame } from "./flame.js";
 import { formatEstimate, formatPercent, formatWithError } from "./numbers.js";
+import { grid, gridRow, paged } from "./table.js";
+
+const TYPES_AT_FIRST = 20;
 
 /**
  * @typedef {object} Owners
@@ -15,6 +19,28 @@ import { formatEstimate, formatPercent, formatWithError } from "./numbers.js";
  * @property {number} unowned_bytes
  * @property {string | null} note
  */
+
+/**
+ * Each type under its owner, with the figures that a thin box has no room for.
+ * @param {CallTree} tree
+ * @param {Boxes} boxes
+ */
+function typesSection(tree, { root, childrenOf }) {
+  const ordered = [];
+  const pending = childrenOf(root).toReversed();
+  for (let box = pending.pop(); box; box = pending.pop()) {
+    ordered.push(box);
+    for (const child of childrenOf(box).toReversed()) pending.push(child);
+  }
+  const headings = ["Type", "Owned", "Of the peak"];
+  const body = html("tbody");
+  const more = paged(body, ordered, TYPES_AT_FIRST, (box) => {
+    const [[bytes, variance], path] = [box.sums, tree.namesTo(box.node)];
+    const name = link({ "owners-direction": null, "owners-search": null, "owners-zoom": path }, {}, codeName(tree.nameOf(box)));
+    return gridRow(headings, [name], [formatWithError({ bytes, variance }), formatPercent(bytes / root.sums[0])], path.length - 1);
+  });
+  return section("types", "Types", [], grid(headings, body), more);
+}
 
 /**
  * @param {Owners} owners
@@ -46,7 +72,10 @@ export function ownersPanel({ title, paths, unowned_bytes, note }) {
     whenEmpty: "Nothing of the peak has been freed.",
   };
   return {
-    parts: [section("owners", title, [flame.direction], flame.element, note && html("p", { class: "keys faint" }, note))],
+    parts: [
+      section("owners", title, [flame.direction], flame.element, note && html("p", { class: "keys faint" }, note)),
+      typesSection(tree, tree.topDown(subject.sites, subject.channels)),
+    ],
     show: () => flame.show(subject),
     target: () => flame.target(),
   };

@@ -6,11 +6,10 @@
 import { bound, link } from "./controls.js";
 import { button, html, section } from "./dom.js";
 import { toHeap } from "./routes.js";
-import { grid, gridRow, paged } from "./table.js";
+import { MAX_INDENT, grid, gridRow, paged } from "./table.js";
 import { view } from "./view.js";
 
 const SCOPES_AT_FIRST = 30;
-const MAX_INDENT = 16;
 
 /**
  * Each phase after its parent and before that one's next child.
@@ -94,11 +93,8 @@ export function scopeFilter(report) {
  */
 function scopesPanel(title, headings, items, choose) {
   const body = html("tbody");
-  const more = paged(body, items, SCOPES_AT_FIRST, ({ name, cells, index, depth }) => {
-    const row = gridRow(headings, [link({ tab: "sites", filter: null, open: null, ...choose(index) }, {}, name || "(no name)")], cells);
-    row.style.setProperty("--depth", String(depth));
-    return row;
-  });
+  const more = paged(body, items, SCOPES_AT_FIRST, ({ name, cells, index, depth }) =>
+    gridRow(headings, [link({ tab: "sites", filter: null, open: null, ...choose(index) }, {}, name || "(no name)")], cells, depth));
   return { parts: [section(title.toLowerCase(), title, [html("span", { class: "faint" }, "Choose one to see its sites")], grid(headings, body), more)] };
 }
 

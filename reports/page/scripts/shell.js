@@ -67,7 +67,8 @@ function tabbed(tabs) {
     if (way === "arrived" && nav.getBoundingClientRect().top < 0) nav.scrollIntoView();
     if (target) {
       target.focus({ preventScroll: true });
-      if (target.getBoundingClientRect().top > innerHeight / 2) target.scrollIntoView({ block: "center" });
+      const { top } = target.getBoundingClientRect();
+      if (top < 0 || top > innerHeight / 2) target.scrollIntoView({ block: "center" });
     } else if (focused && !focused.isConnected && document.activeElement === document.body) {
       links[index].focus({ preventScroll: true });
     }

@@ -3,6 +3,8 @@
 /** @import { Child } from "./dom.js" */
 import { button, html } from "./dom.js";
 
+export const MAX_INDENT = 16;
+
 /**
  * @param {(string | HTMLElement)[]} headings
  * @param {HTMLElement} body
@@ -17,14 +19,15 @@ export function grid(headings, body) {
  * @param {string[]} headings of all the columns
  * @param {Child[]} name
  * @param {(string | HTMLElement)[]} cells
+ * @param {number} depth in an outline
  */
-export function gridRow(headings, name, cells) {
+export function gridRow(headings, name, cells, depth = 0) {
   const labelled = cells.map((content, index) => {
     const cell = typeof content === "string" ? html("td", {}, content) : content;
     cell.dataset.heading = headings[index + 1];
     return cell;
   });
-  return html("tr", {}, html("th", { scope: "row" }, ...name), ...labelled);
+  return html("tr", { style: `--depth:${Math.min(depth, MAX_INDENT)}` }, html("th", { scope: "row" }, ...name), ...labelled);
 }
 
 /**

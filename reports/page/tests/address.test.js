@@ -4,7 +4,7 @@
 /** @import { Reader } from "./reader.js" */
 import assert from "node:assert/strict";
 import { made } from "./command.js";
-import { MIB, SITES, attributed, ordinary, profileOf } from "./profiles.js";
+import { MIB, SITES, attributed, ordinary, planted, profileOf } from "./profiles.js";
 import { inBrowsers } from "./suite.js";
 
 /**
@@ -71,6 +71,14 @@ inBrowsers("Back, a reload and a new tab show the same diff", ({ open }) => {
     (reader) => reader.click(".box", "app::load"),
   ]);
 });
+
+inBrowsers("Back returns to the place in a long list", ({ report }) => report(planted(), async (reader) => {
+  await reader.click("#findings .churn li:last-child .name");
+  assert.ok(await reader.isInSight(".toggle[aria-expanded=true]"));
+  await reader.go(-1);
+  await reader.page.waitForFunction(() => scrollY > 0);
+  assert.ok(await reader.isInSight("#findings .churn li:last-child .name"));
+}, { width: 390 }));
 
 inBrowsers("a bad or stale address shows the nearest view that exists", ({ report }) => report(ordinary(), async (reader) => {
   const stale = "metric=__proto__&unit=x&direction=x&sort=constructor&order=x&heap=gone&phase=gone&open=gone&lit=gone&zoom=gone&scale=%FF%";

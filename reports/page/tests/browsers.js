@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import puppeteer from "puppeteer-core";
 import { Reader } from "./reader.js";
 
-/** @typedef {{ hash?: string, width?: number, hasScripts?: boolean }} Visit */
+/** @typedef {{ hash?: string, width?: number }} Visit */
 
 export const BROWSERS = /** @type {const} */ (["chromium", "firefox"]);
 
@@ -44,7 +44,7 @@ export function launch(name) {
  * @param {(reader: Reader) => Promise<void>} use
  * @param {Visit} options
  */
-export async function visit(browser, file, use, { hash = "", width = 1280, hasScripts = true } = {}) {
+export async function visit(browser, file, use, { hash = "", width = 1280 } = {}) {
   const url = pathToFileURL(file).href;
   const page = await browser.newPage();
   /** @type {string[]} */
@@ -58,7 +58,6 @@ export async function visit(browser, file, use, { hash = "", width = 1280, hasSc
   };
   try {
     await page.setViewport({ width, height: 900 });
-    if (!hasScripts) await page.setJavaScriptEnabled(false);
     await page.goto(url + hash);
     check();
     await use(new Reader(page)).finally(check);

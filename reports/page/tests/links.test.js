@@ -38,7 +38,7 @@ inBrowsers("a finding lights its frames, and its remarks lead to the caller and 
   assert.deepEqual(await reader.boxes(".match"), ["app::serve, 16 MiB"]);
   await reader.go(-1);
   await reader.click("#findings .growing .advice:last-child a");
-  assert.deepEqual(await reader.texts(OPEN), ["app::insert"]);
+  assert.deepEqual(await reader.texts(`tr:has(${OPEN}) .where`), ["src/serve.rs:207"]);
 }));
 
 inBrowsers("a row is lit in the flame graph under its metric, and no other row of its function is", ({ report }) => {

@@ -1,6 +1,7 @@
 // What each part of a report's page shows.
 
 import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
 import { made, textReport } from "./command.js";
 import { MIB, SITES, attributed, ordinary, planted, profileOf, seeded, unnamed } from "./profiles.js";
 import { inBrowsers } from "./suite.js";
@@ -12,7 +13,7 @@ inBrowsers("a real program's page opens on the findings of its text report", ({ 
   const text = textReport(planted());
   for (const [list, title] of [["growing", "Kept growing"], ["peak", "At the peak"], ["churn", "Churn"]]) {
     const line = text.split(`\n${title}\n`)[1].split("\n")[0];
-    const parts = await reader.texts(`#findings .${list} li:first-child :is(b, small, .name, .where > :not(a))`);
+    const parts = await reader.texts(`#findings .${list} li:first-child :is(b, small, .name, .where > *)`);
     assert.equal(parts.length, 5);
     for (const part of parts) assert.ok(line.includes(part), `${part} in ${line}`);
   }
@@ -174,13 +175,17 @@ inBrowsers("RSS has its parts and its line, and a finding in C leads to its row"
 });
 
 inBrowsers("owners, holders and labels are on the page", ({ report }) => report(attributed(), async (reader) => {
-  assert.match(await reader.text("#findings .growing li"), /all with tenant=t1 held by a block from app::insert \S*map.rs:7/);
+  assert.match(await reader.text("#findings .growing li"), /all with tenant=t1 held by a block from app::serve src\/serve.rs:207/);
   await reader.tab("Labels");
   assert.deepEqual(await reader.texts("#labels tbody tr"), ["tenant=t1 16 MiB 20 MiB", "route=/up 0 B 1 MiB"]);
   await reader.search("route");
   assert.deepEqual(await reader.texts("#labels tbody th"), ["route=/up"]);
   await reader.tab("Owners");
-  assert.match(await reader.text("#owners"), /Server.*30 MiB.*Cache<u8>.*String.*25% has no known owner/);
+  assert.deepEqual(await reader.boxes(), ["all, 40 MiB", "Server, 30 MiB", "Cache<u8>, 30 MiB", "String, 30 MiB"]);
+  assert.match(await reader.text("#owners"), /25% has no known owner/);
+  assert.deepEqual(await reader.texts("#types tbody tr"), ["Server 30 MiB 75%", "Cache<u8> 30 MiB 75%", "String 30 MiB 75%"]);
+  await reader.click("#types a", "Cache<u8>");
+  assert.deepEqual(await reader.boxes(".caller"), ["all, 40 MiB", "Server, 30 MiB"]);
 }));
 
 inBrowsers("a page narrowed by a label has only the live total, as its text has", ({ open }) =>
@@ -193,9 +198,11 @@ inBrowsers("a page says so when nothing grew", ({ report }) =>
     assert.equal(await reader.text(".verdict"), "No line's live memory kept growing.");
   }));
 
-inBrowsers("without scripts the text report shows", ({ report }) => report(ordinary(), async (reader) => {
-  assert.match(await reader.text("body"), /^heapsift: app.*Kept growing.*app::remember/);
-}, { hasScripts: false }));
+inBrowsers("a viewer that strips scripts shows the text report", ({ open }) => {
+  const file = made("report", [ordinary()], "html");
+  writeFileSync(file, readFileSync(file, "utf8").replace(/<script[^]*<\/script>/, ""));
+  return open(file, async (reader) => assert.match(await reader.text("body"), /^heapsift: app.*Kept growing.*app::remember/));
+});
 
 inBrowsers("empty, bare, stripped and merged profiles say what they lack", async ({ open, report }) => {
   const { format, version, totals, frames, nodes, sites } = profileOf(SITES.map((site) => ({ ...site, phase: undefined, held: undefined })));

@@ -107,7 +107,8 @@ export function planted() {
  */
 export function attributed(tenant = "t1") {
   const glue = ["app::Server", "app::Cache<u8>", "alloc::string::String"].map((type) => `core::ptr::drop_in_place<${type}>`);
-  const map = { path: [MAIN, "app::insert @ /app/src/map.rs:7"], bytes: MIB / 16, size: MIB / 16, live: MIB / 16 };
+  // Its place starts as that of the leak's caller does, which is on line 20.
+  const map = { path: [MAIN, "app::serve @ /app/src/serve.rs:207"], bytes: MIB / 16, size: MIB / 16, live: MIB / 16 };
   const sketch = profileOf([{ path: glue, bytes: 0, size: 1 }, map, ...SITES], { phases: ordinary().phases });
   const [freeing, table, leak, ...others] = sketch.sites;
   const labelled = [{ set: 0, live_bytes: 16 * MIB, live_count: 65536, live_bytes_variance: 0 }];

@@ -39,7 +39,7 @@ struct Remark {
     place: Option<Mention>,
 }
 
-/// The line that a remark ends with.
+/// The rest of a remark, from the line of code that it names.
 #[derive(Serialize)]
 struct Mention {
     text: String,
@@ -111,11 +111,17 @@ impl Lister<'_> {
 
     fn remarks(&self, finding: &Finding<'_>, lines: Vec<String>) -> Vec<Remark> {
         let stacks = self.stacks;
-        let through = finding.growth.as_ref().and_then(|it| it.through);
-        let callers = through.map(|caller| (caller.node, None));
+        let callers = finding.growth.iter().flat_map(|growth| {
+            let through = growth.through.map(|caller| caller.node);
+            let nodes = through
+                .into_iter()
+                .chain(growth.also_regrown_at.first().copied());
+            nodes.map(|node| (node, None))
+        });
         let containers = (finding.holders.iter().filter_map(|it| it.container))
             .map(|node| (stacks.home(node), self.sites.row_at(node)));
-        let mentioned = (callers.into_iter().chain(containers))
+        let mentioned = callers
+            .chain(containers)
             .map(|(node, row)| (remarks::place(stacks, node), node, row));
         let mentioned = Vec::from_iter(mentioned);
 
@@ -128,7 +134,11 @@ impl Lister<'_> {
             }
         }
         let remark = |line: String| {
-            let found = (mentioned.iter()).find_map(|it| Some((line.split_once(&it.0)?, it)));
+            let found = mentioned.iter().find_map(|mention| {
+                let (before, after) = line.split_once(&mention.0)?;
+                // Line 7 is not line 72.
+                (!after.starts_with(char::is_numeric)).then_some(((before, after), mention))
+            });
             match found {
                 Some(((before, after), (place, node, row))) => Remark {
                     text: text(before),
