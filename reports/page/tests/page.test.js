@@ -110,6 +110,7 @@ inBrowsers("a row shows the call that has the bytes it is sorted by, and is foun
   const profile = profileOf([
     { path: [line, "alloc::fmt::format @ /rustc/0/library/alloc/src/fmt.rs:649"], bytes: 90 * MIB, size: 48, phase: 0 },
     { path: [line, "alloc::vec::Vec<T,A>::push @ /rustc/0/library/alloc/src/vec/mod.rs:9"], bytes: 4 * MIB, size: MIB, live: 4 * MIB, phase: 0 },
+    { path: [line, "alloc::vec::Vec<T,A>::reserve @ /rustc/0/library/alloc/src/vec/mod.rs:5"], bytes: MIB, size: MIB, phase: 0 },
     { path: ["app::other @ /app/src/log.rs:9"], bytes: MIB, size: MIB, live: MIB, phase: 0 },
   ], { phases: [{ name: "run", parent: null }] });
   return report(profile, async (reader) => {
@@ -121,8 +122,10 @@ inBrowsers("a row shows the call that has the bytes it is sorted by, and is foun
       await reader.click("th button", "Live");
       assert.deepEqual(await calls(), ["Vec::push"]);
       await reader.click("th button", "Allocated");
-      await reader.search("vec::push");
-      assert.deepEqual([await reader.siteNames(), await calls()], [["app::log"], ["Vec::push"]]);
+      for (const call of ["Vec::push", "Vec::reserve"]) {
+        await reader.search(call.toLowerCase());
+        assert.deepEqual([await reader.siteNames(), await calls()], [["app::log"], [call]]);
+      }
     }
   });
 });
