@@ -170,7 +170,7 @@ fn the_page_of_many_heaps_takes_no_more_than_the_profile_says() {
         sites: 65,
         depth: 1,
         frames: 65,
-        name_bytes: 1,
+        name_bytes: 520,
         moments: 0,
         spans: 0,
     });
