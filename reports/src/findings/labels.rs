@@ -7,6 +7,8 @@ use crate::{Estimate, Metric, Profile, Site};
 
 /// A row names no more labels than this.
 const MAX_DOMINANT: usize = 3;
+/// A label needs so many blocks. A shared container has the labels of whoever last made it grow.
+const MIN_BLOCKS: f64 = 4.0;
 
 /// What has one label, whatever others it has.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,7 +60,7 @@ pub(super) fn ranked(profile: &Profile) -> Vec<LabelFigures> {
 /// the labels of its live bytes, unless most of it has been freed.
 pub(super) fn dominant(profile: &Profile, parts: &[(&Site, u64)]) -> Vec<(String, f64)> {
     let total: f64 = parts.iter().map(|&(_, bytes)| bytes as f64).sum();
-    let mut shares = BTreeMap::<_, f64>::new();
+    let mut by_label = BTreeMap::<_, [f64; 2]>::new();
     for &(site, bytes) in parts
         .iter()
         .filter(|&&(site, bytes)| bytes > 0 && site.live_bytes > bytes / 2)
@@ -66,11 +68,15 @@ pub(super) fn dominant(profile: &Profile, parts: &[(&Site, u64)]) -> Vec<(String
         for part in &site.labelled {
             let share = part.live_bytes as f64 / site.live_bytes as f64 * bytes as f64 / total;
             for label in profile.label_sets[part.set as usize].pairs() {
-                *shares.entry(label).or_default() += share;
+                let [shares, blocks] = by_label.entry(label).or_default();
+                (*shares, *blocks) = (*shares + share, *blocks + part.live_count);
             }
         }
     }
-    let mut shares = Vec::from_iter(shares.into_iter().filter(|&(_, share)| share > 0.5));
+    let dominates = |(label, [share, blocks]): (_, [f64; 2])| {
+        (share > 0.5 && blocks >= MIN_BLOCKS).then_some((label, share))
+    };
+    let mut shares = Vec::from_iter(by_label.into_iter().filter_map(dominates));
     heaviest_first(&mut shares, |&(_, share)| share);
     shares
         .into_iter()

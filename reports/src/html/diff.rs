@@ -96,10 +96,7 @@ impl Diff {
         };
         let document = Document {
             program: &self.new.program,
-            text: &self.summary(Style {
-                colour: false,
-                unicode: true,
-            }),
+            text: &self.summary(Style::FILE),
             scripts: DIFF_SCRIPTS,
         };
         let mut out = BufWriter::new(out);

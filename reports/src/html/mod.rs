@@ -37,10 +37,7 @@ pub(crate) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     // The text comes first, so that its tables are gone before the page's are made.
     let document = Document {
         program: &profile.run.program,
-        text: &profile.summary(Style {
-            colour: false,
-            unicode: true,
-        }),
+        text: &profile.summary(Style::FILE),
         scripts: document::REPORT_SCRIPTS,
     };
     let stacks = Stacks::new(profile);

@@ -6,7 +6,7 @@ use heapsift_reports::{
 };
 use proptest::prelude::*;
 
-use crate::builder::{INTERVAL, MIB, MOMENTS, node, ordinary, run, site};
+use crate::builder::{INTERVAL, MIB, MOMENTS, add_holding, node, ordinary, run, site};
 
 fn findings(profile: &Profile) -> Findings<'_> {
     Findings::new(
@@ -270,4 +270,29 @@ fn stacks_inside_the_standard_library_say_nothing_of_debug_info() {
     let path = ["main", "std::rt::lang_start_internal @ STD/std/src/rt.rs:9"];
     profile.sites = vec![site(node(&mut profile, &path), 544, 544, 1)];
     assert_eq!(findings(&profile).caveats, []);
+}
+
+#[test]
+fn one_regrown_block_is_not_blamed_on_its_label() {
+    let names_the_tenant = |blocks: f64| {
+        let mut profile = with_shape(run(), |share| share);
+        (profile.sites[0].live_bytes, profile.sites[0].live_count) = (8 * MIB, blocks);
+        add_holding(&mut profile);
+        let text = profile.summary(Style::default());
+        assert!(text.contains("Kept growing"), "{text}");
+        text.contains("with tenant=t1")
+    };
+    assert!(names_the_tenant(1000.0) && !names_the_tenant(1.0));
+}
+
+#[test]
+fn the_screen_has_every_step_of_the_profilers_cost() {
+    let mut profile = ordinary();
+    let steps = ["snapshot", "RSS split", "holder scan", "naming"];
+    profile.cost.steps = Vec::from_iter(steps.map(|step| (step.to_owned(), 45_600_000)));
+    let text = profile.summary(Style::default());
+    assert!(
+        text.contains("holder scan 45.6 ms,\n          naming 45.6 ms"),
+        "{text}"
+    );
 }
