@@ -147,28 +147,8 @@ impl<L: Limits> StackTable<L> {
     #[cold]
     #[inline(never)]
     fn add(&self, stack: Stack<'_>, context: Context) -> Result<(u32, bool), NoRoom> {
-        let heap_only = Context {
-            phase: 0,
-            ..context
-        };
         for (rank, used) in self.quotas_used.iter().enumerate() {
-            let (kept, kept_context, sites, words) = match rank.checked_sub(1) {
-                None => (stack, context, L::WHOLE_SITES, L::WHOLE_FRAMES),
-                Some(short) => match SHORT_LENGTHS.get(short) {
-                    Some(&len) => (
-                        stack.innermost(len),
-                        context,
-                        L::SHORT_SITES,
-                        Self::MAX_WORDS,
-                    ),
-                    None => (
-                        stack.innermost(0),
-                        heap_only,
-                        HEAP_ONLY_SITES,
-                        Self::MAX_WORDS,
-                    ),
-                },
-            };
+            let (kept, kept_context, sites, words) = Self::quota(rank, stack, context);
             let key = kept.key(kept_context);
             let is_whole = key == stack.key(context);
             if let Some(id) = self.find(key) {
@@ -184,6 +164,29 @@ impl<L: Limits> StackTable<L> {
             }
         }
         Err(NoRoom::Full)
+    }
+
+    /// What the quota of that rank keeps of a stack and its context, and its limits on sites and words.
+    fn quota(rank: usize, stack: Stack<'_>, context: Context) -> (Stack<'_>, Context, u32, u32) {
+        let heap_only = Context {
+            phase: 0,
+            ..context
+        };
+        match rank.checked_sub(1).map(|short| SHORT_LENGTHS.get(short)) {
+            None => (stack, context, L::WHOLE_SITES, L::WHOLE_FRAMES),
+            Some(Some(&len)) => (
+                stack.innermost(len),
+                context,
+                L::SHORT_SITES,
+                Self::MAX_WORDS,
+            ),
+            Some(None) => (
+                stack.innermost(0),
+                heap_only,
+                HEAP_ONLY_SITES,
+                Self::MAX_WORDS,
+            ),
+        }
     }
 
     /// If two threads create one site at once, both get the same id, and one slot stays unused.

@@ -108,14 +108,21 @@ impl Tree {
         frames: impl Iterator<Item = u64> + Clone,
         limit: u32,
     ) -> Result<u32, NoRoom> {
-        let len = 1 + frames.clone().count() as u32;
-        let take = |last: u32| Some(last + len).filter(|&last| last < limit);
-        let last = self.last.fetch_update(Relaxed, Relaxed, take);
-        let run = last.map_err(|_| NoRoom::Full)? + 1;
-        for (word, frame) in words[run as usize + 1..].iter().zip(frames) {
-            word.store(frame, Relaxed);
+        let run = self.reserve(1 + frames.clone().count() as u32, limit)?;
+        // This is the deepest point of a sample, and `zip` takes much stack in a debug build.
+        let mut index = run as usize;
+        for frame in frames {
+            index += 1;
+            words[index].store(frame, Relaxed);
         }
         Ok(run)
+    }
+
+    /// The first of `len` words that no other thread will write.
+    fn reserve(&self, len: u32, limit: u32) -> Result<u32, NoRoom> {
+        let take = |last: u32| Some(last + len).filter(|&last| last < limit);
+        let last = self.last.fetch_update(Relaxed, Relaxed, take);
+        Ok(last.map_err(|_| NoRoom::Full)? + 1)
     }
 
     /// Every word as a node. Those of headers and of unfinished runs are no site's, and mean nothing.
