@@ -11,6 +11,8 @@ const USUAL_BYTES: u64 = 32 << 20;
 const USUAL_CHANGE_BYTES: u64 = 4 << 20;
 /// A part gets its remedy from this size, if it is also a tenth of RSS.
 const LARGE_BYTES: u64 = 16 << 20;
+/// C's blocks or stacks are news from this size, if they are also half of RSS.
+const DOMINANT_BYTES: u64 = 8 << 20;
 /// With fewer threads, large stacks come from depth and not from number.
 const MANY_THREADS: u32 = 64;
 
@@ -60,9 +62,14 @@ impl Resident {
         let now = profile.memory?;
         let [memory, before] = Memory::alike([now, profile.memory_before.unwrap_or(now)]);
         let before = profile.memory_before.map(|_| before);
+        // Their leaks show nowhere else in a report.
+        let dominates = |part| {
+            matches!(part, Part::Malloc | Part::Stack)
+                && memory.of(part) >= Some(DOMINANT_BYTES.max(memory.rss_bytes / 2))
+        };
         let known = |part| {
             let bytes = memory.of(part)?;
-            let is_large = bytes >= LARGE_BYTES.max(memory.rss_bytes / 10);
+            let is_large = bytes >= LARGE_BYTES.max(memory.rss_bytes / 10) || dominates(part);
             Some(ResidentPart {
                 part,
                 bytes,
@@ -98,7 +105,8 @@ impl Resident {
             most_untouched: rows.iter().find(has_most).map(|row| row.home),
             is_news: puzzles(gap(memory))
                 || puzzles(memory.untouched_bytes as f64)
-                || before.is_some_and(moved),
+                || before.is_some_and(moved)
+                || Part::ALL.into_iter().any(dominates),
         })
     }
 }

@@ -38,6 +38,20 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: &Figures) {
         totals.insert_str(0, "whole heap:  ");
     }
     page.line(Ink::Plain, &format!("  {totals}"));
+    if profile.malloc_sites().next().is_some() && !run.view.is_partial {
+        let of_c = Figures::of(profile.malloc_sites());
+        let [live, allocated] = [Metric::Live, Metric::Allocated].map(|metric| {
+            format!(
+                "{} {}",
+                label(metric, run),
+                estimate_with_error(of_c.bytes(metric))
+            )
+        });
+        page.line(
+            Ink::Plain,
+            &format!("  that is the Rust heap; C's malloc: {live}   {allocated}"),
+        );
+    }
 
     let rss = |label, rss: Option<u64>| rss.map(|rss| format!("{label} {}", bytes(rss)));
     let heap = if run.is_stretch {

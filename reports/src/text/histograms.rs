@@ -52,14 +52,15 @@ pub(super) fn write(page: &mut Page, profile: &Profile, whole: Option<&Figures>)
 pub(super) fn of_row(figures: &Figures) -> impl Iterator<Item = String> {
     coarse(figures)
         .into_iter()
-        .filter(|(_, buckets)| !buckets.is_empty())
-        .map(|(title, buckets)| {
+        .zip(["all its blocks", "its freed blocks"])
+        .filter(|((_, buckets), _)| !buckets.is_empty())
+        .map(|((title, buckets), blocks)| {
             let buckets: Vec<_> = buckets
                 .iter()
                 .filter(|(_, share)| *share >= 0.005)
                 .map(|(bound, share)| format!("{bound}: {}", percent(*share)))
                 .collect();
-            format!("{title:<9}  {}   (of all its blocks)", buckets.join("   "))
+            format!("{title:<9}  {}   (of {blocks})", buckets.join("   "))
         })
 }
 

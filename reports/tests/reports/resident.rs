@@ -61,6 +61,17 @@ fn the_screen_has_it_only_where_rss_puzzles() {
 }
 
 #[test]
+fn a_small_program_that_is_mostly_cs_says_so() {
+    assert_eq!(
+        resident(&dump(9, memory(0, Some(14), 0)))[..2],
+        [
+            "14 MiB 54% C's malloc",
+            "heapsift's feature \"malloc\" names the lines"
+        ]
+    );
+}
+
+#[test]
 fn parts_that_come_to_more_than_rss_are_cut() {
     let over = Memory {
         rss_bytes: 150 * MIB,
@@ -179,6 +190,11 @@ fn a_row_of_c_is_the_rust_line_that_called_in_and_untouched_capacity_ranks_by_it
             "50 MiB 50% app::pool src/pool.rs:20",
             "only 1 MiB is resident: the rest was never touched",
         ]
+    );
+    let text = profile.summary(Style::default());
+    assert!(
+        text.contains("that is the Rust heap; C's malloc: live now 40 MiB"),
+        "{text}"
     );
     // A leak that has been swapped out is a leak all the same.
     profile.memory.as_mut().unwrap().swapped_bytes = 49 * MIB;
