@@ -14,11 +14,11 @@ static MAPPINGS: [[AtomicUsize; 2]; MAX_MAPPINGS] =
     [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; _];
 
 pub(super) fn add(address: usize, bytes: usize) {
-    let claim = |[start, _]: &&[AtomicUsize; 2]| {
-        start.load(Relaxed) == 0 && (start.compare_exchange(0, address, Acquire, Relaxed)).is_ok()
-    };
-    if let Some([_, length]) = MAPPINGS.iter().find(claim) {
-        length.store(bytes, Relaxed);
+    for [start, length] in &MAPPINGS {
+        if start.load(Relaxed) == 0 && start.compare_exchange(0, address, Acquire, Relaxed).is_ok()
+        {
+            return length.store(bytes, Relaxed);
+        }
     }
 }
 

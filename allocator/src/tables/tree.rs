@@ -55,13 +55,13 @@ impl Tree {
     /// most `capacity`.
     pub(super) fn insert(
         &self,
-        path: impl Iterator<Item = u64> + Clone,
+        mut path: impl Iterator<Item = u64> + Clone,
         limit: u32,
         capacity: u32,
     ) -> Result<u32, NoRoom> {
         let words = self.words.get_or_map(capacity as usize)?;
-        let (mut path, mut parent) = (path.peekable(), 0);
-        while let Some(&frame) = path.peek() {
+        let mut parent = 0;
+        while let Some(frame) = path.clone().next() {
             parent = match self.child(parent, frame) {
                 Some(child) => child,
                 None => {
