@@ -109,13 +109,9 @@ fn cache() -> Vec<u8> {
 
 pub(crate) fn read_growing_rows() {
     let _level = cache();
-    for round in 0..4000 {
+    for _ in crate::support::paced(4000, std::time::Duration::from_millis(1500)) {
         leak();
         (0..20).for_each(|_| drop(crate::block(200)));
-        // In a very short run, one wait for the processor would make the growth look like a step.
-        if round % 10 == 0 {
-            thread::sleep(std::time::Duration::from_millis(3));
-        }
     }
     let profile = heapsift::snapshot().unwrap();
     let (growing, rows) = (profile.growing().unwrap(), profile.rows().unwrap());

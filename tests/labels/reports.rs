@@ -19,14 +19,11 @@ fn screen(profile: &Saved) -> String {
 /// Tenant 7 leaks 9 MB, and all the others together 1 MB, through one and the same path.
 pub(crate) fn one_tenant_leaks() {
     let _route = label("route", "/upload");
-    for round in 0..10_000 {
+    for round in crate::support::paced(10_000, std::time::Duration::from_millis(1500)) {
         let tenant = if round % 10 == 0 { round } else { 7 };
         let _tenant = label("tenant", &format!("t{tenant}"));
         keep(1000);
         drop(black_box(vec![1_u8; 500]));
-        if round % 20 == 0 {
-            std::thread::sleep(std::time::Duration::from_millis(2));
-        }
         if round == 4999 && std::env::var_os("SAVE_HALF").is_some() {
             heapsift::snapshot().unwrap().save("half.json").unwrap();
         }

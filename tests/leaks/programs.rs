@@ -4,7 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::hint::black_box;
 use std::mem::forget;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::support::paced;
 
 pub(crate) const MB: usize = 1_000_000;
 const REQUESTS: usize = 1000;
@@ -16,11 +18,9 @@ fn record(bytes: usize) -> Vec<u8> {
 
 /// Each request churns a little, and has its own share of `duration`.
 fn serve_for(duration: Duration, mut handle: impl FnMut(usize)) {
-    let start = Instant::now();
-    for request in 0..REQUESTS {
+    for request in paced(REQUESTS, duration) {
         (0..50).for_each(|_| drop(black_box(String::with_capacity(1000))));
         handle(request);
-        sleep((duration * request as u32 / REQUESTS as u32).saturating_sub(start.elapsed()));
     }
 }
 

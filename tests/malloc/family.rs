@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 use std::hint::black_box;
 use std::ptr::null_mut;
-use std::thread::sleep;
 use std::time::Duration;
 
 use heapsift_reports::{Cutoff, Findings, Site, Stacks, Style, Topic};
@@ -151,10 +150,9 @@ fn leak_in_rust() {
 }
 
 pub(crate) fn leaking_beside_rust() {
-    for _ in 0..ROUNDS {
+    for _ in crate::support::paced(ROUNDS, Duration::from_millis(1500)) {
         leak_in_c();
         leak_in_rust();
-        sleep(Duration::from_millis(1));
     }
 }
 

@@ -44,6 +44,15 @@ macro_rules! suite {
 }
 pub(crate) use suite;
 
+/// The rounds `0..count`, spread evenly over `duration`. They catch up after a wait for the processor,
+/// so that a steady leak is steady by the clock on a busy machine too.
+pub(crate) fn paced(count: usize, duration: Duration) -> impl Iterator<Item = usize> {
+    let start = Instant::now();
+    (0..count).inspect(move |&round| {
+        thread::sleep((duration * round as u32 / count as u32).saturating_sub(start.elapsed()));
+    })
+}
+
 /// Ends a program with `status`, and with its report: on Windows, `process::exit` skips that.
 pub(crate) fn exit(status: i32) -> ! {
     if cfg!(windows) {
