@@ -66,8 +66,8 @@ impl Watched {
         let folder = tempfile::tempdir().unwrap();
         let mut process = Command::new(env::current_exe().unwrap())
             .env("DEPTH", depth.to_string())
-            .envs([("HEAPSIFT_LISTEN", "0"), ("HEAPSIFT_ON_SIGNAL", "USR2")])
-            .env("HEAPSIFT_OUT", output)
+            .envs([("HEAPSIFT_LISTEN", "0"), ("HEAPSIFT_OUT", output)])
+            .envs((output != "none").then_some(("HEAPSIFT_ON_SIGNAL", "USR2")))
             .current_dir(&folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
