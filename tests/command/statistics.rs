@@ -84,6 +84,8 @@ impl Program {
         };
         let sites = self.sites as u32;
         let mut profile = Profile::default();
+        // Two whole runs are compared, so bytes allocated lead.
+        profile.run.at_exit = true;
         profile
             .frames
             .extend((0..sites).map(|site| named(format!("app::site{site}"))));

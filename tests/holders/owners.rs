@@ -86,9 +86,10 @@ pub(crate) fn each_owner_has_its_share() {
         )
         .owners;
         for (structure, tickets) in STRUCTURES {
+            // An optimised build may drop `Ticket` from the path, by a tail call.
             let is_body = |path: &[String]| {
                 path.starts_with(&["Server".into(), structure.into()])
-                    && path.iter().any(|it| it == "Ticket")
+                    && path.ends_with(&["Vec<u8>".into()])
             };
             let bodies = owners.paths.iter().filter(|(path, _)| is_body(path));
             let stated: Estimate = bodies.map(|(_, &bytes)| bytes).sum();
