@@ -113,8 +113,11 @@ impl Watched {
     }
 
     fn dump(&self, file: &str) {
+        #[cfg(unix)]
         // SAFETY: it takes no pointers.
-        unsafe { libc::kill(self.process.id() as i32, libc::SIGUSR2) };
+        unsafe {
+            libc::kill(self.process.id() as i32, libc::SIGUSR2);
+        }
         while !self.folder.path().join(file).exists() {
             thread::sleep(Duration::from_millis(1));
         }
