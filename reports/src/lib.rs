@@ -53,7 +53,7 @@ pub use estimate::Estimate;
 pub use file::temporary_for;
 pub use findings::{
     Advice, Caller, Cause, Caveat, Cure, Cutoff, Figures, Finding, Findings, Growth, Holder,
-    LabelFigures, Owners, Row, Section, Topic,
+    LabelFigures, Owners, Ranking, Rest, Row, Section, Topic,
 };
 pub use format::Format;
 pub use histogram::{AtomicHistogram, Histogram};

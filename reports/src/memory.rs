@@ -3,7 +3,7 @@
 //! The figures allow for vectors that double and for small blocks that are rounded up to a power of
 //! two. `tests/memory.rs` holds them to what is really allocated.
 
-use crate::text::FULL_ROWS;
+use crate::text::FULL;
 use crate::{Format, Frame, Profile, Site, Stacks};
 
 /// Buffers, a compressor's state, and all else that doesn't grow with the profile.
@@ -160,10 +160,7 @@ impl Profile {
     fn memory_for_heaps_findings(&self) -> u64 {
         const FINDING_BYTES: u64 = 2048;
         let rows = self.heaps.iter().map(|heap| heap.sites.len());
-        FINDING_BYTES
-            * rows
-                .map(|rows| rows.min(FULL_ROWS.rows) as u64)
-                .sum::<u64>()
+        FINDING_BYTES * rows.map(|rows| rows.min(FULL.rows) as u64).sum::<u64>()
     }
 
     /// For the call paths that the full text report spells out.

@@ -8,7 +8,7 @@ pub enum Unit {
     Count,
     /// `48 B`, `612 MiB`.
     Bytes,
-    /// `300 ns`, `1.14 s`.
+    /// `300 ns`, `1.14 s`, `2.5 hours`.
     Nanoseconds,
 }
 
@@ -19,9 +19,29 @@ pub(crate) struct Scale {
     pub(crate) suffix: &'static str,
 }
 
+/// The units of time above a second, the longest first: the seconds of each, and the least count that
+/// it is used for. None reads "1 hours".
+const LONG_TIMES: [(f64, f64, &str); 3] = [
+    (86_400.0, 2.0, " days"),
+    (3600.0, 2.0, " hours"),
+    (60.0, 1.0, " min"),
+];
+
 impl Unit {
-    /// The smallest multiple in which `value` reads under 1000.
-    pub(crate) fn scale(self, value: f64) -> Scale {
+    /// The multiple in which `value` is shown.
+    fn scale(self, value: f64) -> Scale {
+        let is_reached = |(seconds, least, _): &_| value >= seconds * least * 1e9;
+        match LONG_TIMES.into_iter().find(is_reached) {
+            Some((seconds, _, suffix)) if self == Self::Nanoseconds => Scale {
+                factor: seconds * 1e9,
+                suffix,
+            },
+            _ => self.metric_scale(value),
+        }
+    }
+
+    /// The smallest multiple in which `value` reads under 1000, or else seconds.
+    pub(crate) fn metric_scale(self, value: f64) -> Scale {
         let (step, suffixes): (f64, &[&str]) = match self {
             Self::Count => (1000.0, &["", " k", " M", " G", " T", " P", " E"]),
             Self::Bytes => (
@@ -91,6 +111,13 @@ mod tests {
             (Count, 998_000.0, 2, "1 M"),
             (Count, f64::NAN, 2, "0"),
             (Nanoseconds, 1_140_000_000.0, 3, "1.14 s"),
+            (Nanoseconds, 59.9e9, 3, "59.9 s"),
+            (Nanoseconds, 59.9e9, 2, "1 min"),
+            (Nanoseconds, 5400e9, 3, "90 min"),
+            (Nanoseconds, 7199e9, 3, "2 hours"),
+            (Nanoseconds, 86_400e9, 3, "24 hours"),
+            (Nanoseconds, 259_000e9, 3, "3 days"),
+            (Nanoseconds, 31.5 * 86_400e9, 3, "31.5 days"),
         ] {
             assert_eq!(unit.format_to(value, digits), text);
         }

@@ -148,11 +148,7 @@ fn list(
             lines.extend(of_heap.into_iter().filter(|row| row.is_c));
         }
         room::require_essential(tables + bytes)?;
-        let everything = Cutoff {
-            rows: usize::MAX,
-            share: 0.0,
-        };
-        let findings = Findings::new(&stacks, everything);
+        let findings = Findings::new(&stacks, Cutoff::EVERYTHING);
         Ok::<_, Unavailable>(choose(&stacks, &lines, &findings))
     };
     uncounted::work(|_| {

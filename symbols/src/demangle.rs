@@ -27,7 +27,7 @@ pub(crate) fn is_mangled(name: &str) -> bool {
     name.starts_with("_R") || name.starts_with("_Z")
 }
 
-fn demangle(name: &str) -> Option<String> {
+pub(crate) fn demangle(name: &str) -> Option<String> {
     let rust = rustc_demangle::try_demangle(name).ok();
     let demangled = rust.map(|name| format!("{name:#}"));
     #[cfg(feature = "cpp")]

@@ -9,6 +9,7 @@ use addr2line::Context;
 use addr2line::gimli::{self, Dwarf, DwarfFileType, Reader as _, SectionId, UnitOffset};
 use heapsift_reports::Frame;
 
+use crate::demangle::demangle;
 use crate::room::{NoRoom, Room};
 use crate::sections::{Reader, Sections};
 use crate::split::{SplitFiles, SplitSearch};
@@ -131,10 +132,11 @@ impl<'a> DebugInfo<'a> {
         if calls.iter().any(|call| call.line.is_none()) {
             self.fill_in_lines(&mut calls, offset, function);
         }
-        for call in calls
-            .iter_mut()
-            .filter(|call| call.file.is_some_and(Frame::tells_types_in))
-        {
+        let tells_types = |call: &&mut Call<'_>| {
+            let function = || call.name.as_deref().and_then(demangle);
+            (call.file).is_some_and(|file| Frame::tells_types(file, function))
+        };
+        for call in calls.iter_mut().filter(tells_types) {
             call.type_arguments = call
                 .entry
                 .and_then(|entry| self.type_arguments.of(unit, entry));

@@ -21,7 +21,7 @@ pub fn splice_frames(
     found: Vec<Vec<Frame>>,
     has_room: &dyn Fn(Need) -> bool,
 ) -> Result<(), NoRoom> {
-    splice(profile, found, &Room::new(has_room))
+    splice(profile, found, Vec::new(), &Room::new(has_room))
 }
 
 /// Outermost first.

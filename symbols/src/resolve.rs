@@ -12,7 +12,8 @@ use crate::split::SplitSearch;
 use crate::symbol_table;
 use crate::table::Table;
 
-/// Adds `offsets`, which are sorted, to `table`. Those done before memory ran out stay in it.
+/// Adds `offsets`, which are sorted, to `table`, and to a new one those of `main`. Those
+/// done before memory ran out stay in it.
 pub(crate) fn resolve(
     files: &DebugFiles,
     offsets: &[u64],
@@ -21,8 +22,19 @@ pub(crate) fn resolve(
 ) -> Result<(), NoRoom> {
     let with_symbols = files.with_symbol_table().or(files.binary.as_ref());
     room.require(128 * offsets.len() as u64)?;
-    let symbols = match with_symbols.and_then(ElfFile::object) {
-        Some(object) => symbol_table::find(&object, offsets),
+    let object = with_symbols.and_then(ElfFile::object);
+    let mut offsets = offsets.to_vec();
+    if let Some(object) = object.as_ref().filter(|_| table.len() == 0) {
+        table.mains = symbol_table::mains(object);
+        for &main in &table.mains {
+            if let Err(place) = offsets.binary_search(&main) {
+                offsets.insert(place, main);
+            }
+        }
+    }
+    let offsets = &offsets[..];
+    let symbols = match &object {
+        Some(object) => symbol_table::find(object, offsets),
         None => offsets.iter().map(|_| None).collect(),
     };
 

@@ -5,15 +5,16 @@ use heapsift_reports::{Frame, Marker, Node, Profile, Symbols};
 use crate::room::{NoRoom, Room};
 
 /// Replaces each frame by those `found` for it, outermost first, and ends each path where it
-/// enters the profiler.
+/// enters the profiler. `mains` are added on no path.
 pub(crate) fn splice(
     profile: &mut Profile,
     found: Vec<Vec<Frame>>,
+    mains: Vec<Frame>,
     room: &Room<'_>,
 ) -> Result<(), NoRoom> {
     // One more of each may stand for the paths that lie wholly in the profiler.
     let length = |frames: &Vec<Frame>| frames.len().max(1);
-    let most_frames = 1 + found.iter().map(length).sum::<usize>();
+    let most_frames = 1 + mains.len() + found.iter().map(length).sum::<usize>();
     let lengths = profile
         .nodes
         .iter()
@@ -83,6 +84,7 @@ pub(crate) fn splice(
             })
         });
     }
+    frames.extend(mains);
     (profile.frames, profile.nodes) = (frames, nodes);
     Ok(())
 }

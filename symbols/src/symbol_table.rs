@@ -2,11 +2,25 @@
 
 use std::ops::Range;
 
-use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable};
+use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolKind};
 
 pub(crate) struct Symbol<'a> {
     pub(crate) name: &'a str,
     pub(crate) range: Range<u64>,
+}
+
+/// A program has one, and a few of its dependencies may.
+const MAX_MAINS: usize = 16;
+
+/// The addresses of the functions that are called `main` at the root of a crate.
+pub(crate) fn mains(file: &object::File<'_>) -> Vec<u64> {
+    let is_main = |name: &str| {
+        let path = || format!("{:#}", rustc_demangle::demangle(name));
+        name.contains("4main") && path().split("::").skip(1).eq(["main"])
+    };
+    let functions = (file.symbols()).filter(|it| it.kind() == SymbolKind::Text && it.size() > 0);
+    let mains = functions.filter(|it| it.name().is_ok_and(is_main));
+    mains.map(|it| it.address()).take(MAX_MAINS).collect()
 }
 
 /// The symbol that holds each of `offsets`, which are sorted. A stripped file still has those that

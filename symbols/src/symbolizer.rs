@@ -62,13 +62,14 @@ impl Symbolizer<'_> {
             has_changed: false,
         };
         let mut found = vec![Vec::new(); profile.frames.len()];
-        let mut outcomes = Vec::new();
+        let (mut outcomes, mut mains) = (Vec::new(), Vec::new());
         for (index, (module, wanted)) in profile.modules.iter().zip(&mut wanted).enumerate() {
             if !wanted.is_empty() {
                 wanted.sort_unstable();
                 let updated = known.update(module, || file_of(index, module), wanted, room);
                 let table = known.of(module);
                 let copied = copy_frames(table, wanted, &mut found, room);
+                mains.extend(table.main_frames());
                 let symbols = |has_files| {
                     let mut frames = wanted.iter().flat_map(|&(_, index)| &found[index]);
                     match frames.any(Frame::has_line_outside_std) {
@@ -88,7 +89,7 @@ impl Symbolizer<'_> {
             }
             _ => drop(known),
         }
-        splice(profile, found, room)?;
+        splice(profile, found, mains, room)?;
         let mut result = Ok(());
         for (index, outcome) in outcomes {
             result = result.and(outcome.map(|symbols| profile.modules[index].symbols = symbols));

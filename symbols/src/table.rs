@@ -17,6 +17,8 @@ pub(crate) struct Table {
     path: String,
     build_id: Option<String>,
     pub(crate) source: Source,
+    /// The offsets of the functions that are called `main`.
+    pub(crate) mains: Vec<u64>,
     texts: Vec<String>,
     /// The frames at each offset, outermost first, in the order in which they were resolved.
     addresses: Vec<(u64, Vec<Entry>)>,
@@ -53,6 +55,14 @@ impl Table {
     pub(crate) fn positions(&self) -> HashMap<u64, usize> {
         let offsets = self.addresses.iter().map(|&(offset, _)| offset);
         offsets.zip(0..).collect()
+    }
+
+    /// A frame for each `main`. They tell reports which crate is the program's, on whatever threads
+    /// the samples were taken.
+    pub(crate) fn main_frames(&self) -> impl Iterator<Item = Frame> {
+        let offsets = self.addresses.iter().map(|(offset, _)| offset).enumerate();
+        let mains = offsets.filter(|(_, offset)| self.mains.contains(offset));
+        mains.filter_map(|(position, _)| self.frames(position).next())
     }
 
     /// Keeps the addresses that came first.

@@ -26,7 +26,7 @@ import { toFramesOfRow, toFunction, toHeap, toRow } from "./routes.js";
  * @typedef {{ text: string, place?: { text: string, function: string, row: number | null } }} Remark
  */
 
-/** @typedef {{ topic: keyof typeof MEANINGS, title: string, items: Finding[] }} Findings */
+/** @typedef {{ topic: keyof typeof MEANINGS, title: string, items: Finding[], rest: string | null }} Findings */
 
 const MEANINGS = {
   growing: "What each gained, of those whose live bytes were still rising near the end",
@@ -83,10 +83,11 @@ function findingItem(report, finding) {
 /** @param {Report} report */
 export function findingsSection(report) {
   const { findings, no_growth } = report.overview;
-  const lists = findings.map(({ topic, title, items }) =>
+  const lists = findings.map(({ topic, title, items, rest }) =>
     html("section", { class: topic },
       html("header", {}, html("h2", { title: MEANINGS[topic] }, title)),
-      html("ol", {}, ...items.map((item) => findingItem(report, item)))));
+      html("ol", {}, ...items.map((item) => findingItem(report, item))),
+      rest && html("p", { class: "rest faint" }, rest)));
   return (lists.length > 0 || no_growth !== null) && html("div", { id: "findings" }, no_growth && html("p", { class: "verdict" }, no_growth), ...lists);
 }
 

@@ -10,12 +10,22 @@ export const BYTES = { step: 1024, suffixes: [" B", " KiB", " MiB", " GiB", " Ti
 /** @type {Unit} */
 export const NANOSECONDS = { step: 1000, suffixes: [" ns", " µs", " ms", " s"] };
 
+/** The units of time above a second, the longest first, each with the least count that it is used for. */
+const LONG_TIMES = [
+  { factor: 86400e9, least: 2, suffix: " days" },
+  { factor: 3600e9, least: 2, suffix: " hours" },
+  { factor: 60e9, least: 1, suffix: " min" },
+];
+
 /**
- * The smallest multiple of `unit` in which `value` reads under 1000.
+ * The multiple of `unit` in which `value` is shown. It reads under 1000, unless it is days.
  * @param {Unit} unit
  * @param {number} value
  */
-export function scaleOf({ step, suffixes }, value) {
+export function scaleOf(unit, value) {
+  const long = unit === NANOSECONDS && LONG_TIMES.find(({ factor, least }) => value >= factor * least);
+  if (long) return long;
+  const { step, suffixes } = unit;
   let power = 0;
   while (power + 1 < suffixes.length && value / step ** power >= 999.5) power++;
   return { factor: step ** power, suffix: suffixes[power] };

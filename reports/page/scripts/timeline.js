@@ -66,6 +66,9 @@ function stack({ timeline }, chosen) {
   return { points, bands, peak };
 }
 
+/** The seconds between the ticks of a run of over a minute, up to two days. */
+const CLOCK_STEPS = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800];
+
 /**
  * Round values from 0 to `end`, at most about `count` of them.
  * @param {Unit} unit
@@ -73,11 +76,12 @@ function stack({ timeline }, chosen) {
  * @param {number} count
  */
 function ticks(unit, end, count) {
+  const onAClock = unit === NANOSECONDS && end >= 60e9 && CLOCK_STEPS.find((seconds) => seconds * 1e9 >= end / count);
   const { factor } = scaleOf(unit, end / count);
   const rough = Math.max(end / count / factor, 1);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = ([1, 2, 5].find((digit) => digit * power >= rough) ?? 10) * power;
-  const size = step === 1000 ? unit.step * factor : step * factor;
+  const size = onAClock ? onAClock * 1e9 : step === 1000 ? unit.step * factor : step * factor;
   return Array.from({ length: Math.floor(end / size) + 1 }, (_, index) => index * size);
 }
 

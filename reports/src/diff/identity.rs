@@ -155,7 +155,7 @@ pub(super) fn short_name(path: &str) -> &str {
 /// The file is taken from its `src` folder on: what comes before holds a version or a checkout.
 fn in_file(function: &Function) -> Option<Identity<'_>> {
     let file = function.file.as_deref()?;
-    let is_own = matches!(function.origin, Origin::User | Origin::Derived);
+    let is_own = matches!(function.origin, Origin::User | Origin::Generated);
     Some(Identity::InFile {
         krate: if is_own { "" } else { &function.krate },
         file: file.rfind("/src/").map_or(file, |at| &file[at + 1..]),

@@ -16,7 +16,7 @@ const COLUMNS: [(Fit, Ink); 7] = [
     (Fit::Right, Ink::Plain),
     (Fit::Left, Ink::Plain),
     (Fit::KeepEnd, Ink::Name),
-    (Fit::KeepEnd, Ink::Plain),
+    (Fit::Whole, Ink::Plain),
     (Fit::Spill, Ink::Plain),
 ];
 
@@ -210,14 +210,11 @@ fn site(row: &DiffRow, change: Change, in_full: bool) -> TableRow {
         row.location.clone(),
         row.call.clone(),
     ]);
-    line.below.extend(
-        row.heap
-            .iter()
-            .map(|heap| (Ink::Faint, format!("in the heap {heap}"))),
-    );
+    if let Some(heap) = &row.heap {
+        line.note(Ink::Faint, format!("in the heap {heap}"));
+    }
     if !row.callers.is_empty() {
-        line.below
-            .push((Ink::Faint, format!("called by {}", row.callers.join(" < "))));
+        line.note(Ink::Faint, format!("called by {}", row.callers.join(" < ")));
     }
     line
 }

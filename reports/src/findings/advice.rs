@@ -97,7 +97,7 @@ impl Advice {
         let is_foreign = |call: &Function| {
             matches!(
                 call.origin,
-                Origin::Dependency | Origin::Executor | Origin::Derived | Origin::Skipped
+                Origin::Dependency | Origin::Executor | Origin::Generated | Origin::Skipped
             )
         };
         let is_inside = finding.inner.is_some() || call.is_some_and(is_foreign);

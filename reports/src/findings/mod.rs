@@ -23,10 +23,10 @@ pub use owners::Owners;
 pub(crate) use resident::{Remedy, Resident, ResidentPart};
 pub(crate) use rows::ADDRESSES_OF_A_ROW;
 pub use rows::Row;
-pub use section::{Section, Topic};
+pub use section::{Ranking, Rest, Section, Topic};
 
 use crate::rank::heaviest_first;
-use crate::{Metric, Profile, Stacks, Timeline};
+use crate::{Estimate, Metric, Profile, Stacks, Timeline};
 
 /// The rows that matter in a profile.
 #[derive(Clone, Debug)]
@@ -38,7 +38,7 @@ pub struct Findings<'a> {
     /// One for each topic, in the order in which a report gives them.
     pub sections: Vec<Section<'a>>,
     /// For each named heap, the sum of its sites and its rows by the leading metric.
-    pub heaps: Vec<(Figures, Vec<Finding<'a>>)>,
+    pub heaps: Vec<(Figures, Ranking<'a>)>,
     /// Who owned the global heap at its peak.
     pub owners: Owners,
     /// Every label, the weightiest first.
@@ -55,6 +55,14 @@ pub struct Cutoff {
     pub rows: usize,
     /// The least share of the whole that a row must have. Growth is listed at any share.
     pub share: f64,
+}
+
+impl Cutoff {
+    /// Leaves nothing out.
+    pub const EVERYTHING: Self = Self {
+        rows: usize::MAX,
+        share: 0.0,
+    };
 }
 
 impl<'a> Findings<'a> {
@@ -75,59 +83,56 @@ impl<'a> Findings<'a> {
         let growing_homes: Vec<_> = growing.iter().map(|growing| growing.row.home).collect();
         let by_gain = growing
             .into_iter()
-            .map(|growing| (growing.gained.bytes as f64, growing));
-        let growing = best(
-            by_gain,
-            Cutoff {
-                share: 0.0,
-                ..cutoff
-            },
-        );
-        let mut growing: Vec<_> = growing
-            .map(|growing| Finding::growing(stacks, growing))
-            .collect();
+            .map(|it| (it.gained.bytes as f64, it.gained, it));
+        let any_share = Cutoff {
+            share: 0.0,
+            ..cutoff
+        };
+        let mut growing = rank(by_gain, any_share, |it| Finding::growing(stacks, it));
 
-        // No capacity is enough for what never stops growing.
-        let advised = |finding: Finding<'a>| {
-            let advice = Advice::of(stacks, &finding);
-            let grows = growing_homes.contains(&finding.row.home);
-            let advice = advice.filter(|advice| !(grows && advice.is_about_capacity()));
-            Finding { advice, ..finding }
-        };
-        let holding = |metric| {
-            let findings = largest(stacks, &rows, &ranked, metric, cutoff).map(advised);
-            findings.map(|mut finding| {
-                finding.advice.take_if(|advice| !advice.is_about_capacity());
-                finding
-            })
-        };
-        let section = |topic: Topic| Section {
-            topic,
-            is_news: topic.is_news(profile),
-            findings: match topic {
-                Topic::Growing => resident_first(profile, std::mem::take(&mut growing)),
-                Topic::Peak | Topic::Live => {
-                    resident_first(profile, holding(topic.metric()).collect())
-                }
-                Topic::Allocated => largest(stacks, &rows, &ranked, Metric::Allocated, cutoff)
-                    .map(advised)
-                    .collect(),
+        let section = |topic: Topic| {
+            let mut ranking = match topic {
+                Topic::Growing => std::mem::take(&mut growing),
                 Topic::Churn => {
-                    let shares = rows
-                        .iter()
-                        .filter_map(|row| Some((churn_share(profile, row, &ranked)?, row)));
-                    let finding = |row| Finding::new(stacks, row, Metric::Allocated);
-                    best(shares, cutoff).map(finding).map(advised).collect()
+                    let shares = rows.iter().filter_map(|row| {
+                        let bytes = row.figures.bytes(Metric::Allocated);
+                        Some((churn_share(profile, row, &ranked)?, bytes, row))
+                    });
+                    rank(shares, cutoff, |row| {
+                        Finding::new(stacks, row, Metric::Allocated)
+                    })
                 }
-            },
+                _ => largest(stacks, &rows, &ranked, topic.metric(), cutoff),
+            };
+            let is_about_held_bytes = topic.metric() != Metric::Allocated;
+            for finding in ranking.findings.iter_mut().filter(|it| it.growth.is_none()) {
+                // Advice on capacity doesn't help a row that keeps growing.
+                let grows = growing_homes.contains(&finding.row.home);
+                let applies = |advice: &Advice| match advice.is_about_capacity() {
+                    true => !grows,
+                    false => !is_about_held_bytes,
+                };
+                finding.advice = Advice::of(stacks, finding).filter(applies);
+            }
+            if is_about_held_bytes {
+                // Capacity that was never touched takes no memory, so such a row goes by what is resident.
+                heaviest_first(&mut ranking.findings, |it| {
+                    it.resident_if_little(profile).unwrap_or(it.bytes.bytes)
+                });
+            }
+            Section {
+                topic,
+                is_news: topic.is_news(profile),
+                ranking,
+            }
         };
         let sections = Topic::in_order(profile).map(section).into();
 
         let heaps = profile.heaps.iter().map(|heap| {
             let (whole, rows) = (Figures::of(&heap.sites), Row::of_heap(stacks, heap));
             let metric = Metric::leading(&profile.run, &heap.sites);
-            let findings = largest(stacks, &rows, &whole, metric, cutoff).collect();
-            (whole, findings)
+            let ranking = largest(stacks, &rows, &whole, metric, cutoff);
+            (whole, ranking)
         });
         let whole = Figures::of(&profile.sites);
         Self {
@@ -145,16 +150,8 @@ impl<'a> Findings<'a> {
     /// The findings on one topic, the weightiest first.
     pub fn of(&self, topic: Topic) -> &[Finding<'a>] {
         let section = self.sections.iter().find(|section| section.topic == topic);
-        section.map_or(&[], |section| &section.findings)
+        section.map_or(&[], |section| &section.ranking.findings)
     }
-}
-
-/// Capacity that was never touched takes no memory, so such a row goes by what is resident.
-fn resident_first<'a>(profile: &Profile, mut findings: Vec<Finding<'a>>) -> Vec<Finding<'a>> {
-    heaviest_first(&mut findings, |it| {
-        it.resident_if_little(profile).unwrap_or(it.bytes.bytes)
-    });
-    findings
 }
 
 /// The rows with the most bytes by `metric`.
@@ -164,21 +161,30 @@ fn largest<'a>(
     whole: &Figures,
     metric: Metric,
     cutoff: Cutoff,
-) -> impl Iterator<Item = Finding<'a>> {
-    let whole = whole.bytes(metric);
-    let shares = rows
-        .iter()
-        .map(move |row| (row.figures.bytes(metric).share_of(whole), row));
-    best(shares, cutoff).map(move |row| Finding::new(stacks, row, metric))
+) -> Ranking<'a> {
+    let shares = rows.iter().map(|row| {
+        let bytes = row.figures.bytes(metric);
+        (bytes.share_of(whole.bytes(metric)), bytes, row)
+    });
+    rank(shares, cutoff, |row| Finding::new(stacks, row, metric))
 }
 
-/// The items with the highest scores, those first.
-fn best<T>(scored: impl Iterator<Item = (f64, T)>, cutoff: Cutoff) -> impl Iterator<Item = T> {
-    let mut scored: Vec<_> = scored
-        .filter(|&(score, _)| score > 0.0 && score >= cutoff.share)
-        .collect();
-    heaviest_first(&mut scored, |&(score, _)| score);
-    scored.into_iter().take(cutoff.rows).map(|(_, item)| item)
+/// Makes findings of the items with the highest scores. Each item comes after its score and its bytes.
+fn rank<'a, T>(
+    scored: impl Iterator<Item = (f64, Estimate, T)>,
+    cutoff: Cutoff,
+    finding: impl Fn(T) -> Finding<'a>,
+) -> Ranking<'a> {
+    let mut scored = Vec::from_iter(scored.filter(|&(score, ..)| score > 0.0));
+    heaviest_first(&mut scored, |&(score, ..)| score);
+    let mut ranking = Ranking::default();
+    for (score, bytes, item) in scored {
+        match score >= cutoff.share && ranking.findings.len() < cutoff.rows {
+            true => ranking.findings.push(finding(item)),
+            false => ranking.rest.add(bytes),
+        }
+    }
+    ranking
 }
 
 /// The larger of the row's shares of all blocks and of all bytes, counting only what it allocated

@@ -1,7 +1,7 @@
 //! The lists of a report, and their order.
 
 use super::{Figures, Finding};
-use crate::{Metric, Profile, Run};
+use crate::{Estimate, Metric, Profile, Run};
 
 /// What a list of findings is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,10 +23,41 @@ pub enum Topic {
 pub struct Section<'a> {
     /// The topic.
     pub topic: Topic,
-    /// The weightiest first.
-    pub findings: Vec<Finding<'a>>,
-    /// Whether it earns a place on a screen: it is neither a trifle nor an earlier one over again.
+    /// Its rows.
+    pub ranking: Ranking<'a>,
+    /// Whether a screen shows it. One that is small, or much like an earlier one, is skipped.
     pub is_news: bool,
+}
+
+/// The largest rows by some measure, and a sum of the others.
+#[derive(Clone, Debug, Default)]
+pub struct Ranking<'a> {
+    /// The largest first.
+    pub findings: Vec<Finding<'a>>,
+    /// The rows that the cutoff left out.
+    pub rest: Rest,
+}
+
+/// The rows that a list leaves out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rest {
+    /// How many there are.
+    pub rows: usize,
+    /// Their bytes, by the list's measure.
+    pub bytes: Estimate,
+}
+
+impl Rest {
+    pub(super) fn add(&mut self, bytes: Estimate) {
+        self.rows += 1;
+        self.bytes += bytes;
+    }
+
+    /// These rows and some more.
+    pub(crate) fn with<'f>(mut self, more: impl Iterator<Item = &'f Finding<'f>>) -> Self {
+        more.for_each(|finding| self.add(finding.bytes));
+        self
+    }
 }
 
 impl Topic {
@@ -53,6 +84,15 @@ impl Topic {
             (Self::Peak, true) => of_peak < 0.9,
             (Self::Live, false) => (0.1..0.9).contains(&of_peak) && live >= 1 << 20,
             _ => true,
+        }
+    }
+
+    /// The list of the largest rows by `metric`.
+    pub(crate) fn of(metric: Metric) -> Self {
+        match metric {
+            Metric::Live => Self::Live,
+            Metric::Peak => Self::Peak,
+            Metric::Allocated => Self::Allocated,
         }
     }
 

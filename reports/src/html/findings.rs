@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::Sites;
 use crate::text::numbers::{error, estimate};
-use crate::text::{remarks, rows};
-use crate::{Figures, Finding, Findings, Metric, Section, Stacks, Topic, printable};
+use crate::text::{SCREEN, SCREEN_ROWS, remarks, rows};
+use crate::{Figures, Finding, Findings, Metric, Ranking, Section, Stacks, Topic, printable};
 
 /// `Findings` in `page/scripts/findings.js`.
 #[derive(Serialize)]
@@ -13,6 +13,8 @@ pub(super) struct List {
     topic: &'static str,
     title: &'static str,
     items: Vec<Item>,
+    /// Says what the items leave out.
+    rest: Option<String>,
 }
 
 /// `Finding` there.
@@ -54,36 +56,46 @@ pub(super) struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    /// The lists that earn a place on a screen.
+    /// The lists that a screen has, with as many rows as it could have.
     pub(super) fn news(&self, findings: &Findings<'_>) -> Vec<List> {
-        let sections = findings.sections.iter();
-        let shown = sections.filter(|section| section.is_news && !section.findings.is_empty());
-        shown.map(|it| self.list(it, &findings.ranked)).collect()
+        let list = |section: &Section<'_>| {
+            let findings_of = section.ranking.findings.iter();
+            let whole = findings.ranked.bytes(section.topic.metric());
+            let rows = match section.topic {
+                Topic::Growing => SCREEN.rows,
+                Topic::Churn => SCREEN_ROWS,
+                _ => (findings_of.take(SCREEN_ROWS))
+                    .filter(|it| it.bytes.share_of(whole) >= SCREEN.share)
+                    .count(),
+            };
+            self.list(section.topic, &section.ranking, &findings.ranked, rows)
+        };
+        let lists = findings.sections.iter().filter(|it| it.is_news).map(list);
+        lists.filter(|list| !list.items.is_empty()).collect()
     }
 
     /// Every list, and then one for each named heap. C's rows are in the former.
-    pub(super) fn all(&self, findings: Findings<'_>) -> Vec<List> {
+    pub(super) fn all(&self, findings: &Findings<'_>) -> Vec<List> {
         let profile = self.stacks.profile();
-        let sections = findings.sections.iter();
-        let mut lists = Vec::from_iter(sections.map(|it| self.list(it, &findings.ranked)));
-        let heaps = profile.heaps.iter().zip(findings.heaps);
-        for (heap, (whole, findings)) in heaps.filter(|(heap, _)| !heap.is_malloc()) {
-            let metric = Metric::leading(&profile.run, &heap.sites);
-            lists.push(List {
-                topic: metric.key(),
-                title: metric.title(&profile.run),
-                items: Vec::from_iter(findings.iter().map(|it| self.item(it, &whole, false))),
-            });
+        let list =
+            |it: &Section<'_>| self.list(it.topic, &it.ranking, &findings.ranked, usize::MAX);
+        let mut lists = Vec::from_iter(findings.sections.iter().map(list));
+        let heaps = profile.heaps.iter().zip(&findings.heaps);
+        for (heap, (whole, ranking)) in heaps.filter(|(heap, _)| !heap.is_malloc()) {
+            let topic = Topic::of(Metric::leading(&profile.run, &heap.sites));
+            lists.push(self.list(topic, ranking, whole, usize::MAX));
         }
         lists
     }
 
-    fn list(&self, section: &Section<'_>, whole: &Figures) -> List {
-        let item = |finding| self.item(finding, whole, section.topic == Topic::Churn);
+    fn list(&self, topic: Topic, ranking: &Ranking<'_>, whole: &Figures, rows: usize) -> List {
+        let (shown, cut) = ranking.findings.split_at(rows.min(ranking.findings.len()));
+        let item = |finding| self.item(finding, whole, topic == Topic::Churn);
         List {
-            topic: section.topic.key(),
-            title: section.topic.title(&self.stacks.profile().run),
-            items: section.findings.iter().map(item).collect(),
+            topic: topic.key(),
+            title: topic.title(&self.stacks.profile().run),
+            items: shown.iter().map(item).collect(),
+            rest: remarks::rest(ranking.rest.with(cut.iter())),
         }
     }
 
@@ -105,56 +117,25 @@ impl Lister<'_> {
             shape: growth.map(|growth| growth.shape.into()),
             call: remarks::call(finding).as_deref().map(text),
             inner: finding.inner.as_ref().map(|inner| text(&inner.name)),
-            remarks: self.remarks(finding, lines),
+            remarks: lines.into_iter().map(|it| self.remark(it)).collect(),
         }
     }
 
-    fn remarks(&self, finding: &Finding<'_>, lines: Vec<String>) -> Vec<Remark> {
-        let stacks = self.stacks;
-        let callers = finding.growth.iter().flat_map(|growth| {
-            let through = growth.through.map(|caller| caller.node);
-            let nodes = through
-                .into_iter()
-                .chain(growth.also_regrown_at.first().copied());
-            nodes.map(|node| (node, None))
-        });
-        let containers = (finding.holders.iter().filter_map(|it| it.container))
-            .map(|node| (stacks.home(node), self.sites.row_at(node)));
-        let mentioned = callers
-            .chain(containers)
-            .map(|(node, row)| (remarks::place(stacks, node), node, row));
-        let mentioned = Vec::from_iter(mentioned);
-
-        // A screen breaks a long remark and indents the rest, where a page wraps it.
-        let mut joined = Vec::<String>::new();
-        for line in lines {
-            match (line.strip_prefix(' '), joined.last_mut()) {
-                (Some(rest), Some(start)) => start.push_str(rest),
-                _ => joined.push(line),
-            }
-        }
-        let remark = |line: String| {
-            let found = mentioned.iter().find_map(|mention| {
-                let (before, after) = line.split_once(&mention.0)?;
-                // Line 7 is not line 72.
-                (!after.starts_with(char::is_numeric)).then_some(((before, after), mention))
-            });
-            match found {
-                Some(((before, after), (place, node, row))) => Remark {
-                    text: text(before),
-                    place: Some(Mention {
-                        text: text(&format!("{place}{after}")),
-                        function: text(&stacks.function(*node).name),
-                        row: *row,
-                    }),
-                },
-                None => Remark {
-                    text: text(&line),
-                    place: None,
-                },
-            }
+    fn remark(&self, remark: remarks::Remark) -> Remark {
+        let Some(mention) = remark.mention else {
+            return Remark {
+                text: text(&remark.text),
+                place: None,
+            };
         };
-        joined.into_iter().map(remark).collect()
+        Remark {
+            text: text(&format!("{} {} ", remark.text, mention.preposition)),
+            place: Some(Mention {
+                text: text(format!("{} {}", mention.place, remark.ending).trim_end()),
+                function: text(&self.stacks.function(mention.node).name),
+                row: mention.site_node.and_then(|node| self.sites.row_at(node)),
+            }),
+        }
     }
 }
 

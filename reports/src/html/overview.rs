@@ -7,7 +7,7 @@ use super::Sites;
 use super::findings::{List, Lister};
 use crate::findings::Resident;
 use crate::text::numbers::{blocks, bytes, estimate_with_error, percent, rough};
-use crate::text::{self, FULL_ROWS, SCREEN_ROWS, headline, notes, phases, rows};
+use crate::text::{self, FULL, headline, notes, phases, rows};
 use crate::{
     Distribution, Figures, Findings, LabelFigures, Metric, Owners, Profile, Stacks, Unit, printable,
 };
@@ -25,8 +25,7 @@ impl Overview {
     pub(super) fn new(stacks: &Stacks<'_>, sites: &Sites<'_>) -> Self {
         let profile = stacks.profile();
         let lister = Lister { stacks, sites };
-        let all_findings = lister.all(Findings::new(stacks, FULL_ROWS));
-        let findings = Findings::new(stacks, SCREEN_ROWS);
+        let findings = Findings::new(stacks, FULL);
         let caveats = findings.caveats.iter();
         let narrowed = profile
             .run
@@ -56,7 +55,7 @@ impl Overview {
         });
         Self {
             findings: lister.news(&findings),
-            all_findings,
+            all_findings: lister.all(&findings),
             rest,
         }
     }

@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
 /// `Owner` in `page/scripts/call-tree.js`, which sets a function's colour.
 pub(super) fn owner(origin: Origin) -> &'static str {
     match origin {
-        Origin::User | Origin::Derived => "program",
+        Origin::User | Origin::Generated | Origin::Expanded => "program",
         Origin::Dependency | Origin::Executor => "dependency",
         Origin::Unnamed | Origin::Marker => "unknown",
         Origin::Skipped | Origin::Std | Origin::Containers | Origin::Scaffolding => "std",

@@ -1,52 +1,69 @@
 //! What a block is, from the type arguments of the containers' functions that allocated it.
 
-use super::source::{normalize, tails};
+use super::name::Name;
+use super::source::{self, STD_CRATES, normalize};
 use super::{Origin, Stacks, type_name};
 use crate::Frame;
 
 /// The frames between the allocator and the container are fewer than this.
 const MAX_FRAMES: usize = 64;
 
-/// The files whose functions' first type arguments are a container's: how each path ends, the
-/// container, and how many arguments it has.
-const CONTAINERS: &[(&str, &str, usize)] = &[
-    ("alloc/src/raw_vec/mod.rs", "RawVec", 1),
-    ("alloc/src/vec/mod.rs", "Vec", 1),
-    ("alloc/src/vec/spec_from_elem.rs", "Vec", 1),
-    ("alloc/src/string.rs", "String", 0),
-    ("alloc/src/str.rs", "String", 0),
-    ("alloc/src/fmt.rs", "String", 0),
-    ("alloc/src/ffi/c_str.rs", "CString", 0),
-    ("std/src/ffi/os_str.rs", "OsString", 0),
-    ("std/src/path.rs", "PathBuf", 0),
-    ("alloc/src/boxed.rs", "Box", 1),
-    ("alloc/src/rc.rs", "Rc", 1),
-    ("alloc/src/sync.rs", "Arc", 1),
-    ("collections/vec_deque/mod.rs", "VecDeque", 1),
-    ("collections/binary_heap/mod.rs", "BinaryHeap", 1),
-    ("collections/btree/map.rs", "BTreeMap", 2),
-    ("collections/btree/map/entry.rs", "BTreeMap", 2),
-    ("collections/hash/map.rs", "HashMap", 2),
-    ("hashbrown/src/map.rs", "HashMap", 2),
-    ("hashbrown/src/raw/mod.rs", "RawTable", 1),
-    ("hashbrown/src/raw.rs", "RawTable", 1),
-    ("tokio/src/sync/mpsc/block.rs", "channel", 1),
+/// The containers, each with how many type arguments it has.
+const CONTAINERS: &[(&str, usize)] = &[
+    ("RawVec", 1),
+    ("Vec", 1),
+    ("String", 0),
+    ("CString", 0),
+    ("OsString", 0),
+    ("PathBuf", 0),
+    ("Box", 1),
+    ("Rc", 1),
+    ("Arc", 1),
+    ("VecDeque", 1),
+    ("BinaryHeap", 1),
+    ("BTreeMap", 2),
+    ("HashMap", 2),
+    ("RawTable", 1),
+    ("channel", 1),
 ];
 
-/// What a `Box` of each of these is a part of, and how many of its arguments that has.
-const PARTS: &[(&str, &str, usize)] = &[
-    ("alloc::sync::ArcInner", "Arc", 1),
-    ("alloc::rc::RcInner", "Rc", 1),
-    ("alloc::collections::btree::node::LeafNode", "BTreeMap", 2),
-    (
-        "alloc::collections::btree::node::InternalNode",
-        "BTreeMap",
-        2,
-    ),
-    ("alloc::collections::linked_list::Node", "LinkedList", 1),
-    ("std::sync::mpmc::list::Block", "channel", 1),
-    ("crossbeam_channel::flavors::list::Block", "channel", 1),
-    ("tokio::runtime::task::core::Cell", "task", 1),
+/// The modules whose functions' first type arguments are a container's: the package, the end of the
+/// module's path, and the container.
+const MODULES: &[(&str, &[&str], &str)] = &[
+    ("alloc", &["raw_vec"], "RawVec"),
+    ("alloc", &["vec"], "Vec"),
+    ("alloc", &["spec_from_elem"], "Vec"),
+    ("alloc", &["string"], "String"),
+    ("alloc", &["str"], "String"),
+    ("alloc", &["fmt"], "String"),
+    ("alloc", &["c_str"], "CString"),
+    ("std", &["ffi", "os_str"], "OsString"),
+    ("std", &["path"], "PathBuf"),
+    ("alloc", &["boxed"], "Box"),
+    ("alloc", &["rc"], "Rc"),
+    ("alloc", &["arc"], "Arc"),
+    ("alloc", &["sync"], "Arc"),
+    ("alloc", &["vec_deque"], "VecDeque"),
+    ("alloc", &["binary_heap"], "BinaryHeap"),
+    ("alloc", &["btree", "map"], "BTreeMap"),
+    ("alloc", &["btree", "map", "entry"], "BTreeMap"),
+    ("std", &["hash", "map"], "HashMap"),
+    ("hashbrown", &["map"], "HashMap"),
+    ("hashbrown", &["raw"], "RawTable"),
+    ("tokio", &["mpsc", "block"], "channel"),
+];
+
+/// The types of which a `Box` is a part of a container: the crate, the type, the container, and how
+/// many of the type's arguments that has.
+const PARTS: &[(&str, &str, &str, usize)] = &[
+    ("alloc", "ArcInner", "Arc", 1),
+    ("alloc", "RcInner", "Rc", 1),
+    ("alloc", "LeafNode", "BTreeMap", 2),
+    ("alloc", "InternalNode", "BTreeMap", 2),
+    ("alloc", "Node", "LinkedList", 1),
+    ("std", "Block", "channel", 1),
+    ("crossbeam_channel", "Block", "channel", 1),
+    ("tokio", "Cell", "task", 1),
 ];
 
 #[derive(PartialEq)]
@@ -58,30 +75,41 @@ struct Container<'a> {
     is_inner: bool,
 }
 
-fn container_in(file: &str) -> Option<(&'static str, usize)> {
+/// The container whose function this is, and how many arguments it has. An inlined function may have
+/// only its file to tell that. Its name tells it after the standard library has moved the file.
+fn container_of(
+    file: &str,
+    function: impl FnOnce() -> Option<String>,
+) -> Option<(&'static str, usize)> {
     let file = normalize(file);
-    let is_it = |end: &str| {
-        let (package, inside) = end.split_once('/').unwrap_or_default();
-        let mut folders = tails(&file).filter_map(|tail| tail.split_once('/'));
-        file.ends_with(inside)
-            && folders.any(|(folder, rest)| {
-                rest == inside && super::source::without_version(folder) == package
-            })
-    };
-    let &(_, name, arity) = CONTAINERS.iter().find(|(end, ..)| is_it(end))?;
-    Some((name, arity))
+    let (package, modules) = source::modules(&file)?;
+    let ends_with = |end: &[&str]| (modules.clone().take(end.len())).eq(end.iter().rev().copied());
+    let known = |name: &str| CONTAINERS.iter().find(|it| it.0 == name).copied();
+    match (MODULES.iter()).find(|(its, end, _)| *its == package && ends_with(end)) {
+        Some((.., container)) => known(container),
+        None if STD_CRATES.contains(&package) => {
+            // The arguments of a trait's method need not start with the container's.
+            let function = function().filter(|it| !it.contains(" as ") && !it.contains(" for "))?;
+            let [.., owner, _] = Name::parse(&function).path[..] else {
+                return None;
+            };
+            known(owner)
+        }
+        None => None,
+    }
 }
 
 impl Frame {
-    /// Whether reports have a use for the type arguments of the functions in this file.
-    pub fn tells_types_in(file: &str) -> bool {
-        container_in(file).is_some_and(|(_, arity)| arity > 0)
+    /// Whether reports have a use for the type arguments of a function in `file`. Its demangled name
+    /// is seldom asked for.
+    pub fn tells_types(file: &str, function: impl FnOnce() -> Option<String>) -> bool {
+        container_of(file, function).is_some_and(|(_, arity)| arity > 0)
     }
 }
 
 impl<'a> Container<'a> {
     fn of(frame: &'a Frame) -> Option<Self> {
-        let (name, arity) = container_in(frame.file.as_deref()?)?;
+        let (name, arity) = container_of(frame.file.as_deref()?, || frame.function.clone())?;
         let all = type_name::arguments(frame.type_arguments.as_deref().unwrap_or_default());
         let arguments = all.get(..arity)?.to_vec();
         let (name, arguments, is_inner) = match name {
@@ -96,8 +124,10 @@ impl<'a> Container<'a> {
             }
             "Box" => {
                 let (path, inner) = type_name::split(arguments[0]);
-                match PARTS.iter().find(|(part, ..)| *part == path) {
-                    Some(&(_, whole, arity)) => (whole, inner.get(..arity)?.to_vec(), true),
+                let ends = path.split_once("::").zip(path.rsplit_once("::"));
+                let ends = ends.map(|((krate, _), (_, name))| (krate, name));
+                match PARTS.iter().find(|it| Some((it.0, it.1)) == ends) {
+                    Some(&(_, _, whole, arity)) => (whole, inner.get(..arity)?.to_vec(), true),
                     None => (name, arguments, false),
                 }
             }

@@ -1,6 +1,8 @@
 //! Names a called function as its caller's source would.
 
 use super::name::Name;
+use super::native::file_name;
+use super::source;
 
 /// Functions that the source never mentions, with what it says instead: those behind macros, and
 /// those left over when the standard library's own are inlined without a trace.
@@ -23,31 +25,30 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("RawTable::reserve_rehash", "HashMap::reserve"),
 ];
 
-/// The type that a file of the standard library is about, for functions with only a short name.
-const TYPES: &[(&str, &str)] = &[
-    ("alloc/src/vec/", "Vec"),
-    ("alloc/src/string.rs", "String"),
-    ("alloc/src/boxed", "Box"),
-    ("alloc/src/rc.rs", "Rc"),
-    ("alloc/src/sync.rs", "Arc"),
-    ("alloc/src/collections/vec_deque/", "VecDeque"),
-    ("alloc/src/collections/binary_heap/", "BinaryHeap"),
-    ("alloc/src/collections/btree/map", "BTreeMap"),
-    ("alloc/src/collections/btree/set", "BTreeSet"),
-    ("std/src/collections/hash/map.rs", "HashMap"),
-    ("std/src/collections/hash/set.rs", "HashSet"),
-    ("core/src/iter/traits/iterator.rs", "Iterator"),
-    ("std/src/path.rs", "Path"),
+/// The type that a module of the standard library is about, for functions with only a short name:
+/// its crate, its names, and the type. Modules move between releases, so their parents don't count.
+const TYPES: &[(&str, &[&str], &str)] = &[
+    ("alloc", &["vec"], "Vec"),
+    ("alloc", &["string"], "String"),
+    ("alloc", &["boxed"], "Box"),
+    ("alloc", &["rc"], "Rc"),
+    ("alloc", &["arc"], "Arc"),
+    ("alloc", &["sync"], "Arc"),
+    ("alloc", &["vec_deque"], "VecDeque"),
+    ("alloc", &["binary_heap"], "BinaryHeap"),
+    ("alloc", &["btree", "map"], "BTreeMap"),
+    ("alloc", &["btree", "set"], "BTreeSet"),
+    ("std", &["hash", "map"], "HashMap"),
+    ("std", &["hash", "set"], "HashSet"),
+    ("core", &["iterator"], "Iterator"),
+    ("std", &["path"], "Path"),
 ];
 
 /// Such as `Vec::push`, `fs::read` or `format!`.
 pub(super) fn into_std(name: &Name<'_>, file: Option<&str>) -> String {
     let owner = match (&name.path[..], file) {
         ([.., owner, _], _) => owner,
-        (_, Some(file)) => match TYPES.iter().find(|(start, _)| file.starts_with(start)) {
-            Some((_, owner)) => owner,
-            None => module_of(file),
-        },
+        (_, Some(file)) => owner_in(file),
         _ => return name.last().to_owned(),
     };
     // A generic function often hands over to a twin that is named with an underscore.
@@ -67,7 +68,12 @@ pub(super) fn into_crate(name: &Name<'_>, krate: &str) -> String {
     }
 }
 
-fn module_of(file: &str) -> &str {
-    let module = file.trim_end_matches(".rs").trim_end_matches("/mod");
-    module.rsplit('/').next().unwrap_or(module)
+/// The type that a file is about, or else its module.
+fn owner_in(file: &str) -> &str {
+    let Some((krate, mut modules)) = source::modules(file) else {
+        return file_name(file).trim_end_matches(".rs");
+    };
+    let is_within = |name: &&str| modules.clone().any(|module| module == *name);
+    let known = (TYPES.iter()).find(|(its, names, _)| *its == krate && names.iter().all(is_within));
+    known.map(|it| it.2).or(modules.next()).unwrap_or(krate)
 }

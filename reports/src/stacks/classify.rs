@@ -1,14 +1,11 @@
 //! Works out whose code a frame is, and what to call it.
 
-use std::collections::HashSet;
-
 use super::call;
 use super::function::{Function, Origin};
 use super::layout::Layout;
-use super::name::Name;
-use super::native::{self, file_name};
-use super::profiler::{is_profiler_crate, is_profiler_name};
-use super::source::{self, Source, is_hex, normalize};
+use super::program::Program;
+use super::reading::Reading;
+use super::source::{self, Source, normalize};
 use crate::{Frame, Profile};
 
 /// Crates that run other code, each with the modules that do so, or none for all of it.
@@ -34,46 +31,6 @@ const EXECUTORS: &[(&str, &[&str])] = &[
     ("scoped_tls", &[]),
 ];
 
-/// A frame with its name and its path read, but not yet judged.
-struct Reading<'a> {
-    frame: &'a Frame,
-    name: Name<'a>,
-    path: Option<&'a str>,
-    source: Source<'a>,
-    /// The file name of its module.
-    module: &'a str,
-}
-
-/// What the frames of one profile say about the program as a whole.
-#[derive(Default)]
-struct Program<'a> {
-    crates: HashSet<String>,
-    /// The program's own package, where Cargo fetched that too, as `cargo install` does.
-    fetched_roots: HashSet<&'a str>,
-    /// The folder that holds all of the program's packages.
-    workspace: &'a str,
-    profiler_roots: HashSet<&'a str>,
-}
-
-impl Frame {
-    /// Whether it has a file that is not the standard library's, which comes with lines however the
-    /// program is built.
-    pub fn has_line_outside_std(&self) -> bool {
-        self.file.as_deref().map(normalize).is_some_and(|path| {
-            let (mut layout, krate) = (Layout::default(), self.defining_crate());
-            layout.learn(&path, krate);
-            !matches!(layout.source(&path, krate), Source::Std { .. })
-        })
-    }
-
-    /// The crate whose source holds the function, if its name tells. A name that starts with a type
-    /// doesn't: the method may be a trait's default, in another crate's file.
-    fn defining_crate(&self) -> Option<&str> {
-        let name = self.function.as_deref()?;
-        Name::parse(name).krate.filter(|_| !name.starts_with('<'))
-    }
-}
-
 /// The function of each of `frames`, which should be all the distinct ones of `profile`.
 pub(super) fn classify(profile: &Profile, frames: &[&Frame]) -> Vec<Function> {
     let paths: Vec<_> = frames
@@ -90,211 +47,129 @@ pub(super) fn classify(profile: &Profile, frames: &[&Frame]) -> Vec<Function> {
         .map(|(frame, path)| Reading::of(profile, &layout, frame, path.as_deref()))
         .collect();
     let program = Program::learn(&profile.run.program, &readings);
-    let function = |reading: &Reading<'_>| {
-        let mut function = program.function(reading);
-        if reading.frame.skipped {
-            function.origin = function.origin.min(Origin::Skipped);
-        }
-        function
+    readings.iter().map(|it| function(&program, it)).collect()
+}
+
+fn function<'a>(program: &Program<'a>, reading: &Reading<'a>) -> Function {
+    let expanded_in = macro_caller(program, reading);
+    let krate = expanded_in.map_or_else(|| reading.krate(), str::to_owned);
+    let origin = match expanded_in {
+        _ if reading.frame.marker.is_some() => Origin::Marker,
+        _ if program.is_profiler(reading) => Origin::Scaffolding,
+        Some(caller) if program.has_crate(caller) => Origin::Expanded,
+        Some(_) => Origin::Scaffolding,
+        None => origin(program, reading, &krate),
     };
-    readings.iter().map(function).collect()
-}
-
-impl<'a> Program<'a> {
-    fn learn(executable: &str, readings: &[Reading<'a>]) -> Self {
-        let executable = crate_of_executable(executable);
-        let mut program = Self::default();
-        for reading in readings {
-            let is_own = (matches!(reading.name.path[..], [_, "main"])
-                || reading.name.krate == Some(&executable))
-                && reading.frame.defining_crate().is_some();
-            match reading.source {
-                Source::Local { root } if reading.name.krate.is_some_and(is_profiler_crate) => {
-                    _ = program.profiler_roots.insert(root);
-                }
-                Source::Fetched { root, .. } if is_own => _ = program.fetched_roots.insert(root),
-                _ => {}
-            }
-            if is_own {
-                program.crates.extend(reading.name.krate.map(str::to_owned));
-            }
+    let file = match reading.source {
+        Source::Generated { package, file } => Some(format!("{package}/OUT_DIR/{file}")),
+        _ if matches!(origin, Origin::User | Origin::Generated) => {
+            (reading.path).map(|path| path.strip_prefix(program.workspace).unwrap_or(path).into())
         }
-        program.crates.insert(executable);
-        let own_roots: Vec<_> = readings
-            .iter()
-            .filter(|reading| program.origin(reading) == Origin::User)
-            .filter_map(|reading| match reading.source {
-                Source::Local { root } | Source::Fetched { root, .. } => Some(root),
-                _ => None,
-            })
-            .collect();
-        program.workspace = source::workspace(&own_roots);
-        program
+        Source::Std { file } | Source::Fetched { file, .. } => Some(file.into()),
+        _ => reading.path.map(Into::into),
+    };
+    let mut name = display_name(reading);
+    let call = match origin {
+        _ if reading.name.path.is_empty() => name.clone(),
+        Origin::Std | Origin::Containers => call::into_std(&reading.name, file.as_deref()),
+        _ => call::into_crate(&reading.name, &krate),
+    };
+    if reading.name.krate.is_none() && !krate.is_empty() && origin < Origin::User {
+        name = format!("{krate}::{name}");
     }
-
-    fn origin(&self, reading: &Reading<'_>) -> Origin {
-        let own = if reading.name.derived {
-            Origin::Derived
-        } else {
-            Origin::User
-        };
-        let krate = reading.krate();
-        let is_native = reading.path.is_some_and(native::is_source);
-        match reading.source {
-            _ if reading.frame.marker.is_some() => Origin::Marker,
-            _ if is_profiler_name(&reading.name) => Origin::Scaffolding,
-            // The row of a block of C's is the Rust line that called in, wherever the C source is.
-            _ if is_native && reading.is_cpp_library() => Origin::Std,
-            Source::Local { .. } | Source::Fetched { .. } if is_native => {
-                match native::is_c_runtime(reading.name.last(), reading.module) {
-                    true => Origin::Scaffolding,
-                    false => Origin::Dependency,
-                }
-            }
-            Source::Local { root } if self.is_profiler_source(root, reading) => Origin::Scaffolding,
-            Source::Local { .. } => own,
-            Source::Fetched { root, .. } if self.fetched_roots.contains(root) => own,
-            Source::Std { file } if file.starts_with("std/") => Origin::Std,
-            Source::Std { .. } => Origin::Containers,
-            Source::Fetched { .. } if is_profiler_crate(&krate) => Origin::Scaffolding,
-            Source::Fetched { .. } => reading.foreign_origin(&krate),
-            Source::Other if reading.is_cpp_library() => Origin::Std,
-            Source::Other => match krate.as_str() {
-                "" if native::is_c_runtime(reading.name.last(), reading.module) => {
-                    Origin::Scaffolding
-                }
-                "" if reading.frame.function.is_none() => Origin::Unnamed,
-                "core" | "alloc" | "hashbrown" => Origin::Containers,
-                "std" => Origin::Std,
-                _ if self.has_crate(&krate) => own,
-                "test" => Origin::Std,
-                _ => reading.foreign_origin(&krate),
-            },
-        }
-    }
-
-    /// Without paths, `app_core` is taken for a part of `app`.
-    fn has_crate(&self, krate: &str) -> bool {
-        let family = krate.split_once('_').map(|(first, _)| first);
-        !krate.is_empty() && self.crates.contains(krate)
-            || family.is_some_and(|family| !family.is_empty() && self.crates.contains(family))
-    }
-
-    /// Finds the profiler's inlined frames where it is a path dependency.
-    fn is_profiler_source(&self, root: &str, reading: &Reading<'_>) -> bool {
-        (self.profiler_roots.contains(root) || root.ends_with("/heapsift/"))
-            && reading.name.krate.is_none()
-            && reading
-                .path
-                .is_some_and(|path| path[root.len()..].starts_with("src/"))
-    }
-
-    fn function(&self, reading: &Reading<'_>) -> Function {
-        let origin = self.origin(reading);
-        let krate = reading.krate();
-        let file = match reading.source {
-            _ if matches!(origin, Origin::User | Origin::Derived) => reading
-                .path
-                .map(|path| path.strip_prefix(self.workspace).unwrap_or(path)),
-            Source::Std { file } | Source::Fetched { file, .. } => Some(file),
-            _ => reading.path,
-        };
-        let mut name = reading.display_name();
-        let call = match origin {
-            _ if reading.name.path.is_empty() => name.clone(),
-            Origin::Std | Origin::Containers => call::into_std(&reading.name, file),
-            _ => call::into_crate(&reading.name, &krate),
-        };
-        if reading.name.krate.is_none() && !krate.is_empty() && origin < Origin::User {
-            name = format!("{krate}::{name}");
-        }
-        Function {
-            name,
-            call,
-            file: file.map(str::to_owned),
-            krate,
-            origin,
-        }
+    Function {
+        name,
+        call,
+        file,
+        krate,
+        origin: match reading.frame.skipped {
+            true => origin.min(Origin::Skipped),
+            false => origin,
+        },
     }
 }
 
-impl<'a> Reading<'a> {
-    fn of(
-        profile: &'a Profile,
-        layout: &Layout<'a>,
-        frame: &'a Frame,
-        path: Option<&'a str>,
-    ) -> Self {
-        let text = frame.function.as_deref();
-        let mut name = text.map(Name::parse).unwrap_or_default();
-        let source = path.map_or(Source::Other, |path| layout.source(path, name.krate));
-        if let (Some(text), Source::Fetched { package, .. }) = (text, source) {
-            name = name.in_package(text, package);
+/// The crate that called the macro, if the function was written by a macro of another package.
+fn macro_caller<'a>(program: &Program<'a>, reading: &Reading<'a>) -> Option<&'a str> {
+    let caller = reading.expanding_crate()?;
+    let is_elsewhere = match reading.source {
+        _ if program.own_root(reading.source).is_some() => false,
+        Source::Std { .. } => program.has_crate(caller),
+        Source::Fetched { .. } => {
+            caller != reading.krate() && (program.has_crate(caller) || program.has_fetched(caller))
         }
-        Self {
-            frame,
-            name,
-            path,
-            source,
-            module: frame.module.map_or("", |module| {
-                file_name(&profile.modules[module as usize].path)
-            }),
-        }
-    }
+        _ => false,
+    };
+    is_elsewhere.then_some(caller)
+}
 
-    fn krate(&self) -> String {
-        match (self.source, self.name.krate) {
-            (Source::Fetched { package, .. }, _) if !package.is_empty() => {
-                package.replace('-', "_")
+fn origin<'a>(program: &Program<'a>, reading: &Reading<'a>, krate: &str) -> Origin {
+    let own = match reading.name.derived {
+        true => Origin::Generated,
+        false => Origin::User,
+    };
+    match reading.source {
+        _ if reading.is_native() && reading.is_cpp_library() => Origin::Std,
+        // The row of a block of C's is the Rust line that called in, wherever the C source is.
+        Source::Local { .. } | Source::Fetched { .. } if reading.is_native() => {
+            match reading.is_c_runtime() {
+                true => Origin::Scaffolding,
+                false => Origin::Dependency,
             }
-            (Source::Std { file }, None) => {
-                file.split(['/', '-']).next().unwrap_or(file).to_owned()
-            }
-            (_, krate) => krate.unwrap_or_default().to_owned(),
         }
-    }
-
-    fn is_cpp_library(&self) -> bool {
-        let function = self.frame.function.as_deref().unwrap_or_default();
-        native::is_cpp_library(function, self.path.unwrap_or_default(), self.module)
-    }
-
-    fn foreign_origin(&self, krate: &str) -> Origin {
-        let module = match self.path.and_then(|path| source::after(path, "src/")) {
-            Some(file) => file.split(['/', '.']).next(),
-            None => self.name.path.get(1).copied(),
-        };
-        let runs_tasks = |(executor, modules): &(&str, &[&str])| {
-            *executor == krate
-                && (modules.is_empty() || module.is_some_and(|module| modules.contains(&module)))
-        };
-        if EXECUTORS.iter().any(runs_tasks) {
-            Origin::Executor
-        } else if krate == "hashbrown" {
-            Origin::Containers
-        } else {
-            Origin::Dependency
+        source if program.own_root(source).is_some() => own,
+        Source::Std { file } if file.starts_with("std/") => Origin::Std,
+        Source::Std { .. } => Origin::Containers,
+        Source::Generated { package, .. }
+            if program.may_have_crate(&package.replace('-', "_"))
+                || reading
+                    .frame
+                    .defining_crate()
+                    .is_some_and(|it| program.has_crate(it)) =>
+        {
+            Origin::Generated
         }
-    }
-
-    fn display_name(&self) -> String {
-        match (self.frame.function.as_deref(), self.frame.offset) {
-            (Some(_), _) if !self.name.path.is_empty() => self.name.path.join("::"),
-            (Some(short), _) if short.trim_start_matches('{').starts_with("async_fn") => {
-                Function::ASYNC_FN.to_owned()
-            }
-            (Some(_), _) => Function::CLOSURE.to_owned(),
-            (None, Some(offset)) if self.module.is_empty() => format!("{offset:#x}"),
-            (None, Some(offset)) => format!("{}+{offset:#x}", self.module),
-            (None, None) => "[unknown]".to_owned(),
-        }
+        Source::Other if reading.is_cpp_library() => Origin::Std,
+        Source::Other => match krate {
+            "" if reading.is_c_runtime() => Origin::Scaffolding,
+            "" if reading.frame.function.is_none() => Origin::Unnamed,
+            "core" | "alloc" | "hashbrown" => Origin::Containers,
+            "std" => Origin::Std,
+            _ if program.may_have_crate(krate) => own,
+            "test" => Origin::Std,
+            _ => foreign_origin(reading, krate),
+        },
+        _ => foreign_origin(reading, krate),
     }
 }
 
-/// `my-app.exe`, and the test binary `my_app-0123456789abcdef`, are both `my_app`.
-fn crate_of_executable(executable: &str) -> String {
-    let stem = executable.trim_end_matches(".exe");
-    let is_hash = |text: &str| text.len() == 16 && is_hex(text);
-    let hashed = stem.rsplit_once('-').filter(|(_, hash)| is_hash(hash));
-    hashed.map_or(stem, |(name, _)| name).replace('-', "_")
+fn foreign_origin(reading: &Reading<'_>, krate: &str) -> Origin {
+    let module = match reading.path.and_then(|path| source::after(path, "src/")) {
+        Some(file) => file.split(['/', '.']).next(),
+        None => reading.name.path.get(1).copied(),
+    };
+    let runs_tasks = |(executor, modules): &(&str, &[&str])| {
+        *executor == krate
+            && (modules.is_empty() || module.is_some_and(|module| modules.contains(&module)))
+    };
+    if EXECUTORS.iter().any(runs_tasks) {
+        Origin::Executor
+    } else if krate == "hashbrown" {
+        Origin::Containers
+    } else {
+        Origin::Dependency
+    }
+}
+
+fn display_name(reading: &Reading<'_>) -> String {
+    match (reading.frame.function.as_deref(), reading.frame.offset) {
+        (Some(_), _) if !reading.name.path.is_empty() => reading.name.path.join("::"),
+        (Some(short), _) if short.trim_start_matches('{').starts_with("async_fn") => {
+            Function::ASYNC_FN.to_owned()
+        }
+        (Some(_), _) => Function::CLOSURE.to_owned(),
+        (None, Some(offset)) if reading.module.is_empty() => format!("{offset:#x}"),
+        (None, Some(offset)) => format!("{}+{offset:#x}", reading.module),
+        (None, None) => "[unknown]".to_owned(),
+    }
 }

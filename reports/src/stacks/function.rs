@@ -3,7 +3,8 @@
 /// Whose code a function is, from the least to the most fit to answer for an allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
-    /// What starts a process or a thread, and the profiler's wrappers.
+    /// What starts a process or a thread, the profiler's wrappers, and what one dependency's macro
+    /// has written in another.
     Scaffolding,
     /// No code, but the mark of a cut stack or a full table.
     Marker,
@@ -17,10 +18,12 @@ pub enum Origin {
     Executor,
     /// An address with no name.
     Unnamed,
-    /// The program's, but written by `#[derive]`.
-    Derived,
     /// Another crate, or a native library.
     Dependency,
+    /// The program's, but with its line in another package's macro, such as `select!`.
+    Expanded,
+    /// The program's, but written by `#[derive]` or a build script.
+    Generated,
     /// The program and the other crates of its workspace.
     User,
 }

@@ -15,14 +15,16 @@ pub(super) struct Layout<'a> {
     std_roots: HashSet<&'a str>,
     /// Whether Cargo's registry can still be seen, so that no other folder need be taken for it.
     has_registry: bool,
-    /// The crate in each package's folder.
-    crates: HashMap<&'a str, &'a str>,
+    /// How many functions each crate has in each package's folder. Macros put others' there too.
+    functions: HashMap<(&'a str, &'a str), usize>,
+    /// The crate that has the most of them, after that number.
+    crates: HashMap<&'a str, (usize, &'a str)>,
     /// Those in `src/` with nothing before it. It may be every package's that was remapped so.
     rootless_crates: HashSet<&'a str>,
 }
 
 impl<'a> Layout<'a> {
-    /// Takes note of a file, and of the crate that a function in it is known to be of.
+    /// Takes note of a file, and of the crate that defines a function in it.
     pub(super) fn learn(&mut self, path: &'a str, krate: Option<&'a str>) {
         // The standard library brings this one along, under the paths of its own build.
         self.has_registry |= matches!(
@@ -36,7 +38,13 @@ impl<'a> Layout<'a> {
             self.std_roots.extend(root);
             return;
         }
-        self.crates.entry(package_root(path)).or_insert(krate);
+        let functions = self
+            .functions
+            .entry((package_root(path), krate))
+            .or_default();
+        *functions += 1;
+        let most = self.crates.entry(package_root(path)).or_default();
+        *most = (*functions, krate).max(*most);
         if path.starts_with("src/") && !path.starts_with("src/bin/") {
             self.rootless_crates.insert(krate);
         }
@@ -62,7 +70,7 @@ impl<'a> Layout<'a> {
                 file,
             } if package.is_empty() || Source::in_git_checkout(path).is_some() => Source::Fetched {
                 root,
-                package: self.crates.get(package_root(path)).unwrap_or(&package),
+                package: (self.crates.get(package_root(path))).map_or(package, |it| it.1),
                 file,
             },
             source => source,

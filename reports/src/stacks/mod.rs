@@ -10,6 +10,8 @@ mod name;
 mod native;
 mod ownership;
 mod profiler;
+mod program;
+mod reading;
 mod source;
 mod type_name;
 
@@ -133,6 +135,13 @@ impl<'a> Stacks<'a> {
                 };
             }
             return own;
+        }
+        // The macro stands on the line of `home`, so what it calls is what that line calls.
+        if function.origin == Origin::Expanded {
+            return Step {
+                home: above.home,
+                ..own
+            };
         }
         // An adapter's `next` says nothing: the call that matters is the iterator's behind it.
         let is_adapter = |&callee: &u32| {

@@ -10,7 +10,8 @@ pub(super) struct Name<'a> {
     pub(super) krate: Option<&'a str>,
     /// Whether it is the kind of function that `#[derive]` writes.
     pub(super) derived: bool,
-    closure: bool,
+    /// Whether it is a closure or an `async` body within the function of `path`.
+    pub(super) closure: bool,
 }
 
 /// Types within types are read no deeper than this.
@@ -150,7 +151,7 @@ impl<'a> Name<'a> {
     }
 
     fn is_derivable_trait(&self) -> bool {
-        matches!(self.last(), "Clone" | "Serialize" | "Deserialize")
+        matches!(self.last(), "Clone" | "Debug" | "Serialize" | "Deserialize")
     }
 }
 

@@ -25,7 +25,14 @@ pub(super) enum Source<'a> {
         /// The package's folder, as far as the usual layout tells.
         root: &'a str,
     },
-    /// Not Rust, or written by a build script: the path does not say whose it is.
+    /// In what a package's build script has written.
+    Generated {
+        /// The package's name.
+        package: &'a str,
+        /// The path below `OUT_DIR`.
+        file: &'a str,
+    },
+    /// The path does not say whose it is.
     Other,
 }
 
@@ -47,15 +54,26 @@ impl<'a> Source<'a> {
         };
         if let Some(file) = std_file(path) {
             Self::Std { file }
-        } else if let Some(fetched) = fetched() {
-            fetched
-        } else if !path.ends_with(".rs") || is_build_output(path) {
+        } else if let Some(source) = Self::generated(path).or_else(fetched) {
+            source
+        } else if !path.ends_with(".rs") {
             Self::Other
         } else {
             Self::Local {
                 root: package_root(path),
             }
         }
+    }
+
+    /// Cargo's `OUT_DIR` is `build/PACKAGE-HASH/out`, and from Cargo 1.100 `build/PACKAGE/HASH/out`.
+    fn generated(path: &'a str) -> Option<Self> {
+        let in_out_dir = |tail: &'a str| {
+            let (unit, file) = tail.strip_prefix("build/")?.split_once("/out/")?;
+            let (package, hash) = unit.rsplit_once(['-', '/'])?;
+            let is_unit = !package.contains('/') && hash.len() == 16 && is_hex(hash);
+            is_unit.then_some(Self::Generated { package, file })
+        };
+        (tails(path).filter_map(in_out_dir).last()).filter(|_| path.ends_with(".rs"))
     }
 
     /// In Cargo's home, or in the folder that `trim-paths` calls it.
@@ -154,6 +172,14 @@ fn std_file(path: &str) -> Option<&str> {
     is_std.then_some(file)
 }
 
+/// The package of a file below `src`, and the modules that the file lies in, the innermost first.
+pub(super) fn modules(path: &str) -> Option<(&str, impl Iterator<Item = &str> + Clone)> {
+    let (before, inside) = path.rsplit_once("/src/")?;
+    let package = without_version(before.rsplit('/').next()?);
+    let modules = inside.strip_suffix(".rs")?.rsplit('/');
+    Some((package, modules.filter(|module| *module != "mod")))
+}
+
 pub(super) fn without_version(folder: &str) -> &str {
     let before_dot = folder.split_once('.').map(|(before, _)| before);
     before_dot
@@ -171,13 +197,6 @@ fn starts_with_version(path: &str) -> bool {
 
 pub(super) fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-fn is_build_output(path: &str) -> bool {
-    let before = path
-        .rsplit_once("/out/")
-        .and_then(|(before, _)| before.rsplit_once('/'));
-    before.is_some_and(|(folder, _package)| folder.ends_with("/build"))
 }
 
 /// Ends with a slash, or is empty.

@@ -2,13 +2,31 @@
 
 use super::numbers::{percent, rough, sparkline};
 use super::page::{Fit, Ink, Page, TableRow};
+use super::section::{Priority, Said, Section, Size};
 use crate::{Distribution, Figures, Profile, Site, Unit};
 
 const SPARKLINE_BARS: u32 = 16;
 const BAR_COLUMNS: f64 = 40.0;
 
-/// A line for sizes and one for lifetimes, with a bar for each coarse bucket of `whole` if given.
-pub(super) fn write(page: &mut Page, profile: &Profile, whole: Option<&Figures>) {
+/// A line for sizes and one for lifetimes, with a bar for each coarse bucket of the figures if given.
+pub(super) struct Histograms<'a>(pub(super) &'a Profile, pub(super) Option<&'a Figures>);
+
+impl Section for Histograms<'_> {
+    fn title(&self) -> &str {
+        "Sizes, Lifetimes"
+    }
+
+    fn claims(&self) -> Vec<(Priority, Size)> {
+        let has_any = !self.0.sizes.bins.is_empty() || !self.0.lifetimes.bins.is_empty();
+        Vec::from_iter(has_any.then_some((Priority::Overview, Size::whole(1))))
+    }
+
+    fn write(&self, page: &mut Page, _: Size, _: &mut Vec<Said>) {
+        write(page, self.0, self.1);
+    }
+}
+
+fn write(page: &mut Page, profile: &Profile, whole: Option<&Figures>) {
     let kinds = [
         ("Sizes", Unit::Bytes, &profile.sizes),
         ("Lifetimes", Unit::Nanoseconds, &profile.lifetimes),

@@ -2,26 +2,42 @@
 
 use super::numbers::estimate_with_error;
 use super::page::{Fit, Ink, Page, TableRow};
+use super::section::{Priority, Said, Section, Size, claims};
 use crate::{LabelFigures, Metric, Profile};
 
 pub(crate) const TITLE: &str = "Labels";
 
-/// Writes the first `limit` of `labels`.
-pub(super) fn write(page: &mut Page, profile: &Profile, labels: &[LabelFigures], limit: usize) {
-    if labels.is_empty() {
-        return;
+/// The first is often a route, and the tenant comes after it.
+const FEW: usize = 3;
+
+pub(super) struct Labels<'a> {
+    pub(super) profile: &'a Profile,
+    pub(super) labels: &'a [LabelFigures],
+    pub(super) most: usize,
+}
+
+impl Section for Labels<'_> {
+    fn title(&self) -> &str {
+        TITLE
     }
-    let [live, allocated] = headings(profile);
-    let mut rows = vec![TableRow::from([TITLE, live, allocated].map(str::to_owned))];
-    rows.extend(labels.iter().take(limit).map(|it| {
-        let [live, allocated] = figures(it);
-        TableRow::from([format!("  {}", it.label), live, allocated])
-    }));
-    page.gap();
-    let figure = (Fit::Right, Ink::Plain);
-    page.table(0, &[(Fit::KeepStart, Ink::Title), figure, figure], rows);
-    if labels.len() > limit {
-        page.line(Ink::Faint, &format!("  and {} more", labels.len() - limit));
+
+    fn claims(&self) -> Vec<(Priority, Size)> {
+        let most = self.labels.len().min(self.most);
+        claims((Priority::Leading, FEW), (Priority::MoreRows, most))
+    }
+
+    fn write(&self, page: &mut Page, size: Size, _: &mut Vec<Said>) {
+        let (profile, labels, limit) = (self.profile, self.labels, size.rows.min(self.most));
+        let [live, allocated] = headings(profile);
+        let mut rows = vec![TableRow::from([TITLE, live, allocated].map(str::to_owned))];
+        rows.extend(labels.iter().take(limit).map(|it| {
+            let [live, allocated] = figures(it);
+            TableRow::from([format!("  {}", it.label), live, allocated])
+        }));
+        page.gap();
+        let figure = (Fit::Right, Ink::Plain);
+        page.table(0, &[(Fit::KeepStart, Ink::Title), figure, figure], rows);
+        page.more(labels.len().saturating_sub(limit));
     }
 }
 

@@ -5,6 +5,7 @@ mod dashboard;
 pub(crate) mod headline;
 mod histograms;
 pub(crate) mod labels;
+mod lists;
 pub(crate) mod notes;
 pub(crate) mod numbers;
 pub(crate) mod owners;
@@ -13,41 +14,35 @@ pub(crate) mod phases;
 pub(crate) mod remarks;
 pub(crate) mod resident;
 pub(crate) mod rows;
+mod screen;
+mod section;
 mod style;
 mod tree;
 
 #[cfg(feature = "cli")]
 pub use dashboard::{Dashboard, DashboardRow, RowKey};
+pub(crate) use lists::SCREEN_ROWS;
 use page::{Ink, Page};
-use rows::Sections;
+use section::{Priority, Section, Size};
 pub use style::Style;
+use tree::Tree;
 
 use crate::tree::Frames;
-use crate::{Cutoff, Findings, Metric, Profile, Stacks, printable};
+use crate::{Cutoff, Findings, Metric, Profile, Stacks, Topic, printable};
 
-const SCREEN_LINES: usize = 60;
 pub(crate) const SCREEN_COLUMNS: usize = 100;
-pub(crate) const SCREEN_ROWS: Cutoff = Cutoff {
-    rows: 5,
+pub(crate) const SCREEN: Cutoff = Cutoff {
+    rows: 20,
     share: 0.02,
 };
-/// The call tree gets what the other sections leave of the screen, within these bounds.
-const SCREEN_TREE: Cutoff = Cutoff {
-    rows: 14,
-    share: 0.02,
-};
-const MIN_TREE_LINES: usize = 8;
-/// The first is often a route, and the tenant comes after it.
-const MIN_LABELS: usize = 3;
+const SCREEN_TREE: Cutoff = Cutoff { rows: 14, ..SCREEN };
+const SCREEN_OWNERS: Cutoff = Cutoff { rows: 9, ..SCREEN };
 
-pub(crate) const FULL_ROWS: Cutoff = Cutoff {
+pub(crate) const FULL: Cutoff = Cutoff {
     rows: 100,
     share: 0.001,
 };
-const FULL_TREE: Cutoff = Cutoff {
-    rows: 2000,
-    share: 0.001,
-};
+const FULL_TREE: Cutoff = Cutoff { rows: 2000, ..FULL };
 
 impl Profile {
     /// The report for one screen: at most 60 lines of 100 columns.
@@ -61,38 +56,12 @@ impl Profile {
     /// The same, with another last line to say where there is more.
     pub fn summary_with_hint(&self, style: Style, hint: &str) -> String {
         let stacks = &Stacks::new(self);
-        let findings = &Findings::new(stacks, SCREEN_ROWS);
-        let mut rows = SCREEN_ROWS.rows;
-        loop {
-            let sections = Sections {
-                stacks,
-                findings,
-                rows,
-                in_full: false,
-            };
-            let (mut page, mut after) = around_the_tree(&sections, style, SCREEN_COLUMNS);
-            if self.ranked_sites().next().is_some() {
-                after.line(Ink::Faint, hint);
-            }
-            // The tree's title and the gap above it take two lines.
-            let room = SCREEN_LINES.saturating_sub(page.height() + after.height() + 2);
-            if room >= MIN_TREE_LINES || rows == 1 {
-                tree::write(
-                    &mut page,
-                    stacks,
-                    Frames::Outline,
-                    Metric::leading(&self.run, &self.sites),
-                    Cutoff {
-                        rows: room.min(SCREEN_TREE.rows),
-                        ..SCREEN_TREE
-                    },
-                );
-                page.truncate(SCREEN_LINES.saturating_sub(after.height()));
-                page.append(after);
-                return page.finish();
-            }
-            rows -= 1;
+        let findings = &Findings::new(stacks, SCREEN);
+        let (head, mut foot) = head_and_foot(self, findings, Page::new(style, SCREEN_COLUMNS));
+        if self.ranked_sites().next().is_some() {
+            foot.line(Ink::Faint, hint);
         }
+        screen::fill(head, &sections(stacks, findings, false), foot).finish()
     }
 
     /// The line that answers for an allocation at `node`, such as `app::key  src/key.rs:9  format!`.
@@ -114,73 +83,85 @@ impl Profile {
 
 pub(crate) fn full(profile: &Profile) -> String {
     let stacks = &Stacks::new(profile);
-    let findings = &Findings::new(stacks, FULL_ROWS);
-    let sections = Sections {
-        stacks,
-        findings,
-        rows: FULL_ROWS.rows,
-        in_full: true,
-    };
-    let (mut page, after) = around_the_tree(&sections, Style::FILE, usize::MAX);
-    let leading = Metric::leading(&profile.run, &profile.sites);
-    tree::write(&mut page, stacks, Frames::Shown, leading, FULL_TREE);
-    if leading != Metric::Allocated {
-        tree::write(
-            &mut page,
-            stacks,
-            Frames::Shown,
-            Metric::Allocated,
-            FULL_TREE,
-        );
+    let findings = &Findings::new(stacks, FULL);
+    let (mut page, foot) = head_and_foot(profile, findings, Page::new(Style::FILE, usize::MAX));
+    for section in sections(stacks, findings, true) {
+        if !section.claims().is_empty() {
+            section.write(&mut page, Size::whole(usize::MAX), &mut Vec::new());
+        }
     }
-    page.append(after);
+    page.append(foot);
     page.finish()
 }
 
-/// What stands before the call tree, and what after.
-fn around_the_tree(sections: &Sections<'_>, style: Style, width: usize) -> (Page, Page) {
-    let (profile, findings) = (sections.stacks.profile(), sections.findings);
-    let mut before = Page::new(style, width);
-    headline::write(&mut before, profile, &findings.whole);
-    sections.global_heap(&mut before);
-    labels::write(
-        &mut before,
-        profile,
-        &findings.labels,
-        sections.rows.max(MIN_LABELS),
-    );
-    match sections.in_full {
-        true => owners::write(&mut before, &findings.owners, FULL_TREE),
-        false if findings.owners.is_news() => {
-            let rows = sections.rows + SCREEN_ROWS.rows - 1;
-            owners::write(
-                &mut before,
-                &findings.owners,
-                Cutoff {
-                    rows,
-                    ..SCREEN_TREE
-                },
-            );
-        }
-        false => {}
+fn head_and_foot(profile: &Profile, findings: &Findings<'_>, mut head: Page) -> (Page, Page) {
+    let mut foot = head.blank();
+    headline::write(&mut head, profile, &findings.whole);
+    if let Some(note) = rows::no_growth(profile, findings) {
+        head.line(Ink::Plain, &format!("  {note}"));
     }
+    notes::write(&mut foot, profile, findings);
+    (head, foot)
+}
 
-    let mut after = Page::new(style, width);
-    histograms::write(
-        &mut after,
+/// The sections, in the order in which they stand.
+fn sections<'a>(
+    stacks: &'a Stacks<'a>,
+    findings: &'a Findings<'a>,
+    in_full: bool,
+) -> Vec<Box<dyn Section + 'a>> {
+    let (profile, table) = (stacks.profile(), rows::Table { stacks, in_full });
+    let mut all = Vec::<Box<dyn Section>>::new();
+    let mut priority = Priority::Leading;
+    for section in (findings.sections.iter()).filter(|it| it.is_news || in_full) {
+        let list = (section.topic, &section.ranking);
+        all.push(Box::new(lists::List::new(
+            table,
+            list,
+            &findings.ranked,
+            priority,
+        )));
+        if section.topic != Topic::Growing {
+            priority = Priority::Rows;
+        } else if let Some(resident) =
+            (findings.resident.as_ref()).filter(|it| it.is_news || in_full)
+        {
+            all.push(Box::new(resident::Split {
+                stacks,
+                resident,
+                in_full,
+            }));
+        }
+    }
+    let most_labels = if in_full { FULL.rows } else { SCREEN_ROWS };
+    all.push(Box::new(labels::Labels {
         profile,
-        sections.in_full.then_some(&findings.whole),
-    );
-    phases::write(
-        &mut after,
+        labels: &findings.labels,
+        most: most_labels,
+    }));
+    let (frames, cutoff) = match in_full {
+        true => (Frames::Shown, FULL_TREE),
+        false => (Frames::Outline, SCREEN_TREE),
+    };
+    if in_full || findings.owners.is_news() {
+        let cutoff = if in_full { cutoff } else { SCREEN_OWNERS };
+        all.push(Box::new(owners::tree(&findings.owners, cutoff)));
+    }
+    let leading = Metric::leading(&profile.run, &profile.sites);
+    all.push(Box::new(Tree::of_calls(stacks, frames, leading, cutoff)));
+    if in_full && leading != Metric::Allocated {
+        all.push(Box::new(Tree::of_calls(
+            stacks,
+            frames,
+            Metric::Allocated,
+            cutoff,
+        )));
+    }
+    all.push(Box::new(histograms::Histograms(
         profile,
-        if sections.in_full {
-            usize::MAX
-        } else {
-            2 * sections.rows
-        },
-    );
-    sections.named_heaps(&mut after);
-    notes::write(&mut after, profile, findings);
-    (before, after)
+        in_full.then_some(&findings.whole),
+    )));
+    all.push(Box::new(phases::Phases::new(profile)));
+    all.push(Box::new(lists::NamedHeaps::new(table, findings)));
+    all
 }

@@ -1,6 +1,5 @@
 //! The last lines: what limits the report, and what it cost.
 
-use super::SCREEN_COLUMNS;
 use super::numbers::{bytes, percent, time};
 use super::page::{Ink, Page};
 use crate::{Caveat, Findings, Marker, Profile, Scan, Symbols, Unit};
@@ -16,7 +15,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, findings: &Findings<'_>)
     }
     page.gap();
     for note in footnotes(profile, findings) {
-        page.line(Ink::Faint, &note);
+        page.wrap(Ink::Faint, 0, &[note]);
     }
 }
 
@@ -39,16 +38,7 @@ pub(crate) fn footnotes(profile: &Profile, findings: &Findings<'_>) -> Vec<Strin
             .iter()
             .map(|(step, ns)| format!("{step} {}", time(*ns))),
     );
-    let mut notes = Vec::new();
-    let mut line = format!("Profiler: {}", cost[0]);
-    for part in &cost[1..] {
-        line.push(',');
-        if line.len() + part.len() + 2 > SCREEN_COLUMNS {
-            notes.push(std::mem::replace(&mut line, " ".repeat("Profiler:".len())));
-        }
-        line = format!("{line} {part}");
-    }
-    notes.push(line);
+    let mut notes = vec![format!("Profiler: {}", cost.join(", "))];
     if profile.run.max_interval > 1 {
         // With three points expected, there is none one time in twenty.
         let resolution = bytes(profile.run.max_interval.saturating_mul(3));

@@ -1,19 +1,19 @@
 //! The tree of owners.
 
 use super::numbers::percent;
-use super::page::{Ink, Page};
-use super::tree;
+use super::tree::Tree;
 use crate::tree::{Frames, ShownTree};
 use crate::{Cutoff, Owners};
 
 pub(crate) const TITLE: &str = "Owners (at the peak)";
 
-pub(super) fn write(page: &mut Page, owners: &Owners, cutoff: Cutoff) {
-    let shown = ShownTree::of_paths(&owners.paths, owners.unowned_bytes);
-    if tree::write_shown(page, TITLE, &shown, Frames::Outline, cutoff)
-        && let Some(note) = note(owners)
-    {
-        page.line(Ink::Faint, &format!("  {note}"));
+pub(super) fn tree(owners: &Owners, cutoff: Cutoff) -> Tree {
+    Tree {
+        title: TITLE.to_owned(),
+        shown: ShownTree::of_paths(&owners.paths, owners.unowned_bytes),
+        frames: Frames::Outline,
+        cutoff,
+        note: note(owners),
     }
 }
 

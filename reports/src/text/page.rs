@@ -9,6 +9,12 @@ use crate::printable;
 const MAX_PADDING: usize = 64;
 /// A column that may be shortened keeps at least this much.
 const MIN_SHORTENED: usize = 12;
+/// It gives up room down to this before a [`Fit::Whole`] column does.
+const MIN_BESIDE_WHOLE: usize = 24;
+/// Wrapped text is cut after this many lines. Only a name of hundreds of characters needs more.
+const MAX_WRAPPED_LINES: usize = 4;
+/// How much further in its later lines start.
+const HANGING_INDENT: usize = 2;
 const GAP: &str = "  ";
 
 /// What a piece of text is, and so its colour.
@@ -30,6 +36,8 @@ pub(crate) enum Fit {
     KeepEnd,
     /// On the left, and losing its end.
     KeepStart,
+    /// On the left, and never shortened: a cell that does not fit goes below.
+    Whole,
     /// The last column: it takes no room from the others, and a cell that does not fit goes below.
     Spill,
 }
@@ -38,7 +46,16 @@ pub(crate) enum Fit {
 #[derive(Debug, Default)]
 pub(crate) struct TableRow {
     pub(crate) cells: Vec<String>,
-    pub(crate) below: Vec<(Ink, String)>,
+    /// Each has the phrases for [`Page::wrap`].
+    pub(crate) below: Vec<(Ink, Vec<String>)>,
+    /// Whether a [`Fit::Spill`] cell that does not fit is worth a line.
+    pub(crate) may_spill: bool,
+}
+
+impl TableRow {
+    pub(crate) fn note(&mut self, ink: Ink, text: String) {
+        self.below.push((ink, vec![text]));
+    }
 }
 
 impl<const N: usize> From<[String; N]> for TableRow {
@@ -46,12 +63,13 @@ impl<const N: usize> From<[String; N]> for TableRow {
         Self {
             cells: cells.into(),
             below: Vec::new(),
+            may_spill: true,
         }
     }
 }
 
 /// Lines of at most a given width.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Page {
     style: Style,
     width: usize,
@@ -71,12 +89,16 @@ impl Page {
         self.lines.len()
     }
 
-    pub(super) fn truncate(&mut self, height: usize) {
-        self.lines.truncate(height);
+    /// An empty page of the same style and width.
+    pub(super) fn blank(&self) -> Self {
+        Self::new(self.style, self.width)
     }
 
     pub(super) fn append(&mut self, other: Self) {
-        self.lines.extend(other.lines);
+        let has_gap = self.lines.last().is_some_and(String::is_empty);
+        let lines = other.lines.into_iter();
+        self.lines
+            .extend(lines.skip_while(|line| has_gap && line.is_empty()));
     }
 
     pub(crate) fn finish(self) -> String {
@@ -99,6 +121,51 @@ impl Page {
         self.lines.push(self.paint(ink, text.trim_end()));
     }
 
+    /// Says how many rows are left out, if any are.
+    pub(super) fn more(&mut self, rows: usize) {
+        if rows > 0 {
+            self.line(Ink::Faint, &format!("  and {rows} more"));
+        }
+    }
+
+    /// Writes `phrases` on as few lines as they need. It breaks between phrases if it can, and else
+    /// between words. A word that is too long for that gives up its indent.
+    pub(crate) fn wrap(&mut self, ink: Ink, indent: usize, phrases: &[String]) {
+        let room = self.width.saturating_sub(indent + HANGING_INDENT);
+        let phrases = Vec::from_iter(phrases.iter().map(|phrase| self.clean(phrase)));
+        let pieces = phrases.iter().flat_map(|phrase| {
+            let is_long = phrase.width() > room;
+            phrase.split(move |character| is_long && character == ' ')
+        });
+        let mut lines = Vec::<(usize, String)>::new();
+        for piece in pieces {
+            let count = lines.len();
+            match lines.last_mut() {
+                Some((indent, line))
+                    if count == MAX_WRAPPED_LINES
+                        || *indent + line.width() + 1 + piece.width() <= self.width =>
+                {
+                    line.extend([" ", piece]);
+                }
+                _ => {
+                    let indent = indent + HANGING_INDENT * count.min(1);
+                    let most = self.width.saturating_sub(piece.width());
+                    lines.push((indent.min(most), piece.to_owned()));
+                }
+            }
+        }
+        for (indent, line) in lines {
+            // The end of a location says the most.
+            let fit = if line.contains(' ') {
+                Fit::KeepStart
+            } else {
+                Fit::KeepEnd
+            };
+            let line = self.shorten(" ".repeat(indent) + &line, self.width, fit);
+            self.lines.push(self.paint(ink, line.trim_end()));
+        }
+    }
+
     /// Sets `rows` in columns, leaving out those that are empty throughout. The lines under a row
     /// start where its first [`Ink::Name`] column does.
     pub(crate) fn table(&mut self, indent: usize, columns: &[(Fit, Ink)], mut rows: Vec<TableRow>) {
@@ -119,12 +186,17 @@ impl Page {
             .iter()
             .take_while(|(_, ink)| *ink != Ink::Name)
             .count();
-        let margin = " ".repeat(indent + span(&widths[..before_name]));
+        let margin = indent + span(&widths[..before_name]);
 
         for mut row in rows {
             let last = row.cells.drain(fixed..).next().unwrap_or_default();
             let mut line = " ".repeat(indent);
-            for ((cell, &(fit, ink)), &width) in row.cells.into_iter().zip(columns).zip(&widths) {
+            let mut moved = Vec::new();
+            for ((mut cell, &(fit, ink)), &width) in row.cells.into_iter().zip(columns).zip(&widths)
+            {
+                if fit == Fit::Whole && cell.width() > width {
+                    moved.push((ink, vec![std::mem::take(&mut cell)]));
+                }
                 if width > 0 {
                     let cell = self.shorten(cell, width, fit);
                     let padding = " ".repeat(width.min(MAX_PADDING).saturating_sub(cell.width()));
@@ -142,12 +214,12 @@ impl Page {
             if excess + GAP.len() <= padding {
                 line.truncate(line.len() - excess);
                 line += &last;
-            } else if !last.is_empty() {
-                row.below.insert(0, (Ink::Plain, format!("└ {last}")));
+            } else if row.may_spill && !last.is_empty() {
+                moved.push((Ink::Plain, vec![format!("└ {last}")]));
             }
             self.lines.push(line.trim_end().to_owned());
-            for (ink, text) in row.below {
-                self.line(ink, &format!("{margin}{text}"));
+            for (ink, phrases) in moved.into_iter().chain(row.below) {
+                self.wrap(ink, margin, &phrases);
             }
         }
     }
@@ -174,9 +246,13 @@ impl Page {
                 .iter_mut()
                 .zip(columns)
                 .max_by_key(|(width, (fit, _))| {
-                    let may_give =
-                        matches!(fit, Fit::KeepEnd | Fit::KeepStart) && **width > MIN_SHORTENED;
-                    (may_give, **width)
+                    let readiness = match (fit, **width) {
+                        (Fit::KeepEnd | Fit::KeepStart, width) if width > MIN_BESIDE_WHOLE => 3,
+                        (Fit::Whole, 1..) => 2,
+                        (Fit::KeepEnd | Fit::KeepStart, width) if width > MIN_SHORTENED => 1,
+                        _ => 0,
+                    };
+                    (readiness, **width)
                 });
             widest.into_iter().for_each(|(width, _)| *width -= 1);
         }

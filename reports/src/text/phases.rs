@@ -2,9 +2,13 @@
 
 use super::numbers::{estimate_with_error, rough, time};
 use super::page::{Fit, Ink, Page, TableRow};
+use super::section::{Priority, Said, Section, Size, claims};
 use crate::rank::heaviest_first;
 use crate::{Estimate, Metric, Phase, Profile, Unit};
 
+const TITLE: &str = "Phases";
+const FEW: usize = 4;
+const MOST_ON_A_SCREEN: usize = 10;
 /// Deeper phases are indented no further.
 const MAX_DEPTH: usize = 16;
 
@@ -17,13 +21,36 @@ pub(crate) struct Sums {
     longest_ns: u64,
 }
 
-/// Writes the `limit` phases that weigh most in bytes or in time, each under its parent.
-pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
-    let phases = &profile.phases;
-    if phases.is_empty() {
-        return;
+pub(super) struct Phases<'a> {
+    profile: &'a Profile,
+    sums: Vec<Sums>,
+}
+
+impl<'a> Phases<'a> {
+    pub(super) fn new(profile: &'a Profile) -> Self {
+        let sums = sums(profile);
+        Self { profile, sums }
     }
-    let (sums, [leading, _]) = (sums(profile), columns(profile));
+}
+
+impl Section for Phases<'_> {
+    fn title(&self) -> &str {
+        TITLE
+    }
+
+    fn claims(&self) -> Vec<(Priority, Size)> {
+        let most = self.sums.len().min(MOST_ON_A_SCREEN);
+        claims((Priority::Rows, FEW), (Priority::MoreRows, most))
+    }
+
+    fn write(&self, page: &mut Page, size: Size, _: &mut Vec<Said>) {
+        write(page, self.profile, &self.sums, size.rows);
+    }
+}
+
+/// Writes the `limit` phases that weigh most in bytes or in time, each under its parent.
+fn write(page: &mut Page, profile: &Profile, sums: &[Sums], limit: usize) {
+    let (phases, [leading, _]) = (&profile.phases, columns(profile));
     // A parent weighs at least as much as its children and comes before them, so it is never cut
     // while one of them stays.
     let share = |part: u64, whole: u64| (part as f64 / whole.max(1) as f64 * 1e9) as u64;
@@ -48,7 +75,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
         }
     }
     let mut rows = vec![TableRow::from(headings(profile).map(str::to_owned))];
-    rows[0].cells.insert(0, "Phases".to_owned());
+    rows[0].cells.insert(0, TITLE.to_owned());
     while let Some((index, depth)) = pending.pop() {
         let mut row = TableRow::from(figures(&phases[index], sums[index]));
         row.cells
@@ -64,12 +91,7 @@ pub(super) fn write(page: &mut Page, profile: &Profile, limit: usize) {
     columns[0] = (Fit::KeepStart, Ink::Title);
     page.gap();
     page.table(0, &columns, rows);
-    if chosen.len() < phases.len() {
-        page.line(
-            Ink::Faint,
-            &format!("  and {} more", phases.len() - chosen.len()),
-        );
-    }
+    page.more(phases.len() - chosen.len());
 }
 
 pub(crate) fn sums(profile: &Profile) -> Vec<Sums> {

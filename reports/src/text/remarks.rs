@@ -1,14 +1,80 @@
 //! What is said of a finding, in the text and on the page alike.
 
-use super::numbers::{blocks, exact_bytes, percent, rough, sparkline, time};
+use super::numbers::{blocks, estimate_with_error, exact_bytes, percent, rough, sparkline, time};
 use crate::{
-    Advice, Cause, Cure, Figures, Finding, Growth, Holder, Metric, Profile, Root, Stacks, Unit,
+    Advice, Cause, Cure, Figures, Finding, Growth, Holder, Metric, Profile, Rest, Root, Stacks,
+    Unit,
 };
 
-/// A longer name and location would be cut at the edge of the screen.
+/// A longer name and location would not fit on one line of the screen.
 const MAX_PLACE_BYTES: usize = 58;
-const MAX_HOLDER_BYTES: usize = 66;
 const MAX_VARIABLE_BYTES: usize = 48;
+
+/// One thing that is said of a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Remark {
+    pub(crate) text: String,
+    pub(crate) mention: Option<Mention>,
+    /// What follows the mention. It may be empty.
+    pub(crate) ending: String,
+}
+
+/// A line of code that a remark names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Mention {
+    /// Such as `from`.
+    pub(crate) preposition: &'static str,
+    /// The function and its location.
+    pub(crate) place: String,
+    /// A node at that line.
+    pub(crate) node: u32,
+    /// The node of a site, if the line is named for what it allocated there.
+    pub(crate) site_node: Option<u32>,
+}
+
+impl From<String> for Remark {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            mention: None,
+            ending: String::new(),
+        }
+    }
+}
+
+impl Remark {
+    /// Its parts, between which a line may be broken.
+    pub(crate) fn phrases(&self) -> Vec<String> {
+        let mention = (self.mention.as_ref()).map(|it| format!("{} {}", it.preposition, it.place));
+        let parts = [
+            self.text.clone(),
+            mention.unwrap_or_default(),
+            self.ending.clone(),
+        ];
+        parts.into_iter().filter(|part| !part.is_empty()).collect()
+    }
+}
+
+impl Mention {
+    fn new(stacks: &Stacks<'_>, preposition: &'static str, node: u32) -> Self {
+        Self {
+            preposition,
+            place: place(stacks, node),
+            node,
+            site_node: None,
+        }
+    }
+}
+
+/// Says what a list leaves out, if anything.
+pub(crate) fn rest(Rest { rows, bytes }: Rest) -> Option<String> {
+    let bytes = estimate_with_error(bytes);
+    match rows {
+        0 => None,
+        1 => Some(format!("and 1 more, of {bytes}")),
+        _ => Some(format!("and {rows} more, {bytes} in all")),
+    }
+}
 
 /// What stands beside the bytes: the shape of its growth, its blocks, or its share of `whole`.
 pub(crate) fn amount(finding: &Finding<'_>, whole: &Figures, counts_blocks: bool) -> String {
@@ -46,36 +112,30 @@ fn with_type(call: &str, block_type: &str) -> String {
     }
 }
 
-/// The lines that say what holds a finding's bytes.
-pub(crate) fn holders(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Vec<String> {
-    let mut lines = Vec::new();
-    for holder in &finding.holders {
+/// What holds a finding's bytes.
+pub(crate) fn holders(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Vec<Remark> {
+    let remark = |holder: &Holder| {
         let share = match holder.share {
             Some(share) if holder.may_hold_more => format!("at least {} ", percent(share)),
             Some(share) => format!("{} ", percent(share)),
             None => String::new(),
         };
-        let line = format!(
-            "{share}held by {}",
-            what_holds(stacks, holder, finding.row.is_c)
-        );
-        match holder
-            .container
-            .map(|node| place(stacks, stacks.home(node)))
-        {
-            Some(place) if line.len() + place.len() <= MAX_HOLDER_BYTES => {
-                lines.push(format!("{line} from {place}"));
-            }
-            Some(place) => lines.extend([line, format!("  from {place}")]),
-            None => lines.push(line),
+        let variable = holder.container.and(holder.variable.as_deref());
+        Remark {
+            text: format!(
+                "{share}held by {}",
+                what_holds(stacks, holder, finding.row.is_c)
+            ),
+            mention: holder.container.map(|node| Mention {
+                site_node: Some(node),
+                ..Mention::new(stacks, "from", stacks.home(node))
+            }),
+            ending: variable.map_or(String::new(), |it| {
+                format!("in static {}", variable_name(it))
+            }),
         }
-        let variable = holder
-            .variable
-            .as_deref()
-            .filter(|_| holder.container.is_some());
-        lines.extend(variable.map(|name| format!("  in static {}", variable_name(name))));
-    }
-    lines
+    };
+    finding.holders.iter().map(remark).collect()
 }
 
 fn what_holds(stacks: &Stacks<'_>, holder: &Holder, is_c: bool) -> String {
@@ -108,7 +168,7 @@ fn variable_name(mut path: &str) -> &str {
 }
 
 /// The function and the line of `node`.
-pub(crate) fn place(stacks: &Stacks<'_>, node: u32) -> String {
+fn place(stacks: &Stacks<'_>, node: u32) -> String {
     let place = stacks.place(node);
     let whole = format!("{}  {}", place.function.name, place.location());
     match whole.len() > MAX_PLACE_BYTES && place.function.file.is_some() {
@@ -135,10 +195,10 @@ pub(crate) fn under(
     stacks: &Stacks<'_>,
     finding: &Finding<'_>,
     counts_blocks: bool,
-) -> Vec<String> {
+) -> Vec<Remark> {
     let resident = finding.resident_if_little(stacks.profile()).map(|bytes| {
         let bytes = rough(Unit::Bytes, bytes as f64);
-        format!("only {bytes} is resident: the rest was never touched")
+        format!("only {bytes} is resident: the rest was never touched").into()
     });
     if let Some(growth) = &finding.growth {
         return of_growth(stacks, growth)
@@ -151,7 +211,11 @@ pub(crate) fn under(
         Some(advice) => Some(of_advice(advice, &size())),
         None => (counts_blocks && finding.inner.is_none()).then(size),
     };
-    remark.into_iter().chain(resident).collect()
+    remark
+        .map(Remark::from)
+        .into_iter()
+        .chain(resident)
+        .collect()
 }
 
 fn size(figures: &Figures) -> String {
@@ -180,7 +244,7 @@ fn of_advice(Advice { cause, cure }: Advice, size: &str) -> String {
     format!("{cause}: {cure}")
 }
 
-fn of_growth(stacks: &Stacks<'_>, growth: &Growth) -> Vec<String> {
+fn of_growth(stacks: &Stacks<'_>, growth: &Growth) -> Vec<Remark> {
     let profile = stacks.profile();
     let mut pace = format!("gained {}", rate(growth));
     if growth.from_ns > growth.to_ns / 8 {
@@ -194,34 +258,36 @@ fn of_growth(stacks: &Stacks<'_>, growth: &Growth) -> Vec<String> {
     } else if profile.run.at_exit {
         pace += ", and never freed it";
     }
-    let place = |node| place(stacks, node);
-    let mut lines = vec![pace];
+    let mut remarks = vec![Remark::from(pace)];
     if growth.lines > 1 {
-        lines.push(format!(
-            "spread over {} lines that are called from here",
-            growth.lines
-        ));
+        remarks.push(
+            format!(
+                "spread over {} lines that are called from here",
+                growth.lines
+            )
+            .into(),
+        );
     }
-    lines.extend(
-        growth
-            .through
-            .map(|caller| format!("{} through {}", part(caller.share), place(caller.node))),
-    );
-    lines.extend(
-        growth
-            .phase
-            .map(|(phase, share)| format!("{} in {}", part(share), phase_path(profile, phase))),
-    );
+    remarks.extend(growth.through.map(|caller| Remark {
+        mention: Some(Mention::new(stacks, "through", caller.node)),
+        ..part(caller.share).into()
+    }));
+    let phase = (growth.phase.iter())
+        .map(|&(phase, share)| format!("{} in {}", part(share), phase_path(profile, phase)));
     let labels = growth.labels.iter();
-    lines.extend(labels.map(|(label, share)| format!("{} with {label}", part(*share))));
+    let labels = labels.map(|(label, share)| format!("{} with {label}", part(*share)));
+    remarks.extend(phase.chain(labels).map(Remark::from));
     if let [first, others @ ..] = &growth.also_regrown_at[..] {
-        let more = match others.len() {
-            0 => String::new(),
-            more => format!(", and {more} more"),
-        };
-        lines.push(format!("also regrown by {}{more}", place(*first)));
+        remarks.push(Remark {
+            text: "also regrown".to_owned(),
+            mention: Some(Mention::new(stacks, "by", *first)),
+            ending: match others.len() {
+                0 => String::new(),
+                more => format!("and {more} more"),
+            },
+        });
     }
-    lines
+    remarks
 }
 
 /// In the largest unit of time that the growth lasted for twice over.

@@ -3,6 +3,7 @@
 use super::numbers::{bytes, percent, rough};
 use super::page::{Fit, Ink, Page, TableRow};
 use super::remarks;
+use super::section::{Priority, Said, Section, Size};
 use crate::findings::{Remedy, Resident, ResidentPart};
 use crate::resident::Part;
 use crate::{Stacks, Unit};
@@ -23,22 +24,46 @@ pub(crate) struct Line {
     pub(crate) remarks: Vec<String>,
 }
 
-pub(super) fn write(page: &mut Page, stacks: &Stacks<'_>, resident: &Resident, in_full: bool) {
-    let row = |line: Line| {
-        let mut row = TableRow::from([line.bytes, percent(line.share), line.change, line.what]);
-        row.below = Vec::from_iter(line.remarks.into_iter().map(|it| (Ink::Advice, it)));
-        row
-    };
-    let shown = lines(stacks, resident).filter(|line| in_full || line.share >= SCREEN_SHARE);
-    let figure = (Fit::Right, Ink::Plain);
-    page.section(TITLE);
-    page.table(
-        2,
-        &[figure, figure, figure, (Fit::KeepStart, Ink::Name)],
-        shown.map(row).collect(),
-    );
-    if let Some(note) = unknown(resident) {
-        page.line(Ink::Faint, &format!("  {note}"));
+pub(super) struct Split<'a> {
+    pub(super) stacks: &'a Stacks<'a>,
+    pub(super) resident: &'a Resident,
+    pub(super) in_full: bool,
+}
+
+impl Section for Split<'_> {
+    fn title(&self) -> &str {
+        TITLE
+    }
+
+    fn claims(&self) -> Vec<(Priority, Size)> {
+        vec![(Priority::Causes, Size::whole(1))]
+    }
+
+    fn write(&self, page: &mut Page, _: Size, _: &mut Vec<Said>) {
+        let row = |line: Line| {
+            let mut row = TableRow::from([line.bytes, percent(line.share), line.change, line.what]);
+            (line.remarks.into_iter()).for_each(|remark| row.note(Ink::Advice, remark));
+            row
+        };
+        let (shown, small): (Vec<_>, Vec<_>) = lines(self.stacks, self.resident)
+            .partition(|line| self.in_full || line.share >= SCREEN_SHARE);
+        let figure = (Fit::Right, Ink::Plain);
+        page.section(TITLE);
+        page.table(
+            2,
+            &[figure, figure, figure, (Fit::KeepStart, Ink::Name)],
+            shown.into_iter().map(row).collect(),
+        );
+        if !small.is_empty() {
+            let share = percent(small.iter().map(|line| line.share).sum());
+            page.line(
+                Ink::Faint,
+                &format!("  and {} more, with {share}", small.len()),
+            );
+        }
+        if let Some(note) = unknown(self.resident) {
+            page.wrap(Ink::Faint, 2, &[note]);
+        }
     }
 }
 

@@ -1,137 +1,69 @@
-//! The sections that name lines: Kept growing, At the peak, Churn, what is live, and the named heaps.
+//! A table of findings, each with the lines that stand under it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use super::numbers::{blocks, error, estimate, estimate_with_error, percent};
+use super::histograms;
+use super::numbers::{error, estimate, percent};
 use super::page::{Fit, Ink, Page, TableRow};
-use super::{histograms, remarks, resident};
+use super::remarks::{self, Remark};
 use crate::findings::ADDRESSES_OF_A_ROW;
 use crate::rank::heaviest_first;
-use crate::{Figures, Finding, Findings, Growth, Metric, Origin, Place, Profile, Stacks, Topic};
+use crate::{Figures, Finding, Findings, Growth, Origin, Place, Profile, Stacks, Topic};
 
-/// Under each row of the full report: so many call paths, each followed outwards for so many frames.
+/// Under each row of the full report: this many call paths, each followed for this many frames.
 const PATHS: usize = 3;
 const MAX_FRAMES: usize = 2048;
 
-/// Writes sections of at most `rows` rows, with histograms and call paths if `in_full`.
-pub(super) struct Sections<'a> {
+/// Writes rows, with histograms and call paths if `in_full`.
+#[derive(Clone, Copy)]
+pub(super) struct Table<'a> {
     pub(super) stacks: &'a Stacks<'a>,
-    pub(super) findings: &'a Findings<'a>,
-    pub(super) rows: usize,
     pub(super) in_full: bool,
 }
 
-/// The columns of [`Sections::row`].
 const COLUMNS: [(Fit, Ink); 6] = [
     (Fit::Right, Ink::Plain),
     (Fit::Left, Ink::Faint),
     (Fit::Right, Ink::Plain),
     (Fit::KeepEnd, Ink::Name),
-    (Fit::KeepEnd, Ink::Plain),
+    (Fit::Whole, Ink::Plain),
     (Fit::Spill, Ink::Plain),
 ];
 const NAME: usize = 3;
 const LOCATION: usize = 4;
 
 /// A finding with what its section says of it.
-struct Entry<'f> {
-    finding: &'f Finding<'f>,
+pub(super) struct Entry<'f> {
+    pub(super) finding: &'f Finding<'f>,
     amount: String,
-    remarks: Vec<String>,
+    remarks: Vec<Remark>,
+    pub(super) holders: Vec<Remark>,
 }
 
-impl Sections<'_> {
-    pub(super) fn global_heap(&self, page: &mut Page) {
-        let (profile, findings) = (self.stacks.profile(), self.findings);
-        if let Some(note) = no_growth(profile, findings) {
-            page.line(Ink::Plain, &format!("  {note}"));
-        }
-        let mut said = HashSet::new();
-        for section in findings
-            .sections
-            .iter()
-            .filter(|section| section.is_news || self.in_full)
-        {
-            let counts_blocks = section.topic == Topic::Churn;
-            let mut entries = self.entries(
-                &section.findings,
-                self.rows,
-                &findings.ranked,
-                counts_blocks,
-            );
-            for Entry {
-                finding, remarks, ..
-            } in &mut entries
-            {
-                let holders = remarks::holders(self.stacks, finding);
-                if said.insert((finding.row.home, holders.clone())) || self.in_full {
-                    remarks.extend(holders);
-                }
-            }
-            if !entries.is_empty() {
-                page.section(section.topic.title(&profile.run));
-                self.table(page, 2, entries);
-            }
-            if let Some(split) = findings
-                .resident
-                .as_ref()
-                .filter(|it| it.is_news || self.in_full)
-                && section.topic == Topic::Growing
-            {
-                resident::write(page, self.stacks, split, self.in_full);
-            }
-        }
+impl Entry<'_> {
+    pub(super) fn key(&self) -> (u32, bool) {
+        (self.finding.row.home, self.finding.row.is_c)
     }
+}
 
-    pub(super) fn named_heaps(&self, page: &mut Page) {
-        let heaps = self.stacks.profile().heaps.iter().zip(&self.findings.heaps);
-        let mut heaps: Vec<_> = heaps.filter(|(heap, _)| !heap.sites.is_empty()).collect();
-        heaviest_first(&mut heaps, |(_, (whole, _))| {
-            whole.bytes(Metric::Allocated).bytes
-        });
-        let (shown, rows) = match self.in_full {
-            true => (heaps.len(), self.rows),
-            false => (
-                heaps.len().min(self.rows),
-                self.rows.div_ceil(heaps.len().max(2)),
-            ),
-        };
-        if shown > 0 {
-            page.section("Named heaps");
-        }
-        let run = &self.stacks.profile().run;
-        for (heap, (whole, findings)) in &heaps[..shown] {
-            let figure = |metric: Metric| {
-                let figure = format!(
-                    "{} {}",
-                    metric.label(run),
-                    estimate_with_error(whole.bytes(metric))
-                );
-                match metric {
-                    Metric::Allocated => format!("{figure} in {}", blocks(whole.blocks)),
-                    _ => figure,
-                }
-            };
-            let metrics = Metric::leading(run, &heap.sites).then_the_others();
-            let figures = metrics.map(figure).join("   ");
-            page.table(
-                2,
-                &[(Fit::KeepStart, Ink::Title), (Fit::Left, Ink::Plain)],
-                vec![[heap.name.clone(), figures].into()],
-            );
-            // C's rows are in the sections above.
-            let rows = if heap.is_malloc() { 0 } else { rows };
-            self.table(page, 4, self.entries(findings, rows, whole, false));
-        }
-        if shown < heaps.len() {
-            page.line(Ink::Faint, &format!("  and {} more", heaps.len() - shown));
-        }
-    }
+/// Which remarks a row is written with.
+#[derive(Clone, Copy)]
+pub(super) struct Detail {
+    pub(super) holders: bool,
+    pub(super) others: bool,
+}
 
-    fn entries<'f>(
+impl Detail {
+    pub(super) const ALL: Self = Self {
+        holders: true,
+        others: true,
+    };
+}
+
+impl Table<'_> {
+    pub(super) fn entries<'f>(
         &self,
         findings: &'f [Finding<'f>],
-        rows: usize,
         whole: &Figures,
         counts_blocks: bool,
     ) -> Vec<Entry<'f>> {
@@ -139,17 +71,23 @@ impl Sections<'_> {
             finding,
             amount: remarks::amount(finding, whole, counts_blocks),
             remarks: remarks::under(self.stacks, finding, counts_blocks),
+            holders: remarks::holders(self.stacks, finding),
         };
-        findings.iter().take(rows).map(entry).collect()
+        findings.iter().map(entry).collect()
     }
 
-    /// Where room is short, the modules in names and the versions in paths go first.
-    fn table(&self, page: &mut Page, indent: usize, entries: Vec<Entry<'_>>) {
-        let places: Vec<_> = entries
-            .iter()
-            .map(|entry| self.stacks.place(entry.finding.row.home))
-            .collect();
-        let mut rows: Vec<_> = entries.into_iter().map(|entry| self.row(entry)).collect();
+    /// `first` has the cells of a row that stands before the entries, and has no location. Where room
+    /// is short, the modules in names and the versions in paths go first.
+    pub(super) fn write(
+        &self,
+        page: &mut Page,
+        indent: usize,
+        first: Option<[String; LOCATION]>,
+        entries: &[(&Entry<'_>, Detail)],
+    ) {
+        let homes = entries.iter().map(|(entry, _)| entry.finding.row.home);
+        let places = Vec::from_iter(homes.map(|home| self.stacks.place(home)));
+        let mut rows = Vec::from_iter(entries.iter().map(|&(it, detail)| self.row(it, detail)));
         if !page.has_room(indent, &rows) {
             let brief = |place: &Place| match place.function.file {
                 // The file tells the crate.
@@ -157,13 +95,9 @@ impl Sections<'_> {
                 Some(_) => place.function.name.clone(),
                 None => place.function.brief_name(),
             };
-            let needed = places
-                .iter()
-                .map(|place| brief(place).len())
-                .max()
-                .unwrap_or(0);
+            let needed = places.iter().map(|place| brief(place).len()).max();
             for (row, place) in rows.iter_mut().zip(&places) {
-                if row.cells[NAME].len() > needed {
+                if Some(row.cells[NAME].len()) > needed {
                     row.cells[NAME] = brief(place);
                 }
                 if place.function.file.is_some() {
@@ -171,44 +105,37 @@ impl Sections<'_> {
                 }
             }
         }
+        if let Some(cells) = first {
+            rows.insert(0, cells.into());
+            rows[0].cells.resize(COLUMNS.len(), String::new());
+        }
         page.table(indent, &COLUMNS, rows);
     }
 
-    fn row(
-        &self,
-        Entry {
-            finding,
-            amount,
-            remarks,
-        }: Entry<'_>,
-    ) -> TableRow {
+    fn row(&self, entry: &Entry<'_>, detail: Detail) -> TableRow {
+        let finding = entry.finding;
         let (name, location) = name_and_location(self.stacks, finding.row.home);
-        let call = remarks::call(finding).unwrap_or_default();
         let mut row = TableRow::from([
             estimate(finding.bytes),
             error(finding.bytes),
-            amount,
+            entry.amount.clone(),
             name,
             location,
-            call,
+            remarks::call(finding).unwrap_or_default(),
         ]);
-        row.below
-            .extend(remarks.into_iter().map(|remark| (Ink::Advice, remark)));
-        if self.in_full || row.below.is_empty() {
-            row.below.extend(
-                finding
-                    .inner
-                    .iter()
-                    .map(|inner| (Ink::Faint, format!("mostly in {}", inner.name))),
-            );
+        row.may_spill = detail.others;
+        let others = entry.remarks.iter().filter(|_| detail.others);
+        for remark in others.chain(entry.holders.iter().filter(|_| detail.holders)) {
+            row.below.push((Ink::Advice, remark.phrases()));
+        }
+        if let Some(inner) = &finding.inner
+            && (self.in_full || detail.others && row.below.is_empty())
+        {
+            row.note(Ink::Faint, format!("mostly in {}", inner.name));
         }
         if self.in_full {
             let details = histograms::of_row(&finding.row.figures).chain(self.paths(finding));
-            row.below.extend(
-                details
-                    .chain([String::new()])
-                    .map(|line| (Ink::Faint, line)),
-            );
+            (details.chain([String::new()])).for_each(|line| row.note(Ink::Faint, line));
         }
         row
     }

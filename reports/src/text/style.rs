@@ -12,7 +12,8 @@ pub struct Style {
 }
 
 impl Style {
-    pub(crate) const FILE: Self = Self {
+    /// For a file: every sign, and no colour.
+    pub const FILE: Self = Self {
         colour: false,
         unicode: true,
     };

@@ -6,6 +6,7 @@ use std::iter;
 
 use super::numbers::{error, estimate, percent};
 use super::page::{Fit, Ink, Page, TableRow};
+use super::section::{Priority, Said, Section, Size, claims};
 use crate::tree::{Frames, ShownTree};
 use crate::{CallNode, Cutoff, Metric, Stacks};
 
@@ -14,33 +15,71 @@ const NAME_COLUMNS: usize = 76;
 /// Deeper lines are indented no further.
 const MAX_INDENT: usize = 100;
 
-/// Writes at most `cutoff.rows` lines below the title. In outline, a chain of functions that each
-/// pass nearly all their bytes to the next shares one line.
-pub(super) fn write(
-    page: &mut Page,
-    stacks: &Stacks<'_>,
-    frames: Frames,
-    metric: Metric,
-    cutoff: Cutoff,
-) {
-    let title = format!("Call tree (bytes {})", metric.label(&stacks.profile().run));
-    write_shown(
-        page,
-        &title,
-        &ShownTree::new(stacks, frames, metric),
-        frames,
-        cutoff,
-    );
+/// A screen has at least this many lines of a tree, or none.
+const FEW_LINES: usize = 4;
+
+/// A tree as a section. In outline, a chain of functions that each pass nearly all their bytes to
+/// the next shares one line.
+pub(super) struct Tree {
+    pub(super) title: String,
+    pub(super) shown: ShownTree,
+    pub(super) frames: Frames,
+    /// The most that it shows.
+    pub(super) cutoff: Cutoff,
+    /// What stands below it.
+    pub(super) note: Option<String>,
 }
 
-/// The same for any tree. Says whether it had a line.
-pub(super) fn write_shown(
-    page: &mut Page,
-    title: &str,
-    shown: &ShownTree,
-    frames: Frames,
-    cutoff: Cutoff,
-) -> bool {
+impl Tree {
+    pub(super) fn of_calls(
+        stacks: &Stacks<'_>,
+        frames: Frames,
+        metric: Metric,
+        cutoff: Cutoff,
+    ) -> Self {
+        Self {
+            title: format!("Call tree (bytes {})", metric.label(&stacks.profile().run)),
+            shown: ShownTree::new(stacks, frames, metric),
+            frames,
+            cutoff,
+            note: None,
+        }
+    }
+}
+
+impl Section for Tree {
+    fn title(&self) -> &str {
+        self.title.split(" (").next().unwrap_or_default()
+    }
+
+    fn claims(&self) -> Vec<(Priority, Size)> {
+        let largest = self.shown.tree.roots().next();
+        let has_any = largest.is_some_and(|root| root.share() >= self.cutoff.share);
+        let most = self.cutoff.rows * usize::from(has_any);
+        claims(
+            (Priority::Overview, FEW_LINES),
+            (Priority::MoreOverview, most),
+        )
+    }
+
+    fn write(&self, page: &mut Page, size: Size, _: &mut Vec<Said>) {
+        let rows = size.rows.min(self.cutoff.rows);
+        write(
+            page,
+            self,
+            Cutoff {
+                rows,
+                ..self.cutoff
+            },
+        );
+        if let Some(note) = &self.note {
+            page.line(Ink::Faint, &format!("  {note}"));
+        }
+    }
+}
+
+fn write(page: &mut Page, tree: &Tree, cutoff: Cutoff) {
+    let (shown, frames) = (&tree.shown, tree.frames);
     let chain = |first| -> Vec<_> {
         let next =
             |&node: &_| (frames == Frames::Outline).then(|| next_in_chain(first, node, cutoff))?;
@@ -50,7 +89,7 @@ pub(super) fn write_shown(
     let chosen = choose(shown.tree.roots(), cutoff, |node| last(node).children());
     let is_chosen = |node: &CallNode<'_>| chosen.contains(&node.id());
 
-    let mut rows = Vec::new();
+    let (mut rows, mut left_out) = (Vec::new(), Vec::from_iter(shown.tree.roots()));
     // Each with the branch that leads to it, and what stands below that branch.
     let mut pending: Vec<_> = shown
         .tree
@@ -73,6 +112,7 @@ pub(super) fn write_shown(
             percent(node.share()),
             names,
         ]));
+        left_out.extend(last(node).children());
         let children: Vec<_> = last(node).children().filter(is_chosen).collect();
         for (from_last, child) in children.into_iter().rev().enumerate() {
             let (fork, below) = if from_last == 0 {
@@ -88,17 +128,22 @@ pub(super) fn write_shown(
             pending.push((child, format!("{trunk}{fork}"), format!("{trunk}{below}")));
         }
     }
-    if !rows.is_empty() {
-        page.section(title);
-        let columns = [
-            (Fit::Right, Ink::Plain),
-            (Fit::Left, Ink::Faint),
-            (Fit::Right, Ink::Plain),
-            (Fit::KeepStart, Ink::Plain),
-        ];
-        page.table(2, &columns, rows);
+    page.section(&tree.title);
+    let columns = [
+        (Fit::Right, Ink::Plain),
+        (Fit::Left, Ink::Faint),
+        (Fit::Right, Ink::Plain),
+        (Fit::KeepStart, Ink::Plain),
+    ];
+    page.table(2, &columns, rows);
+    left_out.retain(|node| !is_chosen(node) && node.inclusive_weight() > 0);
+    if let Some(largest) = left_out.iter().map(|node| node.share()).reduce(f64::max) {
+        let note = match (left_out.len(), percent(largest)) {
+            (1, share) => format!("  and 1 more branch, with {share}"),
+            (count, share) => format!("  and {count} more branches, the largest with {share}"),
+        };
+        page.line(Ink::Faint, &note);
     }
-    !chosen.is_empty()
 }
 
 /// The child of `node` that has nine tenths of the bytes of `first`, if no other is worth a line.

@@ -192,7 +192,7 @@ impl Record {
 /// A table of the splits, indented up to a depth of 64, all in the unit of the first line.
 impl fmt::Display for TimingLogger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scale = Unit::Nanoseconds.scale(nanoseconds(self.total()) as f64);
+        let scale = Unit::Nanoseconds.metric_scale(nanoseconds(self.total()) as f64);
         let scaled = |time| nanoseconds(time) as f64 / scale.factor;
         let warning = if self.is_balanced() {
             ""

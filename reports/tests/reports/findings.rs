@@ -178,7 +178,7 @@ fn advice(call: &str, edit: impl Fn(&mut Site)) -> Option<(Cause, Option<Cure>)>
     let mut rows = findings
         .sections
         .iter()
-        .flat_map(|section| &section.findings);
+        .flat_map(|section| &section.ranking.findings);
     rows.next()?
         .advice
         .map(|advice| (advice.cause, advice.cure))
@@ -292,7 +292,7 @@ fn the_screen_has_every_step_of_the_profilers_cost() {
     profile.cost.steps = Vec::from_iter(steps.map(|step| (step.to_owned(), 45_600_000)));
     let text = profile.summary(Style::default());
     assert!(
-        text.contains("holder scan 45.6 ms,\n          naming 45.6 ms"),
+        text.contains("holder scan 45.6 ms,\n  naming 45.6 ms"),
         "{text}"
     );
 }

@@ -113,7 +113,7 @@ fn a_row_has_the_sum_of_its_series_in_each_phase() {
 #[test]
 fn the_findings_are_those_of_the_terminal() {
     let mut profile = ordinary();
-    (profile.totals.live_bytes, profile.sites[0].live_bytes) = (40 * MIB, 40 * MIB);
+    (profile.totals.live_bytes, profile.sites[0].live_bytes) = (60 * MIB, 60 * MIB);
     let data = data(&profile);
     let summary = profile.summary(Style {
         colour: false,

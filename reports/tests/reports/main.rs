@@ -13,8 +13,10 @@ mod hostile;
 mod html;
 mod loader;
 mod narrow;
+mod origins;
 mod remapped;
 mod resident;
+mod screen;
 mod sites;
 mod timing;
 

@@ -56,6 +56,7 @@ fn the_screen_has_it_only_where_rss_puzzles() {
             "libc::malloc_trim(0) would give back about 290 MiB",
             "100 MiB 25% Rust heap, of 100 MiB asked for",
             "8 MiB 2% code and mapped files",
+            "and 4 more, with 1%",
         ]
     );
 }

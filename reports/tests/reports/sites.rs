@@ -43,7 +43,8 @@ fn dependencies_are_known_wherever_cargo_keeps_them() {
             "indexer::main  src/main.rs:3  lex::scan",
         );
     }
-    let generated = "lex::tables::scan @ /indexer/target/release/build/lex-12ab/out/tables.rs:5";
+    let generated =
+        "lex::tables::scan @ /indexer/target/release/build/lex-0123456789abcdef/out/tables.rs:5";
     assert_site(
         &[MAIN, generated, PUSH],
         "indexer::main  src/main.rs:3  lex::scan",

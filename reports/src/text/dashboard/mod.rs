@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::numbers::{error, estimate};
 use super::page::{Fit, Ink, Page, TableRow};
+use super::remarks::Remark;
 use super::rows::name_and_location;
 use super::{Style, remarks};
 use crate::{Cutoff, Finding, Findings, Profile, Run, Stacks, Topic};
@@ -31,7 +32,7 @@ pub struct Dashboard {
     head: Head,
     lists: Vec<(Topic, Vec<DashboardRow>)>,
     /// The lines that say what holds each row, if there has been a scan.
-    holders: Option<HashMap<RowKey, Vec<String>>>,
+    holders: Option<HashMap<RowKey, Vec<Remark>>>,
 }
 
 /// What tells a row from the others, in every profile of a build.
@@ -161,12 +162,13 @@ impl Dashboard {
     pub fn details(&self, row: &DashboardRow, width: usize) -> Vec<String> {
         let holders = self.holders.as_ref().and_then(|all| all.get(&row.key));
         let RowKey { name, location, .. } = row.key.clone();
-        let columns = [Fit::KeepEnd, Fit::KeepEnd, Fit::Spill].map(|fit| (fit, Ink::Name));
+        let columns = [Fit::KeepEnd, Fit::Whole, Fit::Spill].map(|fit| (fit, Ink::Name));
         self.lines(width, |page| {
             page.table(0, &columns, vec![[name, location, row.call.clone()].into()]);
             let remarks = packed(&row.remarks, width.saturating_sub(INDENT.len()));
-            for line in remarks.iter().chain(holders.into_iter().flatten()) {
-                page.line(Ink::Plain, &format!("{INDENT}{line}"));
+            let holders = holders.into_iter().flatten().map(Remark::phrases);
+            for phrases in remarks.into_iter().map(|line| vec![line]).chain(holders) {
+                page.wrap(Ink::Plain, INDENT.len(), &phrases);
             }
         })
     }
@@ -222,7 +224,9 @@ impl DashboardRow {
             key,
             bytes: [estimate(bytes), error(bytes)],
             call: remarks::call(finding).unwrap_or_default(),
-            remarks: remarks::under(stacks, finding, topic == Topic::Churn),
+            remarks: (remarks::under(stacks, finding, topic == Topic::Churn).iter())
+                .map(|remark| remark.phrases().join(" "))
+                .collect(),
             callers: Callers::of(stacks, finding),
         }
     }
