@@ -1,0 +1,77 @@
+//! Holds a report against what is known of its program.
+
+use heapsift_reports::{Cutoff, Findings, Profile, Stacks, Style, Topic};
+
+use crate::program::{Claim, Program};
+use crate::run::Outcome;
+use crate::screen::{self, GROWING};
+
+/// Returns the message as an error unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err(format!($($message)+));
+        }
+    };
+}
+pub(crate) use ensure;
+
+pub(crate) fn check(claim: &Claim, program: &Program, outcome: &Outcome) -> Result<(), String> {
+    let Outcome {
+        profile, screen, ..
+    } = outcome;
+    let plant_is_first = |screen: &str| {
+        let first = screen::rows(screen, GROWING).into_iter().next();
+        let is_first = first.is_some_and(|row| screen::is_at(&row, program.plant.line));
+        ensure!(is_first, "{:?} is not first:\n{screen}", program.plant.line);
+        Ok(())
+    };
+    let row_at = |title, line| {
+        screen::row_at(screen, title, line).ok_or(format!("{line:?} is not under {title}"))
+    };
+    match *claim {
+        Claim::Level => {
+            ensure!(is_level(profile), "the counted heap is not level");
+            let growing = growing_lines(profile);
+            ensure!(growing.is_empty(), "called growing: {growing:?}");
+        }
+        Claim::Grows(lines) => (lines.iter()).try_for_each(|&it| row_at(GROWING, it).map(drop))?,
+        Claim::GrowsOnly(lines) => {
+            let mut others = growing_lines(profile);
+            others.retain(|found| !lines.iter().any(|&line| screen::is_at(found, line)));
+            ensure!(others.is_empty(), "also called growing: {others:?}");
+        }
+        Claim::Listed(title, line) => drop(row_at(title, line)?),
+        Claim::PlantIsFirst => plant_is_first(screen)?,
+        Claim::PlantOutlastsLoad => {
+            let at_rest = outcome.at_rest.as_ref().unwrap();
+            plant_is_first(&at_rest.profile.summary(Style::FILE))?;
+        }
+        Claim::HeldBy(line, holder) => {
+            let row = row_at(GROWING, line)?;
+            let (named, all) = (format!("held by {holder}"), row.matches("held by"));
+            ensure!(row.contains(&named) && all.count() == 1, "not {named}");
+        }
+    }
+    Ok(())
+}
+
+/// The location of every growing row.
+pub(crate) fn growing_lines(profile: &Profile) -> Vec<String> {
+    let stacks = Stacks::new(profile);
+    let findings = Findings::new(&stacks, Cutoff::EVERYTHING);
+    let homes = findings.of(Topic::Growing).iter().map(|it| it.row.home);
+    homes.map(|home| stacks.place(home).location()).collect()
+}
+
+/// Whether the lowest point of the counted heap rose by under 2% and 64 KiB from the third quarter of
+/// the run to the last.
+fn is_level(profile: &Profile) -> bool {
+    let floor = |quarter: u64| {
+        let moments = profile.timeline.iter();
+        let within =
+            moments.filter(|it| (4 * it.at_ns / profile.run.duration_ns).min(3) == quarter);
+        within.map(|moment| moment.live_bytes).min()
+    };
+    (floor(2).zip(floor(3))).is_some_and(|(third, last)| last <= third + third / 50 + (64 << 10))
+}

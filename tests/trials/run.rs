@@ -1,0 +1,143 @@
+//! Runs one scenario, and keeps what it wrote in `target/tmp/trials`.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, fs, process, thread};
+
+use heapsift_reports::Profile;
+
+use crate::process::{Connection, Process, command, free_address, wait_for};
+use crate::program::{Load, Program, Scenario, Target};
+use crate::workspace;
+
+/// How long a service rests between its load and its last dump.
+const REST: Duration = Duration::from_secs(6);
+
+/// What a scenario gave.
+pub(crate) struct Outcome {
+    /// Under load or, for a program that ends, at exit.
+    pub(crate) profile: Profile,
+    /// What the program printed of that profile.
+    pub(crate) screen: String,
+    /// Once a planted program has stopped working.
+    pub(crate) at_rest: Option<AtRest>,
+}
+
+pub(crate) struct AtRest {
+    pub(crate) profile: Profile,
+    /// By the exact counter: the bytes allocated, the live bytes, and their peak.
+    pub(crate) counted: [u64; 3],
+}
+
+fn folder_of(program: &Program, scenario: &Scenario) -> PathBuf {
+    let name = format!("trials/{}/{}", program.package, scenario.name);
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+pub(crate) fn run(program: &Program, scenario: &Scenario) {
+    let folder = &folder_of(program, scenario);
+    _ = fs::remove_dir_all(folder);
+    fs::create_dir_all(folder).unwrap();
+    fs::write(folder.join("counted"), [0; 24]).unwrap();
+    let address = program.fixed_port.map_or_else(free_address, own_address);
+
+    // The name of an executable must not matter, so a planted one has that of a dependency.
+    let mut binary = workspace::binary_of(program, scenario.is_planted);
+    if scenario.is_planted {
+        let renamed = binary.with_file_name("tokio");
+        _ = fs::remove_file(&renamed);
+        fs::hard_link(&binary, &renamed).unwrap();
+        binary = renamed;
+    }
+    let mut command = command(&binary, folder, "stderr");
+    command.args((program.set_up)(folder, address)).envs([
+        ("HEAPSIFT_OUT", "stderr,heap.%n.json"),
+        ("HEAPSIFT_ON_SIGNAL", "USR2"),
+        ("HEAPSIFT_HOLDERS", "on"),
+        ("HEAPSIFT_SEED", &env::var("SEED").unwrap_or("1".into())),
+    ]);
+    let mut process = Process(command.spawn().unwrap());
+
+    let Some(load) = scenario.load else {
+        let status = wait_for("its end", || process.0.try_wait().unwrap());
+        assert!(status.success(), "{status}");
+        fs::copy(folder.join("heap.1.json"), folder.join("heap.2.json")).unwrap();
+        return;
+    };
+    drop(Connection::to(address));
+    let target = Target {
+        address,
+        folder,
+        stock_binary: &workspace::binary_of(program, false),
+    };
+    put_under_load(load, &target, || ask_for_dump(&process));
+    wait_for_dump(folder, 1);
+    if scenario.is_planted {
+        thread::sleep(REST);
+        ask_for_dump(&process);
+        wait_for_dump(folder, 2);
+    }
+    assert_eq!(process.0.try_wait().unwrap(), None, "the service has ended");
+}
+
+/// A loopback address that no other run of the trials has.
+fn own_address(port: u16) -> SocketAddr {
+    let host = u32::from(Ipv4Addr::LOCALHOST) + 1 + process::id() % (1 << 23);
+    (Ipv4Addr::from(host), port).into()
+}
+
+/// Steps are paced by the clock, so that growth is steady on a busy machine too. The load goes on
+/// for a second after `near_the_end`.
+fn put_under_load(load: Load, target: &Target<'_>, near_the_end: impl Fn()) {
+    let (mut step, start) = ((load.connect)(target), Instant::now());
+    for number in 0..(load.seconds + 1) * load.steps_per_second {
+        let due = Duration::from_secs(number.into()) / load.steps_per_second;
+        thread::sleep(due.saturating_sub(start.elapsed()));
+        step(number);
+        if number == load.seconds * load.steps_per_second {
+            near_the_end();
+        }
+    }
+}
+
+fn ask_for_dump(process: &Process) {
+    let pid = process.0.id().to_string();
+    let kill = ["-c", "kill -USR2 $0", &pid];
+    let status = process::Command::new("sh").args(kill).status();
+    assert!(status.unwrap().success());
+}
+
+fn wait_for_dump(folder: &Path, number: usize) {
+    let is_written =
+        || folder.join(format!("heap.{number}.json")).exists() && screens(folder).len() >= number;
+    wait_for("a dump", || is_written().then_some(()));
+}
+
+/// The whole reports on the program's stderr.
+fn screens(folder: &Path) -> Vec<String> {
+    let stderr = fs::read_to_string(folder.join("stderr")).unwrap();
+    let screen = |before_end: &str| {
+        let start = before_end.rfind("heapsift: ")?;
+        Some(before_end[start..].to_owned())
+    };
+    let parts = stderr.split_inclusive("HEAPSIFT_OUT=heap.txt\n");
+    let whole = parts.filter(|part| part.ends_with("HEAPSIFT_OUT=heap.txt\n"));
+    whole.filter_map(screen).collect()
+}
+
+/// Reads what the last [`run`] of the scenario left.
+pub(crate) fn outcome(program: &Program, scenario: &Scenario) -> Outcome {
+    let folder = folder_of(program, scenario);
+    let load = |name| Profile::load(folder.join(name)).unwrap();
+    let counted = fs::read(folder.join("counted")).unwrap();
+    let word = |at: usize| u64::from_ne_bytes(counted.as_chunks().0[at]);
+    Outcome {
+        profile: load("heap.1.json"),
+        screen: screens(&folder).swap_remove(0),
+        at_rest: scenario.is_planted.then(|| AtRest {
+            profile: load("heap.2.json"),
+            counted: std::array::from_fn(word),
+        }),
+    }
+}
