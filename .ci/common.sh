@@ -38,6 +38,19 @@ use_oldest_rust() {
     PATH=$RUST/bin:$PATH
 }
 
+# Puts the newest stable Rust that conda-forge has first on the path.
+use_newest_rust() {
+    local version
+    version=$(micromamba search -c conda-forge rust | awk '$1 == "Version" && !found++ { print $2 }')
+    RUST=$TOOLS/rust-${version:?conda-forge has no Rust}
+    if [[ ! -e $RUST/whole ]]; then
+        rm -rf "$RUST"
+        micromamba create -qy -p "$RUST" -c conda-forge --no-deps "rust=$version" "rust-std-$(uname -m)-unknown-linux-gnu=$version"
+        touch "$RUST/whole"
+    fi
+    PATH=$RUST/bin:$PATH
+}
+
 # Builds the unwinder that Rust's musl target links, from the copy that comes with std's source.
 need_musl_unwinder() {
     local from=$RUST/lib/rustlib/src/rust/src/llvm-project/libunwind

@@ -74,5 +74,10 @@ pub(super) fn after_report() {
         PEAK_AFTER_REPORT.store(peak, Relaxed);
     }
     HELD_AFTER_REPORT.store(paged_bytes() as u64, Relaxed);
-    _ = REPORTS.fetch_update(Relaxed, Relaxed, |state| Some((state | 1) + 1));
+    #[allow(
+        deprecated,
+        deprecated_in_future,
+        reason = "`try_update` needs Rust 1.95"
+    )]
+    let _ = REPORTS.fetch_update(Relaxed, Relaxed, |state| Some((state | 1) + 1));
 }

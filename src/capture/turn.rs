@@ -59,6 +59,11 @@ impl Queue {
                 u64::from(queue.pid) << 32 | u64::from(queue.next) << 16 | u64::from(queue.serving),
             )
         };
+        #[allow(
+            deprecated,
+            deprecated_in_future,
+            reason = "`try_update` needs Rust 1.95"
+        )]
         let (Ok(word) | Err(word)) = QUEUE.fetch_update(SeqCst, SeqCst, changed);
         Self::unpack(word)
     }

@@ -78,7 +78,9 @@ fn cargo() -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.current_dir(root()).env_remove("CARGO_TARGET_DIR");
     // Cargo sets these for a test, and a build script that reads one would be run again.
-    for (name, _) in env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
+    let is_of_test =
+        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars().filter(|(name, _)| is_of_test(name)) {
         command.env_remove(name);
     }
     command

@@ -11,6 +11,7 @@ mod mapped_vec;
 mod segmented;
 mod try_cell;
 mod update;
+mod update_if;
 mod zeroable;
 
 pub(crate) use callback::Callback;
@@ -21,6 +22,7 @@ pub(crate) use mapped_vec::MappedVec;
 pub(crate) use segmented::Segmented;
 pub(crate) use try_cell::{TryCell, TryGuard};
 pub(crate) use update::{Increase, Update};
+pub(crate) use update_if::UpdateIf;
 pub(crate) use zeroable::{Zeroable, zeroable};
 
 /// Why a table could not take an entry.

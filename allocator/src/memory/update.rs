@@ -11,7 +11,7 @@ use crate::sys::single_thread::is_single_threaded;
 
 /// The orders are those of a success and a failure.
 pub(crate) trait Update<T> {
-    /// As `fetch_update`.
+    /// As `try_update`.
     fn change(
         &self,
         set: Ordering,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 
 use heapsift_sampler::{Interval, Sampler, auto};
 
-use crate::memory::{Increase, mix};
+use crate::memory::{Increase, UpdateIf, mix};
 
 /// The settings that recording starts with.
 #[derive(Clone, Copy, Debug)]
@@ -142,7 +142,7 @@ impl Control {
     fn change(&self, new_bits: impl Fn(Settings) -> Option<u64>) {
         let mut new = Settings::UNSET;
         let update = |old| new_bits(Settings(old)).inspect(|&bits| new = Settings(bits));
-        if self.settings.fetch_update(AcqRel, Acquire, update).is_err() {
+        if self.settings.update_if(AcqRel, Acquire, update).is_err() {
             return;
         }
         self.was_disabled.fetch_or(new.0 & DISABLED != 0, Relaxed);

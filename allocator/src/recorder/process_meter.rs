@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64};
 use super::meter::{Reading, SiteUse};
 use super::totals::let_nothing_pass;
 use super::{Limits, Recorder};
-use crate::memory::{Increase, Segmented, zeroable};
+use crate::memory::{Increase, Segmented, UpdateIf, zeroable};
 
 /// So many open stretches can each have a peak of their own.
 const PEAKS: usize = u64::BITS as usize;
@@ -96,7 +96,7 @@ impl ProcessMeter {
 
     fn take_peak(&self) -> Option<usize> {
         let with_one_more = |taken: u64| Some(taken | taken.checked_add(1)?);
-        let taken = self.taken.fetch_update(SeqCst, SeqCst, with_one_more);
+        let taken = self.taken.update_if(SeqCst, SeqCst, with_one_more);
         Some(taken.ok()?.trailing_ones() as usize)
     }
 }

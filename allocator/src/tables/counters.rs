@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::memory::{FreeList, Segmented, zeroable};
+use crate::memory::{FreeList, Segmented, UpdateIf, zeroable};
 
 /// Threads past this many at once count through a shared word, which is slower.
 const MAX_THREADS: u32 = 1 << 20;
@@ -170,11 +170,8 @@ impl Registry {
     pub(crate) fn register(&self) -> Option<&Counters> {
         let take_new =
             |used| (used < MAX_THREADS && self.slots.get_or_map(used).is_ok()).then_some(used + 1);
-        let id = (self.free.pop(|id| Some(&self.slots.get(id)?.next_free))).or_else(|| {
-            self.slots_used
-                .fetch_update(Relaxed, Relaxed, take_new)
-                .ok()
-        })?;
+        let id = (self.free.pop(|id| Some(&self.slots.get(id)?.next_free)))
+            .or_else(|| self.slots_used.update_if(Relaxed, Relaxed, take_new).ok())?;
         let counters = self.slots.get(id)?;
         counters.id.store(id, Relaxed);
         self.threads.fetch_add(1, Relaxed);

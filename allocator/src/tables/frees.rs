@@ -12,7 +12,7 @@ use super::peak_sums::PeakSums;
 use super::stacks::Stack;
 use super::tree::{OVERFLOW, Tree};
 use super::weight::Estimate;
-use crate::memory::{Chains, NoRoom, Segmented, mix, zeroable};
+use crate::memory::{Chains, NoRoom, Segmented, UpdateIf, mix, zeroable};
 
 /// The outer frames that a shortened stack keeps.
 const SHORT_LENGTHS: [usize; 5] = [48, 32, 24, 16, 0];
@@ -82,7 +82,7 @@ impl<L: Limits> FreeTable<L> {
             let take_one = |used| (used < entries).then_some(used + 1);
             let id = match self.find(stack.hash) {
                 Some(id) => Ok(id),
-                None if used.fetch_update(Relaxed, Relaxed, take_one).is_err() => continue,
+                None if used.update_if(Relaxed, Relaxed, take_one).is_err() => continue,
                 None => self.create(stack, words),
             };
             match id {

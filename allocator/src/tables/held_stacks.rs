@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, fence};
 
 use super::limits::Limits;
 use super::stacks::Stack;
-use crate::memory::LazyArray;
+use crate::memory::{LazyArray, UpdateIf};
 
 /// A stack may be in any slot of one group of this many.
 const WAYS: usize = 8;
@@ -51,7 +51,7 @@ impl<L: Limits> HeldStacks<L> {
         let tag = stack.hash & TAG;
         let take_first = |change: &dyn Fn(u64) -> Option<u64>| {
             (first..first + WAYS)
-                .find(|&slot| states[slot].fetch_update(Acquire, Relaxed, change).is_ok())
+                .find(|&slot| states[slot].update_if(Acquire, Relaxed, change).is_ok())
         };
         let share = |state| {
             (state & !REFERENCES == tag | WRITTEN && state & REFERENCES < REFERENCES)

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::float::add_f64;
 use super::limits::Limits;
 use super::weight::{Estimate, Weight};
-use crate::memory::{LazyArray, mix, zeroable};
+use crate::memory::{LazyArray, UpdateIf, mix, zeroable};
 
 /// The length of a set's text. A shorter one is filled up with zeros.
 pub const LABEL_TEXT_BYTES: usize = 256;
@@ -120,12 +120,8 @@ impl<L: Limits> LabelTable<L> {
         }
         // A set that is only idle keeps its figures for as long as there are unused slots.
         let take = |state| (state & REFERENCES == 0).then_some(hash & TAG | 1);
-        let index = (unused.into_iter().chain(probes)).find(|&index| {
-            slots[index]
-                .state
-                .fetch_update(Acquire, Relaxed, take)
-                .is_ok()
-        })?;
+        let index = (unused.into_iter().chain(probes))
+            .find(|&index| slots[index].state.update_if(Acquire, Relaxed, take).is_ok())?;
         for (word, bytes) in texts[index].iter().zip(words) {
             word.store(u64::from_ne_bytes(*bytes), Relaxed);
         }
@@ -138,7 +134,7 @@ impl<L: Limits> LabelTable<L> {
     /// Holds the slot's set, if that is written in full and has this tag.
     fn hold_if(slot: &Slot, tag: u64) -> bool {
         let share = |state| (state & !REFERENCES == tag & TAG | WRITTEN).then_some(state + 1);
-        slot.state.fetch_update(Acquire, Relaxed, share).is_ok()
+        slot.state.update_if(Acquire, Relaxed, share).is_ok()
     }
 
     /// Holds the set, unless it has been recycled.

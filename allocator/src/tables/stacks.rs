@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::limits::Limits;
 use super::site::{Context, SiteSums};
 use super::tree::{CUT, OVERFLOW, Tree};
-use crate::memory::{Chains, NoRoom, Segmented, mix};
+use crate::memory::{Chains, NoRoom, Segmented, UpdateIf, mix};
 
 /// The frames that a shortened stack keeps. After these, a site keeps only its heap.
 const SHORT_LENGTHS: [usize; 6] = [24, 16, 12, 8, 4, 0];
@@ -155,7 +155,7 @@ impl<L: Limits> StackTable<L> {
                 return Ok((id, is_whole));
             }
             let take_one = |used| (used < sites).then_some(used + 1);
-            if used.fetch_update(Relaxed, Relaxed, take_one).is_ok() {
+            if used.update_if(Relaxed, Relaxed, take_one).is_ok() {
                 match self.create(kept, kept_context, words) {
                     // No later stack need search the tree to find that out.
                     Err(NoRoom::Full) => used.store(sites, Relaxed),

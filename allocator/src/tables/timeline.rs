@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::bins::{bin_of, start_of, width_bits};
-use crate::memory::{Increase, LazyArray, zeroable};
+use crate::memory::{Increase, LazyArray, UpdateIf, zeroable};
 
 /// log₂ of each clock's first step: about a millisecond, and 64 blocks.
 const FIRST_STEP_BITS: [u32; 2] = [20, 6];
@@ -162,7 +162,7 @@ impl Timeline {
             let mut steps = Stamp(now).steps();
             (std::mem::replace(&mut steps[clock], step) < step).then(|| Stamp::new(steps).0)
         };
-        let before = self.now.fetch_update(Relaxed, Relaxed, later).ok()?;
+        let before = self.now.update_if(Relaxed, Relaxed, later).ok()?;
         later(before).map(|now| Due(Stamp(now)))
     }
 

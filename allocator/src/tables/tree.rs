@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::memory::{Chains, LazyArray, NoRoom, mix};
+use crate::memory::{Chains, LazyArray, NoRoom, UpdateIf, mix};
 
 /// In place of an address: the frames further out are unknown.
 pub const CUT: u64 = 1;
@@ -121,7 +121,7 @@ impl Tree {
     /// The first of `len` words that no other thread will write.
     fn reserve(&self, len: u32, limit: u32) -> Result<u32, NoRoom> {
         let take = |last: u32| Some(last + len).filter(|&last| last < limit);
-        let last = self.last.fetch_update(Relaxed, Relaxed, take);
+        let last = self.last.update_if(Relaxed, Relaxed, take);
         Ok(last.map_err(|_| NoRoom::Full)? + 1)
     }
 

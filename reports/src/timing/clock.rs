@@ -44,6 +44,11 @@ impl ManualClock {
     /// Moves the time forward.
     pub fn advance(&self, by: Duration) {
         let later = |now: u64| Some(now.saturating_add(nanoseconds(by)));
-        _ = self.0.fetch_update(Relaxed, Relaxed, later);
+        #[allow(
+            deprecated,
+            deprecated_in_future,
+            reason = "`try_update` needs Rust 1.95"
+        )]
+        let _ = self.0.fetch_update(Relaxed, Relaxed, later);
     }
 }

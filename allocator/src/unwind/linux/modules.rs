@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use super::cfi::UnwindTables;
 use super::image::{Image, Loader};
-use crate::memory::{Chains, LazyArray, mix, zeroable};
+use crate::memory::{Chains, LazyArray, UpdateIf, mix, zeroable};
 use crate::unwind::trace::Module;
 
 /// Past either limit, a stack is cut where it enters a new module.
@@ -66,7 +66,7 @@ fn fingerprint(image: &Image) -> u64 {
 /// Takes `more` of `limit`, and gives what had been taken before.
 fn take(used: &AtomicU32, more: usize, limit: u32) -> Option<u32> {
     let add = |used: u32| (more <= (limit - used) as usize).then(|| used + more as u32);
-    used.fetch_update(Relaxed, Relaxed, add).ok()
+    used.update_if(Relaxed, Relaxed, add).ok()
 }
 
 impl ModuleList {

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use super::rule::Rule;
-use crate::memory::{LazyArray, zeroable};
+use crate::memory::{LazyArray, UpdateIf, zeroable};
 
 /// Past half of the last one, a new address's rule is read afresh at each walk.
 const SLOTS: [usize; 3] = [1 << 10, 8 << 10, 64 << 10];
@@ -98,8 +98,7 @@ impl RuleCache {
             };
             self.newest.fetch_max(number, Relaxed);
             // A slot is counted before it is taken, so that a search always meets an empty one.
-            if (len.fetch_update(Relaxed, Relaxed, |len| (len < limit).then_some(len + 1))).is_ok()
-            {
+            if (len.update_if(Relaxed, Relaxed, |len| (len < limit).then_some(len + 1))).is_ok() {
                 if !Table(table).put(address, rule) {
                     len.fetch_sub(1, Relaxed);
                 }
