@@ -42,7 +42,7 @@ zeroable! {
 }
 
 /// Names a set without holding it. It no longer matches once the slot has another set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WeakLabels {
     pub(crate) id: SetId,
     tag: u32,
@@ -183,19 +183,25 @@ impl<L: Limits> LabelTable<L> {
         Some(text)
     }
 
+    /// A set's text and what it has allocated, unless it has been recycled.
+    pub(crate) fn read(&self, weak: WeakLabels) -> Option<(Option<LabelText>, Estimate)> {
+        let id = self.upgrade(weak)?;
+        let (slot, text) = (self.slot(id).unwrap_or(&self.overflow), self.text(id));
+        let allocated = Estimate {
+            bytes: slot.bytes.load(Relaxed),
+            variance: f64::from_bits(slot.variance.load(Relaxed)),
+            count: 0.0,
+        };
+        self.release(id);
+        Some((text, allocated))
+    }
+
     /// Each set in order, with its text and what it has allocated.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (WeakLabels, Option<LabelText>, Estimate)> {
         let ids = (1..=self.slots.get().len() as u16).filter_map(SetId::new);
         ids.chain([TOO_MANY]).filter_map(|id| {
             let weak = self.downgrade(id);
-            self.upgrade(weak)?;
-            let (slot, text) = (self.slot(id).unwrap_or(&self.overflow), self.text(id));
-            let allocated = Estimate {
-                bytes: slot.bytes.load(Relaxed),
-                variance: f64::from_bits(slot.variance.load(Relaxed)),
-                count: 0.0,
-            };
-            self.release(id);
+            let (text, allocated) = self.read(weak)?;
             Some((weak, text, allocated))
         })
     }

@@ -1,5 +1,6 @@
 //! What each site holds with each set of labels.
 
+use super::grow;
 use super::held::final_id;
 use crate::recorder::{Estimate, Limits};
 use crate::tables::labels::{LabelTable, LabelText, WeakLabels};
@@ -25,25 +26,64 @@ pub struct Labelled {
     pub live: Estimate,
 }
 
+/// The labels of the live samples that a snapshot has read so far.
+///
+/// A set is copied when its first sample is read. By the end of the snapshot its samples may have
+/// been freed, and its slot given to another set.
 #[derive(Default)]
-pub(super) struct LiveLabels(Vec<((WeakLabels, u32), Estimate)>);
+pub(super) struct LiveLabels {
+    sets: Vec<LabelSet>,
+    /// By the number of a slot: the last set that was copied from it, with its index in `sets`.
+    copied: Vec<Option<(WeakLabels, u32)>>,
+    /// By site and index in `sets`.
+    sums: Vec<((u32, u32), Estimate)>,
+}
+
+/// The set has been recycled, so the sample that had it has been freed.
+pub(super) struct Recycled;
 
 impl LiveLabels {
-    pub(super) fn add(&mut self, site: u32, labels: WeakLabels, weight: Weight) -> Option<()> {
+    /// The index of the set's copy. It is `None` if memory is refused.
+    pub(super) fn copy<L: Limits>(
+        &mut self,
+        table: &LabelTable<L>,
+        labels: WeakLabels,
+    ) -> Option<Result<u32, Recycled>> {
+        if let Some(index) = self.index_of(labels) {
+            return Some(Ok(index));
+        }
+        let Some((text, allocated)) = table.read(labels) else {
+            return Some(Err(Recycled));
+        };
+        let (slot, index) = (usize::from(labels.id.get()), self.sets.len() as u32);
+        grow(&mut self.copied, slot + 1)?;
+        self.sets.try_reserve(1).ok()?;
+        self.sets.push(LabelSet { text, allocated });
+        self.copied[slot] = Some((labels, index));
+        Some(Ok(index))
+    }
+
+    fn index_of(&self, labels: WeakLabels) -> Option<u32> {
+        let (known, index) = (*self.copied.get(usize::from(labels.id.get()))?)?;
+        (known == labels).then_some(index)
+    }
+
+    /// `set` is what [`Self::copy`] gave.
+    pub(super) fn add(&mut self, site: u32, set: u32, weight: Weight) -> Option<()> {
         // Millions of samples may make few sums, so merging comes before growing.
-        if self.0.len() == self.0.capacity() {
+        if self.sums.len() == self.sums.capacity() {
             self.merge();
-            self.0.try_reserve(self.0.len() + 256).ok()?;
+            self.sums.try_reserve(self.sums.len() + 256).ok()?;
         }
         let mut live = Estimate::default();
         live.add(weight);
-        self.0.push(((labels, site), live));
+        self.sums.push(((site, set), live));
         Some(())
     }
 
     fn merge(&mut self) {
-        self.0.sort_unstable_by_key(|&(key, _)| key);
-        self.0.dedup_by(|(key, later), (kept_key, kept)| {
+        self.sums.sort_unstable_by_key(|&(key, _)| key);
+        self.sums.dedup_by(|(key, later), (kept_key, kept)| {
             if key == kept_key {
                 kept.bytes = kept.bytes.saturating_add(later.bytes);
                 kept.count += later.count;
@@ -54,29 +94,32 @@ impl LiveLabels {
     }
 
     /// The sums are in the order of their sites. `first_held` is the id of the first of the held ones.
-    /// A sample that has been freed since, and whose set has been recycled, goes without labels.
     pub(super) fn finish<L: Limits>(
         mut self,
         table: &LabelTable<L>,
         first_held: u32,
     ) -> Option<(Vec<LabelSet>, Vec<Labelled>)> {
-        self.merge();
-        let (mut sets, mut labelled) = (Vec::new(), Vec::new());
-        labelled.try_reserve_exact(self.0.len()).ok()?;
         for (labels, text, allocated) in table.iter() {
-            let from_first = &self.0[self.0.partition_point(|it| it.0.0 < labels)..];
-            let own = &from_first[..from_first.partition_point(|it| it.0.0 == labels)];
-            if allocated.bytes > 0 || !own.is_empty() {
-                labelled.extend(own.iter().map(|&((_, site), live)| Labelled {
-                    site: final_id(site, first_held),
-                    set: sets.len() as u32,
-                    live,
-                }));
-                sets.try_reserve(1).ok()?;
-                sets.push(LabelSet { text, allocated });
+            if let Some(index) = self.index_of(labels) {
+                // Its samples that were read after the copy must count as allocated too.
+                let copy = &mut self.sets[index as usize].allocated;
+                if allocated.bytes > copy.bytes {
+                    *copy = allocated;
+                }
+            } else if allocated.bytes > 0 {
+                self.sets.try_reserve(1).ok()?;
+                self.sets.push(LabelSet { text, allocated });
             }
         }
+        self.merge();
+        let mut labelled = Vec::new();
+        labelled.try_reserve_exact(self.sums.len()).ok()?;
+        labelled.extend(self.sums.iter().map(|&((site, set), live)| Labelled {
+            site: final_id(site, first_held),
+            set,
+            live,
+        }));
         labelled.sort_unstable_by_key(|it| (it.site, it.set));
-        Some((sets, labelled))
+        Some((self.sets, labelled))
     }
 }

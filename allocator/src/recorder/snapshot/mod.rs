@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use blocks::LiveBlock;
 use blocks::LiveBlocks;
 use held::HeldSites;
-use labels::LiveLabels;
 pub use labels::{LabelSet, Labelled};
+use labels::{LiveLabels, Recycled};
 pub use spans::Span;
 use spans::Spans;
 
@@ -85,11 +85,11 @@ pub fn has_memory_for(bytes: u64) -> bool {
 /// Enough for all that is small beside the tables: the histograms, the checkpoints, the modules.
 const SMALL_PARTS_BYTES: u64 = 512 << 10;
 
-/// Makes `sites` at least `len` long.
-fn grow(sites: &mut Vec<Site>, len: usize) -> Option<()> {
-    if len > sites.len() {
-        sites.try_reserve(len - sites.len()).ok()?;
-        sites.resize(len, Site::default());
+/// Makes `items` at least `len` long.
+fn grow<T: Clone + Default>(items: &mut Vec<T>, len: usize) -> Option<()> {
+    if len > items.len() {
+        items.try_reserve(len - items.len()).ok()?;
+        items.resize(len, T::default());
     }
     Some(())
 }
@@ -178,7 +178,7 @@ impl<L: Limits> Recorder<L> {
         blocks: &mut LiveBlocks,
         labels: &mut LiveLabels,
     ) -> Option<Vec<Site>> {
-        let mut sites = Vec::new();
+        let mut sites = Vec::<Site>::new();
         grow(&mut sites, self.stacks.id_limit() as usize)?;
         let peaks = self.heaps.each_ref().map(|heap| heap.level.peak_number());
         for (id, site) in (0..).zip(&mut sites) {
@@ -194,6 +194,14 @@ impl<L: Limits> Recorder<L> {
                 (held::read_path(&self.held_stacks, sample), set)
             };
             heap.live.for_each(read_more, |sample, (path, set)| {
+                let set = match set {
+                    None => None,
+                    Some(set) => match labels.copy(&self.labels, set)? {
+                        Ok(index) => Some(index),
+                        // It is left out, as if it had been freed a moment sooner.
+                        Err(Recycled) => return Some(()),
+                    },
+                };
                 grow(&mut sites, sample.site as usize + 1)?;
                 let (id, site) = match path {
                     Some(path) => held.site_for(&sample, path)?,
