@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 /// How long stderr may stay full before the rest of a report is dropped.
 const STDERR_PATIENCE: Duration = Duration::from_secs(5);
 
-fn is_privileged() -> bool {
+/// Whether the program started with rights that its user lacks. It must not trust its environment then.
+pub(crate) fn is_privileged() -> bool {
     // SAFETY: these calls only read the process's own state.
     unsafe {
         #[cfg(target_os = "linux")]
@@ -37,7 +38,7 @@ unsafe fn kept(text: *const c_char) -> Option<&'static [u8]> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
-/// A copy of a variable that is kept for ever; `None` for every variable under setuid or setgid.
+/// A copy of a variable that is kept for ever; `None` for every variable if [`is_privileged`].
 pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     // SAFETY: `name` is a C string, and the value is copied at once. As for any C caller, changing
     // the environment on another thread meanwhile is the program's fault.
@@ -50,14 +51,11 @@ pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     }
 }
 
-/// Gives `visit` each variable's name and value; none under setuid or setgid.
+/// Gives `visit` each variable's name and value.
 pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
     #[cfg(not(target_vendor = "apple"))]
     unsafe extern "C" {
         static mut environ: *mut *mut c_char;
-    }
-    if is_privileged() {
-        return;
     }
     // SAFETY: the list is null, or has C strings up to a null. As in `env`, no other thread may
     // change it meanwhile.

@@ -29,6 +29,11 @@ fn kept(read: impl FnOnce() -> Option<OsString>) -> Option<&'static [u8]> {
     kept
 }
 
+/// No program gains rights from its file here.
+pub(crate) fn is_privileged() -> bool {
+    false
+}
+
 /// A copy of a variable that is kept for ever.
 pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     kept(|| std::env::var_os(name.to_str().ok()?))

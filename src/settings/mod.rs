@@ -64,7 +64,7 @@ pub enum Holders {
 
 /// Called once.
 pub(crate) fn load(quiet: bool) -> &'static Settings {
-    variables::warn_of_unknown();
+    variables::warn_of_unread();
     let variables = Choices::from_environment();
     let seed = |text: &str| {
         text.parse()

@@ -1,4 +1,4 @@
-//! The variables' names, and a warning for each one that only looks like ours.
+//! The variables' names, and warnings of those that have no effect.
 
 use std::ffi::CStr;
 
@@ -31,8 +31,31 @@ variables! {
     LISTEN = c"HEAPSIFT_LISTEN",
 }
 
-/// Prints one line for each variable that has our prefix and a value, and is no setting.
-pub(super) fn warn_of_unknown() {
+/// Warns of the variables that have our prefix and a value, and are not read.
+pub(super) fn warn_of_unread() {
+    match os::is_privileged() {
+        true => warn_of_ignored(),
+        false => warn_of_unknown(),
+    }
+}
+
+/// One line for all. It has no text from the environment, which a less trusted user has made.
+fn warn_of_ignored() {
+    let mut is_any_set = false;
+    os::for_each_variable(|name, value| {
+        is_any_set |= has_prefix(name) && !unwrapped(value).is_empty();
+    });
+    if is_any_set {
+        os::warn(format_args!(
+            "the HEAPSIFT_ variables are ignored, because the program started with raised \
+             privileges (setuid, setgid, a file capability or a security module); use \
+             heapsift::Settings in its code"
+        ));
+    }
+}
+
+/// One line for each that is no setting.
+fn warn_of_unknown() {
     os::for_each_variable(|name, value| {
         if is_unknown(name) && !unwrapped(value).is_empty() {
             let name = &name[..name.len().min(MAX_LENGTH)];
@@ -51,8 +74,11 @@ fn is_unknown(name: &[u8]) -> bool {
         true => known.to_bytes().eq_ignore_ascii_case(name),
         false => known.to_bytes() == name,
     };
+    has_prefix(name) && !ALL.iter().any(is_read)
+}
+
+fn has_prefix(name: &[u8]) -> bool {
     (name.get(..PREFIX.len())).is_some_and(|start| start.eq_ignore_ascii_case(PREFIX))
-        && !ALL.iter().any(is_read)
 }
 
 fn nearest(name: &[u8]) -> &'static CStr {

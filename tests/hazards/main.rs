@@ -121,6 +121,7 @@ suite_with! {
         start::a_race_of_first_allocations_starts_once_and_loses_nothing,
         start::a_thread_stuck_in_start_up_stops_nobody_else,
         surroundings::a_setuid_or_setgid_program_ignores_the_variables,
+        surroundings::a_program_with_a_capability_says_that_it_ignores_the_variables,
         surroundings::names_outlast_the_executable,
         surroundings::names_outlast_the_main_thread,
         surroundings::paths_are_resolved_at_the_start,

@@ -1,12 +1,16 @@
 //! Programs that lose their folder, their executable or their main thread, or that gain privileges.
 
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, io, thread};
 
 use super::system::exit;
 use crate::support::{Child, Ended};
 use crate::tools::{block, case, nameless};
+
+const NOBODY: u32 = 65534;
 
 pub(crate) fn changing() {
     block(1 << 20).leak();
@@ -77,7 +81,6 @@ pub(crate) fn showing_the_interval() {
 /// The kernel treats a program as setuid or setgid if it starts with a real id that is not its
 /// effective one. Only root can arrange that.
 pub(crate) fn a_setuid_or_setgid_program_ignores_the_variables() {
-    const NOBODY: u32 = 65534;
     // SAFETY: it takes no pointers.
     if unsafe { libc::geteuid() } != 0 {
         return println!("not run: it needs root");
@@ -94,9 +97,57 @@ pub(crate) fn a_setuid_or_setgid_program_ignores_the_variables() {
             });
         }
         let ended = child.run();
-        (ended.files().len(), ended.stdout)
+        (ended.files().len(), says_why(&ended), ended.stdout)
     };
-    assert_eq!(run(0, 0), (1, "1".to_owned()));
-    assert_eq!(run(NOBODY, 0), (0, "auto".to_owned()));
-    assert_eq!(run(0, NOBODY), (0, "auto".to_owned()));
+    assert_eq!(run(0, 0), (1, false, "1".to_owned()));
+    assert_eq!(run(NOBODY, 0), (0, true, "auto".to_owned()));
+    assert_eq!(run(0, NOBODY), (0, true, "auto".to_owned()));
+}
+
+/// Whether it has said, once, that it ignores the variables.
+fn says_why(ended: &Ended) -> bool {
+    let mut lines = ended.stderr.lines().filter(|line| line.contains("ignored"));
+    let line = lines.next();
+    assert_eq!(lines.next(), None);
+    line.is_some_and(|line| line.contains("HEAPSIFT_") && line.contains("file capabilit"))
+}
+
+/// A file capability counts only for a user who lacks it. Only root can give one.
+pub(crate) fn a_program_with_a_capability_says_that_it_ignores_the_variables() {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = folder.path().join("hazards");
+    fs::set_permissions(&folder, fs::Permissions::from_mode(0o755)).unwrap();
+    // A file that this process writes could be open in another test's child, and so refuse to run.
+    let succeeds = |command: &mut Command| command.status().is_ok_and(|it| it.success());
+    assert!(succeeds(
+        Command::new("cp")
+            .arg(env::current_exe().unwrap())
+            .arg(&copy)
+    ));
+    if !succeeds(
+        Command::new("setcap")
+            .arg("cap_net_bind_service=p")
+            .arg(&copy),
+    ) {
+        return println!("not run: it needs root and setcap");
+    }
+    let run = |signal| {
+        let mut child = Child::of_file(&copy)
+            .env(
+                "TEST_PROGRAM",
+                std::any::type_name_of_val(&showing_the_interval),
+            )
+            .env("HEAPSIFT_SEED", "")
+            .env("HEAPSIFT_OUT", "")
+            .env("HEAPSIFT_ON_SIGNAL", signal);
+        child.command.uid(NOBODY).gid(NOBODY).current_dir(&folder);
+        child.run()
+    };
+    let ended = run("USR2");
+    assert!(
+        says_why(&ended) && !ended.stderr.contains("USR2"),
+        "{}",
+        ended.stderr
+    );
+    assert!(!says_why(&run("")));
 }
