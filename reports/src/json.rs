@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::estimate::MAX_FIGURE;
-use crate::{Profile, Site};
+use crate::{Profile, Site, foreign};
 
 const FORMAT: &str = "heapsift";
 const VERSION: u64 = 1;
@@ -54,13 +54,12 @@ fn check_header(bytes: &[u8]) -> Result<(), String> {
     }
     let header: Header = serde_json::from_slice(bytes).map_err(|cause| match cause {
         _ if bytes.trim_ascii().is_empty() => "it is empty".to_owned(),
-        _ if bytes.trim_ascii_start().starts_with(b"<") => "it is HTML, not JSON".to_owned(),
         _ if cause.is_eof() => format!("it is cut short after {} bytes", bytes.len()),
-        _ if cause.is_data() => FOREIGN.to_owned(),
-        _ => format!("it is not JSON: {cause}"),
+        _ if cause.is_data() => foreign::refusal(FOREIGN),
+        _ => foreign::refusal(format_args!("it is not JSON: {cause}")),
     })?;
     match header.version.as_u64() {
-        _ if header.format != FORMAT => Err(FOREIGN.to_owned()),
+        _ if header.format != FORMAT => Err(foreign::refusal(FOREIGN)),
         Some(1..=VERSION) => Ok(()),
         Some(0) | None => Err(format!(
             "its \"version\" is {:.40}, and must be a plain integer such as 1",

@@ -17,6 +17,7 @@ mod file;
 mod findings;
 mod flat_name;
 mod folded;
+mod foreign;
 mod format;
 mod histogram;
 mod holding;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use crate::{Error, ErrorKind, Format, Profile, json};
+use crate::{Error, ErrorKind, Format, Profile, foreign, json};
 
 /// The most that is read, and the most that it may unpack to.
 const MAX_BYTES: u64 = 1 << 30;
@@ -22,13 +22,16 @@ impl Profile {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let load = || {
-            if Format::from_path(path).is_ok_and(|format| !format.is_native()) {
-                let cause = "only a .json or .json.gz profile can be loaded";
-                return Err(Refusal(ErrorKind::UnknownFormat, cause.to_owned()));
+            if let Some(kind) = Format::from_path(path)
+                .ok()
+                .and_then(foreign::kind_of_output)
+            {
+                let cause = foreign::refusal(format_args!("its name says that it is {kind}"));
+                return Err(Refusal(ErrorKind::UnknownFormat, cause));
             }
             let file = File::open(path)?;
             let size = file.metadata()?.len();
-            decode(read_at_most(file, size, MAX_BYTES)?, MAX_BYTES)
+            decode(file, size, MAX_BYTES)
         };
         load().map_err(|refusal| refusal.of(path.display()))
     }
@@ -39,8 +42,7 @@ impl Profile {
     ///
     /// Those of `input`, and of [`Self::load`].
     pub fn read(input: impl Read, name: impl Display) -> Result<Self, Error> {
-        let read = || decode(read_at_most(input, 0, MAX_BYTES)?, MAX_BYTES);
-        read().map_err(|refusal| refusal.of(name))
+        decode(input, 0, MAX_BYTES).map_err(|refusal| refusal.of(name))
     }
 }
 
@@ -63,25 +65,45 @@ impl From<io::Error> for Refusal {
     }
 }
 
-/// A stream has no extension, so gzip is told by its first bytes.
+/// `input` is known to have at least `size` bytes. A stream has no extension, so gzip is told by its
+/// first bytes.
 #[inline] // As `json::parse` is.
-fn decode(mut bytes: Vec<u8>, limit: u64) -> Result<Profile, Refusal> {
-    if bytes.starts_with(GZIP_MAGIC) {
-        let unpacked = read_at_most(MultiGzDecoder::new(&*bytes), 0, limit);
-        bytes = unpacked.map_err(|cause| match cause.kind() {
-            io::ErrorKind::FileTooLarge => {
-                io::Error::new(cause.kind(), format!("unpacked, {cause}")).into()
-            }
-            io::ErrorKind::OutOfMemory => cause.into(),
-            _ => Refusal::bad(format!("its gzip is damaged: {cause}")),
-        })?;
-        // JSON has no zero byte, and pprof always has one: the length of its first string.
-        if bytes.contains(&0) {
-            let cause = "it is gzipped binary data, such as pprof, and not a .json profile";
-            return Err(Refusal::bad(cause.to_owned()));
-        }
+fn decode(mut input: impl Read, size: u64, limit: u64) -> Result<Profile, Refusal> {
+    let mut start = Vec::new();
+    (input.by_ref().take(foreign::START_BYTES)).read_to_end(&mut start)?;
+    let is_packed = start.starts_with(GZIP_MAGIC);
+    refuse_foreign(&start, is_packed)?;
+    let mut bytes = read_at_most(start.chain(input), size, limit)?;
+    if is_packed {
+        bytes = unpack(&bytes, limit)?;
     }
     json::parse(&bytes).map_err(Refusal::bad)
+}
+
+/// It needs only the start, so a file of another kind is named whatever its size.
+fn refuse_foreign(start: &[u8], is_packed: bool) -> Result<(), Refusal> {
+    let mut unpacked = Vec::new();
+    if is_packed {
+        // The gzip is cut off here, and what came before the cut is kept.
+        _ = (MultiGzDecoder::new(start).take(foreign::START_BYTES)).read_to_end(&mut unpacked);
+    }
+    match foreign::kind_of(if is_packed { &unpacked } else { start }) {
+        Some(kind) => Err(Refusal::bad(foreign::refusal(format_args!("it is {kind}")))),
+        None => Ok(()),
+    }
+}
+
+/// The size is measured first, so that no memory is taken for a file that is past the limit.
+fn unpack(packed: &[u8], limit: u64) -> Result<Vec<u8>, Refusal> {
+    let size = io::copy(
+        &mut MultiGzDecoder::new(packed).take(limit + 1),
+        &mut io::sink(),
+    )
+    .map_err(|cause| Refusal::bad(format!("its gzip is damaged: {cause}")))?;
+    if size > limit {
+        return Err(too_large("it unpacks to", limit).into());
+    }
+    Ok(read_at_most(MultiGzDecoder::new(packed), size, limit)?)
 }
 
 /// All of `input`, unless that is more than `limit`. It is known to have at least `size` bytes.
@@ -93,8 +115,15 @@ fn read_at_most(input: impl Read, size: u64, limit: u64) -> io::Result<Vec<u8>> 
             return Ok(bytes);
         }
     }
-    let message = format!("it is larger than the limit of {} MiB", limit >> 20);
-    Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
+    Err(too_large("it has", limit))
+}
+
+fn too_large(subject: &str, limit: u64) -> io::Error {
+    let message = format!(
+        "{subject} more than {} MiB, the most that heapsift reads",
+        limit >> 20
+    );
+    io::Error::new(io::ErrorKind::FileTooLarge, message)
 }
 
 #[cfg(test)]
@@ -109,7 +138,11 @@ mod tests {
             bytes
         };
         let size = written(Format::Json).len() as u64;
-        let kind = |limit| decode(written(Format::JsonGz), limit).err().map(|it| it.0);
+        let kind = |limit| {
+            decode(&*written(Format::JsonGz), 0, limit)
+                .err()
+                .map(|it| it.0)
+        };
         assert_eq!(kind(size), None);
         assert_eq!(
             kind(size - 1),

@@ -199,7 +199,7 @@ pub(crate) fn bad_input_is_named_and_spoils_no_output() {
         .set_len(2 << 30)
         .unwrap();
     let mut cases = vec![
-        ("huge.json", "limit of 1024 MiB"),
+        ("huge.json", "more than 1024 MiB"),
         ("absent.json", "cannot read"),
     ];
     for (name, text, cause) in [
@@ -208,11 +208,7 @@ pub(crate) fn bad_input_is_named_and_spoils_no_output() {
             fs::read_to_string(&good).unwrap()[..700].to_owned(),
             "cut short",
         ),
-        (
-            "dhat.json",
-            r#"{"dhatFileVersion": 2}"#.to_owned(),
-            "not a heapsift profile",
-        ),
+        ("dhat.json", r#"{"dhatFileVersion": 2}"#.to_owned(), "DHAT"),
         ("newer.json", with("/version", json!(2)), "version 2"),
         (
             "index.json",

@@ -41,6 +41,8 @@ support::suite! {
         #[cfg(feature = "cli")] sources::any_form_of_a_url_leads_to_the_profile,
         #[cfg(feature = "cli")] sources::a_service_that_refuses_holders_gets_a_hint,
         #[cfg(feature = "cli")] sources::a_failed_fetch_names_its_cause,
+        #[cfg(feature = "cli")] sources::another_kind_of_file_is_named_with_what_reads_it,
+        #[cfg(all(feature = "cli", target_os = "linux"))] sources::a_gzip_past_the_limit_is_refused_in_little_memory,
         #[cfg(feature = "cli")] top::growth_comes_first_in_the_words_of_the_text,
         #[cfg(feature = "cli")] top::keys_sort_the_rows_and_open_their_callers,
         #[cfg(feature = "cli")] top::holders_stay_until_the_service_restarts,

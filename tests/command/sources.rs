@@ -1,6 +1,10 @@
 //! URLs, standard input and gzipped files, in place of a `.json` file.
 
 use std::fs::{self, File};
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 use crate::cli::{assert_refused, command};
 use crate::mock::Mock;
@@ -133,4 +137,80 @@ pub(crate) fn a_failed_fetch_names_its_cause() {
             ],
         );
     }
+}
+
+fn gzipped(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::best());
+    packed.write_all(bytes).unwrap();
+    packed.finish().unwrap()
+}
+
+pub(crate) fn another_kind_of_file_is_named_with_what_reads_it() {
+    const ACCEPTED: &str = "HEAPSIFT_OUT=heap.json";
+    let outputs = "heap.html,heap.txt,heap.folded,heap.pb.gz";
+    let ran = Child::new(two_stages).env("HEAPSIFT_OUT", outputs).run();
+    let own = |name| {
+        assert_refused(&ran, &format!("report {name}"), &[name, ACCEPTED]);
+        fs::read(ran.path(name)).unwrap()
+    };
+    for (bytes, what, reader) in [
+        (own("heap.html"), "HTML", "browser"),
+        (own("heap.txt"), "text report", ""),
+        (own("heap.folded"), "folded stacks", "inferno"),
+        (own("heap.pb.gz"), "pprof", "go tool pprof"),
+        (
+            b"\x0a\x04\x08\x01\x10\x02\x32\x00".into(),
+            "pprof",
+            "go tool pprof",
+        ),
+        (
+            b"{\n\"dhatFileVersion\": 2,\n\"pps\": []}".into(),
+            "DHAT",
+            "dh_view.html",
+        ),
+        (
+            b"heap_v2/524288\n  t*: 1: 64 [0: 0]\n".into(),
+            "jemalloc",
+            "jeprof",
+        ),
+        (
+            b"heap profile: 1: 64 [1: 64] @ heap/2\n".into(),
+            "gperftools",
+            "pprof",
+        ),
+        (b"desc: (none)\ncmd: ./shop\n".into(), "Massif", "ms_print"),
+        (
+            gzipped(b"v 10500 3\nX ./shop\n"),
+            "heaptrack",
+            "heaptrack_gui",
+        ),
+        (b"\x28\xb5\x2f\xfd\x04\x58".into(), "zstd", "heaptrack_gui"),
+        (b"\x7fELF\x02\x01\x01\0".into(), "executable", ""),
+        (
+            b"{\"traceEvents\": []}".into(),
+            "not a heapsift profile",
+            "",
+        ),
+        (b"hello".into(), "not JSON", ""),
+    ] {
+        fs::write(ran.path("input"), bytes).unwrap();
+        assert_refused(&ran, "report input", &[what, reader, ACCEPTED]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn a_gzip_past_the_limit_is_refused_in_little_memory() {
+    let ran = Child::new(two_stages).run();
+    fs::write(
+        ran.path("large.json.gz"),
+        gzipped(&vec![b' '; 1 << 20]).repeat(1025),
+    )
+    .unwrap();
+    let mut child = command(&ran, "report large.json.gz");
+    child.limit(libc::RLIMIT_DATA as _, 200 << 20);
+    let said = child.finish().stderr;
+    assert!(
+        said.contains("large.json.gz: it unpacks to more than 1024 MiB"),
+        "{said}"
+    );
 }

@@ -111,12 +111,9 @@ fn bad_input_is_refused_with_its_cause() {
             document().to_string().as_bytes()[..500].to_vec(),
             "cut short",
         ),
-        (b"heap profile: 1".to_vec(), "not JSON"),
+        (b"profile: 1".to_vec(), "not JSON"),
         (b"\xff\xfe{\0".to_vec(), "UTF-16"),
-        (
-            br#"{"dhatFileVersion": 2}"#.to_vec(),
-            "not a heapsift profile",
-        ),
+        (br#"{"dhatFileVersion": 2}"#.to_vec(), "DHAT"),
         (with("/format", json!("other")), "not a heapsift profile"),
         (
             br#"{"format": "heapsift", "version": 2, "sites": 0}"#.to_vec(),

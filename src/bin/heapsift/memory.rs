@@ -54,7 +54,7 @@ fn or_exit(block: *mut u8) -> *mut u8 {
         }
         terminal::give_back();
         _ = io::stderr()
-            .write_all(b"heapsift: out of memory: raise the limit, or use a larger machine\n");
+            .write_all(b"heapsift: out of memory: allow the command more (ulimit, cgroup), or use a larger machine\n");
         // SAFETY: it takes no pointers. Exit handlers might allocate.
         unsafe { libc::_exit(ERROR.into()) }
     }
