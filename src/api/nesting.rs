@@ -1,46 +1,42 @@
-//! How one thread's phases nest, and likewise its labels.
+//! The entries that one thread has open, oldest first: its phases, and likewise its labels.
 //!
-//! Ending an entry ends all that were opened inside it, and ending it again does nothing. So a guard
-//! that is leaked or dropped out of order does no harm.
+//! Entries may end in any order, and the others stay open.
 
 use std::cell::Cell;
 
-/// The last entry also stands for all that are deeper, so it is charged to the overflow.
-pub(super) const MAX_DEPTH: usize = 64;
+/// An entry in the last place also stands for all that find no room, so it is charged to the overflow.
+pub(super) const MAX_DEPTH: usize = crate::capture::phases::MAX_DEPTH as usize + 1;
 
-/// Names one entry. It no longer matches once that entry, or an outer one, has ended.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Ticket {
-    depth: u32,
-    serial: u32,
+/// Names one entry. It no longer matches once that entry has ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Ticket(u32);
+
+/// One place in the list.
+struct Place<T> {
+    ticket: Cell<Ticket>,
+    /// How many more holders of the ticket there are than one.
+    sharers: Cell<u32>,
+    entry: Cell<Option<T>>,
 }
 
-impl Ticket {
-    /// The entry's index. It is [`MAX_DEPTH`] if there was no room for the entry.
-    #[inline]
-    pub(super) fn depth(self) -> usize {
-        self.depth as usize
-    }
-
-    #[inline]
-    pub(super) fn is_overflow(self) -> bool {
-        self.depth() + 1 >= MAX_DEPTH
-    }
-}
-
-/// Which entries are open. Its owner keeps what they hold, by their depth.
-pub(super) struct Nesting {
+pub(super) struct Nesting<T> {
     depth: Cell<usize>,
-    last_serial: Cell<u32>,
-    serials: [Cell<u32>; MAX_DEPTH],
+    last_ticket: Cell<u32>,
+    places: [Place<T>; MAX_DEPTH],
 }
 
-impl Nesting {
+impl<T> Nesting<T> {
     pub(super) const fn new() -> Self {
         Self {
             depth: Cell::new(0),
-            last_serial: Cell::new(0),
-            serials: [const { Cell::new(0) }; _],
+            last_ticket: Cell::new(0),
+            places: [const {
+                Place {
+                    ticket: Cell::new(Ticket(0)),
+                    sharers: Cell::new(0),
+                    entry: Cell::new(None),
+                }
+            }; _],
         }
     }
 
@@ -50,31 +46,59 @@ impl Nesting {
         self.depth.get()
     }
 
-    /// Opens an entry, if there is room.
+    /// Opens the entry that `make` gives, which is told whether that is the overflow. If the list is
+    /// full, the ticket is the overflow's.
     #[inline]
-    pub(super) fn push(&self) -> Ticket {
-        let (depth, serial) = (self.depth(), self.last_serial.get().wrapping_add(1));
-        self.last_serial.set(serial);
-        if let Some(slot) = self.serials.get(depth) {
-            slot.set(serial);
-            self.depth.set(depth + 1);
-        }
-        Ticket {
-            depth: depth as u32,
-            serial,
-        }
+    pub(super) fn push(&self, make: impl FnOnce(bool) -> T) -> Ticket {
+        let depth = self.depth();
+        let Some(place) = self.places.get(depth) else {
+            let overflow = &self.places[MAX_DEPTH - 1];
+            overflow.sharers.update(|count| count.saturating_add(1));
+            return overflow.ticket.get();
+        };
+        self.last_ticket.update(|last| last.wrapping_add(1));
+        place.ticket.set(Ticket(self.last_ticket.get()));
+        place.sharers.set(0);
+        place.entry.set(Some(make(depth + 1 == MAX_DEPTH)));
+        self.depth.set(depth + 1);
+        place.ticket.get()
     }
 
+    /// The index of the ticket's entry, if that is open.
     #[inline]
-    pub(super) fn is_open(&self, ticket: Ticket) -> bool {
-        ticket.depth() < self.depth() && self.serials[ticket.depth()].get() == ticket.serial
+    pub(super) fn position(&self, ticket: Ticket) -> Option<usize> {
+        (self.places[..self.depth()].iter()).rposition(|place| place.ticket.get() == ticket)
     }
 
-    /// Ends the innermost entry if more than `depth` are open, and gives its index.
+    /// Hands a ticket in. Gives the index of its entry if that is now to be removed.
     #[inline]
-    pub(super) fn pop_above(&self, depth: usize) -> Option<usize> {
-        let innermost = self.depth().checked_sub(1).filter(|&it| it >= depth)?;
-        self.depth.set(innermost);
-        Some(innermost)
+    pub(super) fn release(&self, ticket: Ticket) -> Option<usize> {
+        let index = self.position(ticket)?;
+        let sharers = &self.places[index].sharers;
+        (sharers.replace(sharers.get().saturating_sub(1)) == 0).then_some(index)
+    }
+
+    /// Takes an entry out. The newer ones move down.
+    #[inline]
+    pub(super) fn remove(&self, index: usize) -> Option<T> {
+        let from_it = self.places.get(index..self.depth())?;
+        let entry = from_it.first()?.entry.take();
+        for (place, newer) in from_it.iter().zip(&from_it[1..]) {
+            place.ticket.set(newer.ticket.get());
+            place.sharers.set(newer.sharers.get());
+            place.entry.set(newer.entry.take());
+        }
+        self.depth.update(|depth| depth - 1);
+        entry
+    }
+
+    /// Lets `visit` read or change the entry at `index`, if there is one.
+    #[inline]
+    pub(super) fn with<R>(&self, index: usize, visit: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let place = self.places.get(index)?;
+        let mut entry = place.entry.take()?;
+        let result = visit(&mut entry);
+        place.entry.set(Some(entry));
+        Some(result)
     }
 }

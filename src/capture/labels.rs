@@ -67,9 +67,25 @@ impl Builder {
         }
     }
 
+    /// Adds only the pair of `labels` that has this key.
+    pub(crate) fn add_one_of(&mut self, labels: &Labels, key: &str) {
+        let (key, _) = pair(key, "");
+        match labels.text() {
+            Some(text) => (pairs(&text).filter(|pair| pair.0 == key)).for_each(|it| self.add(it)),
+            None => self.0 = None,
+        }
+    }
+
     pub(crate) fn finish(&self) -> Labels {
         self.0.as_ref().map_or(Labels::OVERFLOW, Labels::new)
     }
+}
+
+/// Both sets together. Where they have the same key, `inner` has the last word.
+pub(crate) fn merged(outer: Option<&Labels>, inner: &Labels) -> Labels {
+    let mut labels = Builder::new(outer);
+    labels.add_all(inner);
+    labels.finish()
 }
 
 pub(super) fn convert(set: &recorder::LabelSet) -> LabelSet {

@@ -10,6 +10,8 @@ mod extent;
 mod gauges;
 pub(crate) mod heaps;
 mod holders;
+#[cfg(feature = "tracing")]
+pub(crate) mod label_fields;
 pub(crate) mod labels;
 #[cfg(target_os = "linux")]
 mod layout;
@@ -64,6 +66,8 @@ pub(crate) unsafe fn profile_with(
     if side_stack::room() == Room::None {
         return Err(Unavailable);
     }
+    #[cfg(feature = "tracing")]
+    label_fields::warn_of_hidden();
     let wants_names = settings::get().is_none_or(|settings| settings.symbols);
     let make = |add_names: fn(&mut Profile) -> Result<(), Unavailable>| {
         let mut profile = convert::unsymbolized(turn.rss, extent)?;

@@ -11,6 +11,8 @@ use once_cell::race::OnceBox;
 const MAX_PHASES: u16 = 500;
 /// Stands for every phase past the limit.
 pub(crate) const OVERFLOW: u16 = MAX_PHASES + 1;
+/// The longest chain of phases, each inside the last. One chain must not fill the table.
+pub(crate) const MAX_DEPTH: u8 = 63;
 const MAX_NAME: usize = 128;
 const INDEX_SLOTS: usize = 1024;
 
@@ -19,6 +21,8 @@ pub(crate) const MAX_BYTES: usize =
 
 struct Known {
     parent: u16,
+    /// 1 for a phase that has no parent.
+    depth: u8,
     name: Box<str>,
     /// Whether a future that was made for it has run in another phase instead.
     was_passed_over: AtomicBool,
@@ -90,10 +94,15 @@ pub(crate) fn child(parent: u16, name: &str) -> u16 {
 
 #[cold]
 fn register(parent: u16, name: &str) -> u16 {
+    let depth = known(parent).map_or(0, |parent| parent.depth) + 1;
+    if depth > MAX_DEPTH {
+        return OVERFLOW;
+    }
     let _uncounted = Counting::off();
     let new = || {
         Box::new(Known {
             parent,
+            depth,
             name: name.into(),
             was_passed_over: AtomicBool::new(false),
         })

@@ -1,5 +1,7 @@
 //! Phases.
 
+use std::pin::pin;
+use std::task::{Context, Waker};
 use std::time::Duration;
 use std::{mem, panic, thread};
 
@@ -90,12 +92,21 @@ pub(crate) fn phases_nest_and_own_their_allocations() {
 pub(crate) fn misused() {
     let (outer, inner) = (phase("outer"), phase("inner"));
     drop(outer);
-    let later = phase("later");
-    let _deeper = phase("deeper");
-    drop(inner);
     block(1_000_000);
-    mem::forget(phase("leaked"));
-    drop(later);
+    thread::sleep(NAP);
+    drop(inner);
+
+    let mut step = phase("first");
+    let within = phase("within");
+    step.next("second");
+    block(2_000_000);
+    drop((within, step));
+
+    let mut holding = pin!(in_phase("future", async {
+        let _across_await = phase("held");
+        std::future::pending::<()>().await;
+    }));
+    _ = (holding.as_mut()).poll(&mut Context::from_waker(Waker::noop()));
     panic::catch_unwind(|| {
         let _unwound = phase("unwound");
         panic::resume_unwind(Box::new(()));
@@ -107,13 +118,17 @@ pub(crate) fn misused() {
 pub(crate) fn misused_guards_leave_the_figures_sound() {
     let expected = [
         ("/outer", 1, 0, 0),
-        ("/outer/inner", 1, 0, 0),
-        ("/later", 1, 0, 0),
-        ("/later/deeper", 1, 1, 0),
-        ("/later/deeper/leaked", 1, 0, 0),
+        ("/outer/inner", 1, 1, 0),
+        ("/first", 1, 0, 0),
+        ("/first/within", 1, 0, 0),
+        ("/second", 1, 2, 0),
+        ("/future", 1, 0, 0),
+        ("/future/held", 1, 0, 0),
         ("/unwound", 1, 0, 0),
     ];
-    assert_table(&profile_of(misused), &expected);
+    let profile = profile_of(misused);
+    assert_table(&profile, &expected);
+    assert!(profile.phases[1].exclusive_ns >= NAP.as_nanos() as u64);
 }
 
 #[tokio::main(worker_threads = 2)]

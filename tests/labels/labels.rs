@@ -1,11 +1,15 @@
 //! Which labels an allocation gets.
 
 use std::hint::black_box;
+use std::pin::pin;
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Waker};
 use std::thread;
 
 use heapsift::{Phase, label, labelled};
 
-use crate::support::Child;
+use crate::support::{Child, Saved};
 use crate::{check, keep, kept};
 
 const OVERFLOW: &str = "labels=[overflow: too many labels]";
@@ -48,17 +52,27 @@ pub(crate) fn misusing() {
     let later = label("c", "3");
     drop(inner);
     keep(2);
-    std::mem::forget(label("d", "4"));
     drop(later);
+    let mut holding = pin!(labelled("d", "4", async {
+        let _across_await = label("d", "5");
+        std::future::pending::<()>().await;
+    }));
+    _ = (holding.as_mut()).poll(&mut Context::from_waker(Waker::noop()));
     keep(4);
-    let deep: [_; 100] = std::array::from_fn(|_| label("e", "5"));
+    let mut deep = Vec::from_iter((0..100).map(|_| label("e", "6")));
     keep(8);
-    drop(deep);
+    // The last one found no room, so its label is unknown.
+    deep.drain(..99).for_each(drop);
     keep(16);
+    drop(deep);
+    keep(32);
 }
 
 pub(crate) fn misused_guards_leave_no_label_behind() {
-    check(misusing, &[("", 21), ("c=3", 2), (OVERFLOW, 8)]);
+    check(
+        misusing,
+        &[("", 36), ("b=2", 1), ("c=3", 2), (OVERFLOW, 24)],
+    );
 }
 
 pub(crate) fn futures() {
@@ -218,4 +232,68 @@ pub(crate) fn threads_that_recycle_sets_never_mix_them_up() {
     for (set, bytes) in by_set {
         assert!(set.starts_with(&format!("size={bytes} ")), "{set}: {bytes}");
     }
+}
+
+/// Every request holds a block under its own id, so sets are recycled while a dump reads them.
+pub(crate) fn dumping_under_load() {
+    #[inline(never)]
+    fn request(id: &str) -> Vec<u8> {
+        let _request = label("request", id);
+        black_box(vec![1_u8; 100])
+    }
+    let (is_done, all_busy) = (AtomicBool::new(false), Barrier::new(17));
+    let serve = |thread: usize| {
+        let mut held: [_; 100] = std::array::from_fn(|_| Vec::new());
+        for round in (0..).take_while(|_| !is_done.load(Relaxed)) {
+            held[round % 100] = request(&format!("{thread}-{round}"));
+            if round == 2000 {
+                all_busy.wait();
+            }
+        }
+    };
+    thread::scope(|scope| {
+        (0..16).for_each(|thread| drop(scope.spawn(move || serve(thread))));
+        all_busy.wait();
+        let dump = heapsift::snapshot();
+        is_done.store(true, Relaxed);
+        dump.unwrap().save("dump.json").unwrap();
+    });
+}
+
+pub(crate) fn a_dump_under_load_has_the_label_of_every_block() {
+    let dump = Saved::load(
+        &Child::new(dumping_under_load)
+            .dense()
+            .run()
+            .path("dump.json"),
+    );
+    let sites = || (dump.sites.iter()).filter(|site| dump.passes_through(site, "request"));
+    let labelled = sites().flat_map(|site| &site.labelled);
+    let labelled: u64 = labelled.map(|part| part.live_bytes).sum();
+    assert!(labelled > 0);
+    assert_eq!(labelled, Saved::sum(sites()).live_bytes);
+}
+
+pub(crate) fn replacing_a_guard() {
+    let mut guard = label("tenant", "a");
+    black_box(&guard);
+    for round in 0..100 {
+        guard = label("tenant", &(round % 2).to_string());
+        keep(1);
+    }
+    // These three don't fit into one set, but any two do.
+    let long = "x".repeat(100);
+    let _outer = label("a", &long);
+    drop(std::mem::replace(&mut guard, label("b", &long)));
+    guard = label("c", &long);
+    keep(2);
+    drop(guard);
+}
+
+pub(crate) fn a_guard_that_replaces_another_keeps_its_label() {
+    let last = format!("a={long} c={long}", long = "x".repeat(100));
+    check(
+        replacing_a_guard,
+        &[("tenant=0", 50), ("tenant=1", 50), (&last, 2)],
+    );
 }

@@ -1,5 +1,9 @@
 //! Labels, and with the feature `tracing` spans, as programs use them.
 
+#[cfg(feature = "tracing")]
+mod any_order;
+#[cfg(feature = "tracing")]
+mod filters;
 mod labels;
 mod reports;
 #[cfg(feature = "tracing")]
@@ -17,9 +21,15 @@ support::suite! {
     programs: [
         labels::nesting, labels::misusing, labels::futures, labels::handing_over, labels::many_at_once,
         labels::many_in_turn, labels::past_the_limit, labels::long_texts, labels::a_known_label, labels::racing,
+        labels::dumping_under_load, labels::replacing_a_guard,
         reports::one_tenant_leaks, reports::hostile_values,
         #[cfg(feature = "tracing")] spans::requests,
         #[cfg(feature = "tracing")] spans::odd_uses,
+        #[cfg(feature = "tracing")] spans::a_long_chain,
+        #[cfg(feature = "tracing")] any_order::random_steps,
+        #[cfg(feature = "tracing")] filters::logging,
+        #[cfg(feature = "tracing")] filters::filtered,
+        #[cfg(feature = "tracing")] filters::loaded_after_a_span,
     ],
     tests: [
         labels::labels_nest_and_an_inner_value_wins,
@@ -32,11 +42,18 @@ support::suite! {
         labels::long_texts_are_cut_or_overflow,
         labels::a_label_allocates_nothing,
         labels::threads_that_recycle_sets_never_mix_them_up,
+        labels::a_dump_under_load_has_the_label_of_every_block,
+        labels::a_guard_that_replaces_another_keeps_its_label,
         reports::a_growing_row_names_its_tenant,
         reports::a_stretch_and_a_sum_keep_their_labels,
         reports::values_stay_text,
         #[cfg(feature = "tracing")] spans::spans_are_phases_and_fields_labels,
         #[cfg(feature = "tracing")] spans::odd_uses_of_spans_leave_the_figures_sound,
+        #[cfg(feature = "tracing")] spans::a_chain_of_parents_leaves_room_for_other_spans,
+        #[cfg(feature = "tracing")] any_order::spans_labels_and_phases_end_in_any_order,
+        #[cfg(feature = "tracing")] filters::the_layer_changes_nothing_beside_a_logger,
+        #[cfg(feature = "tracing")] filters::the_layer_turns_on_spans_and_no_events,
+        #[cfg(feature = "tracing")] filters::a_filter_that_hides_a_label_gets_a_hint,
     ],
 }
 

@@ -88,6 +88,7 @@ pub(crate) fn odd_uses() {
     let (in_a, in_b) = (a.enter(), b.enter());
     keep(1);
     drop(in_a);
+    keep(32);
     drop(in_b);
     keep(2);
     info_span!(parent: &a, "child").in_scope(|| keep(4));
@@ -100,7 +101,7 @@ pub(crate) fn odd_uses_of_spans_leave_the_figures_sound() {
     let profile = check(
         odd_uses,
         &[
-            ("", 18),
+            ("", 50),
             ("tenant=a", 5),
             (&format!("plan={}", "é".repeat(50)), 8),
         ],
@@ -112,7 +113,30 @@ pub(crate) fn odd_uses_of_spans_leave_the_figures_sound() {
         [
             ("/a".into(), 1, 0),
             ("/a/child".into(), 1, 4),
-            ("/b".into(), 1, 9)
+            ("/b".into(), 1, 41)
         ]
     );
+}
+
+pub(crate) fn a_long_chain() {
+    install();
+    let mut link = info_span!("link");
+    let mut chain = Vec::new();
+    for _ in 0..1000 {
+        link.in_scope(|| keep(1));
+        let next = info_span!(parent: &link, "link");
+        chain.push(std::mem::replace(&mut link, next));
+    }
+    info_span!("unrelated").in_scope(|| keep(2));
+    // Closing the whole chain at once would recurse in the registry.
+    drop(link);
+    chain.into_iter().rev().for_each(drop);
+}
+
+pub(crate) fn a_chain_of_parents_leaves_room_for_other_spans() {
+    let phases = phases(&check(a_long_chain, &[("", 1002)]));
+    assert_eq!(phases.len(), 65);
+    assert_eq!(phases[0], ("/[overflow: too many phases]".into(), 937, 937));
+    assert_eq!(phases[63], ("/link".repeat(63), 1, 1));
+    assert_eq!(phases[64], ("/unrelated".into(), 1, 2));
 }

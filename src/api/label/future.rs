@@ -5,7 +5,8 @@ use std::task::{Context, Poll};
 
 use heapsift_allocator::Labels;
 
-use super::LabelGuard;
+use super::open::{self, Effect};
+use crate::api::nesting::Ticket;
 use crate::capture::labels::{Builder, MAX_VALUE_BYTES, pair};
 
 /// Makes a future's allocations carry a label, on any executor and whichever threads poll it. It
@@ -78,12 +79,22 @@ impl OwnLabel {
     }
 }
 
+/// Ends the labels after a poll, also one that panics.
+struct Polling(Ticket);
+
+impl Drop for Polling {
+    fn drop(&mut self) {
+        open::leave_poll(self.0);
+    }
+}
+
 impl<F: Future> Future for Labelled<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let _labels = LabelGuard::new(Some(this.own.within(Labels::current())));
+        let labels = Some(this.own.within(Labels::current()));
+        let _polling = Polling(open::enter(labels.clone(), Effect::Adds(labels)));
         this.future.poll(context)
     }
 }

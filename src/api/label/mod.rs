@@ -12,6 +12,7 @@ use heapsift_allocator::Labels;
 use super::nesting::Ticket;
 use crate::capture::labels::{Builder, pair};
 pub use future::{Labelled, labelled};
+use open::Effect;
 
 /// Makes this thread's allocations carry a label, until the guard is dropped. Labels nest, and an
 /// inner value replaces an outer one of the same key.
@@ -27,12 +28,21 @@ pub use future::{Labelled, labelled};
 /// use at once, of up to 256 bytes each; any past the limits share one row. In `async` code, use
 /// [`labelled`].
 pub fn label(key: &'static str, value: &str) -> LabelGuard {
-    let mut labels = Builder::new(Labels::current().as_ref());
-    labels.add(pair(key, value));
-    LabelGuard::new(Some(labels.finish()))
+    let on_top_of = |outer: Option<&Labels>| {
+        let mut labels = Builder::new(outer);
+        labels.add(pair(key, value));
+        labels.finish()
+    };
+    let labels = on_top_of(Labels::current().as_ref());
+    // The overflow doesn't have the value, which is needed again if an older label ends first.
+    let effect = match labels == Labels::OVERFLOW {
+        true => Effect::Adds(Some(on_top_of(None))),
+        false => Effect::Sets(key),
+    };
+    LabelGuard::new(Some(labels), effect)
 }
 
-/// Ends a label when dropped, and with it any that were set after it and are still in force.
+/// Ends a label when dropped. Guards may be dropped in any order.
 #[derive(Debug)]
 #[must_use = "the label ends when this is dropped"]
 pub struct LabelGuard {
@@ -42,9 +52,9 @@ pub struct LabelGuard {
 
 impl LabelGuard {
     #[inline]
-    pub(super) fn new(labels: Option<Labels>) -> Self {
+    pub(super) fn new(labels: Option<Labels>, effect: Effect) -> Self {
         Self {
-            ticket: open::enter(labels),
+            ticket: open::enter(labels, effect),
             not_send: PhantomData,
         }
     }

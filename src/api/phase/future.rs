@@ -85,7 +85,7 @@ struct Polling<'a>(&'a mut Run, Ticket);
 
 impl Drop for Polling<'_> {
     fn drop(&mut self) {
-        self.0.exclusive_ns += open::leave(self.1, now_ns());
+        self.0.exclusive_ns += open::leave_poll(self.1, now_ns());
     }
 }
 

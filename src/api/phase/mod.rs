@@ -11,6 +11,7 @@ use heapsift_allocator::recorder::WeakLabels;
 use heapsift_allocator::{Labels, now_ns};
 
 use super::label::LabelGuard;
+use super::label::open::Effect;
 use super::nesting::Ticket;
 pub use future::{InPhase, in_phase};
 use open::Kind;
@@ -34,7 +35,7 @@ pub fn phase(name: impl AsRef<str>) -> PhaseGuard {
     PhaseGuard::new(open::enter(open::child(name.as_ref()), Kind::Run, now_ns()))
 }
 
-/// Ends a phase when dropped, and with it any that were started inside it and are still open.
+/// Ends a phase when dropped. Guards may be dropped in any order.
 #[derive(Debug)]
 #[must_use = "the phase ends when this is dropped"]
 pub struct PhaseGuard {
@@ -55,9 +56,9 @@ impl PhaseGuard {
 
     /// Ends this phase and starts another in its place, at the same instant.
     pub fn next(&mut self, name: impl AsRef<str>) {
-        let now = now_ns();
+        let (next, now) = (open::sibling(self.ticket, name.as_ref()), now_ns());
         open::leave(self.ticket, now);
-        self.ticket = open::enter(open::child(name.as_ref()), Kind::Run, now);
+        self.ticket = open::enter(next, Kind::Run, now);
     }
 }
 
@@ -96,8 +97,9 @@ impl Phase {
     /// guard is dropped. That adds neither a run nor time to the phase itself. Its labels take the
     /// place of this thread's meanwhile.
     pub fn enter(self) -> PhaseGuard {
+        let labels = self.1.map(Labels::upgrade);
         PhaseGuard {
-            _labels: Some(LabelGuard::new(self.1.map(Labels::upgrade))),
+            _labels: Some(LabelGuard::new(labels.clone(), Effect::Replaces(labels))),
             ticket: open::enter(self.0, Kind::Visit, now_ns()),
             not_send: PhantomData,
         }
@@ -106,5 +108,5 @@ impl Phase {
 
 /// Ends the phases of a thread that is exiting from inside them.
 pub(super) fn leave_all() {
-    open::leave_down_to(0, now_ns());
+    open::leave_all(now_ns());
 }

@@ -1,10 +1,8 @@
 //! The spans that one thread has entered, with what undoes each.
 
-use std::cell::Cell;
-
 use tracing_core::span::Id;
 
-use crate::api::nesting::{MAX_DEPTH, Ticket};
+use crate::api::nesting::{MAX_DEPTH, Nesting, Ticket};
 
 #[derive(Clone, Copy)]
 pub(super) struct Entered {
@@ -13,51 +11,31 @@ pub(super) struct Entered {
     pub(super) labels: Ticket,
 }
 
-struct Stack {
-    depth: Cell<usize>,
-    entries: [Cell<Option<Entered>>; MAX_DEPTH],
-}
-
 thread_local! {
-    static STACK: Stack = const {
-        Stack {
-            depth: Cell::new(0),
-            entries: [const { Cell::new(None) }; _],
-        }
-    };
-}
-
-impl Stack {
-    fn position(&self, span: &Id) -> Option<usize> {
-        let is_it = |entry: &Cell<Option<Entered>>| {
-            entry.get().is_some_and(|it| it.span == span.into_u64())
-        };
-        self.entries[..self.depth.get()].iter().rposition(is_it)
-    }
+    static ENTERED: Nesting<Entered> = const { Nesting::new() };
 }
 
 /// A deeper span is charged to the last one that had room, which is the overflow of phases.
 pub(super) fn has_room() -> bool {
-    STACK.with(|stack| stack.depth.get() < MAX_DEPTH)
+    ENTERED.with(|all| all.depth() < MAX_DEPTH)
 }
 
 pub(super) fn push(entered: Entered) {
-    STACK.with(|stack| {
-        if let Some(entry) = stack.entries.get(stack.depth.get()) {
-            entry.set(Some(entered));
-            stack.depth.update(|depth| depth + 1);
-        }
-    });
+    ENTERED.with(|all| all.push(|_| entered));
 }
 
-pub(super) fn find(span: &Id) -> Option<Entered> {
-    STACK.with(|stack| stack.entries[stack.position(span)?].get())
+/// Each time that this thread is in the span, newest first, with its index.
+fn entries_of(span: &Id) -> impl Iterator<Item = (usize, Entered)> {
+    let at = |index| Some((index, ENTERED.with(|all| all.with(index, |it| *it))?));
+    let all = (0..ENTERED.with(Nesting::depth)).rev().filter_map(at);
+    all.filter(|(_, entered)| entered.span == span.into_u64())
 }
 
-/// Those that were entered inside it go too, as their phases end with its own.
+pub(super) fn find_all(span: &Id) -> impl Iterator<Item = Entered> {
+    entries_of(span).map(|(_, entered)| entered)
+}
+
 pub(super) fn remove(span: &Id) -> Option<Entered> {
-    STACK.with(|stack| {
-        stack.depth.set(stack.position(span)?);
-        stack.entries[stack.depth.get()].get()
-    })
+    let (index, _) = entries_of(span).next()?;
+    ENTERED.with(|all| all.remove(index))
 }

@@ -13,29 +13,40 @@
 
 mod entered;
 mod fields;
+mod role;
 
+use std::any::TypeId;
+use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use heapsift_allocator::recorder::NO_PHASE;
 use heapsift_allocator::{Labels, now_ns};
-use tracing_core::Subscriber;
 use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Interest, LevelFilter, Metadata, Subscriber};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
-use super::label::open as open_labels;
+use super::label::open::{self as open_labels, Effect};
 use super::phase::open::{self as open_phases, Kind};
-use crate::capture::labels::Builder;
-use crate::capture::phases;
+use crate::capture::labels::merged;
+use crate::capture::{label_fields, phases};
 use entered::Entered;
 use fields::Fields;
+use role::Surroundings;
 
 /// A layer that makes each entered span a phase, inside that of its parent.
 ///
 /// One span is one run. Its total time is from its first entry until it closes; its exclusive time
 /// is only that for which it was entered. The limits are those of [`phase`](super::phase::phase).
+///
+/// It takes every span that is on. It turns on those of level `INFO` and above, unless a global
+/// filter forbids that. It turns on no event, and turns nothing off.
 pub fn layer() -> Layer {
-    Layer { keys: Vec::new() }
+    Layer {
+        keys: Vec::new(),
+        level: LevelFilter::INFO,
+        surroundings: Surroundings::new(),
+    }
 }
 
 /// What [`layer`] gives.
@@ -43,6 +54,8 @@ pub fn layer() -> Layer {
 #[must_use = "it does nothing until it is added to a subscriber"]
 pub struct Layer {
     keys: Vec<&'static str>,
+    level: LevelFilter,
+    surroundings: Surroundings,
 }
 
 impl Layer {
@@ -51,6 +64,20 @@ impl Layer {
     pub fn labels(mut self, fields: impl IntoIterator<Item = &'static str>) -> Self {
         self.keys.extend(fields);
         self
+    }
+
+    /// Turns on spans as fine as `level`, in place of `INFO`. Their fields are then evaluated.
+    ///
+    /// ```
+    /// let layer = heapsift::tracing::layer().turn_on_spans(tracing::Level::DEBUG);
+    /// ```
+    pub fn turn_on_spans(mut self, level: impl Into<LevelFilter>) -> Self {
+        self.level = level.into();
+        self
+    }
+
+    fn watch_fields(&self) {
+        self.keys.iter().copied().for_each(label_fields::watch);
     }
 }
 
@@ -71,19 +98,43 @@ impl SpanState {
     fn labels_within(&self, outer: Option<Labels>) -> Option<Labels> {
         match (&outer, &self.labels) {
             (Some(_), None) => outer,
-            (Some(_), Some(own)) if outer != self.inherited => Some(merged(outer, own)),
+            (Some(_), Some(own)) if outer != self.inherited => Some(merged(outer.as_ref(), own)),
             _ => self.labels.clone(),
         }
     }
 }
 
-fn merged(outer: Option<Labels>, inner: &Labels) -> Labels {
-    let mut labels = Builder::new(outer.as_ref());
-    labels.add_all(inner);
-    labels.finish()
-}
-
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
+    fn on_layer(&mut self, subscriber: &mut S) {
+        self.surroundings.join(subscriber);
+        self.watch_fields();
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        // `reload` calls this for a layer that it puts in, and not `on_layer`.
+        self.watch_fields();
+        self.surroundings.level_hint(self.level)
+    }
+
+    fn register_callsite(&self, callsite: &'static Metadata<'static>) -> Interest {
+        // `reload` also tells a new layer of the spans from before its time.
+        if callsite.is_span() && self.surroundings.has_joined() {
+            label_fields::note_tried(callsite);
+        }
+        self.surroundings.vote(callsite, self.level);
+        // Any other answer would filter for every layer.
+        Interest::always()
+    }
+
+    unsafe fn downcast_raw(&self, id: TypeId) -> Option<*const ()> {
+        if id == TypeId::of::<Self>() {
+            return Some(ptr::from_ref(self).cast());
+        }
+        // A marker is only asked for, and never read. Even so, this word would be a valid one.
+        static MARKER: u64 = 0;
+        (self.surroundings.is_marked(id)).then_some(ptr::from_ref(&MARKER).cast())
+    }
+
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let Some(span) = context.span(id) else { return };
         let of_parent = || {
@@ -99,6 +150,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
         };
         let mut fields = Fields::new(&self.keys, inherited.as_ref());
         if fields.are_in(attributes.fields()) {
+            label_fields::note_made(attributes.metadata());
             attributes.record(&mut fields);
         }
         let state = SpanState {
@@ -120,10 +172,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             return;
         };
         if let Some(state) = span.extensions_mut().get_mut::<SpanState>() {
-            state.labels = Some(merged(state.labels.take(), &new));
+            state.labels = Some(merged(state.labels.as_ref(), &new));
         }
-        if let Some(entered) = entered::find(id) {
-            open_labels::change(entered.labels, |labels| merged(labels, &new));
+        for entered in entered::find_all(id) {
+            open_labels::add_to(entered.labels, &new);
         }
     }
 
@@ -138,7 +190,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             }
             entered::push(Entered {
                 span: id.into_u64(),
-                labels: open_labels::enter(state.labels_within(Labels::current())),
+                labels: open_labels::enter(
+                    state.labels_within(Labels::current()),
+                    Effect::Adds(state.labels.clone()),
+                ),
                 phase: open_phases::enter(state.phase, Kind::Poll, now),
             });
         }
