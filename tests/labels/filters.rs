@@ -110,6 +110,8 @@ const MIXED: &[SetUp] = &[
     stack!(registry().with(filtered_logger()).with(logger())
         => registry().with(vec![ours().boxed(), filtered_logger().boxed()]).with(logger())),
     stack!(whole_logger(), [none()], ours(), []),
+    stack!(registry(), [], ours().with_filter(LevelFilter::INFO), [filtered_logger()]),
+    stack!(registry(), [filtered_logger()], ours().with_filter(LevelFilter::INFO), [logger()]),
     ("loaded later", || load_later(None), || load_later(Some(ours()))),
 ];
 
