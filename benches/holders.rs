@@ -10,7 +10,8 @@ use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 use std::{cell::OnceCell, env};
 
-use heapsift_reports::{Profile, Style};
+use heapsift_profile::Profile;
+use heapsift_reports::Style;
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
@@ -68,10 +69,13 @@ fn fill(mut keep: impl FnMut(u64)) {
     };
     profiles.sort_by_key(time);
     let median = &profiles[1];
-    let screen = median.summary(Style {
-        colour: false,
-        unicode: true,
-    });
+    let screen = heapsift_reports::summary(
+        &median,
+        Style {
+            colour: false,
+            unicode: true,
+        },
+    );
     let answer = screen
         .lines()
         .find(|line| line.contains("held by"))

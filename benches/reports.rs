@@ -53,7 +53,7 @@ fn report_time(stacks: u32) {
     make_stacks(stacks);
     let sites = heapsift_allocator::snapshot().unwrap().sites.len();
     assert!(sites >= stacks as usize, "the optimiser has merged stacks");
-    print!("{stacks} stacks, snapshot and naming included:");
+    print!("{stacks} stacks, snapshot and symbolizing included:");
     for format in [Format::Text, Format::Json, Format::Pprof, Format::Html] {
         let once = |_| {
             timed(|| {

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Barrier;
 use std::{env, thread};
 
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();

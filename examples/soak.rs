@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{env, process, ptr, thread};
 
 use heapsift::{Heap, Interval, Phase};
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
@@ -139,10 +139,7 @@ fn check(baseline: u64) -> u64 {
     let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
     heapsift::snapshot().unwrap().save(&file).unwrap();
     let profile = Profile::load(&file).unwrap();
-    let sites = profile
-        .sites
-        .iter()
-        .chain(profile.heaps.iter().flat_map(|heap| &heap.sites));
+    let sites = profile.heaps.sites(heapsift_profile::HeapKind::ALL);
     let sites: Vec<_> = sites.filter(|site| site.phase.is_some()).collect();
     assert!(!sites.is_empty());
     assert!(

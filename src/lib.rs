@@ -49,9 +49,10 @@ mod settings;
 
 mod os;
 
+pub use heapsift_profile::{Error, ErrorKind, Format};
 pub use heapsift_reports::{
-    CallNode, CallTree, Clock, CumulativeLogger, Error, ErrorKind, Format, Histogram, ManualClock,
-    Split, SplitGuard, TimingLogger, Unit,
+    CallNode, CallTree, Clock, CumulativeLogger, Histogram, ManualClock, Split, SplitGuard,
+    TimingLogger, Unit,
 };
 pub use heapsift_sampler::{Interval, ParseIntervalError, Sample, Sampler};
 

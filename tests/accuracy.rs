@@ -79,7 +79,8 @@ fn sites_average_to_the_truth_and_their_intervals_cover_it() {
         for (index, size) in SIZES.into_iter().enumerate() {
             let site = Saved::sum(
                 profile
-                    .sites
+                    .heaps
+                    .rust()
                     .iter()
                     .filter(|site| site.phase == Some(index as u32)),
             );
@@ -133,7 +134,7 @@ fn mixed_work() {
     let exact = ALLOC.inner().read();
     let profile = Saved::now();
     if heapsift::interval() == Interval::bytes(1) {
-        let (totals, sum) = (profile.totals, Saved::sum(&profile.sites));
+        let (totals, sum) = (profile.totals, Saved::sum(profile.heaps.rust()));
         assert_eq!(
             [totals.allocated_bytes, totals.live_bytes, totals.peak_bytes],
             exact[1..]
@@ -159,7 +160,8 @@ fn mixed_work() {
     println!(
         "{:?}",
         profile
-            .sites
+            .heaps
+            .rust()
             .iter()
             .map(|site| site.allocated_bytes)
             .collect::<Vec<_>>()
@@ -247,7 +249,8 @@ fn sites_hold_what_they_held_at_the_peak() {
     assert!(profile.totals.peak_bytes.abs_diff(9 << 20) < 64 << 10);
 
     let site = profile
-        .sites
+        .heaps
+        .rust()
         .iter()
         .find(|site| profile.passes_through(site, "leak"))
         .unwrap();

@@ -149,7 +149,7 @@ fn imports_go_one_way_in_the_symbolizer() {
             &["search", "splice"],
             &["sections", "symbol_table", "table"],
             &["demangle", "elf", "partial_units"],
-            &["room"],
+            &["budget"],
         ],
     );
 }

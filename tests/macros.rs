@@ -7,7 +7,8 @@ mod support;
 use std::collections::VecDeque;
 use std::hint::black_box;
 
-use heapsift_reports::{Origin, Site, Stacks};
+use heapsift_profile::Site;
+use heapsift_reports::{Origin, Stacks};
 use support::Child;
 use tokio::io::AsyncWriteExt;
 
@@ -96,11 +97,14 @@ fn each_row_is_the_marked_line() {
                 && site.block_bytes == Some(size)
         };
         let of_size = profile
-            .sites
+            .heaps
+            .rust()
             .iter()
             .filter(|it| it.block_bytes == Some(size));
-        let found = Vec::from_iter(of_size.map(|site| profile.describe_site(site.node)));
-        assert!(profile.sites.iter().any(is_it), "{text}: {found:#?}");
+        let found = Vec::from_iter(
+            of_size.map(|site| heapsift_reports::describe_site(&profile, site.node)),
+        );
+        assert!(profile.heaps.rust().iter().any(is_it), "{text}: {found:#?}");
         checked += 1;
     }
     assert_eq!(checked, 7);

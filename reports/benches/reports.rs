@@ -3,10 +3,11 @@
 use std::io;
 
 use criterion::{BenchmarkId, Criterion};
-use heapsift_reports::{Format, Frame, Node, Profile, Site, Style};
+use heapsift_profile::{Format, Frame, Node, Profile, Site};
+use heapsift_reports::{Style, summary, write};
 
 const FUNCTIONS: u32 = 5000;
-/// Each stack has so many frames that it shares with no other, half of them the standard library's.
+/// Each stack has this many frames that it shares with no other, half of them the standard library's.
 const OWN_FRAMES: u32 = 8;
 
 fn profile(stacks: u32) -> Profile {
@@ -43,7 +44,7 @@ fn profile(stacks: u32) -> Profile {
             parent = Some(profile.nodes.len() as u32 - 1);
         }
         let bytes = (1 << 36) / u64::from(stack + 1);
-        profile.sites.push(Site {
+        profile.heaps.rust_mut().push(Site {
             node: profile.nodes.len() as u32 - 1,
             samples: bytes >> 16,
             allocated_bytes: bytes,
@@ -65,7 +66,7 @@ fn main() {
             BenchmarkId::new("summary", stacks),
             &profile,
             |bencher, profile| {
-                bencher.iter(|| profile.summary(Style::default()));
+                bencher.iter(|| summary(&profile, Style::default()));
             },
         );
         for (name, format) in [("text", Format::Text), ("json", Format::Json)] {
@@ -73,7 +74,7 @@ fn main() {
                 BenchmarkId::new(name, stacks),
                 &profile,
                 |bencher, profile| {
-                    bencher.iter(|| profile.write(format, io::sink()));
+                    bencher.iter(|| write(&profile, format, io::sink()));
                 },
             );
         }

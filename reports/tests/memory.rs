@@ -4,7 +4,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::io;
 
-use heapsift_reports::{Diff, Format, Frame, Heap, Moment, Node, Profile, Site, Span, Style};
+use heapsift_profile::{
+    Checkpoint, Format, Frame, Heap, Heaps, Node, Profile, Site, Span, migration,
+};
+use heapsift_reports::{Diff, Style, budget, since, summary, write};
 
 thread_local! {
     static LIVE: Cell<i64> = const { Cell::new(0) };
@@ -54,7 +57,7 @@ struct Shape {
     depth: u32,
     frames: u32,
     name_bytes: usize,
-    moments: u64,
+    checkpoints: u64,
     spans: u16,
 }
 
@@ -79,7 +82,7 @@ fn profile(shape: Shape) -> Profile {
     };
     let span = |from| Span {
         from,
-        to: shape.moments as u16,
+        to: shape.checkpoints as u16,
         bytes: 1 << 14,
         variance: 0.0,
     };
@@ -92,20 +95,26 @@ fn profile(shape: Shape) -> Profile {
         peak_bytes: 1 << 20,
         sizes: vec![1.0; 9],
         lifetimes: vec![1.0; 9],
-        series: (1..=shape.moments).map(|moment| moment << 14).collect(),
         spans: (0..shape.spans).map(span).collect(),
         ..Site::default()
     };
-    let moment = |step| Moment {
+    let with_history = |mut site: Site| {
+        if site.spans.is_empty() {
+            let series = Vec::from_iter((1..=shape.checkpoints).map(|it| it << 14));
+            site.spans = migration::spans_from_series(&site, &series);
+        }
+        site
+    };
+    let checkpoint = |step| Checkpoint {
         at_ns: step << 30,
         blocks: step << 20,
-        ..Moment::default()
+        ..Checkpoint::default()
     };
     let mut profile = Profile {
         frames: (0..shape.frames).map(frame).collect(),
         nodes: (0..shape.sites * shape.depth).map(node).collect(),
-        sites: (0..shape.sites).map(site).collect(),
-        timeline: (1..=shape.moments).map(moment).collect(),
+        heaps: Heaps::new((0..shape.sites).map(site).map(with_history).collect()),
+        timeline: (1..=shape.checkpoints).map(checkpoint).collect(),
         ..Profile::default()
     };
     profile.run.id = "one".to_owned();
@@ -115,7 +124,7 @@ fn profile(shape: Shape) -> Profile {
 fn memory_to_write(profile: &Profile, format: Format) -> u64 {
     // With room for the tables alone, the last question is for the least that would do.
     let asked = Cell::new(0);
-    profile.can_write(format, |bytes| asked.replace(bytes) == 0);
+    budget::can_write(&profile, format, |bytes| asked.replace(bytes) == 0);
     asked.get()
 }
 
@@ -123,7 +132,7 @@ fn memory_to_write(profile: &Profile, format: Format) -> u64 {
 fn no_work_takes_more_than_the_profile_says() {
     let mut faults = Vec::new();
     // Each size is just past one at which vectors or maps double.
-    for (sites, depth, frames, name_bytes, moments, spans) in [
+    for (sites, depth, frames, name_bytes, checkpoints, spans) in [
         (1, 1, 1, 1, 0, 0),
         (16_400, 2, 130, 1, 0, 0),
         (1030, 32, 67, 1, 0, 0),
@@ -140,7 +149,7 @@ fn no_work_takes_more_than_the_profile_says() {
             depth,
             frames,
             name_bytes,
-            moments,
+            checkpoints,
             spans,
         };
         let profile = profile(shape);
@@ -150,14 +159,14 @@ fn no_work_takes_more_than_the_profile_says() {
             faults.extend((taken > said).then_some(line));
         };
         let clone = peak_of(|| profile.clone());
-        check("clone", profile.memory_to_clone(), clone);
-        let since = peak_of(|| profile.since(&profile));
-        check("since", profile.memory_for_since(&profile), since);
-        let summary = peak_of(|| profile.summary(Style::default()));
-        check("summary", profile.memory_to_summarize(), summary);
+        check("clone", budget::to_clone(&profile), clone);
+        let since = peak_of(|| since(&profile, &profile));
+        check("since", budget::for_since(&profile, &profile), since);
+        let summary = peak_of(|| summary(&profile, Style::default()));
+        check("summary", budget::to_summarize(&profile), summary);
         for extension in ["txt", "json", "json.gz", "html", "pb.gz", "folded"] {
             let format = Format::from_path(format!(".{extension}")).unwrap();
-            let taken = peak_of(|| profile.write(format, io::sink()).unwrap());
+            let taken = peak_of(|| write(&profile, format, io::sink()).unwrap());
             check(extension, memory_to_write(&profile, format), taken);
         }
     }
@@ -171,15 +180,16 @@ fn the_page_of_many_heaps_takes_no_more_than_the_profile_says() {
         depth: 1,
         frames: 65,
         name_bytes: 520,
-        moments: 0,
+        checkpoints: 0,
         spans: 0,
     });
-    let heap = |index: u32| Heap {
-        name: format!("arena {index}"),
-        sites: profile.sites.clone(),
-    };
-    profile.heaps = (0..64).map(heap).collect();
-    let taken = peak_of(|| profile.write(Format::Html, io::sink()).unwrap());
+    for index in 0..64 {
+        let sites = profile.heaps.rust().to_vec();
+        profile
+            .heaps
+            .push(Heap::named(format!("arena {index}"), sites));
+    }
+    let taken = peak_of(|| write(&profile, Format::Html, io::sink()).unwrap());
     let said = memory_to_write(&profile, Format::Html);
     assert!(taken <= said, "{taken} B of {said}");
 }
@@ -192,7 +202,7 @@ fn the_page_of_a_deep_diff_takes_little_for_each_node() {
         depth: DEPTH,
         frames: 7,
         name_bytes: 30,
-        moments: 0,
+        checkpoints: 0,
         spans: 0,
     });
     let diff = Diff::new(&deep, &deep);

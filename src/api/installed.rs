@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use heapsift_allocator::{Counting, is_started};
-use heapsift_reports::{Error, ErrorKind};
+use heapsift_profile::{Error, ErrorKind};
 
 /// Whether the profiler is installed. The first call allocates once to find out. That also starts
 /// a profiler that hasn't been used yet.

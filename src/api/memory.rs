@@ -1,7 +1,5 @@
 //! RSS by part.
 
-use heapsift_reports as reports;
-
 /// Where a process's resident memory goes. The seven parts add up to `rss_bytes`.
 ///
 /// A part that can't be told on this system, or over this allocator, is `None`. Its bytes are then in
@@ -30,7 +28,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub(super) fn new(memory: reports::Memory) -> Self {
+    pub(super) fn new(memory: heapsift_profile::Memory) -> Self {
         Self {
             rss_bytes: memory.rss_bytes,
             heap_bytes: memory.heap_bytes,

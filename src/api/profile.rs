@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use heapsift_allocator::{Counting, PagedArc, use_program_memory, use_scratch_memory};
-use heapsift_reports::{self as reports, CallTree, Error, Format};
+use heapsift_profile::{Error, Format};
+use heapsift_reports::CallTree;
 
 use super::installed::require_installed;
 use super::memory::Memory;
@@ -54,7 +55,7 @@ pub fn snapshot() -> Result<Profile, Error> {
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Profile(PagedArc<reports::Profile>);
+pub struct Profile(PagedArc<heapsift_profile::Profile>);
 
 impl Profile {
     /// Reads a `.json` or `.json.gz` profile.
@@ -65,7 +66,7 @@ impl Profile {
         let path = path.as_ref();
         let load = || {
             room::require_essential(1 << 20)?;
-            reports::Profile::load(path)
+            heapsift_profile::Profile::load(path)
         };
         // SAFETY: loading keeps nothing but the profile.
         uncounted::work(|_| unsafe { capture::in_own_pages(load) }.map(Self))
@@ -87,7 +88,7 @@ impl Profile {
     pub fn write(&self, format: Format, mut out: impl Write) -> Result<(), Error> {
         uncounted::work(|turn| {
             let write = || match room::can_write(&self.0, format) {
-                true => self.0.write(format, ProgramWriter(&mut out, turn)),
+                true => heapsift_reports::write(&self.0, format, ProgramWriter(&mut out, turn)),
                 false => Err(Unavailable.into()),
             };
             // SAFETY: only the program's writer can reach another thread, and it has its own memory.
@@ -121,9 +122,10 @@ impl Profile {
     pub fn since(&self, earlier: &Self) -> Self {
         let (_uncounted, _turn) = (Counting::off(), Turn::take());
         // SAFETY: it keeps nothing but the new profile, which shares no block with the two.
-        match unsafe { capture::in_own_pages(|| Ok(self.0.since(&earlier.0))) } {
+        match unsafe { capture::in_own_pages(|| Ok(heapsift_reports::since(&self.0, &earlier.0))) }
+        {
             Ok(stretch) => Self(stretch),
-            Err(Unavailable) => handle_alloc_error(Layout::new::<reports::Profile>()),
+            Err(Unavailable) => handle_alloc_error(Layout::new::<heapsift_profile::Profile>()),
         }
     }
 
@@ -140,7 +142,7 @@ impl Profile {
     /// # }
     /// ```
     pub fn tree(&self) -> CallTree {
-        self.0.tree()
+        heapsift_reports::call_tree(&self.0)
     }
 
     /// The counted totals at the profile's moment.
@@ -201,7 +203,7 @@ impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Profile")
             .field("totals", &self.totals())
-            .field("sites", &self.0.sites.len())
+            .field("sites", &self.0.heaps.rust().len())
             .finish_non_exhaustive()
     }
 }

@@ -5,8 +5,9 @@ use std::ops::Deref;
 use std::{fmt, slice};
 
 use heapsift_allocator::{PagedArc, use_scratch_memory};
+use heapsift_profile::{Error, HeapKind, Metric, Profile};
 use heapsift_reports::{
-    self as reports, Cutoff, Error, Finding, Findings, Metric, Stacks, Topic, heaviest_first,
+    self as reports, Cutoff, Finding, HeapRows, Report, Stacks, Topic, heaviest_first,
 };
 
 use super::uncounted;
@@ -97,12 +98,12 @@ impl fmt::Debug for Rows {
     }
 }
 
-/// Every row of the global heap and of C's.
-pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
-    list(profile, |stacks, lines, findings| {
-        let key = |row: &reports::Row<'_>| (row.home, row.is_c);
+/// Every row of the Rust heap and the C heap.
+pub(super) fn all(profile: &Profile) -> Result<Rows, Error> {
+    list(profile, |report| {
+        let key = |row: &reports::Row<'_>| (row.home, row.heap);
         let by_line = |topics: &[Topic]| -> HashMap<_, _> {
-            let found = topics.iter().flat_map(|&topic| findings.of(topic));
+            let found = topics.iter().flat_map(|&topic| report.of(topic));
             // Growth that is spread over many lines belongs to none of them.
             let found = found.filter(|it| it.growth.as_ref().is_none_or(|it| it.lines <= 1));
             found.map(|it| (key(&it.row), it)).collect()
@@ -110,9 +111,10 @@ pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
         // A later topic replaces an earlier one, so a row is described by what it holds, if it does.
         let described = by_line(&[Topic::Churn, Topic::Peak, Topic::Live]);
         let growing = by_line(&[Topic::Growing]);
-        let mut rows = Vec::from_iter(lines.iter().map(|line| Row {
+        let heaps = report.heaps.iter().filter(|heap| heap.is_ranked());
+        let mut rows = Vec::from_iter(heaps.flat_map(|heap| &heap.rows).map(|line| Row {
             growth: growing.get(&key(line)).and_then(|it| Growth::of(it)),
-            ..Row::new(stacks, line, described.get(&key(line)).copied())
+            ..Row::new(&report.stacks, line, described.get(&key(line)).copied())
         }));
         heaviest_first(&mut rows, |row| {
             (row.live_bytes.value, row.allocated_bytes.value)
@@ -122,45 +124,33 @@ pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
 }
 
 /// Those of a report's "Kept growing".
-pub(super) fn growing(profile: &reports::Profile) -> Result<Rows, Error> {
-    list(profile, |stacks, _, findings| {
+pub(super) fn growing(profile: &Profile) -> Result<Rows, Error> {
+    list(profile, |report| {
         let row = |finding: &Finding<'_>| Row {
             growth: Growth::of(finding),
-            ..Row::new(stacks, &finding.row, Some(finding))
+            ..Row::new(&report.stacks, &finding.row, Some(finding))
         };
-        findings.of(Topic::Growing).iter().map(row).collect()
+        report.of(Topic::Growing).iter().map(row).collect()
     })
 }
 
-fn list(
-    profile: &reports::Profile,
-    choose: fn(&Stacks<'_>, &[reports::Row<'_>], &Findings<'_>) -> Vec<Row>,
-) -> Result<Rows, Error> {
+fn list(profile: &Profile, choose: fn(&Report<'_>) -> Vec<Row>) -> Result<Rows, Error> {
     let make = || {
-        let tables = profile.memory_to_summarize();
+        let tables = reports::budget::to_summarize(profile);
         room::require_essential(tables)?;
         let stacks = Stacks::new(profile);
-        let mut lines = reports::Row::group(&stacks, &profile.sites);
-        let mut bytes = memory_for(&lines);
-        for heap in &profile.heaps {
-            let of_heap = reports::Row::of_heap(&stacks, heap);
-            bytes += memory_for(&of_heap);
-            lines.extend(of_heap.into_iter().filter(|row| row.is_c));
-        }
-        room::require_essential(tables + bytes)?;
-        let findings = Findings::new(&stacks, Cutoff::EVERYTHING);
-        Ok::<_, Unavailable>(choose(&stacks, &lines, &findings))
+        let heaps = HeapRows::all(&stacks);
+        let of_row =
+            |row: &reports::Row<'_>| BYTES_OF_A_ROW + BYTES_OF_A_SITE * row.sites.len() as u64;
+        let rows = heaps.iter().flat_map(|heap| &heap.rows);
+        room::require_essential(tables + rows.map(of_row).sum::<u64>())?;
+        Ok::<_, Unavailable>(choose(&Report::of_rows(stacks, heaps, Cutoff::EVERYTHING)))
     };
     uncounted::work(|_| {
         // SAFETY: `make` keeps nothing, and only a clone of its plain data goes into the pages.
         let made = unsafe { PagedArc::try_new(|| use_scratch_memory(make)) };
         Ok(Rows(made.ok_or(Unavailable)??))
     })
-}
-
-fn memory_for(rows: &[reports::Row<'_>]) -> u64 {
-    let of_row = |row: &reports::Row<'_>| BYTES_OF_A_ROW + BYTES_OF_A_SITE * row.sites.len() as u64;
-    rows.iter().map(of_row).sum()
 }
 
 impl Row {
@@ -182,8 +172,8 @@ impl Row {
             line: place.line,
             call: call.map(|function| function.call.clone()),
             block_type,
-            is_malloc: row.is_c,
-            allocations: Estimate::new(reports::Estimate::new(
+            is_malloc: row.heap == HeapKind::C,
+            allocations: Estimate::new(heapsift_profile::Estimate::new(
                 blocks.count.round() as u64,
                 blocks.variance,
             )),
@@ -205,7 +195,7 @@ impl Growth {
 }
 
 impl Estimate {
-    fn new(estimate: reports::Estimate) -> Self {
+    fn new(estimate: heapsift_profile::Estimate) -> Self {
         let (value, (low, high)) = (estimate.bytes, estimate.interval().into_inner());
         Self {
             value,

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use heapsift_allocator::Counting;
-use heapsift_reports::{Error, ErrorKind};
+use heapsift_profile::{Error, ErrorKind};
 use heapsift_sampler::Interval;
 
 use super::exit;

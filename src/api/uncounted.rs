@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use heapsift_allocator::Counting;
 use heapsift_allocator::side_stack::{self, Room};
-use heapsift_reports::Error;
+use heapsift_profile::Error;
 
 use crate::capture::{Turn, Unavailable};
 

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use heapsift_allocator::hooks::malloc;
-use heapsift_allocator::recorder::{self, Checkpoint, Snapshot};
-use heapsift_reports::{Cost, Distribution, Moment, Profile, Run, Totals};
+use heapsift_allocator::recorder::{self, Snapshot};
+use heapsift_profile::{Checkpoint, Cost, Distribution, Profile, Run, Totals};
 
 use super::extent::Extent;
 use super::paths::Paths;
@@ -20,11 +20,11 @@ pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
     room::require_essential((1 << 20) + heapsift_allocator::snapshot_bytes() as u64)?;
     let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
     let (sites, nodes) = (raw.sites.len(), raw.nodes.len());
-    // Only so many sites have a series, and a large tree repeats its addresses.
-    let (series, frames) = (2048 * sites.min(sites::MAX_SERIES), 448 * nodes.min(40_000));
+    // A large tree repeats its addresses.
+    let frames = 448 * nodes.min(40_000);
     let tables = 512 * sites + 64 * raw.frees.len() + 64 * nodes + 32 * raw.spans.len();
     let labels = 1024 * raw.label_sets.len() + 32 * raw.labelled.len();
-    room::require_essential(((1 << 20) + tables + labels + series + frames) as u64)?;
+    room::require_essential(((1 << 20) + tables + labels + frames) as u64)?;
     Ok(raw)
 }
 
@@ -50,7 +50,7 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
     let votes = found
         .map(|found| found.votes(&raw, &mut paths))
         .unwrap_or_default();
-    let (sites, heaps) = sites::convert(&raw, &mut paths, &phase_index, untouched.flatten(), votes);
+    let heaps = sites::convert(&raw, &mut paths, &phase_index, untouched.flatten(), votes);
     let started =
         settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
     let (pid, started_unix_ns) = (
@@ -79,12 +79,11 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
             peak_bytes: raw.totals.peak,
         },
         phases,
-        sites,
         heaps,
         frees: sites::frees(&raw, &mut paths),
         scan,
         label_sets: raw.label_sets.iter().map(labels::convert).collect(),
-        timeline: raw.timeline.iter().map(moment).collect(),
+        timeline: raw.timeline.iter().map(checkpoint).collect(),
         memory,
         rss_timeline: rss_log::until(duration_ns),
         sizes: distribution(&raw.sizes),
@@ -113,12 +112,12 @@ pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavaila
     Ok(profile)
 }
 
-fn moment(moment: &Checkpoint) -> Moment {
-    Moment {
-        at_ns: moment.at_ns,
-        blocks: moment.blocks,
-        live_bytes: moment.live_bytes,
-        highest_bytes: moment.highest_bytes,
+fn checkpoint(checkpoint: &recorder::Checkpoint) -> Checkpoint {
+    Checkpoint {
+        at_ns: checkpoint.at_ns,
+        blocks: checkpoint.blocks,
+        live_bytes: checkpoint.live_bytes,
+        highest_bytes: checkpoint.highest_bytes,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use heapsift_allocator::recorder::Totals;
 use heapsift_allocator::use_scratch_memory;
-use heapsift_reports::Memory;
+use heapsift_profile::Memory;
 
 use super::turn::Turn;
 use super::{convert, resident};

@@ -1,11 +1,10 @@
 //! The number and the name of each named heap.
 
-use std::collections::BTreeSet;
 use std::iter;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
-use heapsift_allocator::recorder::{MALLOC_HEAP, MAX_HEAPS, OVERFLOW_HEAP};
-use heapsift_reports::Heap;
+use heapsift_allocator::recorder::{MAX_HEAPS, OVERFLOW_HEAP};
+use heapsift_profile::Heap;
 use once_cell::sync::OnceCell;
 
 struct Slot {
@@ -69,23 +68,31 @@ impl HeapNumber {
     }
 }
 
-/// The name that a heap has in a profile.
-///
-/// Reports match heaps by name, and know C's by its name. So a name that is taken gets a count, as in
-/// `pool (2)`. That depends only on the heaps before it, so it is the same in every snapshot.
-pub(super) fn name_of(number: u16) -> String {
-    const OVERFLOW_NAME: &str = "[overflow: too many heaps]";
-    if number == MALLOC_HEAP {
-        return Heap::MALLOC.to_owned();
+/// The names that the heaps have in a profile, by number from 1.
+pub(super) struct Names(Vec<Option<String>>);
+
+impl Names {
+    /// Reports match heaps by name, so a name that is taken gets a count, as in `pool (2)`. That
+    /// depends only on the heaps before it, so it is the same in every snapshot.
+    pub(super) fn now() -> Self {
+        let mut names = Vec::<Option<String>>::new();
+        for slot in &SLOTS {
+            let is_free = |name: &String| {
+                name != Heap::C_NAME && !names.iter().flatten().any(|it| it == name)
+            };
+            let unique = slot.name.get().and_then(|&given| {
+                let counted = (2..=MAX_HEAPS + 1).map(|count| format!("{given} ({count})"));
+                iter::once(given.to_owned()).chain(counted).find(is_free)
+            });
+            names.push(unique);
+        }
+        Self(names)
     }
-    let mut taken = BTreeSet::from([Heap::MALLOC.to_owned()]);
-    let mut unique = |slot: &Slot| {
-        let given = *slot.name.get()?;
-        let counted = (2..=MAX_HEAPS + 1).map(|count| format!("{given} ({count})"));
-        let mut names = iter::once(given.to_owned()).chain(counted);
-        names.find(|name| taken.insert(name.clone()))
-    };
-    let up_to_own = SLOTS.get(..number.into()).unwrap_or_default();
-    let own = up_to_own.iter().fold(None, |_, slot| unique(slot));
-    own.unwrap_or_else(|| OVERFLOW_NAME.to_owned())
+
+    pub(super) fn of(&self, number: u16) -> &str {
+        let name = usize::from(number)
+            .checked_sub(1)
+            .and_then(|index| self.0.get(index)?.as_deref());
+        name.unwrap_or("[overflow: too many heaps]")
+    }
 }

@@ -5,7 +5,7 @@
 
 use heapsift_allocator::Labels;
 use heapsift_allocator::recorder::{self, LABEL_TEXT_BYTES, LabelText};
-use heapsift_reports::LabelSet;
+use heapsift_profile::LabelSet;
 
 const MAX_KEY_BYTES: usize = 64;
 pub(crate) const MAX_VALUE_BYTES: usize = 100;

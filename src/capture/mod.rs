@@ -31,7 +31,7 @@ use std::time::Instant;
 
 use heapsift_allocator::side_stack::{self, Room};
 use heapsift_allocator::{PagedArc, use_scratch_memory};
-use heapsift_reports::{Profile, Site};
+use heapsift_profile::{Heaps, Profile, Site};
 
 use crate::settings;
 pub(crate) use extent::Extent;
@@ -43,8 +43,8 @@ pub(crate) use room::{UNAVAILABLE, Unavailable};
 pub(crate) use shared::Request;
 pub(crate) use turn::Turn;
 
-/// In a profile's cost, this step stands in place of `naming`.
-const NAMING_CUT_SHORT: &str = "naming cut short by lack of memory";
+/// In a profile's cost, this step stands in place of `symbolizing`.
+const SYMBOLIZING_CUT_SHORT: &str = "symbolizing cut short by lack of memory";
 
 /// The profile now.
 pub(crate) fn profile(turn: &Turn) -> Result<PagedArc<Profile>, Unavailable> {
@@ -74,7 +74,7 @@ pub(crate) unsafe fn profile_with(
         before_symbols(&mut profile);
         if wants_names {
             let start = Instant::now();
-            let step = add_names(&mut profile).map_or(NAMING_CUT_SHORT, |()| "naming");
+            let step = add_names(&mut profile).map_or(SYMBOLIZING_CUT_SHORT, |()| "symbolizing");
             let ns = start.elapsed().as_nanos() as u64;
             profile.cost.steps.push((step.to_owned(), ns));
         }
@@ -103,7 +103,7 @@ pub(crate) fn with_bare_profile(turn: &Turn, visit: impl FnOnce(&Profile)) {
 
 /// Whether some frames are addresses because memory was short.
 pub(crate) fn lacks_names(profile: &Profile) -> bool {
-    (profile.cost.steps.iter()).any(|(step, _)| step == NAMING_CUT_SHORT)
+    (profile.cost.steps.iter()).any(|(step, _)| step == SYMBOLIZING_CUT_SHORT)
 }
 
 /// One line for each of the recorder's `sites`. Call it on scratch memory.
@@ -120,15 +120,16 @@ pub(crate) fn describe(
         ..Site::default()
     };
     let mut profile = Profile {
-        sites: sites.map(site).collect(),
+        heaps: Heaps::new(sites.map(site).collect()),
         ..Profile::default()
     };
     paths.finish(&mut profile);
     _ = own_symbols::add_to(&mut profile);
-    room::require_essential(profile.memory_to_summarize())?;
+    room::require_essential(heapsift_reports::budget::to_summarize(&profile))?;
     Ok(profile
-        .sites
+        .heaps
+        .rust()
         .iter()
-        .map(|site| profile.describe_site(site.node))
+        .map(|site| heapsift_reports::describe_site(&profile, site.node))
         .collect())
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use heapsift_allocator::side_stack::{self, Room};
 use heapsift_allocator::unwind::KNOWS_MODULES;
 use heapsift_allocator::use_program_memory;
-use heapsift_reports::{Module, Profile};
+use heapsift_profile::{Module, Profile};
+use heapsift_reports::FRAME_RULES;
 use heapsift_symbols::{Cache, Need, Symbolizer};
 
 use super::executable;
@@ -30,10 +31,15 @@ pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
     if side_stack::room() != Room::Ample {
         return Err(Unavailable);
     }
-    let has_room = &|need: Need| room::require_with_files(need.heap_bytes, need.file_bytes).is_ok();
+    let can_take = &|need: Need| room::require_with_files(need.heap_bytes, need.file_bytes).is_ok();
     let outcome = if KNOWS_MODULES {
         let cache = Some(&CACHE);
-        Symbolizer { cache, has_room }.symbolize(profile, |index, module: &Module| {
+        Symbolizer {
+            cache,
+            rules: FRAME_RULES,
+            can_take,
+        }
+        .symbolize(profile, |index, module: &Module| {
             let running = (index == 0).then(|| executable::file(module.build_id.as_deref()));
             (running.flatten()).unwrap_or_else(|| module.path.clone().into())
         })
@@ -46,7 +52,7 @@ pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
         let found = use_program_memory(|| {
             room::require(need).map(|()| heapsift_symbols::resolve_in_process(profile))
         })?;
-        heapsift_symbols::splice_frames(profile, found.clone(), has_room)
+        heapsift_symbols::splice_frames(profile, found.clone(), FRAME_RULES, can_take)
     };
     outcome.map_err(|_| Unavailable)
 }

@@ -1,7 +1,7 @@
 //! Profiles in pages of their own, which any thread may hold and drop.
 
 use heapsift_allocator::PagedArc;
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 
 use super::room::{self, Unavailable};
 
@@ -18,7 +18,8 @@ pub(crate) unsafe fn in_own_pages<E: Clone + From<Unavailable>>(
         return Ok(made);
     }
     // Its blocks lie among those that were freed, so only a clone lets their pages go.
-    let clone = || room::require(made.memory_to_clone()).map(|()| Profile::clone(&made));
+    let clone =
+        || room::require(heapsift_reports::budget::to_clone(&made)).map(|()| Profile::clone(&made));
     // SAFETY: a profile is plain data, and its clone shares nothing with it.
     let cloned = unsafe { PagedArc::try_new(clone) };
     Ok(cloned.and_then(Result::ok).unwrap_or(made))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use heapsift_allocator::recorder::{self, CUT, OVERFLOW, Snapshot};
 use heapsift_allocator::unwind;
-use heapsift_reports::{Frame, Marker, Module, Node, Profile, Symbols};
+use heapsift_profile::{Frame, Marker, Module, Node, Profile, Symbols};
 
 use super::executable;
 use crate::{os, settings};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
 
 use heapsift_allocator::Counting;
 use heapsift_allocator::recorder::NO_PHASE;
-use heapsift_reports::{self as reports, AtomicHistogram};
+use heapsift_reports::AtomicHistogram;
 use once_cell::race::OnceBox;
 
 const MAX_PHASES: u16 = 500;
@@ -151,7 +151,7 @@ pub(crate) fn add_run(phase: u16, total_ns: u64, exclusive_ns: u64) {
 /// numbers that sites have.
 pub(super) fn snapshot(
     charged: impl Iterator<Item = u16>,
-) -> (Vec<reports::Phase>, Vec<Option<u32>>) {
+) -> (Vec<heapsift_profile::Phase>, Vec<Option<u32>>) {
     let mut is_shown = vec![false; usize::from(OVERFLOW) + 1];
     charged.for_each(|phase| is_shown[usize::from(phase)] = true);
     for phase in (1..=OVERFLOW).rev() {
@@ -174,7 +174,7 @@ pub(super) fn snapshot(
         let other_ns = times.other_ns.load(Relaxed);
         let total_ns = times.total_ns.load(Relaxed);
         index_of[usize::from(phase)] = Some(phases.len() as u32);
-        phases.push(reports::Phase {
+        phases.push(heapsift_profile::Phase {
             name: name.to_owned(),
             parent: index_of[usize::from(parent)],
             count: times.durations.count(),

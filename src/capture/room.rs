@@ -5,7 +5,7 @@
 use std::io;
 
 use heapsift_allocator::recorder::has_memory_for;
-use heapsift_reports::{Error, ErrorKind, Format, Profile};
+use heapsift_profile::{Error, ErrorKind, Format, Profile};
 
 use crate::os::{self, cgroup::Groups};
 
@@ -47,7 +47,7 @@ pub(crate) fn require_essential(bytes: u64) -> Result<(), Unavailable> {
 
 /// Whether there is room to write the profile in this format.
 pub(crate) fn can_write(profile: &Profile, format: Format) -> bool {
-    profile.can_write(format, |bytes| require_essential(bytes).is_ok())
+    heapsift_reports::budget::can_write(profile, format, |bytes| require_essential(bytes).is_ok())
 }
 
 /// The limit is asked first, since a trial takes the memory from the program for a moment. Only the

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use heapsift_allocator::PagedArc;
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 
 use super::room::Unavailable;
 

@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 
 use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, MALLOC_HEAP, Snapshot};
-use heapsift_reports::{Free, Heap, Labelled, Marker, Site, Span, Timeline, Vote};
+use heapsift_profile::{Free, Heap, Heaps, Labelled, Marker, Site, Span, Vote};
 
 use super::heaps;
 use super::paths::Paths;
 
-/// So many sites get a series.
-pub(super) const MAX_SERIES: usize = 1536;
-
-/// The sites of the global heap, and the other heaps. `untouched` has the live bytes that are not
+/// Every heap with its sites. `untouched` has the live bytes that are not
 /// resident, by site, if those are known, and `holders` its votes.
 pub(super) fn convert(
     raw: &Snapshot,
@@ -19,7 +16,7 @@ pub(super) fn convert(
     phase_index: &[Option<u32>],
     untouched: Option<BTreeMap<u32, u64>>,
     mut holders: BTreeMap<u32, Vec<Vote>>,
-) -> (Vec<Site>, Vec<Heap>) {
+) -> Heaps {
     let mut global = Vec::with_capacity(raw.sites.len() + 1);
     let mut named = BTreeMap::<u16, Vec<Site>>::new();
     for (number, site) in (0..).zip(&raw.sites).filter(|(_, site)| site.samples > 0) {
@@ -44,8 +41,6 @@ pub(super) fn convert(
         }
     }
 
-    add_series(&mut global, raw.timeline.len());
-
     let mut overflow = |live_bytes, peak_bytes| Site {
         node: paths.marker(Marker::LiveOverflow),
         live_bytes,
@@ -61,19 +56,22 @@ pub(super) fn convert(
         let peak_bytes = rest(raw.totals.peak, |site| site.peak_bytes);
         global.push(overflow(live_bytes, peak_bytes));
     }
-    let heap = |(number, mut sites): (u16, Vec<Site>)| {
+    let names = heaps::Names::now();
+    let mut heap = |(number, mut sites): (u16, Vec<Site>)| {
         let untracked = raw.untracked_bytes.get(usize::from(number));
         sites.extend(
             untracked
                 .filter(|&&bytes| bytes > 0)
                 .map(|&bytes| overflow(bytes, bytes)),
         );
-        Heap {
-            name: heaps::name_of(number),
-            sites,
+        match number {
+            MALLOC_HEAP => Heap::c(sites),
+            _ => Heap::named(names.of(number), sites),
         }
     };
-    (global, named.into_iter().map(heap).collect())
+    let mut heaps = Heaps::new(global);
+    named.into_iter().for_each(|sites| heaps.push(heap(sites)));
+    heaps
 }
 
 /// The stacks that have freed a part of the peak.
@@ -140,17 +138,4 @@ fn labelled_of(raw: &Snapshot, site: u32) -> Vec<Labelled> {
         live_bytes_variance: part.live.variance,
     };
     own.iter().map(part).collect()
-}
-
-/// Gives a series to the sites that held the most, for programs that read the saved profile.
-fn add_series(sites: &mut [Site], moments: usize) {
-    let series_of = |site: &Site| Timeline::of([site], moments).bytes();
-    let mut largest: Vec<_> = sites
-        .iter_mut()
-        .filter(|site| !site.spans.is_empty())
-        .collect();
-    largest.sort_by_cached_key(|site| series_of(site).into_iter().max());
-    for site in largest.into_iter().rev().take(MAX_SERIES) {
-        site.series = series_of(site);
-    }
 }

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use heapsift_allocator::recorder::Totals;
 use heapsift_allocator::{PagedArc, use_scratch_memory};
-use heapsift_reports::{Error, Profile, Style};
+use heapsift_profile::{Error, Profile};
+use heapsift_reports::Style;
 
 use super::numbered::save_newest;
 use super::save::save;
@@ -126,13 +127,15 @@ fn capture_for(
 }
 
 fn can_print(profile: &Profile) -> bool {
-    room::require_essential(profile.memory_to_summarize()).is_ok()
+    room::require_essential(heapsift_reports::budget::to_summarize(&profile)).is_ok()
 }
 
 /// Prints the one-screen report on stderr, and says whether there was memory for that.
 fn print(profile: &Profile, style: Style) -> bool {
     let colour = style.colour && io::stderr().is_terminal();
-    let print = || os::write_stderr(profile.summary(Style { colour, ..style }).as_bytes());
+    let print = || {
+        os::write_stderr(heapsift_reports::summary(&profile, Style { colour, ..style }).as_bytes())
+    };
     can_print(profile).then(print).is_some()
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use heapsift_reports::{Error, ErrorKind};
+use heapsift_profile::{Error, ErrorKind};
 
 /// Saves dump `number`, and then removes the one that makes them more than `keep`. On a full disk,
 /// older ones make way for it. The last whole one stays, since the disk may be full for good.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use heapsift_allocator::use_scratch_memory;
-use heapsift_reports::{Error, Format, Profile};
+use heapsift_profile::{Error, Format, Profile};
 
 use crate::capture::{Unavailable, room};
 
@@ -13,7 +13,7 @@ pub(crate) fn save(profile: &Profile, path: &Path) -> Result<(), Error> {
         // The error for a wrong extension is allocated.
         room::require_essential(0)?;
         match room::can_write(profile, Format::from_path(path)?) {
-            true => profile.save(path),
+            true => heapsift_reports::save(profile, path),
             false => Err(Unavailable.into()),
         }
     };

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use heapsift_reports::Error;
+use heapsift_profile::Error;
 use heapsift_sampler::{Interval, parse_size};
 
 use super::env::{parse_allowed, parse_switch, read, read_trigger};

@@ -16,7 +16,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use heapsift_allocator::recorder::Config;
-use heapsift_reports::{Error, ErrorKind, Format, Style};
+use heapsift_profile::{Error, ErrorKind, Format};
+use heapsift_reports::Style;
 use heapsift_sampler::Interval;
 use once_cell::sync::OnceCell;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process;
 
-use heapsift_reports::Format;
+use heapsift_profile::Format;
 
 use super::{env, variables};
 use crate::os;

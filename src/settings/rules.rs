@@ -5,7 +5,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use heapsift_reports::{Error, ErrorKind};
+use heapsift_profile::{Error, ErrorKind};
 
 use super::triggers::{Limit, Signals};
 

@@ -12,7 +12,7 @@ use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use memmap2::MmapMut;
 
-use crate::room::{NoRoom, Room};
+use crate::budget::{MemoryBudget, OverBudget};
 use crate::table::Table;
 
 /// What stays between reports. Past this or [`MAX_JSON_BYTES`], the addresses that came last are
@@ -49,12 +49,12 @@ impl Cache {
         drop(old);
     }
 
-    pub(crate) fn load(&self, room: &Room<'_>) -> Result<Vec<Table>, NoRoom> {
+    pub(crate) fn load(&self, budget: &MemoryBudget<'_>) -> Result<Vec<Table>, OverBudget> {
         let held = self.0.try_read().ok();
         let Some(packed) = held.as_ref().and_then(|held| held.as_ref()) else {
             return Ok(Vec::new());
         };
-        room.require(HEAP_PER_JSON_BYTE * packed.json_bytes as u64)?;
+        budget.require(HEAP_PER_JSON_BYTE * packed.json_bytes as u64)?;
         let mut json = vec![0; packed.json_bytes];
         let inflated = DeflateDecoder::new(&packed.deflated[..]).read_exact(&mut json);
         drop(held);
@@ -65,9 +65,9 @@ impl Cache {
     }
 
     /// With no room to pack them, it keeps what it had.
-    pub(crate) fn store(&self, mut tables: Vec<Table>, room: &Room<'_>) {
+    pub(crate) fn store(&self, mut tables: Vec<Table>, budget: &MemoryBudget<'_>) {
         // The compressed bytes gather in a vector that doubles, and are then copied.
-        while room.require(4 * MAX_BYTES as u64).is_ok() {
+        while budget.require(4 * MAX_BYTES as u64).is_ok() {
             if let Some(packed) = pack(&tables) {
                 return self.replace(Some(packed));
             }
@@ -134,20 +134,20 @@ impl<W: Write> Write for Limited<W> {
 mod tests {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-    use heapsift_reports::Module;
+    use heapsift_profile::Module;
 
     use super::*;
 
-    fn room() -> Room<'static> {
-        Room::new(&|_| true)
+    fn budget() -> MemoryBudget<'static> {
+        MemoryBudget::new(&|_| true)
     }
 
     /// Each name has 256 bytes that can't be compressed.
     fn table(addresses: u64) -> Table {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         let mut table = Table::new(&Module::default());
-        let room = room();
-        let mut writer = table.writer(&room).unwrap();
+        let budget = budget();
+        let mut writer = table.writer(&budget).unwrap();
         for offset in 0..addresses {
             let words = (0..32).map(|word| format!("{:016x}", hasher.hash_one((offset, word))));
             let name: String = words.collect();
@@ -160,10 +160,10 @@ mod tests {
     #[test]
     fn a_full_cache_keeps_the_addresses_that_came_first() {
         let cache = Cache::new();
-        cache.store(vec![table(9000)], &room());
+        cache.store(vec![table(9000)], &budget());
         let held = cache.0.read().unwrap().as_ref().unwrap().deflated.len();
         assert!((MAX_BYTES / 2..=MAX_BYTES).contains(&held), "{held}");
-        let kept = cache.load(&room()).unwrap();
+        let kept = cache.load(&budget()).unwrap();
         assert!(kept == [table(kept[0].len() as u64)]);
     }
 
@@ -171,12 +171,12 @@ mod tests {
     #[test]
     fn a_cache_that_is_locked_is_passed_by() {
         let cache = Cache::new();
-        cache.store(vec![table(1)], &room());
+        cache.store(vec![table(1)], &budget());
         let held = cache.0.write().unwrap();
-        assert_eq!(cache.load(&room()), Ok(Vec::new()));
-        cache.store(vec![table(2)], &room());
+        assert_eq!(cache.load(&budget()), Ok(Vec::new()));
+        cache.store(vec![table(2)], &budget());
         cache.clear();
         drop(held);
-        assert_eq!(cache.load(&room()), Ok(vec![table(1)]));
+        assert_eq!(cache.load(&budget()), Ok(vec![table(1)]));
     }
 }

@@ -1,6 +1,6 @@
 //! Turns mangled names into readable ones.
 
-use heapsift_reports::{Frame, Profile};
+use heapsift_profile::{Frame, Profile};
 
 pub(crate) fn named_frame(name: Option<&str>, file: Option<&str>, line: Option<u32>) -> Frame {
     let demangled = name.and_then(demangle);

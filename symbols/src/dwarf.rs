@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use addr2line::Context;
 use addr2line::gimli::{self, Dwarf, DwarfFileType, Reader as _, SectionId, UnitOffset};
-use heapsift_reports::Frame;
+use heapsift_profile::FrameRules;
 
+use crate::budget::{MemoryBudget, OverBudget};
 use crate::demangle::demangle;
-use crate::room::{NoRoom, Room};
 use crate::sections::{Reader, Sections};
 use crate::split::{SplitFiles, SplitSearch};
 use crate::type_arguments::TypeArguments;
@@ -60,13 +60,13 @@ impl<'a> DebugInfo<'a> {
     pub(crate) fn parse(
         main: &'a Sections,
         supplementary: Option<&'a Sections>,
-        room: &Room<'_>,
-    ) -> Result<Option<Self>, NoRoom> {
+        budget: &MemoryBudget<'_>,
+    ) -> Result<Option<Self>, OverBudget> {
         let need_to_parse = |file: &Sections| {
             unit_sizes(file.get(SectionId::DebugInfo)).count() as u64 * HEAP_PER_UNIT
                 + file.get(SectionId::DebugAbbrev).len() as u64 * HEAP_PER_ABBREVIATION_BYTE
         };
-        room.require(need_to_parse(main) + supplementary.map_or(0, need_to_parse))?;
+        budget.require(need_to_parse(main) + supplementary.map_or(0, need_to_parse))?;
         let (mut total_need, mut step_need) = (0, 0);
         for (id, factor) in [
             (SectionId::DebugLine, HEAP_PER_LINE_BYTE),
@@ -99,14 +99,14 @@ impl<'a> DebugInfo<'a> {
         offsets: &[u64],
         search: SplitSearch<'_>,
         files: &'a OnceCell<SplitFiles>,
-        room: &Room<'_>,
-    ) -> Result<bool, NoRoom> {
+        budget: &MemoryBudget<'_>,
+    ) -> Result<bool, OverBudget> {
         let missing = || (offsets.iter()).flat_map(|&offset| self.context.preload_units(offset));
-        let opened = search.open(missing().map(|(request, _)| request), room)?;
+        let opened = search.open(missing().map(|(request, _)| request), budget)?;
         let files = files.get_or_init(|| opened);
         let (mut has_all, mut largest) = (true, 0);
         for (request, resume) in missing() {
-            room.require(0)?;
+            budget.require(0)?;
             let unit = files.unit(&request);
             let size = |unit: &Dwarf<Reader<'_>>| gimli::Section::reader(&unit.debug_info).len();
             let need = HEAP_PER_INFO_BYTE * unit.as_ref().map_or(0, size) as u64;
@@ -120,7 +120,12 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The calls at `offset`, outermost first. `function` is the range of the symbol around it.
-    pub(crate) fn calls_at(&self, offset: u64, function: Range<u64>) -> Vec<Call<'_>> {
+    pub(crate) fn calls_at(
+        &self,
+        offset: u64,
+        function: Range<u64>,
+        rules: FrameRules,
+    ) -> Vec<Call<'_>> {
         // The line table alone would give the outermost function the line of the innermost.
         let unit = self.context.find_dwarf_and_unit(offset).skip_all_loads();
         let Some(unit) =
@@ -134,7 +139,7 @@ impl<'a> DebugInfo<'a> {
         }
         let tells_types = |call: &&mut Call<'_>| {
             let function = || call.name.as_deref().and_then(demangle);
-            (call.file).is_some_and(|file| Frame::tells_types(file, function))
+            (call.file).is_some_and(|file| (rules.tells_types)(file, &function))
         };
         for call in calls.iter_mut().filter(tells_types) {
             call.type_arguments = call

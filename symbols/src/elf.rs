@@ -9,7 +9,7 @@ use std::rc::Rc;
 use memmap2::Mmap;
 use object::{Object, ObjectSection, ReadCache};
 
-use crate::room::{NoRoom, Room};
+use crate::budget::{MemoryBudget, OverBudget};
 
 /// What tells one build of an ELF file from another.
 #[derive(Debug, PartialEq, Eq)]
@@ -50,17 +50,17 @@ pub(crate) struct ElfFile {
 
 impl ElfFile {
     /// `None` if it isn't a readable ELF file.
-    pub(crate) fn open(path: &Path, room: &Room<'_>) -> Result<Option<Self>, NoRoom> {
+    pub(crate) fn open(path: &Path, budget: &MemoryBudget<'_>) -> Result<Option<Self>, OverBudget> {
         let Some(file) = open_regular(path) else {
             return Ok(None);
         };
-        room.require_with_file(0, file.metadata().map_or(0, |file| file.len()))?;
+        budget.require_with_file(0, file.metadata().map_or(0, |file| file.len()))?;
         #[allow(unsafe_code, reason = "reading would take memory for the whole file")]
         // SAFETY: as for the loader and every debugger, the file must not be written in place while
         // it is mapped. Linkers and package managers put a new file in its place.
         let bytes = match unsafe { Mmap::map(&file) } {
             Ok(bytes) => bytes,
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(NoRoom),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(OverBudget),
             Err(_) => return Ok(None),
         };
         let is_elf = object::File::parse(&*bytes).is_ok();

@@ -1,9 +1,9 @@
 //! Symbolizing through the `backtrace` crate, on targets where the modules are unknown.
 
-use heapsift_reports::{Frame, Profile};
+use heapsift_profile::{Frame, FrameRules, Profile};
 
+use crate::budget::{MemoryBudget, Need, OverBudget};
 use crate::demangle::named_frame;
-use crate::room::{Need, NoRoom, Room};
 use crate::splice::splice;
 
 /// What each frame stands for, in a profile of this very process whose offsets are plain addresses.
@@ -15,13 +15,20 @@ pub fn resolve_in_process(profile: &Profile) -> Vec<Vec<Frame>> {
 /// Puts what [`resolve_in_process`] has `found` into the profile's call paths.
 ///
 /// # Errors
-/// If `has_room` refuses the memory for the longer paths.
+/// If `can_take` refuses the memory for the longer paths.
 pub fn splice_frames(
     profile: &mut Profile,
     found: Vec<Vec<Frame>>,
-    has_room: &dyn Fn(Need) -> bool,
-) -> Result<(), NoRoom> {
-    splice(profile, found, Vec::new(), &Room::new(has_room))
+    rules: FrameRules,
+    can_take: &dyn Fn(Need) -> bool,
+) -> Result<(), OverBudget> {
+    splice(
+        profile,
+        found,
+        Vec::new(),
+        rules,
+        &MemoryBudget::new(can_take),
+    )
 }
 
 /// Outermost first.

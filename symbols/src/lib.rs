@@ -29,12 +29,12 @@ mod demangle;
 mod elf;
 mod partial_units;
 
-mod room;
+mod budget;
 
+pub use budget::{Need, OverBudget};
 pub use cache::Cache;
 pub use demangle::demangle_frames;
 pub use elf::{Identity, hex};
 pub use in_process::{resolve_in_process, splice_frames};
-pub use room::{Need, NoRoom};
 pub use splice::forget_symbols;
 pub use symbolizer::Symbolizer;

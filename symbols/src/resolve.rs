@@ -2,10 +2,12 @@
 
 use std::cell::OnceCell;
 
+use heapsift_profile::FrameRules;
+
+use crate::budget::{MemoryBudget, OverBudget};
 use crate::demangle::is_mangled;
 use crate::dwarf::{Call, DebugInfo};
 use crate::elf::ElfFile;
-use crate::room::{NoRoom, Room};
 use crate::search::DebugFiles;
 use crate::sections::{Kind, Sections};
 use crate::split::SplitSearch;
@@ -18,10 +20,11 @@ pub(crate) fn resolve(
     files: &DebugFiles,
     offsets: &[u64],
     table: &mut Table,
-    room: &Room<'_>,
-) -> Result<(), NoRoom> {
+    rules: FrameRules,
+    budget: &MemoryBudget<'_>,
+) -> Result<(), OverBudget> {
     let with_symbols = files.with_symbol_table().or(files.binary.as_ref());
-    room.require(128 * offsets.len() as u64)?;
+    budget.require(128 * offsets.len() as u64)?;
     let object = with_symbols.and_then(ElfFile::object);
     let mut offsets = offsets.to_vec();
     if let Some(object) = object.as_ref().filter(|_| table.len() == 0) {
@@ -40,13 +43,13 @@ pub(crate) fn resolve(
 
     let main = files.with_dwarf().filter(|_| files.has_all_it_refers_to());
     let load = |file: Option<&ElfFile>| match file {
-        Some(file) => Sections::load(file, Kind::Main, room),
+        Some(file) => Sections::load(file, Kind::Main, budget),
         None => Ok(None),
     };
     let (sections, supplementary) = (load(main)?, load(main.and(files.supplementary.as_ref()))?);
     let split_files = OnceCell::new();
     let mut debug_info = match &sections {
-        Some(sections) => DebugInfo::parse(sections, supplementary.as_ref(), room)?,
+        Some(sections) => DebugInfo::parse(sections, supplementary.as_ref(), budget)?,
         None => None,
     };
     let mut step_need = None;
@@ -56,19 +59,21 @@ pub(crate) fn resolve(
             folders: &files.folders,
             linked: main.and_then(|file| file.path.metadata().ok()?.modified().ok()),
         };
-        let has_all = debug_info.add_split_units(offsets, search, &split_files, room)?;
+        let has_all = debug_info.add_split_units(offsets, search, &split_files, budget)?;
         table.source.is_incomplete |= !has_all;
         // Few units are ever parsed. Where there is no room for all, ask again before each lookup.
-        step_need = (room.require(debug_info.total_need).err()).map(|_| debug_info.step_need);
+        step_need = (budget.require(debug_info.total_need).err()).map(|_| debug_info.step_need);
     } else {
         table.source.is_incomplete = true;
     }
 
-    let mut writer = table.writer(room)?;
+    let mut writer = table.writer(budget)?;
     for (&offset, symbol) in offsets.iter().zip(symbols) {
-        step_need.map_or(Ok(()), |bytes| room.require(bytes))?;
+        step_need.map_or(Ok(()), |bytes| budget.require(bytes))?;
         let function = (symbol.as_ref()).map_or(offset..offset, |symbol| symbol.range.clone());
-        let calls = debug_info.as_ref().map(|it| it.calls_at(offset, function));
+        let calls = debug_info
+            .as_ref()
+            .map(|it| it.calls_at(offset, function, rules));
         let mut calls = calls.unwrap_or_default();
         // Line tables give only short names; the symbol table has the real function's whole path.
         if let Some(symbol) = symbol {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use heapsift_reports::Module;
+use heapsift_profile::Module;
 use object::Object;
 
+use crate::budget::{MemoryBudget, OverBudget};
 use crate::elf::{ElfFile, Identity, hex};
-use crate::room::{NoRoom, Room};
 
 /// Where distributions install debug files.
 const DEBUG_ROOT: &str = "/usr/lib/debug";
@@ -27,8 +27,13 @@ pub(crate) struct DebugFiles {
 
 impl DebugFiles {
     /// `file` should be the module or its debug file, but may be gone or be another build.
-    pub(crate) fn find(module: &Module, file: &Path, room: &Room<'_>) -> Result<Self, NoRoom> {
-        let binary = ElfFile::open(file, room)?.filter(|file| file.build_id() == module.build_id);
+    pub(crate) fn find(
+        module: &Module,
+        file: &Path,
+        is_runtime: bool,
+        budget: &MemoryBudget<'_>,
+    ) -> Result<Self, OverBudget> {
+        let binary = ElfFile::open(file, budget)?.filter(|file| file.build_id() == module.build_id);
         // The file may be a link such as `/proc/self/exe`, and so may the recorded path.
         let recorded = PathBuf::from(&module.path);
         let paths = [file.canonicalize(), recorded.canonicalize(), Ok(recorded)];
@@ -41,12 +46,12 @@ impl DebugFiles {
             folders: distinct(paths.iter().filter_map(|path| Some(path.parent()?.into()))),
         };
         // Reports hide the frames of the C library, whose debug file is large.
-        if !files.binary.as_ref().is_some_and(ElfFile::has_dwarf) && !module.is_language_runtime() {
-            files.separate = files.find_separate(module, room)?;
+        if !files.binary.as_ref().is_some_and(ElfFile::has_dwarf) && !is_runtime {
+            files.separate = files.find_separate(module, budget)?;
         }
         if let Some(main) = files.with_dwarf() {
-            let supplementary = find_supplementary(main, room)?;
-            files.packages = find_packages(module, &paths, main, room)?;
+            let supplementary = find_supplementary(main, budget)?;
+            files.packages = find_packages(module, &paths, main, budget)?;
             files.supplementary = supplementary;
         }
         Ok(files)
@@ -73,7 +78,11 @@ impl DebugFiles {
         self.separate.iter().chain(&self.supplementary).count() + self.packages.len()
     }
 
-    fn find_separate(&self, module: &Module, room: &Room<'_>) -> Result<Option<ElfFile>, NoRoom> {
+    fn find_separate(
+        &self,
+        module: &Module,
+        budget: &MemoryBudget<'_>,
+    ) -> Result<Option<ElfFile>, OverBudget> {
         let object = self.binary.as_ref().and_then(ElfFile::object);
         let link = object.and_then(|object| object.gnu_debuglink().ok()?);
         let link = link.and_then(|(name, crc)| Some((str::from_utf8(name).ok()?, crc)));
@@ -92,13 +101,16 @@ impl DebugFiles {
         let lacks_names = self.with_symbol_table().is_none();
         let is_of_use = |file: &ElfFile| file.has_dwarf() || lacks_names && file.has_symbol_table();
         let by_id = module.build_id.as_deref().and_then(path_by_build_id);
-        first_that(by_id.into_iter().chain(linked), room, |file| {
+        first_that(by_id.into_iter().chain(linked), budget, |file| {
             is_of_use(file) && is_this_build(file)
         })
     }
 }
 
-fn find_supplementary(main: &ElfFile, room: &Room<'_>) -> Result<Option<ElfFile>, NoRoom> {
+fn find_supplementary(
+    main: &ElfFile,
+    budget: &MemoryBudget<'_>,
+) -> Result<Option<ElfFile>, OverBudget> {
     let link = (main.object()).and_then(|object| object.gnu_debugaltlink().ok()?);
     let Some((name, id)) = link.map(|(name, id)| (String::from_utf8_lossy(name), hex(id))) else {
         return Ok(None);
@@ -107,7 +119,7 @@ fn find_supplementary(main: &ElfFile, room: &Room<'_>) -> Result<Option<ElfFile>
     let real = main.path.canonicalize().ok();
     let named = real.map(|real| real.with_file_name(&*name));
     let paths = named.into_iter().chain(path_by_build_id(&id));
-    first_that(paths, room, |file| file.build_id().as_ref() == Some(&id))
+    first_that(paths, budget, |file| file.build_id().as_ref() == Some(&id))
 }
 
 /// A package has no build id, and the ids of its units stay the same when only lines have moved. So
@@ -116,8 +128,8 @@ fn find_packages(
     module: &Module,
     binaries: &[PathBuf],
     main: &ElfFile,
-    room: &Room<'_>,
-) -> Result<Vec<ElfFile>, NoRoom> {
+    budget: &MemoryBudget<'_>,
+) -> Result<Vec<ElfFile>, OverBudget> {
     let debug_file = main.path.canonicalize().ok();
     let name = Path::new(&module.path).file_name().unwrap_or_default();
     let namesake = debug_file.as_ref().map(|file| file.with_file_name(name));
@@ -128,7 +140,7 @@ fn find_packages(
         let is_another_build =
             || Identity::of(&binary).is_some_and(|it| it.build_id != module.build_id);
         if Path::new(&path).exists() && !is_another_build() {
-            packages.extend(ElfFile::open(path.as_ref(), room)?);
+            packages.extend(ElfFile::open(path.as_ref(), budget)?);
         }
     }
     Ok(packages)
@@ -143,11 +155,11 @@ fn path_by_build_id(id: &str) -> Option<PathBuf> {
 
 fn first_that(
     paths: impl Iterator<Item = PathBuf>,
-    room: &Room<'_>,
+    budget: &MemoryBudget<'_>,
     fits: impl Fn(&ElfFile) -> bool,
-) -> Result<Option<ElfFile>, NoRoom> {
+) -> Result<Option<ElfFile>, OverBudget> {
     for path in paths {
-        if let Some(file) = ElfFile::open(&path, room)?.filter(&fits) {
+        if let Some(file) = ElfFile::open(&path, budget)?.filter(&fits) {
             return Ok(Some(file));
         }
     }

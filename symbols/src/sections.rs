@@ -8,9 +8,9 @@ use addr2line::gimli::{EndianSlice, RunTimeEndian, SectionId};
 use memmap2::Mmap;
 use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection};
 
+use crate::budget::{MemoryBudget, OverBudget};
 use crate::elf::ElfFile;
 use crate::partial_units;
-use crate::room::{NoRoom, Room};
 
 pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
 
@@ -70,8 +70,8 @@ impl Sections {
     pub(crate) fn load(
         file: &ElfFile,
         kind: Kind,
-        room: &Room<'_>,
-    ) -> Result<Option<Self>, NoRoom> {
+        budget: &MemoryBudget<'_>,
+    ) -> Result<Option<Self>, OverBudget> {
         let Some((endian, ranges)) = locate(file, kind) else {
             return Ok(None);
         };
@@ -80,7 +80,7 @@ impl Sections {
         let sizes = compressed().map(|(_, range)| range.uncompressed_size);
         match sizes.fold(0, u64::saturating_add) {
             0 => {}
-            total @ ..=MAX_DECOMPRESSED_BYTES => room.require(total)?,
+            total @ ..=MAX_DECOMPRESSED_BYTES => budget.require(total)?,
             _ => return Ok(None),
         }
         let mut contents = Vec::new();
@@ -89,9 +89,9 @@ impl Sections {
             match range.format {
                 CompressionFormat::None => {}
                 CompressionFormat::Zstandard => {
-                    room.require(range.uncompressed_size + ZSTD_STATE_BYTES)?;
+                    budget.require(range.uncompressed_size + ZSTD_STATE_BYTES)?;
                 }
-                _ => room.require(range.uncompressed_size)?,
+                _ => budget.require(range.uncompressed_size)?,
             }
             let start = range.offset as usize;
             let section = match range
@@ -101,7 +101,7 @@ impl Sections {
                 Ok(Cow::Borrowed(bytes)) => Contents::InFile(start..start + bytes.len()),
                 Ok(Cow::Owned(bytes)) => Contents::Owned(bytes),
                 // The error doesn't say whether it was the buffer that was refused.
-                Err(_) => return room.require(range.uncompressed_size).map(|()| None),
+                Err(_) => return budget.require(range.uncompressed_size).map(|()| None),
             };
             contents.push((id, section));
         }
@@ -111,12 +111,12 @@ impl Sections {
             contents,
         };
         if kind == Kind::Main {
-            sections.give_partial_units_ranges(room)?;
+            sections.give_partial_units_ranges(budget)?;
         }
         Ok(Some(sections))
     }
 
-    fn give_partial_units_ranges(&mut self, room: &Room<'_>) -> Result<(), NoRoom> {
+    fn give_partial_units_ranges(&mut self, budget: &MemoryBudget<'_>) -> Result<(), OverBudget> {
         let [info, abbreviations, ranges] = [
             SectionId::DebugInfo,
             SectionId::DebugAbbrev,
@@ -124,10 +124,10 @@ impl Sections {
         ]
         .map(|id| self.get(id));
         // One table of abbreviations is parsed at a time.
-        room.require(1 << 20)?;
+        budget.require(1 << 20)?;
         let added = partial_units::address_ranges(info, abbreviations);
         if !added.is_empty() {
-            room.require(2 * (added.len() + ranges.len()) as u64)?;
+            budget.require(2 * (added.len() + ranges.len()) as u64)?;
             let joined = Contents::Owned([&added, ranges.slice()].concat());
             self.contents.insert(0, (SectionId::DebugAranges, joined));
         }

@@ -1,8 +1,8 @@
 //! Puts resolved frames into a profile's call paths, and takes them out again.
 
-use heapsift_reports::{Frame, Marker, Node, Profile, Symbols};
+use heapsift_profile::{Frame, FrameRules, Marker, Node, Profile, Symbols};
 
-use crate::room::{NoRoom, Room};
+use crate::budget::{MemoryBudget, OverBudget};
 
 /// Replaces each frame by those `found` for it, outermost first, and ends each path where it
 /// enters the profiler. `mains` are added on no path.
@@ -10,8 +10,9 @@ pub(crate) fn splice(
     profile: &mut Profile,
     found: Vec<Vec<Frame>>,
     mains: Vec<Frame>,
-    room: &Room<'_>,
-) -> Result<(), NoRoom> {
+    rules: FrameRules,
+    budget: &MemoryBudget<'_>,
+) -> Result<(), OverBudget> {
     // One more of each may stand for the paths that lie wholly in the profiler.
     let length = |frames: &Vec<Frame>| frames.len().max(1);
     let most_frames = 1 + mains.len() + found.iter().map(length).sum::<usize>();
@@ -22,7 +23,7 @@ pub(crate) fn splice(
     let most_nodes = 1 + lengths.sum::<usize>();
     let working = 12 * (profile.frames.len() + profile.nodes.len());
     // An allocator may round each of these few blocks up to a power of two.
-    room.require(
+    budget.require(
         2 * (most_frames * size_of::<Frame>() + most_nodes * size_of::<Node>() + working) as u64,
     )?;
 
@@ -35,7 +36,7 @@ pub(crate) fn splice(
             frames.push(unnamed);
         }
         for (depth, frame) in found.into_iter().enumerate() {
-            ends_path |= frame.enters_profiler();
+            ends_path |= (rules.enters_profiler)(&frame);
             if !ends_path {
                 frames.push(Frame {
                     module,

@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use addr2line::SplitDwarfLoad;
 use addr2line::gimli::{self, Dwarf, DwarfPackage, DwoId, SectionId};
 
+use crate::budget::{MemoryBudget, OverBudget};
 use crate::elf::ElfFile;
-use crate::room::{NoRoom, Room};
 use crate::sections::{Kind, Reader, Sections};
 
 /// Each takes one of the process's mappings, of which Linux allows 65,530 by default.
@@ -35,8 +35,8 @@ impl SplitSearch<'_> {
     pub(crate) fn open<'a>(
         mut self,
         requests: impl Iterator<Item = Request<'a>>,
-        room: &Room<'_>,
-    ) -> Result<SplitFiles, NoRoom> {
+        budget: &MemoryBudget<'_>,
+    ) -> Result<SplitFiles, OverBudget> {
         let mut files = SplitFiles {
             packages: Vec::new(),
             units: HashMap::new(),
@@ -44,11 +44,11 @@ impl SplitSearch<'_> {
         let mut open_units = 0;
         for request in requests {
             for package in std::mem::take(&mut self.packages) {
-                (files.packages).extend(Sections::load(package, Kind::Package, room)?);
+                (files.packages).extend(Sections::load(package, Kind::Package, budget)?);
             }
             if !files.units.contains_key(&request.dwo_id) {
                 let is_wanted = open_units < MAX_OPEN_UNITS && files.unit(&request).is_none();
-                let unit = is_wanted.then(|| self.open_unit(&request, room));
+                let unit = is_wanted.then(|| self.open_unit(&request, budget));
                 let unit = unit.transpose()?.flatten();
                 open_units += usize::from(unit.is_some());
                 files.units.insert(request.dwo_id, unit);
@@ -60,8 +60,8 @@ impl SplitSearch<'_> {
     fn open_unit(
         &self,
         request: &Request<'_>,
-        room: &Room<'_>,
-    ) -> Result<Option<Sections>, NoRoom> {
+        budget: &MemoryBudget<'_>,
+    ) -> Result<Option<Sections>, OverBudget> {
         let path_of = |text: Option<Reader<'_>>| {
             PathBuf::from(&*text.map(|text| text.to_string_lossy()).unwrap_or_default())
         };
@@ -72,8 +72,8 @@ impl SplitSearch<'_> {
             .flat_map(|folder| [folder.join(name), folder.join("deps").join(name)]);
         for path in [recorded.clone()].into_iter().chain(nearby) {
             if !self.is_rebuilt(&path)
-                && let Some(file) = ElfFile::open(&path, room)?
-                && let Some(sections) = Sections::load(&file, Kind::SplitUnit, room)?
+                && let Some(file) = ElfFile::open(&path, budget)?
+                && let Some(sections) = Sections::load(&file, Kind::SplitUnit, budget)?
                 && lone_unit(&sections, request).is_some()
             {
                 return Ok(Some(sections));

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use heapsift_reports::{Frame, Module, Profile, Symbols};
+use heapsift_profile::{Frame, FrameRules, Module, Profile, Symbols};
 
+use crate::budget::{Allowance, MemoryBudget, Need, OverBudget};
 use crate::cache::Cache;
 use crate::resolve::resolve;
-use crate::room::{Allowance, Need, NoRoom, Room};
 use crate::search::DebugFiles;
 use crate::splice::splice;
 use crate::table::Table;
@@ -17,8 +17,10 @@ use crate::table::Table;
 pub struct Symbolizer<'a> {
     /// With this, debug info is read only for addresses that are new.
     pub cache: Option<&'a Cache>,
+    /// How the reports read frames.
+    pub rules: FrameRules,
     /// Says whether that much more memory may be taken. It is asked before each costly step.
-    pub has_room: &'a dyn Fn(Need) -> bool,
+    pub can_take: &'a dyn Fn(Need) -> bool,
 }
 
 impl fmt::Debug for Symbolizer<'_> {
@@ -45,9 +47,9 @@ impl Symbolizer<'_> {
         &self,
         profile: &mut Profile,
         file_of: impl Fn(usize, &Module) -> PathBuf,
-    ) -> Result<(), NoRoom> {
-        let room = &Room::new(self.has_room);
-        room.require(128 * profile.frames.len() as u64)?;
+    ) -> Result<(), OverBudget> {
+        let budget = &MemoryBudget::new(self.can_take);
+        budget.require(128 * profile.frames.len() as u64)?;
         let mut wanted = vec![Vec::new(); profile.modules.len()];
         for (index, frame) in profile.frames.iter().enumerate() {
             if let (Some(module), Some(offset), None) =
@@ -58,7 +60,7 @@ impl Symbolizer<'_> {
             }
         }
         let mut known = Tables {
-            tables: (self.cache.map(|cache| cache.load(room)).transpose()?).unwrap_or_default(),
+            tables: (self.cache.map(|cache| cache.load(budget)).transpose()?).unwrap_or_default(),
             has_changed: false,
         };
         let mut found = vec![Vec::new(); profile.frames.len()];
@@ -66,13 +68,19 @@ impl Symbolizer<'_> {
         for (index, (module, wanted)) in profile.modules.iter().zip(&mut wanted).enumerate() {
             if !wanted.is_empty() {
                 wanted.sort_unstable();
-                let updated = known.update(module, || file_of(index, module), wanted, room);
+                let updated = known.update(
+                    module,
+                    || file_of(index, module),
+                    wanted,
+                    self.rules,
+                    budget,
+                );
                 let table = known.of(module);
-                let copied = copy_frames(table, wanted, &mut found, room);
+                let copied = copy_frames(table, wanted, &mut found, budget);
                 mains.extend(table.main_frames());
                 let symbols = |has_files| {
                     let mut frames = wanted.iter().flat_map(|&(_, index)| &found[index]);
-                    match frames.any(Frame::has_line_outside_std) {
+                    match frames.any(self.rules.has_line_outside_std) {
                         true => Symbols::Lines,
                         false if table.source.has_symbol_table => Symbols::Names,
                         false if has_files => Symbols::Stripped,
@@ -85,11 +93,11 @@ impl Symbolizer<'_> {
         // No report follows the one at exit.
         match self.cache {
             Some(cache) if known.has_changed && !profile.run.at_exit => {
-                cache.store(known.tables, room);
+                cache.store(known.tables, budget);
             }
             _ => drop(known),
         }
-        splice(profile, found, mains, room)?;
+        splice(profile, found, mains, self.rules, budget)?;
         let mut result = Ok(());
         for (index, outcome) in outcomes {
             result = result.and(outcome.map(|symbols| profile.modules[index].symbols = symbols));
@@ -115,11 +123,12 @@ impl Tables {
         module: &Module,
         file: impl FnOnce() -> PathBuf,
         wanted: &[(u64, usize)],
-        room: &Room<'_>,
-    ) -> Result<bool, NoRoom> {
-        let table = self.of(module);
+        rules: FrameRules,
+        budget: &MemoryBudget<'_>,
+    ) -> Result<bool, OverBudget> {
+        let (table, is_runtime) = (self.of(module), (rules.is_language_runtime)(module));
         let new_offsets = |table: &Table| {
-            room.require(64 * (table.len() + wanted.len()) as u64)?;
+            budget.require(64 * (table.len() + wanted.len()) as u64)?;
             let known = table.positions();
             let mut offsets = Vec::from_iter(wanted.iter().map(|&(offset, _)| offset));
             offsets.dedup();
@@ -127,10 +136,10 @@ impl Tables {
             Ok(offsets)
         };
         let mut offsets = new_offsets(table)?;
-        if offsets.is_empty() && (!table.source.is_incomplete || module.is_language_runtime()) {
+        if offsets.is_empty() && (!table.source.is_incomplete || is_runtime) {
             return Ok(true);
         }
-        let files = DebugFiles::find(module, &file(), room)?;
+        let files = DebugFiles::find(module, &file(), is_runtime, budget)?;
         if files.count() > table.source.debug_files {
             *table = Table::new(module);
             table.source.debug_files = files.count();
@@ -141,7 +150,7 @@ impl Tables {
         }
         table.source.has_symbol_table |= files.with_symbol_table().is_some();
         let before = table.len();
-        let resolved = resolve(&files, &offsets, table, room);
+        let resolved = resolve(&files, &offsets, table, rules, budget);
         self.has_changed |= table.len() > before;
         resolved.map(|()| true)
     }
@@ -152,9 +161,9 @@ fn copy_frames(
     table: &Table,
     wanted: &[(u64, usize)],
     found: &mut [Vec<Frame>],
-    room: &Room<'_>,
-) -> Result<(), NoRoom> {
-    let mut allowance = Allowance::new(room);
+    budget: &MemoryBudget<'_>,
+) -> Result<(), OverBudget> {
+    let mut allowance = Allowance::new(budget);
     allowance.take(32 * table.len())?;
     let positions = table.positions();
     for (offset, index) in wanted {

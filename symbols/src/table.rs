@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use heapsift_reports::{Frame, Module};
+use heapsift_profile::{Frame, Module};
 use serde::{Deserialize, Serialize};
 
+use crate::budget::{Allowance, MemoryBudget, OverBudget};
 use crate::demangle::named_frame;
-use crate::room::{Allowance, NoRoom, Room};
 
 /// A mangled name, a file and type arguments, as indices into [`Table::texts`], and a line.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,8 +73,11 @@ impl Table {
         (self.texts).truncate(last_text.max().map_or(0, |last| last as usize + 1));
     }
 
-    pub(crate) fn writer<'a>(&'a mut self, room: &'a Room<'a>) -> Result<Writer<'a>, NoRoom> {
-        let mut allowance = Allowance::new(room);
+    pub(crate) fn writer<'a>(
+        &'a mut self,
+        budget: &'a MemoryBudget<'a>,
+    ) -> Result<Writer<'a>, OverBudget> {
+        let mut allowance = Allowance::new(budget);
         let texts_need: usize = self.texts.iter().map(|text| text_need(text)).sum();
         allowance.take(texts_need + size_of_val(&self.addresses[..]))?;
         let numbers = self.texts.iter().cloned().zip(0..).collect();
@@ -114,7 +117,7 @@ impl Writer<'_> {
         &mut self,
         offset: u64,
         calls: impl Iterator<Item = ([Option<&'t str>; 3], Option<u32>)>,
-    ) -> Result<(), NoRoom> {
+    ) -> Result<(), OverBudget> {
         let mut entries = Vec::new();
         for (texts, line) in calls {
             self.allowance.take(4 * size_of::<Entry>())?;
@@ -126,7 +129,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn number(&mut self, text: &str) -> Result<u32, NoRoom> {
+    fn number(&mut self, text: &str) -> Result<u32, OverBudget> {
         if let Some(&number) = self.numbers.get(text) {
             return Ok(number);
         }

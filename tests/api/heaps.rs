@@ -26,7 +26,7 @@ pub(crate) fn arena_and_pool() {
 
 pub(crate) fn heaps_are_exact_at_interval_1_and_apart_from_the_global_heap() {
     let profile = Child::new(arena_and_pool).dense().run().profile();
-    let figures = |heap: &heapsift_reports::Heap| {
+    let figures = |heap: &heapsift_profile::Heap| {
         let sum = Saved::sum(&heap.sites);
         for site in &heap.sites {
             let innermost = profile.path(site).next().unwrap().function.as_deref();
@@ -45,7 +45,7 @@ pub(crate) fn heaps_are_exact_at_interval_1_and_apart_from_the_global_heap() {
         ("pool".to_owned(), 100_000, 100_000, 60_000, 600.0),
     ];
     assert_eq!(
-        profile.heaps.iter().map(figures).collect::<Vec<_>>(),
+        profile.heaps[1..].iter().map(figures).collect::<Vec<_>>(),
         expected
     );
     assert_eq!(profile.under("arena_and_pool").allocated_bytes, 0);
@@ -62,7 +62,7 @@ pub(crate) fn many_small_blocks() {
 
 pub(crate) fn heaps_are_sampled_without_bias() {
     let child = Child::new(many_small_blocks).env("HEAPSIFT_SYMBOLS", "off");
-    let sum = Saved::sum(&child.env("HEAPSIFT_INTERVAL", "4k").run().profile().heaps[0].sites);
+    let sum = Saved::sum(&child.env("HEAPSIFT_INTERVAL", "4k").run().profile().heaps[1].sites);
     for (estimate, truth) in [(sum.allocated_bytes, 20e6), (sum.live_bytes, 10e6)] {
         assert!(
             (estimate as f64 - truth).abs() <= 4.0 * f64::sqrt(truth * 4095.0),
@@ -88,9 +88,9 @@ pub(crate) fn namesakes() {
 pub(crate) fn heaps_of_one_name_stay_apart_and_none_passes_for_cs() {
     let ended = Child::new(namesakes).dense().run();
     let [earlier, later] = ["0.json", "1.json"].map(|file| Saved::load(&ended.path(file)));
-    let stretch = later.since(&earlier);
+    let window = heapsift_reports::since(&later, &earlier);
     // With the feature `malloc`, C's own heap comes after these.
-    let gains = stretch.heaps[..4].iter();
+    let gains = window.heaps[1..5].iter();
     let gains = gains.map(|heap| (&*heap.name, Saved::sum(&heap.sites).live_bytes));
     assert_eq!(
         Vec::from_iter(gains),

@@ -28,7 +28,8 @@ fn table(profile: &Saved) -> Vec<(String, u64, u64, u64)> {
         assert!(phase.exclusive_ns <= phase.total_ns);
         let sum = Saved::sum(
             profile
-                .sites
+                .heaps
+                .rust()
                 .iter()
                 .filter(|site| site.phase == Some(index)),
         );

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use heapsift_reports::{Figures, Format, Metric};
+use heapsift_profile::{Format, Metric};
+use heapsift_reports::Figures;
 use serde_json::{Value, json};
 
 use crate::support::{Child, Ended, Saved};
@@ -165,12 +166,12 @@ pub(crate) fn merge_adds_runs_whether_named_or_not() {
     let (one, sum) = (ran.profile(), Saved::load(&ran.path("sum.json")));
     // The runs have one seed, and so the same samples.
     assert_eq!(
-        Figures::of(&sum.sites).bytes(Metric::Allocated),
-        Figures::of(one.sites.iter().chain(&one.sites)).bytes(Metric::Allocated)
+        Figures::of(sum.heaps.rust()).bytes(Metric::Allocated),
+        Figures::of(one.heaps.rust().iter().chain(one.heaps.rust())).bytes(Metric::Allocated)
     );
     assert_eq!(sum.totals.allocated_bytes, 2 * one.totals.allocated_bytes);
     if cfg!(target_os = "linux") {
-        assert_eq!(sum.sites.len(), one.sites.len());
+        assert_eq!(sum.heaps.rust().len(), one.heaps.rust().len());
         assert_eq!(
             sum.under("leak").live_bytes,
             2 * one.under("leak").live_bytes
@@ -290,7 +291,7 @@ pub(crate) fn frames_are_named_later_by_their_own_build_alone() {
     let ran = Child::new(two_stages).env("HEAPSIFT_SYMBOLS", "off").run();
     let folded = |profile: &Saved| {
         let mut text = Vec::new();
-        profile.write(Format::Folded, &mut text).unwrap();
+        heapsift_reports::write(profile, Format::Folded, &mut text).unwrap();
         String::from_utf8(text).unwrap()
     };
     let expected = folded(&Child::new(two_stages).run().profile());

@@ -24,7 +24,7 @@ static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
 support::suite! {
     programs: [two_stages],
     tests: [
-        a_stretch_has_only_its_own_stage,
+        a_window_has_only_its_own_stage,
         statistics::two_runs_of_one_program_seldom_differ,
         statistics::a_twentieth_that_doubles_is_found,
         statistics::the_error_of_a_difference_covers_the_truth,
@@ -87,7 +87,7 @@ fn two_stages() {
         .unwrap();
 }
 
-fn a_stretch_has_only_its_own_stage() {
+fn a_window_has_only_its_own_stage() {
     let stretch = Saved::load(&Child::new(two_stages).dense().run().path("stretch.json"));
     let leaked = stretch.under("leak");
     assert_eq!(
@@ -95,7 +95,7 @@ fn a_stretch_has_only_its_own_stage() {
         [2 * MIB; 3]
     );
     assert_eq!(
-        (stretch.totals.allocated_bytes, stretch.sites.len()),
+        (stretch.totals.allocated_bytes, stretch.heaps.rust().len()),
         (2 * MIB, 1)
     );
     assert_eq!(stretch.sizes.bins, [(1024, 2048.0)]);

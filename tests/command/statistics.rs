@@ -3,7 +3,8 @@
 //! To measure the rates: `TRIALS=200 cargo test --test command statistics -- --nocapture`
 
 use heapsift::{Interval, Sampler};
-use heapsift_reports::{Diff, Frame, Node, Profile, Site};
+use heapsift_profile::{Frame, Node, Profile, Site};
+use heapsift_reports::Diff;
 
 const MIB: u64 = 1 << 20;
 
@@ -105,15 +106,18 @@ impl Program {
                 .into_iter()
                 .chain(leaves),
         );
-        profile.sites.extend((0..2 * sites).map(|leaf| Site {
-            node: 2 + leaf,
-            ..Site::default()
-        }));
+        profile
+            .heaps
+            .rust_mut()
+            .extend((0..2 * sites).map(|leaf| Site {
+                node: 2 + leaf,
+                ..Site::default()
+            }));
         for (index, &(site, size)) in blocks.iter().enumerate() {
             let Some(sample) = sampler.sample(size as usize) else {
                 continue;
             };
-            let site = &mut profile.sites[2 * site as usize + index % 2];
+            let site = &mut profile.heaps.rust_mut()[2 * site as usize + index % 2];
             site.samples += 1;
             site.allocated_bytes += sample.bytes;
             site.allocated_bytes_variance += sample.variance;
@@ -126,7 +130,7 @@ impl Program {
                 site.peak_bytes_variance += sample.variance;
             }
         }
-        profile.sites.retain(|site| site.samples > 0);
+        profile.heaps.rust_mut().retain(|site| site.samples > 0);
         profile.run.max_interval = sampler.interval_bytes();
         profile
     }
@@ -139,7 +143,7 @@ impl Program {
             let [old, new] = [0, 1]
                 .map(|side| self.run(&blocks[side], intervals[side], 2 * trial + side as u64));
             for profile in [&old, &new] {
-                fewest = fewest.min(profile.sites.iter().map(|site| site.samples).sum());
+                fewest = fewest.min(profile.heaps.rust().iter().map(|site| site.samples).sum());
             }
             count += u64::from(holds(&Diff::new(&old, &new)));
         }

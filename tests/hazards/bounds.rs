@@ -8,7 +8,7 @@ use std::{fs, mem, thread};
 use heapsift::{Heap, Interval};
 use heapsift_allocator::Counting;
 use heapsift_allocator::recorder::OVERFLOW;
-use heapsift_reports::Marker;
+use heapsift_profile::Marker;
 
 use crate::pretend::{ALWAYS_SAMPLED, Block, along};
 use crate::support::{Child, Saved};
@@ -152,13 +152,16 @@ pub(crate) fn live_samples_past_the_limit_go_to_a_named_node() {
             let mut path = profile.path(site);
             path.any(|frame| frame.marker == Some(Marker::LiveOverflow))
         };
-        Saved::sum(profile.sites.iter().filter(is_marked)).live_bytes
+        Saved::sum(profile.heaps.rust().iter().filter(is_marked)).live_bytes
     };
     let many = in_phase(&held, "many");
     assert_eq!(many.allocated_bytes, bytes);
     assert!((bytes / 2..bytes).contains(&many.live_bytes));
     assert!(overflow(&held).abs_diff(bytes - many.live_bytes) < 64 << 10);
-    assert_eq!(Saved::sum(&held.sites).live_bytes, held.totals.live_bytes);
+    assert_eq!(
+        Saved::sum(held.heaps.rust()).live_bytes,
+        held.totals.live_bytes
+    );
     assert!(held.cost.memory_bytes < 16 << 20);
 
     assert_eq!(in_phase(&freed, "many").live_bytes, 0);
@@ -191,7 +194,7 @@ pub(crate) fn phases_past_the_limit_share_a_row() {
         ((100 - 63) + (1000 - (500 - 63))) * 10
     );
     assert_eq!(
-        Saved::sum(&profile.sites).allocated_bytes,
+        Saved::sum(profile.heaps.rust()).allocated_bytes,
         profile.totals.allocated_bytes
     );
 }
@@ -243,7 +246,10 @@ pub(crate) fn many_heaps() {
 
 pub(crate) fn heaps_past_the_limit_share_a_row() {
     let profile = nameless(many_heaps).dense().run().profile();
-    let named = profile.heaps.iter().filter(|heap| heap.name != "malloc");
+    let named = profile
+        .heaps
+        .iter()
+        .filter(|heap| heap.kind == heapsift_profile::HeapKind::Named);
     let rows = named.map(|heap| {
         let sum = Saved::sum(&heap.sites);
         (heap.name.clone(), sum.allocated_bytes, sum.live_bytes)

@@ -62,7 +62,7 @@ pub(crate) fn two_snapshots() {
     let second = Saved::now();
     assert_eq!(second.totals.peak_bytes, before.peak_bytes);
     assert_eq!(
-        Saved::sum(&second.sites).allocated_bytes,
+        Saved::sum(second.heaps.rust()).allocated_bytes,
         before.allocated_bytes
     );
     let mut names = second

@@ -168,7 +168,7 @@ pub(crate) fn a_limit_on_the_inner_allocator_never_aborts() {
         (nameless(within_a_budget), 11),
     ] {
         let ended = child.env("TEST_CASE", depth.to_string()).dense().run();
-        assert!(ended.profile().sites.len() >= 1 << depth);
+        assert!(ended.profile().heaps.rust().len() >= 1 << depth);
         assert_eq!(ended.files(), ["first.txt", "heap.json"]);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use heapsift_allocator::Counting;
 use heapsift_allocator::recorder::Snapshot;
-use heapsift_reports::Site;
+use heapsift_profile::Site;
 
 use crate::support::{Child, Ended, Saved};
 
@@ -147,7 +147,7 @@ pub(crate) fn sites_in_phase<'a>(
     name: &'a str,
 ) -> impl Iterator<Item = &'a Site> {
     let is_named = move |phase: u32| profile.phases[phase as usize].name == name;
-    let sites = profile.sites.iter();
+    let sites = profile.heaps.rust().iter();
     sites.filter(move |site| site.phase.is_some_and(is_named))
 }
 

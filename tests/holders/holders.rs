@@ -1,6 +1,7 @@
 //! What a report says holds the row of `payload`.
 
-use heapsift_reports::{Scan, Style};
+use heapsift_profile::Scan;
+use heapsift_reports::Style;
 
 use crate::leaking;
 use crate::support::{Child, Saved};
@@ -17,10 +18,13 @@ fn profile_of(child: Child) -> Saved {
 
 /// What is said of each holder under the first row of `payload`.
 fn held_by(profile: &Saved) -> Vec<String> {
-    let screen = profile.summary(Style {
-        colour: false,
-        unicode: true,
-    });
+    let screen = heapsift_reports::summary(
+        &profile,
+        Style {
+            colour: false,
+            unicode: true,
+        },
+    );
     println!("{screen}");
     let mut lines = screen
         .lines()
@@ -190,7 +194,8 @@ pub(crate) fn tasks_that_never_end() {
 pub(crate) fn split_votes_are_given_as_shares() {
     let profile = profile_of(scanning(leaking::into_two_maps));
     let sites = profile
-        .sites
+        .heaps
+        .rust()
         .iter()
         .filter(|site| profile.passes_through(site, "payload"));
     let votes: u32 = sites
@@ -221,7 +226,13 @@ pub(crate) fn what_merely_leads_to_an_unsampled_container_is_not_named() {
 
 pub(crate) fn too_few_votes_say_nothing() {
     let profile = profile_of(scanning(leaking::by_forgetting_a_few));
-    assert!(profile.sites.iter().any(|site| !site.holders.is_empty()));
+    assert!(
+        profile
+            .heaps
+            .rust()
+            .iter()
+            .any(|site| !site.holders.is_empty())
+    );
     assert_eq!(held_by(&profile), [""; 0]);
 }
 

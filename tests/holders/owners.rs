@@ -5,7 +5,8 @@ use std::hint::black_box;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use heapsift_reports::{Cutoff, Estimate, Findings, Stacks, Style};
+use heapsift_profile::Estimate;
+use heapsift_reports::{Report, Section, Stacks, Style};
 
 use crate::support::Child;
 
@@ -63,10 +64,13 @@ pub(crate) fn each_owner_has_its_share() {
         let child =
             Child::new(one_helper_for_three_structures).env("HEAPSIFT_SEED", seed.to_string());
         let profile = child.run().profile();
-        let screen = profile.summary(Style {
-            colour: false,
-            unicode: true,
-        });
+        let screen = heapsift_reports::summary(
+            &profile,
+            Style {
+                colour: false,
+                unicode: true,
+            },
+        );
         println!("{screen}");
         for line in [
             "Owners (at the peak)",
@@ -76,15 +80,12 @@ pub(crate) fn each_owner_has_its_share() {
         ] {
             assert!(screen.contains(line), "{line}");
         }
-        let stacks = Stacks::new(&profile);
-        let owners = Findings::new(
-            &stacks,
-            Cutoff {
-                rows: 9,
-                share: 0.0,
-            },
-        )
-        .owners;
+        let report = Report::new(&profile);
+        let owners = report.sections.iter().find_map(|section| match section {
+            Section::Owners(owners) => Some(owners),
+            _ => None,
+        });
+        let owners = owners.unwrap();
         for (structure, tickets) in STRUCTURES {
             // An optimised build may drop `Ticket` from the path, by a tail call.
             let is_body = |path: &[String]| {
@@ -92,7 +93,7 @@ pub(crate) fn each_owner_has_its_share() {
                     && path.ends_with(&["Vec<u8>".into()])
             };
             let bodies = owners.paths.iter().filter(|(path, _)| is_body(path));
-            let stated: Estimate = bodies.map(|(_, &bytes)| bytes).sum();
+            let stated: Estimate = bodies.map(|&(_, bytes)| bytes).sum();
             let deviations =
                 stated.bytes.abs_diff(tickets * BODY_BYTES) as f64 / stated.variance.sqrt();
             assert!(deviations < 4.5, "{structure}: {stated:?}");
@@ -143,7 +144,8 @@ pub(crate) fn a_row_says_what_its_blocks_are() {
     let profile = Child::new(making_every_container).dense().run().profile();
     let stacks = Stacks::new(&profile);
     let sites = profile
-        .sites
+        .heaps
+        .rust()
         .iter()
         .filter(|site| profile.passes_through(site, "making_every_container"));
     let by_line = BTreeMap::from_iter(sites.map(|site| {

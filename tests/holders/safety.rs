@@ -6,7 +6,8 @@ use std::io::Read;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{ptr, thread};
 
-use heapsift_reports::{Root, Scan, Style};
+use heapsift_profile::{Root, Scan};
+use heapsift_reports::Style;
 
 use crate::holders::scanning;
 use crate::support::Saved;
@@ -91,7 +92,8 @@ pub(crate) fn scanning_under_churn() {
                 profile.scan
             );
             let sites = profile
-                .sites
+                .heaps
+                .rust()
                 .iter()
                 .filter(|site| site.block_bytes == Some(800) && site.live_count > 1000.0);
             let votes = Vec::from_iter(sites.flat_map(|site| &site.holders));
@@ -221,10 +223,13 @@ pub(crate) fn refused_reads_are_told_and_spoil_nothing_else() {
         .env("HEAPSIFT_OUT", "heap.json")
         .run()
         .profile();
-    let screen = profile.summary(Style {
-        colour: false,
-        unicode: true,
-    });
+    let screen = heapsift_reports::summary(
+        &profile,
+        Style {
+            colour: false,
+            unicode: true,
+        },
+    );
     assert!(
         screen.contains("no scan for holders: the system refused"),
         "{screen}"

@@ -146,7 +146,7 @@ pub(crate) fn ten_thousand_sets_are_live_at_once() {
         (1..=10_000).map(|tenant| (format!("route=/x tenant={tenant}"), tenant % 100 + 1));
     assert!(kept(&profile) == expected.collect());
     assert!(
-        profile.sites.len() < 100,
+        profile.heaps.rust().len() < 100,
         "labels have multiplied the sites"
     );
 }
@@ -267,7 +267,7 @@ pub(crate) fn a_dump_under_load_has_the_label_of_every_block() {
             .run()
             .path("dump.json"),
     );
-    let sites = || (dump.sites.iter()).filter(|site| dump.passes_through(site, "request"));
+    let sites = || (dump.heaps.rust().iter()).filter(|site| dump.passes_through(site, "request"));
     let labelled = sites().flat_map(|site| &site.labelled);
     let labelled: u64 = labelled.map(|part| part.live_bytes).sum();
     assert!(labelled > 0);

@@ -45,7 +45,7 @@ support::suite! {
         labels::a_dump_under_load_has_the_label_of_every_block,
         labels::a_guard_that_replaces_another_keeps_its_label,
         reports::a_growing_row_names_its_tenant,
-        reports::a_stretch_and_a_sum_keep_their_labels,
+        reports::a_window_and_a_sum_keep_their_labels,
         reports::values_stay_text,
         #[cfg(feature = "tracing")] spans::spans_are_phases_and_fields_labels,
         #[cfg(feature = "tracing")] spans::odd_uses_of_spans_leave_the_figures_sound,
@@ -66,7 +66,8 @@ fn keep(bytes: usize) {
 fn kept(profile: &support::Saved) -> BTreeMap<String, u64> {
     let mut by_set = BTreeMap::<String, u64>::new();
     for site in profile
-        .sites
+        .heaps
+        .rust()
         .iter()
         .filter(|site| profile.passes_through(site, "keep"))
     {

@@ -10,10 +10,13 @@ use crate::support::{Child, Saved};
 use crate::{keep, kept};
 
 fn screen(profile: &Saved) -> String {
-    profile.summary(Style {
-        colour: false,
-        unicode: true,
-    })
+    heapsift_reports::summary(
+        &profile,
+        Style {
+            colour: false,
+            unicode: true,
+        },
+    )
 }
 
 /// Tenant 7 leaks 9 MB, and all the others together 1 MB, through one and the same path.
@@ -54,14 +57,14 @@ pub(crate) fn a_growing_row_names_its_tenant() {
     );
 }
 
-pub(crate) fn a_stretch_and_a_sum_keep_their_labels() {
+pub(crate) fn a_window_and_a_sum_keep_their_labels() {
     const LEAKING: &str = "route=/upload tenant=t7";
     let ended = Child::new(one_tenant_leaks)
         .env("SAVE_HALF", "1")
         .dense()
         .run();
     let (half, whole) = (Saved::load(&ended.path("half.json")), ended.profile());
-    let stretch = kept(&Saved(whole.since(&half)));
+    let stretch = kept(&Saved(heapsift_reports::since(&whole, &half)));
     assert_eq!((stretch[LEAKING], stretch.len()), (4_500_000, 501));
 
     let mut merger = Merger::default();

@@ -19,7 +19,7 @@ fn phases(profile: &Saved) -> Vec<(String, u64, u64)> {
     let mut rows = Vec::<(String, u64, u64)>::new();
     for (index, phase) in (0..).zip(&profile.phases) {
         let outer = phase.parent.map_or("", |parent| &rows[parent as usize].0);
-        let sites = (profile.sites.iter())
+        let sites = (profile.heaps.rust().iter())
             .filter(|site| site.phase == Some(index) && profile.passes_through(site, "keep"));
         rows.push((
             format!("{outer}/{}", phase.name),

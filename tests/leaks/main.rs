@@ -6,7 +6,8 @@ mod programs;
 #[path = "../support/mod.rs"]
 mod support;
 
-use heapsift_reports::{Cutoff, Estimate, Findings, Stacks, Topic};
+use heapsift_profile::Estimate;
+use heapsift_reports::{Report, Topic};
 
 use programs::{
     MB, a_cache_that_sits, a_late_leak, a_leak_freed_as_main_returns, a_map_filled_by_two_lines,
@@ -50,16 +51,10 @@ impl Growing {
 
 fn growing(child: Child) -> Vec<Growing> {
     let profile = child.run().profile();
-    let stacks = Stacks::new(&profile);
-    let findings = Findings::new(
-        &stacks,
-        Cutoff {
-            rows: 9,
-            share: 0.0,
-        },
-    );
+    let report = Report::new(&profile);
+    let stacks = &report.stacks;
     let name = |node| stacks.function(node).name.clone();
-    let rows = findings.of(Topic::Growing).iter().map(|finding| Growing {
+    let rows = report.of(Topic::Growing).iter().map(|finding| Growing {
         function: name(finding.row.home),
         through: (finding.growth.as_ref().and_then(|growth| growth.through))
             .map_or(String::new(), |caller| name(caller.node)),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
-use heapsift_reports::{Cutoff, Findings, Stacks, Topic};
+use heapsift_reports::{Report, Topic};
 use tempfile::TempDir;
 
 use crate::support::{self, Child, Saved};
@@ -30,20 +30,10 @@ static COMMAND: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 fn rows(profile: &Saved) -> Vec<String> {
-    let stacks = Stacks::new(profile);
-    let findings = Findings::new(
-        &stacks,
-        Cutoff {
-            rows: 9,
-            share: 0.0,
-        },
-    );
+    let report = Report::new(profile);
+    let stacks = &report.stacks;
     let mut rows = Vec::new();
-    for finding in findings
-        .of(Topic::Peak)
-        .iter()
-        .chain(findings.of(Topic::Churn))
-    {
+    for finding in report.of(Topic::Peak).iter().chain(report.of(Topic::Churn)) {
         let (place, call) = (stacks.place(finding.row.home), finding.call.as_ref());
         let call = call.map_or("", |call| &call.call);
         rows.push(format!(

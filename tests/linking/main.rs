@@ -218,12 +218,12 @@ mod slow {
             .run()
             .profile();
         check_work(&profile, 1);
-        let in_c = Saved::sum(&profile.heaps[0].sites);
+        let in_c = Saved::sum(&profile.heaps[1].sites);
         assert!((1..100_000).contains(&in_c.allocated_bytes) && !profile.run.malloc_unseen);
 
         let mut host = Child::of_file(build("cargo rustc --bin=host")).dense();
         host.command.arg(built("--lib")).arg("5");
         let profile = host.run().profile();
-        assert!(profile.heaps.is_empty() && profile.run.malloc_unseen);
+        assert!(profile.heaps.len() == 1 && profile.run.malloc_unseen);
     }
 }

@@ -5,7 +5,8 @@ use std::hint::black_box;
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use heapsift_reports::{Cutoff, Findings, Site, Stacks, Style, Topic};
+use heapsift_profile::Site;
+use heapsift_reports::{Report, Stacks, Style, Topic};
 
 use crate::support::{Child, Saved};
 
@@ -16,7 +17,10 @@ unsafe extern "C" {
 
 /// The sum of C's sites that pass through `function`.
 pub(crate) fn in_c(profile: &Saved, function: &str) -> Site {
-    let heap = profile.heaps.iter().find(|heap| heap.name == "malloc");
+    let heap = profile
+        .heaps
+        .iter()
+        .find(|heap| heap.kind == heapsift_profile::HeapKind::C);
     let sites = heap.unwrap().sites.iter();
     Saved::sum(sites.filter(|site| profile.passes_through(site, function)))
 }
@@ -82,7 +86,7 @@ pub(crate) fn each_call_is_counted_once_and_rusts_blocks_never() {
     assert_eq!(figures(profile.under("in_rust")), (76_000, 71_000));
     assert_eq!(profile.under("one_of_each").allocated_bytes, 0);
 
-    let sites = &profile.heaps[0].sites;
+    let sites = &profile.heaps[1].sites;
     let ours = sites
         .iter()
         .filter(|site| profile.passes_through(site, "one_of_each"));
@@ -158,24 +162,23 @@ pub(crate) fn leaking_beside_rust() {
 
 pub(crate) fn a_leak_in_c_ranks_with_rusts_within_its_error() {
     let profile = Child::new(leaking_beside_rust).run().profile();
-    let (stacks, screen) = (Stacks::new(&profile), profile.summary(Style::default()));
-    let findings = Findings::new(
-        &stacks,
-        Cutoff {
-            rows: 5,
-            share: 0.0,
-        },
+    let (stacks, screen) = (
+        Stacks::new(&profile),
+        heapsift_reports::summary(&profile, Style::default()),
     );
+    let findings = Report::new(stacks.profile());
     let [first, second] = findings.of(Topic::Growing) else {
         panic!("{screen}");
     };
     let name = |home| &stacks.function(home).name;
     assert!(
-        first.row.is_c && name(first.row.home).ends_with("leak_in_c"),
+        first.row.heap == heapsift_profile::HeapKind::C
+            && name(first.row.home).ends_with("leak_in_c"),
         "{screen}"
     );
     assert!(
-        !second.row.is_c && name(second.row.home).ends_with("leak_in_rust"),
+        !second.row.heap == heapsift_profile::HeapKind::C
+            && name(second.row.home).ends_with("leak_in_rust"),
         "{screen}"
     );
     let off = first.bytes.bytes.abs_diff(ROUNDS as u64 * 50_000) as f64;

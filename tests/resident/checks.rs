@@ -1,6 +1,7 @@
 //! What the programs' profiles must say.
 
-use heapsift_reports::{Format, Memory, Style};
+use heapsift_profile::{Format, Memory};
+use heapsift_reports::Style;
 
 use crate::programs::{self, AMOUNT, LIVE_BLOCKS, MIB, THREADS};
 use crate::support::{Child, Ended, Saved};
@@ -26,7 +27,7 @@ impl Run {
     }
 
     fn screen(&self, name: &str) -> String {
-        self.profile(name).summary(Style::default())
+        heapsift_reports::summary(&self.profile(name), Style::default())
     }
 
     /// A split whose parts add up to the RSS that the kernel gave just before, and to the little that
@@ -107,7 +108,8 @@ pub(crate) fn capacity_that_was_never_touched() {
         .says("is resident: the rest was never touched");
     let profile = run.profile("after");
     let reserved = profile
-        .sites
+        .heaps
+        .rust()
         .iter()
         .filter(|site| profile.passes_through(site, "reserve"));
     let resident: u64 = reserved.map(|site| site.resident_bytes.unwrap()).sum();
@@ -254,7 +256,7 @@ pub(crate) fn with_sampling_off_the_heap_is_unknown() {
     let memory = run.memory("after");
     assert_eq!((memory.heap_bytes, memory.malloc_bytes), (None, None));
     let mut text = Vec::new();
-    run.profile("after").write(Format::Text, &mut text).unwrap();
+    heapsift_reports::write(&run.profile("after"), Format::Text, &mut text).unwrap();
     let note = "Unknown here, and a part of other: Rust heap; C's malloc.";
     assert!(String::from_utf8(text).unwrap().contains(note));
 }

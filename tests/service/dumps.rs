@@ -45,7 +45,10 @@ pub(crate) fn a_timer_numbers_its_dumps_and_keeps_the_newest() {
         [false, false, true]
     );
     // Nothing of the writer's is counted, either way.
-    assert_eq!(Saved::sum(&last.sites).live_bytes, last.totals.live_bytes);
+    assert_eq!(
+        Saved::sum(last.heaps.rust()).live_bytes,
+        last.totals.live_bytes
+    );
     assert_eq!(ended.stderr, "");
 }
 

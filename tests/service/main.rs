@@ -109,7 +109,7 @@ support::suite! {
         #[cfg(all(feature = "http", target_os = "linux"))]
         http::a_forked_child_loses_the_listener_and_nothing_else,
         #[cfg(feature = "http")]
-        routes::the_native_profile_and_the_text_are_whole_or_of_a_stretch,
+        routes::the_native_profile_and_the_text_are_whole_or_of_a_window,
         #[cfg(feature = "http")]
         routes::debug_gives_text_in_place_of_pprof,
         #[cfg(feature = "http")]

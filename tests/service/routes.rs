@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 
 use crate::http::{ask, receive, send, serve_until_told, watch_server, with_server};
 use crate::support::Child;
@@ -53,13 +53,13 @@ fn metrics(address: SocketAddr) -> BTreeMap<String, u64> {
     lines.map(series).collect()
 }
 
-pub(crate) fn the_native_profile_and_the_text_are_whole_or_of_a_stretch() {
+pub(crate) fn the_native_profile_and_the_text_are_whole_or_of_a_window() {
     with_server(|address| {
         let whole = profile(address, "");
-        assert!(whole.totals.live_bytes >= LEAKED_BYTES && !whole.run.is_stretch);
+        assert!(whole.totals.live_bytes >= LEAKED_BYTES && !whole.run.is_window);
         assert_eq!(whole.memory.is_some(), cfg!(target_os = "linux"));
         let stretch = profile(address, "?seconds=1");
-        assert!(stretch.totals.live_bytes < LEAKED_BYTES && stretch.run.is_stretch);
+        assert!(stretch.totals.live_bytes < LEAKED_BYTES && stretch.run.is_window);
         assert_eq!(stretch.memory_before.is_some(), cfg!(target_os = "linux"));
         for (target, names_the_leak) in [("/heap.txt", true), ("/heap.txt?seconds=1", false)] {
             let text = get(address, target, "text/plain; charset=utf-8");

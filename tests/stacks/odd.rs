@@ -21,7 +21,8 @@ pub(crate) extern "C" fn allocate() {
 pub(crate) fn whole_and_cut(profile: &Saved) -> [u64; 2] {
     let mut blocks = [0, 0];
     for site in profile
-        .sites
+        .heaps
+        .rust()
         .iter()
         .filter(|site| profile.passes_through(site, "odd::allocate"))
     {
@@ -150,7 +151,7 @@ pub(crate) fn coroutines_are_named() {
         profile.under("odd::allocate").allocated_bytes,
         10 * 4 * 7 * BLOCK
     );
-    for site in &profile.sites {
+    for site in profile.heaps.rust() {
         let in_task = profile.passes_through(site, "task");
         assert!(
             !profile.is_cut(site) || in_task,

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use heapsift_reports::{Frame, Marker, Profile, Site};
+use heapsift_profile::{Frame, Marker, Profile, Site};
 
 pub(crate) struct Saved(pub(crate) Profile);
 
@@ -57,7 +57,8 @@ impl Saved {
     /// The sum of the global heap's sites that pass through `function`.
     pub(crate) fn under(&self, function: &str) -> Site {
         Self::sum(
-            self.sites
+            self.heaps
+                .rust()
                 .iter()
                 .filter(|site| self.passes_through(site, function)),
         )

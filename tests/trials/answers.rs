@@ -1,6 +1,7 @@
 //! Holds a report against what is known of its program.
 
-use heapsift_reports::{Cutoff, Findings, Profile, Stacks, Style, Topic};
+use heapsift_profile::Profile;
+use heapsift_reports::{Report, Style, Topic};
 
 use crate::program::{Claim, Program};
 use crate::run::Outcome;
@@ -45,7 +46,7 @@ pub(crate) fn check(claim: &Claim, program: &Program, outcome: &Outcome) -> Resu
         Claim::PlantIsFirst => plant_is_first(screen)?,
         Claim::PlantOutlastsLoad => {
             let at_rest = outcome.at_rest.as_ref().unwrap();
-            plant_is_first(&at_rest.profile.summary(Style::FILE))?;
+            plant_is_first(&heapsift_reports::summary(&at_rest.profile, Style::FILE))?;
         }
         Claim::HeldBy(line, holder) => {
             let row = row_at(GROWING, line)?;
@@ -58,9 +59,9 @@ pub(crate) fn check(claim: &Claim, program: &Program, outcome: &Outcome) -> Resu
 
 /// The location of every growing row.
 pub(crate) fn growing_lines(profile: &Profile) -> Vec<String> {
-    let stacks = Stacks::new(profile);
-    let findings = Findings::new(&stacks, Cutoff::EVERYTHING);
-    let homes = findings.of(Topic::Growing).iter().map(|it| it.row.home);
+    let report = Report::new(profile);
+    let stacks = &report.stacks;
+    let homes = report.of(Topic::Growing).iter().map(|it| it.row.home);
     homes.map(|home| stacks.place(home).location()).collect()
 }
 

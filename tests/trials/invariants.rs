@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use heapsift_reports::{Diff, Frame, Origin, Profile, Stacks};
+use heapsift_profile::{Frame, Profile};
+use heapsift_reports::{Diff, Origin, Stacks};
 
 use crate::answers::{ensure, growing_lines};
 use crate::program::Program;

@@ -50,7 +50,7 @@ fn outcome_of(program: &Program, scenario: &Scenario) -> Outcome {
     }
     let mut outcome = run::outcome(program, scenario);
     if is_recheck() {
-        outcome.screen = outcome.profile.summary(Style::FILE);
+        outcome.screen = heapsift_reports::summary(&outcome.profile, Style::FILE);
     }
     outcome
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs, process, thread};
 
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 
 use crate::process::{Connection, Process, command, free_address, wait_for};
 use crate::program::{Load, Program, Scenario, Target};

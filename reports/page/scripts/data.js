@@ -2,7 +2,7 @@
 
 /** @import { Paths } from "./call-tree.js" */
 /** @import { Findings } from "./findings.js" */
-/** @import { Labels } from "./labels.js" */
+/** @import { Table } from "./tables.js" */
 /** @import { Owners } from "./owners.js" */
 /** @import { Resident } from "./resident.js" */
 /** @import { Total } from "./shell.js" */
@@ -19,7 +19,7 @@
  * @property {string | null} no_timeline why there is none
  * @property {Resident | null} resident
  * @property {Owners | null} owners
- * @property {Labels | null} labels
+ * @property {Table[]} tables
  * @property {Metric} leading
  * @property {[Metric, string][]} metrics each with its label
  * @property {string[]} phase_headings
@@ -42,12 +42,12 @@
 
 /**
  * @typedef {object} Timeline
- * @property {{ at_ns: number, live_bytes: number, highest_bytes: number }[]} moments
+ * @property {{ at_ns: number, live_bytes: number, highest_bytes: number }[]} checkpoints
  * @property {number} peak_at_ns
  * @property {number} peak_bytes
  * @property {[number, number][]} rss each reading after its time
  * @property {number | null} peak_rss_bytes
- * @property {{ row: number, phase: number | null, held: Record<number, number> }[]} series
+ * @property {{ row: number, phase: number | null, held: [number, number][] }[]} series
  */
 
 /**

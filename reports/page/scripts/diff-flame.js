@@ -112,7 +112,7 @@ export function differentialPanel(comparison) {
   const subject = onChange(differences);
   const controls = [metric.element, html("div", { class: "named-choice faint" }, "Width", width.element)];
   return {
-    parts: [section("flame", "Differential flame graph of the global heap", controls, flame.element)],
+    parts: [section("flame", "Differential flame graph of the Rust heap", controls, flame.element)],
     show: () => flame.show(subject(comparison, tree, metric.value(), width.value())),
     target: () => flame.target(),
   };

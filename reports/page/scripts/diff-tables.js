@@ -41,7 +41,7 @@ function changedLine({ nodes, rows }, { heap, name, location, call, callers, cha
   return gridRow(CHANGE_HEADINGS, [
     title,
     whereLine(location, call),
-    hasHeaps && html("p", { class: "heap faint" }, heap === null ? "in the global heap" : `in the heap ${heap}`),
+    hasHeaps && html("p", { class: "heap faint" }, heap === null ? "in the Rust heap" : `in the heap ${heap}`),
     callers && html("p", { class: "faint" }, "called by ", codeName(callers)),
   ], COMPARED.map(([own]) => changeCell(changes[own])));
 }

@@ -28,11 +28,11 @@ const LEVEL_PIXELS = 22;
 const MIN_BOX_PIXELS = 3;
 const MIN_LABEL_PIXELS = 28;
 const MIN_FIGURE_PIXELS = 180;
-/** So many levels are drawn at first, and as many more on each request. */
+/** This many levels are drawn at first, and as many more on each request. */
 const LEVELS = 24;
-/** Below so many, the first drawing ends where no box has room for its name. */
+/** Below this many, the first drawing ends where no box has room for its name. */
 const MIN_LEVELS = 8;
-/** Of the callers of the box that is zoomed to, so many are drawn. */
+/** Of the callers of the box that is zoomed to, this many are drawn. */
 const CALLERS = 4;
 
 export class Flame {

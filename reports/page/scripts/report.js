@@ -6,13 +6,13 @@ import { choose } from "./data.js";
 import { emptyNote, html, section } from "./dom.js";
 import { findingsSection } from "./findings.js";
 import { histograms } from "./histogram.js";
-import { labelsPanel } from "./labels.js";
 import { ownersPanel } from "./owners.js";
 import { residentSection } from "./resident.js";
 import { chosenScope, heapsPanel, phasesPanel, scopeFilter } from "./scopes.js";
 import { embeddedData, showPage } from "./shell.js";
 import { SiteFlame } from "./site-flame.js";
 import { SiteTable } from "./site-table.js";
+import { tablePanel } from "./tables.js";
 import { TIMELINE_TITLE, TimelineChart } from "./timeline.js";
 import { onChange } from "./view.js";
 
@@ -55,7 +55,7 @@ function sitesPanel(report, chosen) {
   const table = new SiteTable(report);
   const blocks = html("div", { class: "pair" });
   const showBlocks = onChange((/** @type {Chosen} */ { scope, sites }) => {
-    // Percentiles are recorded only for the global heap as a whole.
+    // Percentiles are recorded only for the Rust heap as a whole.
     const isAll = scope.heap === 0 && scope.phase === null;
     blocks.replaceChildren(...histograms(report, sites, isAll ? report.overview : undefined));
   });
@@ -72,7 +72,7 @@ function sitesPanel(report, chosen) {
 /** @param {Report} report */
 function showReport(report) {
   const { overview } = report;
-  const { owners, labels } = overview;
+  const { owners, tables } = overview;
   const within = onChange((/** @type {number} */ heap, /** @type {number | null} */ phase) => choose(report, { heap, phase }));
   const chosen = () => {
     const { heap, phase } = chosenScope(overview);
@@ -87,7 +87,7 @@ function showReport(report) {
       hasSites && { key: "flame", title: "Flame graph", make: () => flamePanel(report, chosen) },
       hasSites && { key: "sites", title: "Sites", make: () => sitesPanel(report, chosen) },
       owners !== null && { key: "owners", title: "Owners", make: () => ownersPanel(owners) },
-      labels !== null && { key: "labels", title: "Labels", make: () => labelsPanel(labels) },
+      ...tables.map((table) => ({ key: `${table.noun}s`, title: table.title, make: () => tablePanel(table) })),
       overview.phases.length > 0 && { key: "phases", title: "Phases", make: () => phasesPanel(overview) },
       overview.heaps.length > 1 && { key: "heaps", title: "Heaps", make: () => heapsPanel(report) },
     ],

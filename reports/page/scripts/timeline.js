@@ -30,10 +30,10 @@ const MAX_SLOPE = 1 / 32;
  * @param {Chosen} chosen
  */
 function stack({ timeline }, chosen) {
-  const { moments, peak_at_ns: at_ns, peak_bytes } = timeline;
-  const peak = moments.filter((moment) => moment.at_ns < at_ns).length;
+  const { checkpoints, peak_at_ns: at_ns, peak_bytes } = timeline;
+  const peak = checkpoints.filter((checkpoint) => checkpoint.at_ns < at_ns).length;
   /** @type {Point[]} */
-  const points = [...moments];
+  const points = [...checkpoints];
   points.splice(peak, 0, { at_ns, live_bytes: peak_bytes, highest_bytes: peak_bytes, isPeak: true });
   // The peak has a point of its own now, and is not to be drawn twice.
   const after = points[peak + 1];
@@ -43,8 +43,8 @@ function stack({ timeline }, chosen) {
   const held = new Map(chosen.rows.map((row) => [row.index, { [peak]: row.peak.bytes }]));
   for (const series of chosen.series) {
     const sums = held.get(series.row) ?? {};
-    for (const [moment, bytes] of Object.entries(series.held)) {
-      const point = Number(moment) + (Number(moment) >= peak ? 1 : 0);
+    for (const [checkpoint, bytes] of series.held) {
+      const point = checkpoint + (checkpoint >= peak ? 1 : 0);
       sums[point] = (sums[point] ?? 0) + bytes;
     }
   }

@@ -24,7 +24,7 @@ inBrowsers("a diff says what ± means, and which heap each row is in", ({ diff }
   diff(profileOf([LOADED], { heaps: { arena: [] } }), profileOf([SERVED, LOADED], { heaps: { arena: [BATCH] } }), async (reader) => {
     assert.match(await reader.text("#changes .grew"), /±/);
     assert.match(await reader.text("footer"), /± is a 95% interval/);
-    assert.deepEqual(await reader.texts("#changes .heap"), ["in the global heap", "in the heap arena"]);
+    assert.deepEqual(await reader.texts("#changes .heap"), ["in the Rust heap", "in the heap arena"]);
   }));
 
 inBrowsers("a diff's rows and frames lead to each other, under a metric that changed", ({ diff }) => diff(OLD, NEW, async (reader) => {

@@ -8,7 +8,7 @@ import { profileOf, seeded } from "./profiles.js";
 const STACKS = Number(process.argv[2] ?? 100_000);
 const RUNS = 5;
 const FUNCTIONS = 5000;
-/** A stack is the start of an earlier one, then so many frames of its own. */
+/** A stack is the start of an earlier one, then this many frames of its own. */
 const OWN_FRAMES = 6;
 const MAX_SHARED = 40;
 

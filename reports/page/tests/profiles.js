@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 
 export const MIB = 2 ** 20;
 const INTERVAL = 16384;
-const MOMENTS = 64;
+const CHECKPOINTS = 64;
 const MS = 1e6;
 
 /**
@@ -15,7 +15,7 @@ const MS = 1e6;
  * @property {number} [peak]
  * @property {number} [live]
  * @property {number} [phase]
- * @property {(moment: number) => number} [held] at the moments from 1
+ * @property {(checkpoint: number) => number} [held] at the checkpoints from 1
  */
 
 /** @typedef {{ name: string, parent: number | null }} PhaseSketch */
@@ -44,7 +44,7 @@ export function profileOf(sketches, { phases = [], heaps = {}, program = "app" }
     });
     return intern(nodes, `${parent} ${frame}`, () => ({ frame, parent }));
   };
-  const moments = Array.from({ length: MOMENTS }, (_, index) => index + 1);
+  const checkpoints = Array.from({ length: CHECKPOINTS }, (_, index) => index + 1);
   /** @param {SiteSketch} sketch */
   const siteOf = ({ path, bytes, size, peak = 0, live = 0, phase, held }) => ({
     node: path.reduce(nodeOf, /** @type {number | null} */ (null)),
@@ -57,20 +57,20 @@ export function profileOf(sketches, { phases = [], heaps = {}, program = "app" }
     ])),
     sizes: [...Array(Math.min(9, Math.max(0, Math.ceil(Math.log2(size / 16) / 2)))).fill(0), bytes / size],
     lifetimes: [0, (bytes - live) / size],
-    series: held && moments.map(held),
+    series: held && checkpoints.map(held),
   });
   /** @param {(sketch: SiteSketch) => number | undefined} of */
   const total = (of) => sketches.reduce((sum, sketch) => sum + (of(sketch) ?? 0), 0);
   return {
     format: "heapsift",
     version: 1,
-    run: { program, duration_ns: MOMENTS * 10 * MS, peak_at_ns: 315 * MS, at_exit: true, min_interval: INTERVAL, max_interval: INTERVAL },
+    run: { program, duration_ns: CHECKPOINTS * 10 * MS, peak_at_ns: 315 * MS, at_exit: true, min_interval: INTERVAL, max_interval: INTERVAL },
     totals: { allocated_bytes: total((it) => it.bytes), peak_bytes: total((it) => it.peak), live_bytes: total((it) => it.live) },
     modules: [{ path: "/app/app", symbols: "lines" }],
     sites: sketches.map(siteOf),
     heaps: Object.entries(heaps).map(([name, sites]) => ({ name, sites: sites.map(siteOf) })),
     phases: phases.map((phase) => ({ ...phase, count: 1, total_ns: 100 * MS, exclusive_ns: 50 * MS })),
-    timeline: moments.map((moment) => ({ at_ns: moment * 10 * MS, blocks: moment * 1000, live_bytes: total((it) => it.held?.(moment)) })),
+    timeline: checkpoints.map((checkpoint) => ({ at_ns: checkpoint * 10 * MS, blocks: checkpoint * 1000, live_bytes: total((it) => it.held?.(checkpoint)) })),
     frames,
     nodes,
   };

@@ -1,7 +1,11 @@
 //! What the figures of one call say should change.
 
-use super::{Figures, Finding, growth};
-use crate::{Function, Metric, Origin, Site, Stacks};
+use heapsift_profile::{HeapKind, Metric, Site};
+
+use super::figures::Figures;
+use super::growth;
+use super::rows::Row;
+use crate::stacks::{Function, Origin, Stacks};
 
 /// What the data shows of a call, and what would help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +47,7 @@ pub enum Cure {
     KeepOrBorrow,
 }
 
-/// Of the standard library's calls, only those named so fill a buffer that the caller could have
+/// Of the standard library's calls, only those with these words fill a buffer that the caller could have
 /// sized. Others, such as `format!` and `Path::join`, regrow one of their own.
 const FILLS: &[&str] = &[
     "push", "extend", "insert", "append", "add", "write", "read", "collect", "resize", "reserve",
@@ -71,24 +75,35 @@ const BUFFERS: &[&str] = &[
     "vec!",
 ];
 
+/// How the names of functions start that make a value from their arguments.
+const MAKES: &[&str] = &[
+    "new",
+    "with_",
+    "build",
+    "clone",
+    "from",
+    "to_",
+    "parse",
+    "deserialize",
+    "compile",
+];
+
 const MIN_SAMPLES: u64 = 4;
 const MIN_SHORT_LIVES: f64 = 100.0;
 const SHORT_LIFE_NS: u64 = 1_000_000;
 
 impl Advice {
-    /// For the finding's heaviest call.
-    pub(super) fn of(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Option<Self> {
-        let call = finding.call.as_ref();
+    /// For the row's largest call. `is_deeper` says that a function inside that call allocated.
+    pub(super) fn of(
+        stacks: &Stacks<'_>,
+        row: &Row<'_>,
+        call: Option<&Function>,
+        is_deeper: bool,
+    ) -> Option<Self> {
         let makes_call = |site: &&Site| {
             stacks.callee(site.node).map(|callee| &callee.call) == call.map(|call| &call.call)
         };
-        let sites: Vec<_> = finding
-            .row
-            .sites
-            .iter()
-            .copied()
-            .filter(makes_call)
-            .collect();
+        let sites: Vec<_> = row.sites.iter().copied().filter(makes_call).collect();
         let figures = Figures::of(sites.iter().copied());
         if figures.samples < MIN_SAMPLES {
             return None;
@@ -100,7 +115,7 @@ impl Advice {
                 Origin::Dependency | Origin::Executor | Origin::Generated | Origin::Skipped
             )
         };
-        let is_inside = finding.inner.is_some() || call.is_some_and(is_foreign);
+        let is_inside = is_deeper || call.is_some_and(is_foreign);
         let (cause, cure) = if is_regrown(&figures, call) {
             // A buffer that doubles allocates twice what it ends with.
             let allocated = figures.bytes(Metric::Allocated).bytes;
@@ -116,13 +131,15 @@ impl Advice {
             let is_buffer =
                 |call: &&Function| BUFFERS.iter().any(|start| call.call.starts_with(start));
             let cure = match is_inside {
-                true => Some(Cure::KeepOrBorrow),
+                true => call.filter(makes_a_value).map(|_| Cure::KeepOrBorrow),
                 false => call.filter(is_buffer).map(|_| Cure::ReuseBuffer),
             };
             (short_lived(&figures)?, cure)
         };
-        // Each cure is a change to Rust code.
-        let cure = cure.filter(|_| !finding.row.is_c);
+        // Each cure is a change to the program's own Rust code.
+        let home = stacks.function(row.home).origin;
+        let is_own = !matches!(home, Origin::Dependency | Origin::Executor);
+        let cure = cure.filter(|_| is_own && row.heap != HeapKind::C);
         Some(Self { cause, cure })
     }
 
@@ -130,6 +147,14 @@ impl Advice {
     pub(super) fn is_about_capacity(&self) -> bool {
         !matches!(self.cause, Cause::ShortLived { .. })
     }
+}
+
+/// Whether the caller gets a value that it could keep. A task, a span or a transfer is none.
+fn makes_a_value(call: &&Function) -> bool {
+    let function = call.call.rsplit("::").next().unwrap_or_default();
+    call.origin != Origin::Executor
+        && call.krate != "tracing"
+        && MAKES.iter().any(|start| function.starts_with(start))
 }
 
 fn is_regrown(figures: &Figures, call: Option<&Function>) -> bool {

@@ -1,7 +1,9 @@
 //! What limits a report.
 
-use super::Resident;
-use crate::{Marker, Origin, Scan, Stacks, Symbols};
+use heapsift_profile::{HeapKind, Marker, Scan, Symbols};
+
+use super::resident::Resident;
+use crate::stacks::{Origin, Stacks};
 
 /// Something that the reader must know to trust a report.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +34,7 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
     let profile = stacks.profile();
     let run = &profile.run;
     let mut caveats = Vec::new();
-    if profile.every_site().next().is_some() {
+    if profile.heaps.sites(HeapKind::ALL).next().is_some() {
         // Where the allocator is in a library, the executable's own symbols do not matter.
         let has_lines = || {
             stacks
@@ -65,7 +67,10 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
             .filter(|&scan| scan != Scan::Complete)
             .map(Caveat::Scan),
     );
-    let peaks = profile.malloc_sites().map(|site| site.peak_bytes);
+    let peaks = profile
+        .heaps
+        .sites(&[HeapKind::C])
+        .map(|site| site.peak_bytes);
     let peak = peaks.fold(profile.totals.peak_bytes, u64::saturating_add);
     let explained = (peak.saturating_mul(2))
         .max(resident.map_or(0, |it| it.memory.rss_bytes))
@@ -90,13 +95,15 @@ fn marked(stacks: &Stacks<'_>) -> Vec<Caveat> {
         );
     }
     let total: f64 = profile
-        .sites
+        .heaps
+        .rust()
         .iter()
         .map(|site| site.allocated_bytes as f64)
         .sum();
     let caveat = |marker| {
         let sites = profile
-            .sites
+            .heaps
+            .rust()
             .iter()
             .filter(|site| markers[site.node as usize] == Some(marker));
         let share = sites

@@ -1,6 +1,6 @@
 //! The sum of some sites.
 
-use crate::{Blocks, Estimate, Metric, Site};
+use heapsift_profile::{Blocks, Estimate, Metric, Site};
 
 /// How many coarse buckets a site has for sizes, and for lifetimes.
 const BUCKETS: usize = Site::SIZE_BOUNDS.len() + 1;
@@ -33,10 +33,10 @@ impl Figures {
             sum.block_bytes = site.common_size_with(sum.block_bytes, sum.samples);
             sum.samples = sum.samples.saturating_add(site.samples);
             for metric in Metric::ALL {
-                sum.bytes[metric as usize] += metric.of(site);
+                sum.bytes[metric as usize] += site.bytes(metric);
             }
             sum.untouched_bytes = sum.untouched_bytes.saturating_add(site.untouched_bytes());
-            sum.blocks += Metric::Allocated.blocks_of(site);
+            sum.blocks += site.blocks(Metric::Allocated);
             sum.regrown_blocks += site.regrown_count;
             for (sums, counts) in [
                 (&mut sum.sizes, &site.sizes),

@@ -1,11 +1,13 @@
 //! One row as one list sees it.
 
-use std::collections::BTreeMap;
+use heapsift_profile::{Estimate, Memory, Metric, Profile, Site};
 
-use super::growth::Growing;
-use super::{Advice, Growth, Holder, Row, holders};
-use crate::rank::heaviest_first;
-use crate::{Estimate, Function, Memory, Metric, Profile, Site, Stacks};
+use super::advice::Advice;
+use super::growth::{Growing, Growth};
+use super::holders::{self, Holder};
+use super::rows::Row;
+use crate::base::{Map, heaviest_first};
+use crate::stacks::{Function, Stacks};
 
 /// One row as one list sees it.
 #[derive(Clone, Debug)]
@@ -29,12 +31,17 @@ pub struct Finding<'a> {
     /// What the figures of that call suggest.
     pub advice: Option<Advice>,
     /// How it grew, in the list of growing rows.
-    pub growth: Option<Growth>,
+    pub growth: Option<Growth<'a>>,
+    /// What its list ranked it by.
+    pub(super) score: f64,
 }
 
 impl<'a> Finding<'a> {
     pub(super) fn new(stacks: &Stacks<'_>, row: &Row<'a>, metric: Metric) -> Self {
-        let parts = row.sites.iter().map(|&site| (site, metric.of(site).bytes));
+        let parts = row
+            .sites
+            .iter()
+            .map(|&site| (site, site.bytes(metric).bytes));
         Self::of_parts(
             stacks,
             row.clone(),
@@ -44,13 +51,13 @@ impl<'a> Finding<'a> {
         )
     }
 
-    pub(super) fn growing(stacks: &Stacks<'_>, growing: Growing<'a>) -> Self {
+    pub(super) fn growing(stacks: &Stacks<'_>, growing: &Growing<'a>) -> Self {
         let Growing {
             row,
             gained,
             parts,
             growth,
-        } = growing;
+        } = growing.clone();
         let metric = if growth.freed_at_end {
             Metric::Peak
         } else {
@@ -62,6 +69,18 @@ impl<'a> Finding<'a> {
         }
         finding.growth = Some(growth);
         finding
+    }
+
+    /// Its bytes by the node at which each call path reaches its line, the most first.
+    pub(crate) fn by_home(&self, stacks: &Stacks<'_>) -> Vec<(u32, u64)> {
+        let mut sums = Map::<_, u64>::default();
+        for &(site, bytes) in self.parts.iter().filter(|&&(_, bytes)| bytes > 0) {
+            let sum = sums.entry(stacks.home(site.node));
+            *sum = sum.saturating_add(bytes);
+        }
+        let mut homes = Vec::from_iter(sums.into_pairs());
+        heaviest_first(&mut homes, |&(_, bytes)| bytes);
+        homes
     }
 
     /// The resident part of its bytes, if most of them were never touched.
@@ -82,13 +101,13 @@ impl<'a> Finding<'a> {
         bytes: Estimate,
         parts: Vec<(&'a Site, u64)>,
     ) -> Self {
-        let call = heaviest(&parts, |site| {
+        let call = heaviest(&parts, &|site| {
             stacks
                 .callee(site.node)
                 .map(|callee| (&callee.call, callee))
         });
         let call = call.map(|(function, _)| function);
-        let inner = heaviest(&parts, |site| {
+        let inner = heaviest(&parts, &|site| {
             stacks.inner(site.node).map(|inner| (&inner.name, inner))
         });
         let inner = inner.filter(|&(inner, held)| {
@@ -111,6 +130,7 @@ impl<'a> Finding<'a> {
             inner: inner.map(|(function, _)| function.clone()),
             advice: None,
             growth: None,
+            score: 0.0,
         }
     }
 }
@@ -130,13 +150,13 @@ fn block_type(
         |site: &Site| stacks.callee(site.node).map(|it| &it.call) == call.map(|it| &it.call);
     let mut parts = Vec::from_iter(parts.iter().filter(|(site, _)| is_of_call(site)));
     heaviest_first(&mut parts, |(_, bytes)| *bytes);
-    let mut by_type = BTreeMap::<_, f64>::new();
+    let mut by_type = Map::<_, f64>::default();
     for &(site, bytes) in parts.into_iter().take(MAX_SITES) {
-        *by_type.entry(stacks.block_type(site.node)).or_default() += bytes as f64;
+        *by_type.entry(stacks.block_type(site.node)) += bytes as f64;
     }
-    let total: f64 = by_type.values().sum();
+    let total: f64 = by_type.values().iter().sum();
     by_type
-        .into_iter()
+        .into_pairs()
         .find(|&(_, bytes)| bytes > total / 2.0)?
         .0
 }
@@ -145,14 +165,17 @@ fn block_type(
 /// of the largest group, unless that is the one without a label.
 fn heaviest<'s>(
     parts: &[(&Site, u64)],
-    label: impl Fn(&Site) -> Option<(&'s String, &'s Function)>,
+    label: &dyn Fn(&Site) -> Option<(&'s String, &'s Function)>,
 ) -> Option<(&'s Function, u64)> {
-    let mut groups = BTreeMap::new();
+    let mut groups = Map::default();
     for &(site, part) in parts {
         let (name, function) = label(site).unzip();
-        let (_, bytes) = groups.entry(name).or_insert((function, 0_u64));
+        let (_, bytes) = groups.entry_or(name, || (function, 0_u64));
         *bytes = bytes.saturating_add(part);
     }
-    let (function, bytes) = groups.into_values().max_by_key(|&(_, bytes)| bytes)?;
+    let (function, bytes) = groups
+        .into_values()
+        .into_iter()
+        .max_by_key(|&(_, bytes)| bytes)?;
     Some((function?, bytes))
 }

@@ -1,9 +1,11 @@
 //! Counts the votes of a row's samples on what holds them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 
-use crate::rank::heaviest_first;
-use crate::{Root, Site, Stacks, Vote};
+use heapsift_profile::{Root, Site, Vote};
+
+use crate::base::{Map, heaviest_first};
+use crate::stacks::Stacks;
 
 /// Stale pointers mislead single samples, so an answer needs this many.
 const MIN_VOTES: u32 = 5;
@@ -53,7 +55,7 @@ impl Holder {
 /// What tells one kind of block from another: its function, line, call and type.
 type Kind<'a> = (&'a str, Option<u32>, Option<&'a str>, Option<String>);
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, Hash)]
 enum Answer<'a> {
     Container(Kind<'a>),
     Root(Root, Option<&'a str>),
@@ -65,13 +67,13 @@ struct Tally<'a> {
     samples: u32,
     /// The bytes of samples that stand for little but themselves, as a large table's does.
     whole_bytes: f64,
-    by_container: BTreeMap<u32, f64>,
-    by_variable: BTreeMap<&'a str, f64>,
+    by_container: Map<u32, f64>,
+    by_variable: Map<&'a str, f64>,
 }
 
 /// The holders of a row, the largest first. `parts` are its sites, each with its part in the row.
 pub(super) fn of(stacks: &Stacks<'_>, parts: &[(&Site, u64)]) -> Vec<Holder> {
-    let mut kinds = HashMap::new();
+    let mut kinds = Map::default();
     let mut kind = |node: u32| -> Kind<'_> {
         let read = || {
             let (home, call) = (stacks.home(node), stacks.callee(node));
@@ -82,9 +84,9 @@ pub(super) fn of(stacks: &Stacks<'_>, parts: &[(&Site, u64)]) -> Vec<Holder> {
                 stacks.block_type(node),
             )
         };
-        kinds.entry(node).or_insert_with(read).clone()
+        kinds.entry_or(node, read).clone()
     };
-    let (mut tallies, mut total) = (BTreeMap::<_, Tally<'_>>::new(), 0.0);
+    let (mut tallies, mut total) = (Map::<_, Tally<'_>>::default(), 0.0);
     let mut without_container = Vec::new();
     for &(site, part) in parts
         .iter()
@@ -105,7 +107,6 @@ pub(super) fn of(stacks: &Stacks<'_>, parts: &[(&Site, u64)]) -> Vec<Holder> {
             match container.filter(|it| *it != own && root != Some(Root::Cycle)) {
                 Some(it) => tallies
                     .entry(Answer::Container(it))
-                    .or_default()
                     .add(stacks, site, vote, bytes),
                 None => without_container.push((own.clone(), root, site, vote, bytes)),
             }
@@ -114,18 +115,15 @@ pub(super) fn of(stacks: &Stacks<'_>, parts: &[(&Site, u64)]) -> Vec<Holder> {
     // One line may make both a container and what it holds. That is one answer, not two.
     for (own, root, site, vote, bytes) in without_container {
         let answer = match (Answer::Container(own), root) {
-            (own, _) if tallies.contains_key(&own) => own,
+            (own, _) if tallies.get(&own).is_some() => own,
             (_, Some(root)) => Answer::Root(root, variable(stacks, vote)),
             (_, None) => continue,
         };
-        tallies
-            .entry(answer)
-            .or_default()
-            .add(stacks, site, vote, bytes);
+        tallies.entry(answer).add(stacks, site, vote, bytes);
     }
 
-    let decided: f64 = tallies.values().map(|tally| tally.bytes).sum();
-    let mut tallies = Vec::from_iter(tallies);
+    let decided: f64 = tallies.values().iter().map(|tally| tally.bytes).sum();
+    let mut tallies = Vec::from_iter(tallies.into_pairs());
     tallies.retain(|(answer, tally)| {
         // Most paths end at a stack, so that says little of the few samples that got so far.
         let is_vague = matches!(answer, Answer::Root(Root::Stack, _)) && decided < total / 2.0;
@@ -158,10 +156,10 @@ impl<'a> Tally<'a> {
             self.whole_bytes += bytes;
         }
         if let Some(node) = vote.container {
-            *self.by_container.entry(node).or_default() += bytes;
+            *self.by_container.entry(node) += bytes;
         }
         if let Some(name) = variable(stacks, vote) {
-            *self.by_variable.entry(name).or_default() += bytes;
+            *self.by_variable.entry(name) += bytes;
         }
     }
 
@@ -177,7 +175,7 @@ fn variable<'a>(stacks: &'a Stacks<'_>, vote: &Vote) -> Option<&'a str> {
     Some(&stacks.function(vote.variable?).name)
 }
 
-fn heaviest<T: Copy>(bytes: &BTreeMap<T, f64>) -> Option<(T, f64)> {
+fn heaviest<T: Copy + Eq + Hash>(bytes: &Map<T, f64>) -> Option<(T, f64)> {
     let (&key, &most) = bytes.iter().max_by(|a, b| a.1.total_cmp(b.1))?;
     Some((key, most))
 }

@@ -1,40 +1,50 @@
 //! Who owned the heap at its peak.
 
-use std::collections::BTreeMap;
+use heapsift_profile::{Estimate, Metric};
 
-use crate::stacks::Ownership;
-use crate::{Estimate, Stacks};
+use super::figures::Figures;
+use crate::base::Map;
+use crate::stacks::{Ownership, Stacks};
 
 /// The bytes of the peak that have been freed since, by their owners.
 #[derive(Clone, Debug, Default)]
 pub struct Owners {
     /// Each path of types, outermost first, with the bytes that its last one holds itself.
-    pub paths: BTreeMap<Vec<String>, Estimate>,
+    pub paths: Vec<(Vec<String>, Estimate)>,
     /// The rest of the peak: it is still live, or was regrown or short-lived.
     pub unowned_bytes: u64,
 }
 
 impl Owners {
-    pub(super) fn of(stacks: &Stacks<'_>, peak_bytes: u64) -> Self {
-        let (mut ownership, mut paths) = (Ownership::new(stacks), BTreeMap::<_, Estimate>::new());
+    /// `whole` is the sum of the Rust heap.
+    pub(super) fn of(stacks: &Stacks<'_>, whole: &Figures) -> Option<Self> {
+        let (mut ownership, mut sums) = (Ownership::new(stacks), Map::<_, Estimate>::default());
         for free in &stacks.profile().frees {
-            *paths.entry(ownership.path(free.node)).or_default() +=
+            *sums.entry(ownership.path(free.node)) +=
                 Estimate::new(free.peak_bytes, free.peak_bytes_variance);
         }
-        paths.remove(&Vec::new());
-        let owned: Estimate = paths.values().copied().sum();
-        Self {
+        let paths = Vec::from_iter(sums.into_pairs().filter(|(path, _)| !path.is_empty()));
+        let owned: Estimate = paths.iter().map(|&(_, bytes)| bytes).sum();
+        let unowned_bytes = whole.bytes(Metric::Peak).bytes.saturating_sub(owned.bytes);
+        (!paths.is_empty()).then_some(Self {
             paths,
-            unowned_bytes: peak_bytes.saturating_sub(owned.bytes),
-        }
+            unowned_bytes,
+        })
     }
 
-    /// Whether they earn a place on a screen: they explain much of the peak, and by types.
-    pub(crate) fn is_news(&self) -> bool {
-        let (nested, flat): (Vec<_>, Vec<_>) =
-            self.paths.iter().partition(|(path, _)| path.len() > 1);
-        let [nested, flat] =
-            [nested, flat].map(|paths| paths.iter().map(|(_, it)| it.bytes as f64).sum::<f64>());
-        nested > 0.25 * (nested + flat + self.unowned_bytes as f64)
+    /// The share of the peak that has no known owner.
+    pub(crate) fn unowned_share(&self) -> f64 {
+        self.unowned_bytes as f64 / self.peak_bytes()
+    }
+
+    /// Whether a screen shows them: over a quarter of the peak is in a type within another.
+    pub(crate) fn is_notable(&self) -> bool {
+        let nested = self.paths.iter().filter(|(path, _)| path.len() > 1);
+        nested.map(|(_, it)| it.bytes as f64).sum::<f64>() > 0.25 * self.peak_bytes()
+    }
+
+    fn peak_bytes(&self) -> f64 {
+        let owned = self.paths.iter().map(|(_, it)| it.bytes as f64);
+        owned.sum::<f64>() + self.unowned_bytes as f64
     }
 }

@@ -1,39 +1,41 @@
 //! What the split of RSS shows, and what would shrink each large part.
 
-use super::Row;
-use crate::rank::heaviest_first;
-use crate::resident::Part;
-use crate::{Memory, Profile};
+use heapsift_profile::{HeapKind, Memory, MemoryPart, Profile};
+
+use super::rows::Row;
+use crate::base::heaviest_first;
 
 /// Code, stacks and the allocator's slack explain this much resident memory in any program.
 const USUAL_BYTES: u64 = 32 << 20;
-/// Those stay much the same over a stretch, so a smaller change is news.
+/// Those stay much the same over a window, so a smaller change is notable.
 const USUAL_CHANGE_BYTES: u64 = 4 << 20;
 /// A part gets its remedy from this size, if it is also a tenth of RSS.
 const LARGE_BYTES: u64 = 16 << 20;
-/// C's blocks or stacks are news from this size, if they are also half of RSS.
+/// C's blocks or stacks are notable from this size, if they are also half of RSS.
 const DOMINANT_BYTES: u64 = 8 << 20;
 /// With fewer threads, large stacks come from depth and not from number.
 const MANY_THREADS: u32 = 64;
 
 /// The split of RSS, as a report gives it.
 #[derive(Clone, Debug)]
-pub(crate) struct Resident {
+pub struct Resident {
     pub(crate) memory: Memory,
     /// The known parts, the largest first.
     pub(crate) parts: Vec<ResidentPart>,
-    pub(crate) unknown: Vec<Part>,
+    pub(crate) unknown: Vec<MemoryPart>,
     /// A node at the line that has over half of the Rust heap's untouched bytes.
     pub(crate) most_untouched: Option<u32>,
-    /// Whether RSS and the heap differ enough to puzzle.
-    pub(crate) is_news: bool,
+    /// Whether a screen shows it, as it does where RSS is far from the heap.
+    pub(crate) is_notable: bool,
+    /// Whether the profile is narrowed. RSS is the whole process's, so only a live view shows it then.
+    pub(crate) is_beside_the_rows: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct ResidentPart {
-    pub(crate) part: Part,
+    pub(crate) part: MemoryPart,
     pub(crate) bytes: u64,
-    /// Its bytes at the start of a stretch.
+    /// Its bytes at the start of a window.
     pub(crate) before: Option<u64>,
     pub(crate) remedies: Vec<Remedy>,
 }
@@ -41,7 +43,7 @@ pub(crate) struct ResidentPart {
 /// What would shrink a part, or show what is in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Remedy {
-    /// `malloc_trim` would give back so many bytes.
+    /// `malloc_trim` would give back this many bytes.
     Trim(u64),
     FewerArenas,
     /// The free bytes lie in pages that also have live blocks.
@@ -58,13 +60,13 @@ pub(crate) enum Remedy {
 
 impl Resident {
     /// `rows` are those of the Rust heap.
-    pub(crate) fn of(profile: &Profile, rows: &[Row<'_>]) -> Option<Self> {
+    pub(super) fn of(profile: &Profile, rows: &[Row<'_>]) -> Option<Self> {
         let now = profile.memory?;
         let [memory, before] = Memory::alike([now, profile.memory_before.unwrap_or(now)]);
         let before = profile.memory_before.map(|_| before);
         // Their leaks show nowhere else in a report.
         let dominates = |part| {
-            matches!(part, Part::Malloc | Part::Stack)
+            matches!(part, MemoryPart::Malloc | MemoryPart::Stack)
                 && memory.of(part) >= Some(DOMINANT_BYTES.max(memory.rss_bytes / 2))
         };
         let known = |part| {
@@ -81,7 +83,7 @@ impl Resident {
                 },
             })
         };
-        let mut parts: Vec<_> = Part::ALL.into_iter().filter_map(known).collect();
+        let mut parts: Vec<_> = MemoryPart::ALL.into_iter().filter_map(known).collect();
         heaviest_first(&mut parts, |part| part.bytes);
 
         let gap = |memory: Memory| memory.rss_bytes as f64 - memory.asked_bytes as f64;
@@ -98,23 +100,24 @@ impl Resident {
         Some(Self {
             memory,
             parts,
-            unknown: (Part::ALL
+            unknown: (MemoryPart::ALL
                 .into_iter()
                 .filter(|&part| memory.of(part).is_none()))
             .collect(),
+            is_beside_the_rows: profile.run.view.is_partial,
             most_untouched: rows.iter().find(has_most).map(|row| row.home),
-            is_news: puzzles(gap(memory))
+            is_notable: puzzles(gap(memory))
                 || puzzles(memory.untouched_bytes as f64)
                 || before.is_some_and(moved)
-                || Part::ALL.into_iter().any(dominates),
+                || MemoryPart::ALL.into_iter().any(dominates),
         })
     }
 }
 
-fn remedies(profile: &Profile, memory: &Memory, part: Part) -> Vec<Remedy> {
+fn remedies(profile: &Profile, memory: &Memory, part: MemoryPart) -> Vec<Remedy> {
     let remedy = match part {
-        Part::Heap => return Vec::new(),
-        Part::Kept => {
+        MemoryPart::Heap => return Vec::new(),
+        MemoryPart::Kept => {
             let first = match memory.trimmable_bytes {
                 bytes if bytes >= memory.kept_bytes.unwrap_or(0) / 3 => Remedy::Trim(bytes),
                 _ => Remedy::KeepApart,
@@ -122,17 +125,19 @@ fn remedies(profile: &Profile, memory: &Memory, part: Part) -> Vec<Remedy> {
             let second = (memory.arenas > 2).then_some(Remedy::FewerArenas);
             return [first].into_iter().chain(second).collect();
         }
-        Part::Malloc if profile.malloc_sites().next().is_some() => Remedy::ReadMallocRows,
-        Part::Malloc if profile.run.malloc_unseen => return Vec::new(),
-        Part::Malloc => Remedy::SampleMalloc,
-        Part::Stack if memory.threads / profile.run.merged.max(1) >= MANY_THREADS => {
+        MemoryPart::Malloc if profile.heaps.sites(&[HeapKind::C]).next().is_some() => {
+            Remedy::ReadMallocRows
+        }
+        MemoryPart::Malloc if profile.run.malloc_unseen => return Vec::new(),
+        MemoryPart::Malloc => Remedy::SampleMalloc,
+        MemoryPart::Stack if memory.threads / profile.run.merged.max(1) >= MANY_THREADS => {
             Remedy::FewerThreads
         }
-        Part::Stack => Remedy::ShallowerStacks,
-        Part::File => Remedy::Unmap,
-        Part::Profiler => Remedy::RaiseInterval,
-        Part::Other if memory.kept_bytes.is_none() => Remedy::AskTheAllocator,
-        Part::Other => Remedy::ReadSmaps,
+        MemoryPart::Stack => Remedy::ShallowerStacks,
+        MemoryPart::File => Remedy::Unmap,
+        MemoryPart::Profiler => Remedy::RaiseInterval,
+        MemoryPart::Other if memory.kept_bytes.is_none() => Remedy::AskTheAllocator,
+        MemoryPart::Other => Remedy::ReadSmaps,
     };
     vec![remedy]
 }

@@ -1,9 +1,10 @@
 //! Groups sites by the line that answers for them.
 
-use std::collections::HashMap;
+use heapsift_profile::{Heap, HeapKind, Site};
 
-use super::Figures;
-use crate::{Function, Heap, Origin, Site, Stacks};
+use super::figures::Figures;
+use crate::base::{Interner, Map};
+use crate::stacks::{Function, Origin, Stacks};
 
 /// In a stripped binary the innermost address is often one that every `Vec` shares, so a row is
 /// told by this many.
@@ -19,8 +20,8 @@ pub struct Row<'a> {
     pub sites: Vec<&'a Site>,
     /// Their sum.
     pub figures: Figures,
-    /// Whether the sites are those of C's `malloc`.
-    pub is_c: bool,
+    /// The kind of heap that the sites are in.
+    pub heap: HeapKind,
 }
 
 type Line<'a> = (&'a str, u32);
@@ -34,8 +35,9 @@ enum Key<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// The rows of `sites`, in the order of their first sites. Each site is in one.
-    pub fn group(stacks: &Stacks<'_>, sites: &'a [Site]) -> Vec<Self> {
+    /// The rows of a heap, in the order of their first sites. Each site is in one.
+    pub fn group(stacks: &Stacks<'_>, heap: &'a Heap) -> Vec<Self> {
+        let sites = &heap.sites;
         let mut groups: Vec<(u32, Vec<&Site>)> = Vec::new();
         for (site, index) in sites.iter().zip(Self::numbers(stacks, sites)) {
             let home = stacks.home(site.node);
@@ -52,27 +54,16 @@ impl<'a> Row<'a> {
             home,
             figures: Figures::of(sites.iter().copied()),
             sites,
-            is_c: false,
+            heap: heap.kind,
         };
         groups.into_iter().map(row).collect()
     }
 
-    /// The rows of a named heap, or of C's.
-    pub fn of_heap(stacks: &Stacks<'_>, heap: &'a Heap) -> Vec<Self> {
-        let mut rows = Self::group(stacks, &heap.sites);
-        rows.iter_mut().for_each(|row| row.is_c = heap.is_malloc());
-        rows
-    }
-
     /// Where each site's row is in [`Self::group`].
     pub(crate) fn numbers(stacks: &Stacks<'_>, sites: &[Site]) -> Vec<usize> {
-        let (mut numbers, names) = (HashMap::new(), FullNames::of(stacks, sites));
-        let number = |site: &Site| {
-            let next = numbers.len();
-            *numbers
-                .entry(key(stacks, &names, stacks.home(site.node)))
-                .or_insert(next)
-        };
+        let (mut keys, names) = (Interner::default(), FullNames::of(stacks, sites));
+        let number =
+            |site: &Site| keys.number(key(stacks, &names, stacks.home(site.node))) as usize;
         sites.iter().map(number).collect()
     }
 }
@@ -84,7 +75,7 @@ fn fullness(function: &Function) -> (bool, bool) {
 
 /// A function may be inlined, and so have a short name or none, on only some of its paths. This has
 /// the fuller name that each such name stands for on a line, or `None` where several would fit.
-struct FullNames<'s>(HashMap<(Line<'s>, Option<&'s str>), Option<&'s str>>);
+struct FullNames<'s>(Map<(Line<'s>, Option<&'s str>), Option<&'s str>>);
 
 impl<'s> FullNames<'s> {
     fn of(stacks: &'s Stacks<'_>, sites: &[Site]) -> Self {
@@ -94,7 +85,7 @@ impl<'s> FullNames<'s> {
                 homes.filter_map(|home| Some((line(stacks, home)?, stacks.function(home))));
             places.filter(|(_, function)| function.short_name().is_some())
         };
-        let mut names = Self(HashMap::new());
+        let mut names = Self(Map::default());
         for (line, function) in named().filter(|(_, function)| !function.has_short_name()) {
             names.offer(line, function.short_name(), &function.name);
         }
@@ -105,7 +96,7 @@ impl<'s> FullNames<'s> {
     }
 
     fn offer(&mut self, line: Line<'s>, short: Option<&'s str>, full: &'s str) {
-        let known = self.0.entry((line, short)).or_insert(Some(full));
+        let known = self.0.entry_or((line, short), || Some(full));
         known.take_if(|known| *known != full);
     }
 

@@ -1,9 +1,10 @@
 //! What a block is, from the type arguments of the containers' functions that allocated it.
 
+use heapsift_profile::Frame;
+
 use super::name::Name;
 use super::source::{self, STD_CRATES, normalize};
 use super::{Origin, Stacks, type_name};
-use crate::Frame;
 
 /// The frames between the allocator and the container are fewer than this.
 const MAX_FRAMES: usize = 64;
@@ -79,7 +80,7 @@ struct Container<'a> {
 /// only its file to tell that. Its name tells it after the standard library has moved the file.
 fn container_of(
     file: &str,
-    function: impl FnOnce() -> Option<String>,
+    function: &dyn Fn() -> Option<String>,
 ) -> Option<(&'static str, usize)> {
     let file = normalize(file);
     let (package, modules) = source::modules(&file)?;
@@ -99,17 +100,15 @@ fn container_of(
     }
 }
 
-impl Frame {
-    /// Whether reports have a use for the type arguments of a function in `file`. Its demangled name
-    /// is seldom asked for.
-    pub fn tells_types(file: &str, function: impl FnOnce() -> Option<String>) -> bool {
-        container_of(file, function).is_some_and(|(_, arity)| arity > 0)
-    }
+/// Whether reports have a use for the type arguments of a function in `file`. Its demangled name
+/// is seldom asked for.
+pub(super) fn tells_types(file: &str, function: &dyn Fn() -> Option<String>) -> bool {
+    container_of(file, function).is_some_and(|(_, arity)| arity > 0)
 }
 
 impl<'a> Container<'a> {
     fn of(frame: &'a Frame) -> Option<Self> {
-        let (name, arity) = container_of(frame.file.as_deref()?, || frame.function.clone())?;
+        let (name, arity) = container_of(frame.file.as_deref()?, &|| frame.function.clone())?;
         let all = type_name::arguments(frame.type_arguments.as_deref().unwrap_or_default());
         let arguments = all.get(..arity)?.to_vec();
         let (name, arguments, is_inner) = match name {

@@ -1,12 +1,13 @@
 //! Works out whose code a frame is, and what to call it.
 
+use heapsift_profile::{Frame, Profile};
+
 use super::call;
 use super::function::{Function, Origin};
 use super::layout::Layout;
 use super::program::Program;
-use super::reading::Reading;
+use super::reading::{Reading, defining_crate};
 use super::source::{self, Source, normalize};
-use crate::{Frame, Profile};
 
 /// Crates that run other code, each with the modules that do so, or none for all of it.
 const EXECUTORS: &[(&str, &[&str])] = &[
@@ -40,7 +41,7 @@ pub(super) fn classify(profile: &Profile, frames: &[&Frame]) -> Vec<Function> {
     let mut layout = Layout::default();
     for (frame, path) in frames.iter().zip(&paths) {
         if let Some(path) = path {
-            layout.learn(path, frame.defining_crate());
+            layout.learn(path, defining_crate(frame));
         }
     }
     let readings: Vec<_> = (frames.iter().zip(&paths))
@@ -122,10 +123,7 @@ fn origin<'a>(program: &Program<'a>, reading: &Reading<'a>, krate: &str) -> Orig
         Source::Std { .. } => Origin::Containers,
         Source::Generated { package, .. }
             if program.may_have_crate(&package.replace('-', "_"))
-                || reading
-                    .frame
-                    .defining_crate()
-                    .is_some_and(|it| program.has_crate(it)) =>
+                || defining_crate(reading.frame).is_some_and(|it| program.has_crate(it)) =>
         {
             Origin::Generated
         }

@@ -1,9 +1,8 @@
 //! Where packages lie in a build whose paths were remapped. A function's name gives its crate, and
 //! so says of a folder what the path alone no longer does.
 
-use std::collections::{HashMap, HashSet};
-
 use super::source::{STD_CRATES, Source, package_root, starts_with_std_crate, tails};
+use crate::base::{Interner, Map};
 
 /// A package has one library, and one of its programs runs.
 const MAX_CRATES_OF_A_PACKAGE: usize = 2;
@@ -12,15 +11,15 @@ const MAX_CRATES_OF_A_PACKAGE: usize = 2;
 #[derive(Default)]
 pub(super) struct Layout<'a> {
     /// The folders that hold `std/src`, `core/src` and `alloc/src`.
-    std_roots: HashSet<&'a str>,
+    std_roots: Interner<String>,
     /// Whether Cargo's registry can still be seen, so that no other folder need be taken for it.
     has_registry: bool,
     /// How many functions each crate has in each package's folder. Macros put others' there too.
-    functions: HashMap<(&'a str, &'a str), usize>,
+    functions: Map<(&'a str, &'a str), usize>,
     /// The crate that has the most of them, after that number.
-    crates: HashMap<&'a str, (usize, &'a str)>,
+    crates: Map<&'a str, (usize, &'a str)>,
     /// Those in `src/` with nothing before it. It may be every package's that was remapped so.
-    rootless_crates: HashSet<&'a str>,
+    rootless_crates: Interner<String>,
 }
 
 impl<'a> Layout<'a> {
@@ -35,18 +34,17 @@ impl<'a> Layout<'a> {
         if STD_CRATES.contains(&krate) {
             let file = tails(path).filter(|it| starts_with_std_crate(it)).last();
             let root = file.map(|file| &path[..path.len() - file.len()]);
-            self.std_roots.extend(root);
+            if let Some(root) = root {
+                self.std_roots.number_text(root);
+            }
             return;
         }
-        let functions = self
-            .functions
-            .entry((package_root(path), krate))
-            .or_default();
+        let functions = self.functions.entry((package_root(path), krate));
         *functions += 1;
-        let most = self.crates.entry(package_root(path)).or_default();
+        let most = self.crates.entry(package_root(path));
         *most = (*functions, krate).max(*most);
         if path.starts_with("src/") && !path.starts_with("src/bin/") {
-            self.rootless_crates.insert(krate);
+            self.rootless_crates.number_text(krate);
         }
     }
 
@@ -79,6 +77,6 @@ impl<'a> Layout<'a> {
 
     /// Whether `root` stands for the folders of many packages.
     fn is_shared(&self, root: &str) -> bool {
-        root.is_empty() && self.rootless_crates.len() > MAX_CRATES_OF_A_PACKAGE
+        root.is_empty() && self.rootless_crates.values().len() > MAX_CRATES_OF_A_PACKAGE
     }
 }

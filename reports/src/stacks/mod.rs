@@ -12,16 +12,18 @@ mod ownership;
 mod profiler;
 mod program;
 mod reading;
+mod rules;
 mod source;
 mod type_name;
 
-use std::collections::HashMap;
 use std::iter;
 
+use heapsift_profile::{Frame, Profile};
+
+use crate::base::Interner;
 pub use function::{Function, Origin};
 pub(crate) use ownership::Ownership;
-
-use crate::{Frame, Profile};
+pub use rules::FRAME_RULES;
 
 /// A profile's call paths, read as a person would. Making it takes time linear in the profile, and
 /// it then answers for any node in constant time.
@@ -75,14 +77,14 @@ impl Place {
     }
 }
 
-/// A closure passed in a call is written on that call's line or within so many after it.
+/// A closure passed in a call is written on that call's line or within this many after it.
 const CLOSURE_REACH: u32 = 20;
 
 impl<'a> Stacks<'a> {
     /// Reads the paths of `profile`.
     pub fn new(profile: &'a Profile) -> Self {
         let mut distinct: Vec<&Frame> = Vec::new();
-        let mut ids = HashMap::new();
+        let mut ids = Interner::default();
         let function_of_frame: Vec<u32> = (profile.frames.iter())
             .map(|frame| {
                 let address = frame.offset.filter(|_| frame.function.is_none());
@@ -94,10 +96,11 @@ impl<'a> Stacks<'a> {
                     frame.marker,
                     frame.skipped,
                 );
-                *ids.entry(key).or_insert_with(|| {
+                let id = ids.number(key);
+                if id as usize == distinct.len() {
                     distinct.push(frame);
-                    distinct.len() as u32 - 1
-                })
+                }
+                id
             })
             .collect();
         let mut stacks = Self {

@@ -1,6 +1,6 @@
 //! Recognises the runtimes of C and C++.
 
-use crate::Module;
+use heapsift_profile::Module;
 
 /// The starts of the file names of the C runtime's libraries.
 const C_LIBRARIES: &[&str] = &[
@@ -44,12 +44,10 @@ const ENTRY_POINTS: &[&str] = &[
     "BaseThreadInitThunk",
 ];
 
-impl Module {
-    /// Whether it is the C library, the loader or the C++ standard library, whose frames are hidden.
-    pub fn is_language_runtime(&self) -> bool {
-        let name = file_name(&self.path);
-        is_one_of(C_LIBRARIES, name) || is_one_of(CPP_LIBRARIES, name)
-    }
+/// Whether it is the C library, the loader or the C++ standard library, whose frames are hidden.
+pub(super) fn is_language_runtime(module: &Module) -> bool {
+    let name = file_name(&module.path);
+    is_one_of(C_LIBRARIES, name) || is_one_of(CPP_LIBRARIES, name)
 }
 
 /// `module` is a file name.

@@ -1,8 +1,7 @@
 //! Reads the drop glue on the stack of a free as a path of owners.
 
-use std::collections::HashMap;
-
 use super::{Origin, Stacks, type_name};
+use crate::base::Map;
 
 /// A path ends at this many owners.
 const MAX_OWNERS: usize = 24;
@@ -94,14 +93,14 @@ impl<'a> Dropped<'a> {
 /// Reads the paths of one profile, and each of its frames only once.
 pub(crate) struct Ownership<'a> {
     stacks: &'a Stacks<'a>,
-    by_frame: HashMap<u32, Option<Dropped<'a>>>,
+    by_frame: Map<u32, Option<Dropped<'a>>>,
 }
 
 impl<'a> Ownership<'a> {
     pub(crate) fn new(stacks: &'a Stacks<'a>) -> Self {
         Self {
             stacks,
-            by_frame: HashMap::new(),
+            by_frame: Map::default(),
         }
     }
 
@@ -113,7 +112,7 @@ impl<'a> Ownership<'a> {
         while let Some(node) = nodes.pop().filter(|_| owners.len() < MAX_OWNERS) {
             let read = || Dropped::by(stacks.frame(node).function.as_deref()?);
             let frame = stacks.profile.nodes[node as usize].frame;
-            let Some(dropped) = self.by_frame.entry(frame).or_insert_with(read) else {
+            let Some(dropped) = self.by_frame.entry_or(frame, read) else {
                 continue;
             };
             outermost = outermost.or(Some(node));

@@ -1,8 +1,9 @@
 //! Recognises the profiler's own frames.
 
+use heapsift_profile::Frame;
+
 use super::name::Name;
 use super::source::normalize;
-use crate::Frame;
 
 /// The compiler's shims that call the global allocator. They have the file and line of
 /// `#[global_allocator]`, and so look like the user's code.
@@ -26,23 +27,21 @@ const MALLOC_FAMILY: &[&str] = &[
     "pvalloc",
 ];
 
-impl Frame {
-    /// Whether the program enters the profiler here to allocate or free. A call path ends before such a frame.
-    pub fn enters_profiler(&self) -> bool {
-        let name = Name::parse(self.function.as_deref().unwrap_or_default());
-        let is_in = |end| (self.file.as_deref()).is_some_and(|file| normalize(file).ends_with(end));
-        let has = |module| name.path.contains(&module);
-        match name.krate {
-            // These two call back into the program.
-            Some("heapsift_allocator") => !has("measure") && !has("side_stack"),
-            Some("heapsift") => has("profiler") || name.last() == "record_alloc",
-            // An inlined function may have only its short name.
-            None if name.last() == "record_alloc" => is_in("src/api/heap.rs"),
-            None if is_in("src/hooks/malloc/exports.rs") => true,
-            None if MALLOC_FAMILY.contains(&name.last()) => !self.inlined,
-            None | Some("__rustc") => SHIMS.contains(&name.last()),
-            Some(_) => false,
-        }
+/// Whether the program enters the profiler here to allocate or free. A call path ends before such a frame.
+pub(super) fn enters_profiler(frame: &Frame) -> bool {
+    let name = Name::parse(frame.function.as_deref().unwrap_or_default());
+    let is_in = |end| (frame.file.as_deref()).is_some_and(|file| normalize(file).ends_with(end));
+    let has = |module| name.path.contains(&module);
+    match name.krate {
+        // These two call back into the program.
+        Some("heapsift_allocator") => !has("measure") && !has("side_stack"),
+        Some("heapsift") => has("profiler") || name.last() == "record_alloc",
+        // An inlined function may have only its short name.
+        None if name.last() == "record_alloc" => is_in("src/api/heap.rs"),
+        None if is_in("src/hooks/malloc/exports.rs") => true,
+        None if MALLOC_FAMILY.contains(&name.last()) => !frame.inlined,
+        None | Some("__rustc") => SHIMS.contains(&name.last()),
+        Some(_) => false,
     }
 }
 

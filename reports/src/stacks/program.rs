@@ -4,25 +4,24 @@
 //! writes has the program's name and the dependency's file, and functions with equal code share one
 //! name. So a name only counts together with the other frames of its crate.
 
-use std::collections::{HashMap, HashSet};
-
 use super::profiler::{is_profiler_crate, is_profiler_name};
-use super::reading::Reading;
+use super::reading::{Reading, defining_crate};
 use super::source::{self, STD_CRATES, Source, is_hex};
+use crate::base::{Interner, Map};
 
 /// What the frames of one profile say about the program as a whole.
 #[derive(Default)]
 pub(super) struct Program<'a> {
     /// Those with a `main`.
-    main_crates: HashSet<String>,
+    main_crates: Interner<String>,
     /// Those that have most of their functions in the program's files.
-    crates: HashSet<&'a str>,
+    crates: Interner<String>,
     /// The crates of the packages that Cargo fetched.
-    fetched_crates: HashSet<String>,
+    fetched_crates: Interner<String>,
     /// The program's own package, where Cargo fetched that too, as `cargo install` does. A sum of
     /// profiles may have several versions of it.
     installed_roots: Vec<&'a str>,
-    profiler_roots: HashSet<&'a str>,
+    profiler_roots: Interner<String>,
     /// The folder that holds all of the program's packages.
     pub(super) workspace: &'a str,
 }
@@ -33,7 +32,7 @@ impl<'a> Program<'a> {
         for reading in readings {
             match reading.source {
                 Source::Local { root } if reading.name.krate.is_some_and(is_profiler_crate) => {
-                    program.profiler_roots.insert(root);
+                    program.profiler_roots.number_text(root);
                 }
                 Source::Fetched { .. } => _ = program.fetched_crates.insert(reading.krate()),
                 _ => {}
@@ -43,21 +42,21 @@ impl<'a> Program<'a> {
         program.main_crates = main_crates(executable, &readings);
         program.installed_roots = installed_roots(&program.main_crates, &readings);
 
-        let (mut own_roots, mut balance) = (Vec::new(), HashMap::<_, i64>::new());
+        let (mut own_roots, mut balance) = (Vec::new(), Map::<_, i64>::default());
         for reading in readings.iter().filter(|it| !it.is_native()) {
             let root = program.own_root(reading.source);
             own_roots.extend(root);
             let is_foreign = matches!(reading.source, Source::Fetched { .. } | Source::Std { .. });
             if let Some(krate) = reading.expanding_crate() {
                 // Most of what macros write is closures, so those say nothing against a crate.
-                *balance.entry(krate).or_default() += match root {
+                *balance.entry(krate) += match root {
                     Some(_) => 1,
                     None => -i64::from(is_foreign && !reading.name.closure),
                 };
             }
         }
-        let own = balance.into_iter().filter(|&(_, balance)| balance > 0);
-        program.crates = own.map(|(krate, _)| krate).collect();
+        let own = balance.into_pairs().filter(|&(_, balance)| balance > 0);
+        program.crates = own.map(|(krate, _)| krate.to_owned()).collect();
         program.workspace = source::workspace(&own_roots);
         program
     }
@@ -103,12 +102,12 @@ impl<'a> Program<'a> {
 
 fn is_main(reading: &Reading<'_>) -> bool {
     matches!(reading.name.path[..], [krate, "main"] if !STD_CRATES.contains(&krate))
-        && reading.frame.defining_crate().is_some()
+        && defining_crate(reading.frame).is_some()
 }
 
 /// A profile from Linux has a frame for `main` even if no sample was taken under it. Elsewhere the
 /// executable's name may have to do.
-fn main_crates(executable: &str, readings: &[&Reading<'_>]) -> HashSet<String> {
+fn main_crates(executable: &str, readings: &[&Reading<'_>]) -> Interner<String> {
     let mut mains = Vec::from_iter(readings.iter().filter(|it| is_main(it)));
     // A dependency may have a function of that name too.
     let is_local = |it: &&&Reading<'_>| matches!(it.source, Source::Local { .. });
@@ -116,14 +115,14 @@ fn main_crates(executable: &str, readings: &[&Reading<'_>]) -> HashSet<String> {
         mains.retain(is_local);
     }
     match mains.is_empty() {
-        true => HashSet::from_iter(crate_of_executable(executable)),
+        true => Interner::from_iter(crate_of_executable(executable)),
         false => (mains.iter().map(|it| it.name.path[0].to_owned())).collect(),
     }
 }
 
 /// The fetched package that has the crate with `main`, if that crate isn't a local one.
-fn installed_roots<'a>(main_crates: &HashSet<String>, readings: &[&Reading<'a>]) -> Vec<&'a str> {
-    let (mut with_main, mut functions) = (Vec::new(), HashMap::<_, usize>::new());
+fn installed_roots<'a>(main_crates: &Interner<String>, readings: &[&Reading<'a>]) -> Vec<&'a str> {
+    let (mut with_main, mut functions) = (Vec::new(), Map::<_, usize>::default());
     let is_of_main = |it: &&&Reading<'_>| {
         (it.expanding_crate()).is_some_and(|krate| main_crates.contains(krate))
     };
@@ -135,7 +134,7 @@ fn installed_roots<'a>(main_crates: &HashSet<String>, readings: &[&Reading<'a>])
                 if is_binary && is_main(reading) && !with_main.contains(&root) {
                     with_main.push(root);
                 }
-                *functions.entry(root).or_default() += usize::from(!reading.name.closure);
+                *functions.entry(root) += usize::from(!reading.name.closure);
             }
             _ => {}
         }
@@ -146,7 +145,7 @@ fn installed_roots<'a>(main_crates: &HashSet<String>, readings: &[&Reading<'a>])
         return with_main;
     }
     let most = functions
-        .into_iter()
+        .into_pairs()
         .map(|(root, count)| (count, root))
         .max();
     Vec::from_iter(most.filter(|&(count, _)| count > 0).map(|(_, root)| root))

@@ -1,10 +1,11 @@
 //! A frame with its name and its path read, but not yet judged.
 
+use heapsift_profile::{Frame, Profile};
+
 use super::layout::Layout;
 use super::name::Name;
 use super::native::{self, file_name};
 use super::source::{Source, normalize};
-use crate::{Frame, Profile};
 
 pub(super) struct Reading<'a> {
     pub(super) frame: &'a Frame,
@@ -15,23 +16,21 @@ pub(super) struct Reading<'a> {
     pub(super) module: &'a str,
 }
 
-impl Frame {
-    /// Whether it has a file that is not the standard library's, which comes with lines however the
-    /// program is built.
-    pub fn has_line_outside_std(&self) -> bool {
-        self.file.as_deref().map(normalize).is_some_and(|path| {
-            let (mut layout, krate) = (Layout::default(), self.defining_crate());
-            layout.learn(&path, krate);
-            !matches!(layout.source(&path, krate), Source::Std { .. })
-        })
-    }
+/// Whether it has a file that is not the standard library's, which comes with lines however the
+/// program is built.
+pub(super) fn has_line_outside_std(frame: &Frame) -> bool {
+    frame.file.as_deref().map(normalize).is_some_and(|path| {
+        let (mut layout, krate) = (Layout::default(), defining_crate(frame));
+        layout.learn(&path, krate);
+        !matches!(layout.source(&path, krate), Source::Std { .. })
+    })
+}
 
-    /// The crate that defines the function, if its name tells. A name that starts with a type
-    /// doesn't: the method may be a trait's default, in another crate.
-    pub(super) fn defining_crate(&self) -> Option<&str> {
-        let name = self.function.as_deref()?;
-        Name::parse(name).krate.filter(|_| !name.starts_with('<'))
-    }
+/// The crate that defines the function, if its name tells. A name that starts with a type
+/// doesn't: the method may be a trait's default, in another crate.
+pub(super) fn defining_crate(frame: &Frame) -> Option<&str> {
+    let name = frame.function.as_deref()?;
+    Name::parse(name).krate.filter(|_| !name.starts_with('<'))
 }
 
 impl<'a> Reading<'a> {

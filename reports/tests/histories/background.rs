@@ -59,7 +59,7 @@ pub(crate) fn add(history: &mut History) -> Vec<(Kind, u32)> {
 }
 
 impl Kind {
-    /// It holds about so many samples at its fullest.
+    /// It holds about this many samples at its fullest.
     pub(crate) fn add(self, history: &mut History, paths: &[usize], samples: f64) {
         let (sizes, full) = (history.sizes(samples), history.log_uniform(0.005..0.3));
         let (stay, count) = (history.log_uniform(0.04..0.2), sizes.len() as f64);

@@ -100,7 +100,7 @@ impl History {
         (0..count).map(path).collect()
     }
 
-    /// Sizes for blocks that make up about so many samples. Most are sampled by chance, and a few
+    /// Sizes for blocks that make up about this many samples. Most are sampled by chance, and a few
     /// always. They are large, so that a history has few events.
     pub(crate) fn sizes(&mut self, samples: f64) -> Vec<u64> {
         let usual = self.log_uniform(0.06..0.5) * INTERVAL as f64;
@@ -131,21 +131,20 @@ impl History {
         }
     }
 
-    /// A container that gains `bytes` evenly over a stretch, and doubles whenever it is full. It is
+    /// A container that gains `bytes` evenly over a window, and doubles whenever it is full. It is
     /// a `Vec`, or a hash table that is copied. Gives its last size.
     pub(crate) fn container(
         &mut self,
         paths: &[usize],
         bytes: f64,
-        stretch: Range<f64>,
+        window: Range<f64>,
         died: f64,
     ) -> u64 {
         let (is_table, item) = (self.pick(&[false, true]), self.pick(&[8, 24, 33, 40]));
         let (mut capacity, mut last) = (item * 4, None::<usize>);
         loop {
-            let born =
-                stretch.start + (stretch.end - stretch.start) * (capacity / 2) as f64 / bytes;
-            if born >= stretch.end {
+            let born = window.start + (window.end - window.start) * (capacity / 2) as f64 / bytes;
+            if born >= window.end {
                 return last.map_or(0, |last| self.lives[last].size);
             }
             self.block(paths, capacity + if is_table { 16 } else { 0 }, born, died);

@@ -11,21 +11,17 @@ mod replay;
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
 
-use heapsift_reports::{Cutoff, Estimate, Findings, Profile, Stacks, Topic};
+use heapsift_profile::{Estimate, Profile};
+use heapsift_reports::{Report, Topic};
 
 use history::History;
 use leaks::Leak;
 
-const EVERY_ROW: Cutoff = Cutoff {
-    rows: usize::MAX,
-    share: 0.0,
-};
-
 /// The line of each growing row, and what it gained.
 fn growing(profile: &Profile) -> Vec<(u32, Estimate)> {
-    let stacks = Stacks::new(profile);
-    let findings = Findings::new(&stacks, EVERY_ROW);
-    let rows = findings.of(Topic::Growing).iter();
+    let report = Report::new(profile);
+    let stacks = &report.stacks;
+    let rows = report.of(Topic::Growing).iter();
     rows.map(|finding| (stacks.line(finding.row.home).unwrap() - 1, finding.bytes))
         .collect()
 }

@@ -6,7 +6,7 @@ use heapsift_allocator::recorder::{
     Block, Config, LIVE_SEGMENTS, Limits, Recorder, Snapshot, ThreadState,
 };
 use heapsift_allocator::unwind::StackTrace;
-use heapsift_reports::{Frame, Moment, Node, Profile, Run, Site, Span, Totals};
+use heapsift_profile::{Checkpoint, Frame, Node, Profile, Run, Site, Span, Totals};
 use heapsift_sampler::Interval;
 
 use crate::history::{Ending, History, INTERVAL, KEPT, MAIN};
@@ -145,28 +145,33 @@ fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
     }
     profile
         .timeline
-        .extend(raw.timeline.iter().map(|checkpoint| Moment {
+        .extend(raw.timeline.iter().map(|checkpoint| Checkpoint {
             at_ns: checkpoint.at_ns,
             blocks: checkpoint.blocks,
             live_bytes: checkpoint.live_bytes,
             highest_bytes: checkpoint.highest_bytes,
         }));
-    profile.sites.extend(raw.sites.iter().map(|site| Site {
-        node: site.node,
-        samples: site.samples,
-        live_bytes: site.live.bytes,
-        peak_bytes: site.at_peak.bytes,
-        regrown_count: site.regrown_count,
-        ..Site::default()
-    }));
+    profile
+        .heaps
+        .rust_mut()
+        .extend(raw.sites.iter().map(|site| Site {
+            node: site.node,
+            samples: site.samples,
+            live_bytes: site.live.bytes,
+            peak_bytes: site.at_peak.bytes,
+            regrown_count: site.regrown_count,
+            ..Site::default()
+        }));
     for span in &raw.spans {
-        profile.sites[span.site as usize].spans.push(Span {
-            from: span.checkpoints.start,
-            to: span.checkpoints.end,
-            bytes: span.bytes.round() as u64,
-            variance: span.variance as f32,
-        });
+        profile.heaps.rust_mut()[span.site as usize]
+            .spans
+            .push(Span {
+                from: span.checkpoints.start,
+                to: span.checkpoints.end,
+                bytes: span.bytes.round() as u64,
+                variance: span.variance as f32,
+            });
     }
-    profile.sites.retain(|site| site.samples > 0);
+    profile.heaps.rust_mut().retain(|site| site.samples > 0);
     profile
 }

@@ -1,14 +1,15 @@
 //! Profiles from call paths written as text.
 
-use heapsift_reports::{
-    Cost, Distribution, Format, Frame, Free, Heap, Histogram, LabelSet, Labelled, Module, Moment,
-    Node, Phase, Profile, Root, Run, Scan, Site, Symbols, Totals, Vote,
+use heapsift_profile::{
+    Checkpoint, Cost, Format, Frame, Free, Heap, LabelSet, Labelled, Module, Node, Phase, Profile,
+    Root, Run, Scan, Site, Symbols, Totals, Vote, migration,
 };
+use heapsift_reports::{Histogram, distribution_of, write};
 
 pub(crate) const KIB: u64 = 1 << 10;
 pub(crate) const MIB: u64 = 1 << 20;
 pub(crate) const INTERVAL: u64 = 16 * KIB;
-pub(crate) const MOMENTS: u64 = 64;
+pub(crate) const CHECKPOINTS: u64 = 64;
 const MS: u64 = 1_000_000;
 
 /// The node at the end of `path`, whose frames read `function` or `function @ file:line`. In a file,
@@ -51,7 +52,7 @@ pub(crate) fn site(node: u32, bytes: u64, size: u64, lifetime_ns: u64) -> Site {
         counts.push(count as f32);
         counts
     };
-    Site {
+    let mut site = Site {
         node,
         samples: bytes / size.max(INTERVAL),
         allocated_bytes: bytes,
@@ -64,7 +65,15 @@ pub(crate) fn site(node: u32, bytes: u64, size: u64, lifetime_ns: u64) -> Site {
         sizes: buckets(&Site::SIZE_BOUNDS, size),
         lifetimes: buckets(&Site::LIFETIME_BOUNDS_NS, lifetime_ns),
         ..Site::default()
-    }
+    };
+    site.allocated_count_variance = migration::count_variance(&site);
+    site
+}
+
+/// The site, holding these bytes at the checkpoints.
+pub(crate) fn holding(series: impl IntoIterator<Item = u64>, mut site: Site) -> Site {
+    site.spans = migration::spans_from_series(&site, &Vec::from_iter(series));
+    site
 }
 
 /// An even run of 1.28 s that allocated 1 GiB, with no sites.
@@ -73,7 +82,7 @@ pub(crate) fn run() -> Profile {
         run: Run {
             program: "indexer".to_owned(),
             pid: 4121,
-            duration_ns: MOMENTS * 20 * MS,
+            duration_ns: CHECKPOINTS * 20 * MS,
             at_exit: true,
             min_interval: 4 * KIB,
             max_interval: INTERVAL,
@@ -84,11 +93,11 @@ pub(crate) fn run() -> Profile {
             live_bytes: KIB,
             peak_bytes: 121 * MIB,
         },
-        timeline: (1..=MOMENTS)
-            .map(|step| Moment {
+        timeline: (1..=CHECKPOINTS)
+            .map(|step| Checkpoint {
                 at_ns: step * 20 * MS,
                 blocks: step * 50_000,
-                ..Moment::default()
+                ..Checkpoint::default()
             })
             .collect(),
         ..Profile::default()
@@ -140,16 +149,21 @@ pub(crate) fn ordinary() -> Profile {
     ]);
     let arena = under_main(&[main, "indexer::intern @ /indexer/src/key.rs:22"]);
 
-    let leaked = |step| if step < MOMENTS { step * 640 * KIB } else { 0 };
+    let leaked = |step| {
+        if step < CHECKPOINTS {
+            step * 640 * KIB
+        } else {
+            0
+        }
+    };
     let batched = |step| if step == 40 { 96 * MIB } else { 0 };
-    let series = |bytes: fn(u64) -> u64| (1..=MOMENTS).map(bytes).collect();
-    profile.sites = vec![
+    let series = |bytes: fn(u64) -> u64| (1..=CHECKPOINTS).map(bytes);
+    *profile.heaps.rust_mut() = vec![
         Site {
             phase: Some(0),
             peak_bytes: 25 * MIB,
             peak_bytes_variance: (25 * MIB * INTERVAL) as f64,
-            series: series(leaked),
-            ..site(leak, 40 * MIB, 200, 600 * MS)
+            ..holding(series(leaked), site(leak, 40 * MIB, 200, 600 * MS))
         },
         Site {
             phase: Some(0),
@@ -162,29 +176,28 @@ pub(crate) fn ordinary() -> Profile {
         Site {
             peak_bytes: 96 * MIB,
             regrown_count: 23.0,
-            series: series(batched),
-            ..site(batch, 192 * MIB, 8 * MIB, 2 * MS)
+            ..holding(series(batched), site(batch, 192 * MIB, 8 * MIB, 2 * MS))
         },
     ];
-    profile.heaps = vec![Heap {
-        name: "symbols".to_owned(),
-        sites: vec![Site {
+    profile.heaps.push(Heap::named(
+        "symbols",
+        vec![Site {
             peak_bytes: MIB,
             peak_bytes_variance: (MIB * INTERVAL) as f64,
             ..site(arena, 3 * MIB, 24, MS)
         }],
-    }];
-    for (step, moment) in (1..).zip(&mut profile.timeline) {
-        moment.live_bytes = leaked(step) + batched(step);
-        moment.highest_bytes = moment.live_bytes;
+    ));
+    for (step, checkpoint) in (1..).zip(&mut profile.timeline) {
+        checkpoint.live_bytes = leaked(step) + batched(step);
+        checkpoint.highest_bytes = checkpoint.live_bytes;
     }
     let distribution = |values: [u64; 4]| {
         let mut histogram = Histogram::new();
         values
             .into_iter()
-            .zip(&profile.sites)
+            .zip(profile.heaps.rust())
             .for_each(|(value, site)| histogram.add_weighted(value, site.allocated_count));
-        Distribution::of(&histogram)
+        distribution_of(&histogram)
     };
     (profile.sizes, profile.lifetimes) = (
         distribution([200, 48, 256, 8 * MIB]),
@@ -196,7 +209,7 @@ pub(crate) fn ordinary() -> Profile {
         count,
         total_ns,
         exclusive_ns,
-        durations: Distribution::of(&Histogram::from_iter([total_ns / count])),
+        durations: distribution_of(&Histogram::from_iter([total_ns / count])),
     };
     profile.phases = vec![
         phase("load", None, 1, 700 * MS, 80 * MS),
@@ -213,14 +226,17 @@ pub(crate) fn ordinary() -> Profile {
     }];
     profile.cost = Cost {
         memory_bytes: 2 * MIB,
-        steps: vec![("snapshot".to_owned(), MS), ("naming".to_owned(), 12 * MS)],
+        steps: vec![
+            ("snapshot".to_owned(), MS),
+            ("symbolizing".to_owned(), 12 * MS),
+        ],
     };
     profile
 }
 
 pub(crate) fn written(profile: &Profile, format: Format) -> String {
     let mut bytes = Vec::new();
-    profile.write(format, &mut bytes).unwrap();
+    write(&profile, format, &mut bytes).unwrap();
     String::from_utf8(bytes).unwrap()
 }
 
@@ -246,7 +262,7 @@ pub(crate) fn add_holding(profile: &mut Profile) {
         allocated_bytes: 50 * MIB,
         allocated_bytes_variance: 1e12,
     }];
-    let site = &mut profile.sites[0];
+    let site = &mut profile.heaps.rust_mut()[0];
     site.holders = vec![Vote {
         samples: 9,
         bytes: site.live_bytes,

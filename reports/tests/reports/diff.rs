@@ -1,6 +1,7 @@
 //! Which sites a diff matches, and which it lists.
 
-use heapsift_reports::{Diff, Obstacle, Profile};
+use heapsift_profile::Profile;
+use heapsift_reports::{Diff, Obstacle};
 
 use crate::builder::{KIB, MIB, node, ordinary, run, site};
 use crate::combine::snapshot;
@@ -10,7 +11,10 @@ fn profile(size: u64, sites: &[(&[&str], u64)]) -> Profile {
     let mut profile = run();
     for &(path, kib) in sites {
         let leaf = node(&mut profile, path);
-        profile.sites.push(site(leaf, kib * KIB, size, 1));
+        profile
+            .heaps
+            .rust_mut()
+            .push(site(leaf, kib * KIB, size, 1));
     }
     profile
 }
@@ -168,7 +172,8 @@ fn snapshots_of_one_run_share_their_error() {
 #[test]
 fn a_named_heap_has_rows_of_its_own() {
     let (old, mut new) = (ordinary(), ordinary());
-    new.heaps[0].sites[0] = site(new.heaps[0].sites[0].node, 9 * MIB, 24, 1);
+    let named = new.heaps.site_lists_mut().nth(1).unwrap();
+    named[0] = site(named[0].node, 9 * MIB, 24, 1);
     let rows = Diff::new(&old, &new).rows;
     assert_eq!(
         (rows.len(), rows[0].heap.as_deref(), &*rows[0].function),
@@ -180,14 +185,14 @@ fn a_named_heap_has_rows_of_its_own() {
 fn offsets_are_matched_only_within_one_build() {
     let (mut old, named) = (ordinary(), ordinary());
     for (offset, frame) in (0..).zip(&mut old.frames) {
-        *frame = heapsift_reports::Frame {
+        *frame = heapsift_profile::Frame {
             module: Some(0),
             offset: Some(offset),
             ..Default::default()
         };
     }
     let mut new = old.clone();
-    new.sites[1].allocated_bytes *= 2;
+    new.heaps.rust_mut()[1].allocated_bytes *= 2;
     assert_eq!(Diff::new(&old, &new).rows.len(), 1);
     new.modules[0].build_id = Some("00".into());
     for new in [new, named] {

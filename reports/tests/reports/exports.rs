@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read;
 
 use flate2::read::GzDecoder;
-use heapsift_reports::{Format, Frame, Marker, Module, Node, Profile, SampleType, Site};
+use heapsift_profile::{Format, Frame, Marker, Module, Node, Profile, Site};
+use heapsift_reports::{SampleType, since, write_pprof};
 use prost::encoding::decode_varint;
 
 use crate::builder::{MIB, node, ordinary, site, written};
@@ -83,9 +84,7 @@ impl Fields {
 /// The profile as pprof, checked for what Parca, Pyroscope and Alloy insist on.
 pub(crate) fn pprof(profile: &Profile) -> Fields {
     let (mut zipped, mut bytes) = (Vec::new(), Vec::new());
-    profile
-        .write_pprof(SampleType::AllocSpace, &mut zipped)
-        .unwrap();
+    write_pprof(&profile, SampleType::AllocSpace, &mut zipped).unwrap();
     GzDecoder::new(&*zipped).read_to_end(&mut bytes).unwrap();
     let pprof = Fields::parse(&bytes);
     assert_eq!(pprof.string(0), "");
@@ -114,7 +113,10 @@ pub(crate) fn pprof(profile: &Profile) -> Fields {
 #[test]
 fn pprof_has_the_sample_types_of_go_and_the_sums_of_the_sites() {
     let mut profile = ordinary();
-    (profile.sites[0].live_bytes, profile.sites[0].live_count) = (1000, 4.6);
+    (
+        profile.heaps.rust_mut()[0].live_bytes,
+        profile.heaps.rust_mut()[0].live_count,
+    ) = (1000, 4.6);
     profile.run.started_unix_ns = 7;
     let pprof = pprof(&profile);
     let name = |kind: &Fields| {
@@ -153,11 +155,11 @@ fn pprof_has_the_sample_types_of_go_and_the_sums_of_the_sites() {
 }
 
 #[test]
-fn a_stretch_has_a_duration() {
+fn a_window_has_a_duration() {
     let (mut earlier, mut later) = (ordinary(), ordinary());
     (earlier.run.id, later.run.id) = ("run".into(), "run".into());
     later.run.duration_ns += 500;
-    assert_eq!(pprof(&later.since(&earlier)).number(10), 500);
+    assert_eq!(pprof(&since(&later, &earlier)).number(10), 500);
 }
 
 #[test]
@@ -181,7 +183,7 @@ fn an_inlined_function_shares_its_callers_location() {
         (frame.module, frame.offset) = (Some(0), Some(offset));
     }
     profile.frames[2].inlined = true;
-    profile.sites = vec![site(leaf, MIB, 64, 1)];
+    *profile.heaps.rust_mut() = vec![site(leaf, MIB, 64, 1)];
     let pprof = pprof(&profile);
     assert!(pprof.samples().contains_key(&(vec![0x5020, 0x5010], None)));
     let functions = pprof.messages(5);
@@ -230,7 +232,9 @@ fn a_stack_keeps_its_addresses_and_never_falls() {
                     parent: None,
                 })
                 .collect(),
-            sites: (0..snapshot).chain(0..snapshot).map(growing).collect(),
+            heaps: heapsift_profile::Heaps::new(
+                (0..snapshot).chain(0..snapshot).map(growing).collect(),
+            ),
             ..Profile::default()
         };
         let now = pprof(&profile).samples();
@@ -248,7 +252,7 @@ fn a_stack_keeps_its_addresses_and_never_falls() {
 fn a_very_deep_stack_is_cut_and_marked() {
     let mut profile = Profile::default();
     let leaf = node(&mut profile, &["app::again"; 5000]);
-    profile.sites = vec![site(leaf, MIB, 64, 1)];
+    *profile.heaps.rust_mut() = vec![site(leaf, MIB, 64, 1)];
     assert!(
         pprof(&profile)
             .samples()
@@ -277,7 +281,7 @@ fn folded_stacks_join_lines_and_keep_names_as_text() {
         [" ", "new @ /app/src/key.rs:9"],
     ] {
         let leaf = node(&mut profile, &path);
-        profile.sites.push(site(leaf, 100, 10, 1));
+        profile.heaps.rust_mut().push(site(leaf, 100, 10, 1));
     }
     assert_eq!(
         written(&profile, Format::Folded),
@@ -288,10 +292,13 @@ fn folded_stacks_join_lines_and_keep_names_as_text() {
 #[test]
 fn pprof_gives_labels_to_the_figures_in_use_alone() {
     let mut profile = ordinary();
-    (profile.sites[0].phase, profile.sites[0].live_bytes) = (None, 3000);
+    (
+        profile.heaps.rust_mut()[0].phase,
+        profile.heaps.rust_mut()[0].live_bytes,
+    ) = (None, 3000);
     let plain = pprof(&profile).samples();
     crate::builder::add_holding(&mut profile);
-    profile.sites[0].labelled[0].live_bytes = 1000;
+    profile.heaps.rust_mut()[0].labelled[0].live_bytes = 1000;
     let mut samples = pprof(&profile).samples();
     let (stack, _) = samples
         .keys()

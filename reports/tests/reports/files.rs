@@ -2,7 +2,8 @@
 
 use std::{fs, io};
 
-use heapsift_reports::{Error, ErrorKind, Format, Profile, Style};
+use heapsift_profile::{Error, ErrorKind, Format, Profile};
+use heapsift_reports::{Style, save, summary, write};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
@@ -27,9 +28,9 @@ fn a_loaded_profile_is_the_saved_one() {
         folder.path().join("heap.txt"),
     );
     let mut profile = ordinary();
-    profile.sites[0].allocated_count = 1e6 / 3.0;
-    profile.save(&json).unwrap();
-    profile.save(&text).unwrap();
+    profile.heaps.rust_mut()[0].allocated_count = 1e6 / 3.0;
+    save(&profile, &json).unwrap();
+    save(&profile, &text).unwrap();
     let loaded = Profile::load(&json).unwrap();
     assert_eq!(loaded, profile);
     assert_eq!(
@@ -47,7 +48,7 @@ fn a_loaded_profile_is_the_saved_one() {
 fn a_gzipped_profile_is_the_same_and_must_be_whole() {
     let folder = tempdir().unwrap();
     let path = folder.path().join("heap.json.GZ");
-    ordinary().save(&path).unwrap();
+    save(&ordinary(), &path).unwrap();
     assert_eq!(Profile::load(&path).unwrap(), ordinary());
 
     let packed = fs::read(&path).unwrap();
@@ -57,7 +58,7 @@ fn a_gzipped_profile_is_the_same_and_must_be_whole() {
     let mut flipped = packed.clone();
     flipped[packed.len() - 6] ^= 1;
     let mut pprof = Vec::new();
-    ordinary().write(Format::Pprof, &mut pprof).unwrap();
+    write(&ordinary(), Format::Pprof, &mut pprof).unwrap();
     for (bytes, cause) in [
         (&packed[..packed.len() / 2], "gzip is damaged"),
         (&flipped, "gzip is damaged"),
@@ -90,12 +91,7 @@ fn the_fixed_fields_are_enough() {
             "allocated_bytes_variance": 3.3e7, "live_bytes": 0, "live_count": 0, "peak_bytes": 4096, "peak_count": 64.0 }],
         "heaps": [{ "name": "arena", "sites": [] }] }"#,
     );
-    assert!(
-        profile
-            .unwrap()
-            .summary(Style::default())
-            .contains("app::load  src/main.rs:12")
-    );
+    assert!(summary(&profile.unwrap(), Style::default()).contains("app::load  src/main.rs:12"));
 }
 
 #[test]
@@ -162,7 +158,7 @@ fn a_file_past_the_limit_is_refused_unread() {
 fn a_failed_save_names_the_file_and_leaves_nothing() {
     let folder = tempdir().unwrap();
     for name in ["missing/heap.json", "heap.svg"] {
-        let error = ordinary().save(folder.path().join(name)).unwrap_err();
+        let error = save(&ordinary(), folder.path().join(name)).unwrap_err();
         assert!(error.to_string().contains(name), "{error}");
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
@@ -172,7 +168,7 @@ fn a_failed_save_names_the_file_and_leaves_nothing() {
 fn a_closed_pipe_can_be_told() {
     let (reader, writer) = io::pipe().unwrap();
     drop(reader);
-    let error = ordinary().write(Format::Json, writer).unwrap_err();
+    let error = write(&ordinary(), Format::Json, writer).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Io(io::ErrorKind::BrokenPipe));
 }
 
@@ -186,9 +182,9 @@ fn a_link_is_written_through_and_a_mode_is_kept() {
         folder.path().join("target.json"),
     );
     symlink("target.json", &link).unwrap();
-    Profile::default().save(&link).unwrap();
+    save(&Profile::default(), &link).unwrap();
     fs::set_permissions(&target, fs::Permissions::from_mode(0o600)).unwrap();
-    ordinary().save(&link).unwrap();
+    save(&ordinary(), &link).unwrap();
     assert!(link.is_symlink());
     assert_eq!(Profile::load(&target).unwrap(), ordinary());
     assert_eq!(
@@ -213,7 +209,7 @@ fn a_fifo_is_written_to_and_not_replaced() {
         let fifo = fifo.clone();
         move || Profile::load(fifo)
     });
-    ordinary().save(&fifo).unwrap();
+    save(&ordinary(), &fifo).unwrap();
     assert!(!fifo.is_file());
     assert_eq!(reader.join().unwrap().unwrap(), ordinary());
 }

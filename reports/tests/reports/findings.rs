@@ -1,34 +1,30 @@
 //! What is called growing, what churn, and what limits a report.
 
-use heapsift_reports::{
-    Advice, Cause, Caveat, Cure, Cutoff, Figures, Findings, Marker, Node, Profile, Site, Stacks,
-    Style, Symbols, Topic,
-};
+use heapsift_profile::{Marker, Node, Profile, Site, Symbols};
+use heapsift_reports::{Advice, Cause, Caveat, Cure, Figures, Report, Style, Topic, summary};
 use proptest::prelude::*;
 
-use crate::builder::{INTERVAL, MIB, MOMENTS, add_holding, node, ordinary, run, site};
+use crate::builder::{CHECKPOINTS, INTERVAL, MIB, add_holding, holding, node, ordinary, run, site};
 
-fn findings(profile: &Profile) -> Findings<'_> {
-    Findings::new(
-        &Stacks::new(profile),
-        Cutoff {
-            rows: 5,
-            share: 0.02,
-        },
-    )
+fn findings(profile: &Profile) -> Report<'_> {
+    Report::new(&profile)
 }
 
 /// `profile` with one line that holds `shape(share of the run)` × 8 MiB until the tear-down.
 fn with_shape(mut profile: Profile, shape: impl Fn(f64) -> f64) -> Profile {
     let node = node(&mut profile, &["indexer::hold @ /indexer/src/main.rs:5"]);
-    let held = |step| (shape(step as f64 / (MOMENTS - 2) as f64) * (8 * MIB) as f64) as u64;
-    let series = (1..=MOMENTS)
-        .map(|step| if step < MOMENTS - 1 { held(step) } else { 0 })
-        .collect();
-    profile.sites.push(Site {
-        series,
-        ..site(node, 64 * MIB, 64, 1 << 30)
+    let held = |step| (shape(step as f64 / (CHECKPOINTS - 2) as f64) * (8 * MIB) as f64) as u64;
+    let series = (1..=CHECKPOINTS).map(|step| {
+        if step < CHECKPOINTS - 1 {
+            held(step)
+        } else {
+            0
+        }
     });
+    profile
+        .heaps
+        .rust_mut()
+        .push(holding(series, site(node, 64 * MIB, 64, 1 << 30)));
     profile
 }
 
@@ -85,10 +81,10 @@ fn caches_and_batches_do_not() {
 #[test]
 fn a_leak_shows_by_time_when_loading_took_most_blocks() {
     let mut profile = run();
-    for (step, moment) in (0_u64..).zip(&mut profile.timeline) {
-        // The first half of the moments are a quick load with nine tenths of the blocks.
+    for (step, checkpoint) in (0_u64..).zip(&mut profile.timeline) {
+        // The first half of the checkpoints are a quick load with nine tenths of the blocks.
         let (load, serve) = (step.min(32), step.saturating_sub(32));
-        (moment.blocks, moment.at_ns) = (load * 9000 + serve * 1000, load + serve * 100);
+        (checkpoint.blocks, checkpoint.at_ns) = (load * 9000 + serve * 1000, load + serve * 100);
     }
     assert_eq!(
         findings(&with_shape(profile, |at| (at - 0.5).max(0.0)))
@@ -108,7 +104,7 @@ fn what_is_built_then_used_at_length_is_no_leak() {
         .iter_mut()
         .rev()
         .take(2)
-        .for_each(|moment| moment.at_ns *= 4);
+        .for_each(|checkpoint| checkpoint.at_ns *= 4);
     assert!(findings(&profile).of(Topic::Growing).is_empty());
 }
 
@@ -136,7 +132,7 @@ fn churn_ranks_by_blocks_as_well_as_bytes_and_advises_only_on_evidence() {
         )
     };
     let (tiny, huge, kept) = (line(1), line(2), line(3));
-    profile.sites = vec![
+    *profile.heaps.rust_mut() = vec![
         site(huge, 500 * MIB, MIB, 1 << 30),
         site(tiny, MIB, 8, 500),
         Site {
@@ -172,12 +168,14 @@ fn advice(call: &str, edit: impl Fn(&mut Site)) -> Option<(Cause, Option<Cure>)>
         &mut profile,
         &["indexer::work @ /indexer/src/main.rs:1", &call],
     );
-    profile.sites.push(site(leaf, 100 * MIB, 64, 500));
-    edit(&mut profile.sites[0]);
+    profile
+        .heaps
+        .rust_mut()
+        .push(site(leaf, 100 * MIB, 64, 500));
+    edit(&mut profile.heaps.rust_mut()[0]);
     let findings = findings(&profile);
     let mut rows = findings
-        .sections
-        .iter()
+        .lists()
         .flat_map(|section| &section.ranking.findings);
     rows.next()?
         .advice
@@ -190,7 +188,7 @@ fn advice_is_true_of_the_call_and_of_the_data() {
     let kept = |site: &mut Site| {
         regrown(site);
         (site.peak_bytes, site.live_bytes) = (50 * MIB, 50 * MIB);
-        site.series = vec![50 * MIB; MOMENTS as usize];
+        *site = holding(vec![50 * MIB; CHECKPOINTS as usize], site.clone());
     };
     let (push, short) = ("vec::Vec<T>::push", Cause::ShortLived { within_ns: 1000 });
     assert_eq!(
@@ -212,13 +210,14 @@ fn advice_is_true_of_the_call_and_of_the_data() {
 #[test]
 fn a_size_is_exact_only_where_every_sample_had_it() {
     let mut profile = ordinary();
-    let report = |profile: &Profile| profile.summary(Style::default());
+    let report = |profile: &Profile| summary(&profile, Style::default());
     assert!(report(&profile).contains(" 48 B on average"));
-    profile.sites[1].block_bytes = Some(1001);
+    profile.heaps.rust_mut()[1].block_bytes = Some(1001);
     assert!(report(&profile).contains(" 1001 B each"));
-    profile.sites.push(Site {
+    let other = profile.heaps.rust()[1].clone();
+    profile.heaps.rust_mut().push(Site {
         block_bytes: Some(48),
-        ..profile.sites[1].clone()
+        ..other
     });
     assert!(!report(&profile).contains(" B each"));
 }
@@ -251,7 +250,8 @@ fn each_limit_of_a_profile_is_noted() {
         parent: None,
     });
     profile
-        .sites
+        .heaps
+        .rust_mut()
         .push(site(profile.nodes.len() as u32 - 1, 204 * MIB, 64, 1));
     let expected = [
         Caveat::Symbols(Symbols::Names),
@@ -268,7 +268,7 @@ fn stacks_inside_the_standard_library_say_nothing_of_debug_info() {
     profile.modules = ordinary().modules;
     profile.modules[0].symbols = Symbols::Names;
     let path = ["main", "std::rt::lang_start_internal @ STD/std/src/rt.rs:9"];
-    profile.sites = vec![site(node(&mut profile, &path), 544, 544, 1)];
+    *profile.heaps.rust_mut() = vec![site(node(&mut profile, &path), 544, 544, 1)];
     assert_eq!(findings(&profile).caveats, []);
 }
 
@@ -276,9 +276,12 @@ fn stacks_inside_the_standard_library_say_nothing_of_debug_info() {
 fn one_regrown_block_is_not_blamed_on_its_label() {
     let names_the_tenant = |blocks: f64| {
         let mut profile = with_shape(run(), |share| share);
-        (profile.sites[0].live_bytes, profile.sites[0].live_count) = (8 * MIB, blocks);
+        (
+            profile.heaps.rust_mut()[0].live_bytes,
+            profile.heaps.rust_mut()[0].live_count,
+        ) = (8 * MIB, blocks);
         add_holding(&mut profile);
-        let text = profile.summary(Style::default());
+        let text = summary(&profile, Style::default());
         assert!(text.contains("Kept growing"), "{text}");
         text.contains("with tenant=t1")
     };
@@ -288,11 +291,11 @@ fn one_regrown_block_is_not_blamed_on_its_label() {
 #[test]
 fn the_screen_has_every_step_of_the_profilers_cost() {
     let mut profile = ordinary();
-    let steps = ["snapshot", "RSS split", "holder scan", "naming"];
+    let steps = ["snapshot", "RSS split", "holder scan", "symbolizing"];
     profile.cost.steps = Vec::from_iter(steps.map(|step| (step.to_owned(), 45_600_000)));
-    let text = profile.summary(Style::default());
+    let text = summary(&profile, Style::default());
     assert!(
-        text.contains("holder scan 45.6 ms,\n  naming 45.6 ms"),
+        text.contains("holder scan 45.6 ms,\n  symbolizing 45.6 ms"),
         "{text}"
     );
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::{env, fs};
 
-use heapsift_reports::{Format, Frame, Profile, Style, Symbols};
+use heapsift_profile::{Format, Frame, Profile, Span, Symbols};
+use heapsift_reports::{Style, summary};
 
 use crate::builder::{node, ordinary, run, written};
 
@@ -26,7 +27,7 @@ fn check(file: &str, report: &str) {
 
 #[test]
 fn ordinary_profile() {
-    check("ordinary.txt", &ordinary().summary(UNICODE));
+    check("ordinary.txt", &summary(&ordinary(), UNICODE));
     check("ordinary-full.txt", &written(&ordinary(), Format::Text));
 }
 
@@ -36,7 +37,7 @@ fn empty_profile() {
         run: run().run,
         ..Profile::default()
     };
-    check("empty.txt", &nothing.summary(UNICODE));
+    check("empty.txt", &summary(&nothing, UNICODE));
 }
 
 #[test]
@@ -50,22 +51,25 @@ fn stripped_profile_on_an_ascii_terminal() {
             ..Frame::default()
         };
     }
-    let report = profile.summary(Style::default());
+    let report = summary(&profile, Style::default());
     assert!(report.is_ascii());
     check("stripped.txt", &report);
 }
 
 #[test]
 fn colour_adds_only_colour() {
-    let coloured = ordinary().summary(Style {
-        colour: true,
-        ..UNICODE
-    });
+    let coloured = summary(
+        &ordinary(),
+        Style {
+            colour: true,
+            ..UNICODE
+        },
+    );
     let mut pieces = coloured.split('\x1b');
     let start = pieces.next().unwrap().to_owned();
     let plain = pieces.fold(start, |text, piece| text + piece.split_once('m').unwrap().1);
     assert_ne!(plain, coloured);
-    assert_eq!(plain, ordinary().summary(UNICODE));
+    assert_eq!(plain, summary(&ordinary(), UNICODE));
 }
 
 #[test]
@@ -73,23 +77,25 @@ fn a_dump_leads_with_what_is_live_and_does_not_repeat_it_as_the_peak() {
     let mut profile = ordinary();
     profile.run.at_exit = false;
     profile.timeline.pop();
-    let leak = &mut profile.sites[0];
-    leak.live_bytes = leak.series[profile.timeline.len() - 1];
+    let leak = &mut profile.heaps.rust_mut()[0];
+    leak.live_bytes = *Span::levels(&leak.spans, profile.timeline.len())
+        .last()
+        .unwrap();
     profile.totals.live_bytes = leak.live_bytes;
-    check("dump.txt", &profile.summary(UNICODE));
+    check("dump.txt", &summary(&profile, UNICODE));
     profile.totals.live_bytes = profile.totals.peak_bytes;
-    assert!(!profile.summary(UNICODE).contains("At the peak"));
+    assert!(!summary(&profile, UNICODE).contains("At the peak"));
 }
 
 #[test]
 fn long_names_lose_their_modules_before_a_line_is_cut() {
     let mut profile = ordinary();
     let frame = "codec::frames::compressed::block::literals::Decoder::fill @ DEPS/codec-10.20.30/src/block/literals.rs:71";
-    profile.sites[1].node = node(
+    profile.heaps.rust_mut()[1].node = node(
         &mut profile,
         &[frame, "push<u8> @ STD/alloc/src/vec/mod.rs:1"],
     );
-    let report = profile.summary(UNICODE);
+    let report = summary(&profile, UNICODE);
     let row = report
         .lines()
         .find(|line| line.contains("4.6 M blocks"))

@@ -1,6 +1,6 @@
 //! The histograms against a sorted vector.
 
-use heapsift_reports::{AtomicHistogram, Histogram};
+use heapsift_reports::{AtomicHistogram, Histogram, histogram_of};
 use proptest::prelude::*;
 
 /// Values of every magnitude under 2^`bits`.
@@ -62,7 +62,7 @@ proptest! {
         let distribution = atomic.distribution();
         prop_assert_eq!(atomic.count(), values.len() as u64);
         prop_assert_eq!((Some(&distribution.min), Some(&distribution.max)), (values.iter().min(), values.iter().max()));
-        assert_percentiles(&distribution.histogram(), values);
+        assert_percentiles(&histogram_of(&distribution), values);
     }
 }
 

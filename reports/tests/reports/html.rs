@@ -1,6 +1,7 @@
 //! The page's data against its profile, and its escaping. The page itself is tested in `page/tests`.
 
-use heapsift_reports::{Diff, Format, Metric, Profile, Site, Style};
+use heapsift_profile::{Format, Metric, Profile, Site};
+use heapsift_reports::{Diff, Style, summary};
 use serde_json::{Value, json};
 
 use crate::builder::{MIB, node, ordinary, site, written};
@@ -44,22 +45,22 @@ fn path(data: &Value, step: &Value) -> Vec<String> {
 #[test]
 fn every_site_of_every_heap_has_its_figures() {
     let mut profile = ordinary();
-    for (site, n) in profile.sites.iter_mut().zip(1..) {
+    for (site, n) in profile.heaps.rust_mut().iter_mut().zip(1..) {
         (site.live_bytes, site.live_count) = (n, n as f64 + 0.25);
         (site.live_bytes_variance, site.peak_count) = (n as f64 + 0.5, n as f64 + 0.75);
     }
     let data = data(&profile);
     let columns = &data["sites"];
-    let sites = profile.sites.iter().chain(&profile.heaps[0].sites);
+    let sites = profile.heaps.rust().iter().chain(&profile.heaps[1].sites);
     for (at, site) in sites.enumerate() {
         for (metric, estimate, blocks) in [
             (
                 "allocated",
-                Metric::Allocated.of(site),
+                site.bytes(Metric::Allocated),
                 site.allocated_count,
             ),
-            ("peak", Metric::Peak.of(site), site.peak_count),
-            ("live", Metric::Live.of(site), site.live_count),
+            ("peak", site.bytes(Metric::Peak), site.peak_count),
+            ("live", site.bytes(Metric::Live), site.live_count),
         ] {
             assert_eq!(columns[metric]["bytes"][at], estimate.bytes);
             assert_eq!(columns[metric]["variance"][at], estimate.variance);
@@ -77,7 +78,7 @@ fn every_site_of_every_heap_has_its_figures() {
 fn paths_hide_the_runtime_and_drop_no_site() {
     let mut profile = ordinary();
     let hidden = node(&mut profile, &["_start", "std::rt::init"]);
-    profile.sites.push(site(hidden, MIB, 64, 1));
+    profile.heaps.rust_mut().push(site(hidden, MIB, 64, 1));
     let data = data(&profile);
     let sites = &data["sites"];
     let callers = [
@@ -95,12 +96,12 @@ fn paths_hide_the_runtime_and_drop_no_site() {
 #[test]
 fn a_row_has_the_sum_of_its_series_in_each_phase() {
     let mut profile = ordinary();
-    let batch = profile.sites[3].clone();
+    let batch = profile.heaps.rust()[3].clone();
     let in_phase = Site {
         phase: Some(1),
         ..batch.clone()
     };
-    profile.sites.extend([batch, in_phase]);
+    profile.heaps.rust_mut().extend([batch, in_phase]);
     assert_eq!(
         data(&profile)["timeline"]["series"].as_array().unwrap()[1..],
         [
@@ -113,12 +114,18 @@ fn a_row_has_the_sum_of_its_series_in_each_phase() {
 #[test]
 fn the_findings_are_those_of_the_terminal() {
     let mut profile = ordinary();
-    (profile.totals.live_bytes, profile.sites[0].live_bytes) = (60 * MIB, 60 * MIB);
+    (
+        profile.totals.live_bytes,
+        profile.heaps.rust_mut()[0].live_bytes,
+    ) = (60 * MIB, 60 * MIB);
     let data = data(&profile);
-    let summary = profile.summary(Style {
-        colour: false,
-        unicode: true,
-    });
+    let summary = summary(
+        &profile,
+        Style {
+            colour: false,
+            unicode: true,
+        },
+    );
     for (list, title, count) in [
         ("growing", "Kept growing", 1),
         ("peak", "At the peak", 2),
@@ -154,8 +161,11 @@ fn no_name_adds_markup_or_fills_a_slot() {
         let mut profile = ordinary();
         profile.run.program = name.to_owned();
         profile.phases[0].name = name.to_owned();
-        profile.heaps[0].name = name.to_owned();
-        profile.sites[0].node = node(&mut profile, &[&format!("indexer::f @ /{name}.rs:1")]);
+        let mut heaps = profile.heaps.to_vec();
+        heaps[1].name = name.to_owned();
+        profile.heaps = heaps.into_iter().collect();
+        profile.heaps.rust_mut()[0].node =
+            node(&mut profile, &[&format!("indexer::f @ /{name}.rs:1")]);
         profile
     };
     let (plain, hostile) = (named("plain"), named("</script><!--&lt;{{data}}\u{202e}"));
@@ -191,10 +201,11 @@ fn no_embedded_file_ends_its_element_or_imports_another() {
 #[test]
 fn a_diff_has_its_changes_and_all_but_the_thinnest_paths() {
     let (old, mut new) = (ordinary(), ordinary());
-    new.sites[3].allocated_bytes *= 2;
+    new.heaps.rust_mut()[3].allocated_bytes *= 2;
     let thin = node(&mut new, &["indexer::thin", "indexer::thinner"]);
     let wide = node(&mut new, &["indexer::wide", "indexer::wider"]);
-    new.sites
+    new.heaps
+        .rust_mut()
         .extend([site(thin, 64, 64, 1), site(wide, MIB / 4, 64, 1)]);
     let data = data_of(&diff_page(&old, &new));
 
@@ -223,7 +234,7 @@ fn a_deep_diff_takes_a_few_bytes_a_node() {
     let names = Vec::from_iter((0..DEPTH).map(|depth| ["indexer::f", "indexer::g"][depth % 2]));
     let (old, mut new) = (ordinary(), ordinary());
     let deep = node(&mut new, &names);
-    new.sites.push(site(deep, 64 * MIB, 64, 1000));
+    new.heaps.rust_mut().push(site(deep, 64 * MIB, 64, 1000));
     let page = diff_page(&old, &new);
     assert!(data_of(&page)["nodes"]["parent"].as_array().unwrap().len() > DEPTH);
     let added = page.len() - diff_page(&old, &old).len();

@@ -2,12 +2,13 @@
 
 use std::{fs, io};
 
-use heapsift_reports::{Diff, ErrorKind, Format, Merger, Profile, Style};
+use heapsift_profile::{ErrorKind, Format, Profile, Span};
+use heapsift_reports::{Diff, Merger, Style, since, write};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use crate::builder::{add_holding, ordinary, written};
+use crate::builder::{add_holding, holding, ordinary, written};
 use crate::exports::pprof;
 
 fn good() -> Profile {
@@ -16,9 +17,10 @@ fn good() -> Profile {
     profile.run.id = "run".into();
     profile.timeline.truncate(3);
     profile
-        .sites
+        .heaps
+        .rust_mut()
         .iter_mut()
-        .for_each(|site| site.series.truncate(3));
+        .for_each(|site| *site = holding(Span::levels(&site.spans, 3), site.clone()));
     for (offset, frame) in (0..).zip(&mut profile.frames) {
         (frame.module, frame.offset, frame.inlined) = (Some(0), Some(offset), offset % 3 == 2);
     }
@@ -28,7 +30,7 @@ fn good() -> Profile {
 fn load(bytes: impl AsRef<[u8]>) -> Option<Profile> {
     let file = tempfile::NamedTempFile::with_suffix(".json").unwrap();
     fs::write(&file, bytes).unwrap();
-    let refusal = |error: &heapsift_reports::Error| assert_eq!(error.kind(), ErrorKind::BadProfile);
+    let refusal = |error: &heapsift_profile::Error| assert_eq!(error.kind(), ErrorKind::BadProfile);
     Profile::load(&file).inspect_err(refusal).ok()
 }
 
@@ -41,13 +43,13 @@ fn assert_usable(profile: &Profile) {
     for made in [
         profile.clone(),
         merger.finish(),
-        profile.since(&good),
-        good.since(profile),
+        since(&profile, &good),
+        since(&good, profile),
     ] {
         assert!(load(written(&made, Format::Json)) == Some(made));
     }
     pprof(profile);
-    profile.write(Format::Html, io::sink()).unwrap();
+    write(&profile, Format::Html, io::sink()).unwrap();
     let folded = written(profile, Format::Folded);
     assert!(
         folded

@@ -2,9 +2,8 @@
 
 use std::io::Read;
 
-use heapsift_reports::{
-    Diff, Format, LabelSet, Labelled, Merger, Metric, Narrowing, Pattern, Phase, Profile, Style,
-};
+use heapsift_profile::{Format, LabelSet, Labelled, Metric, Phase, Profile};
+use heapsift_reports::{Diff, Merger, Narrowing, Pattern, Style, write};
 
 use crate::builder::{MIB, ordinary, written};
 
@@ -30,20 +29,23 @@ fn narrowed(narrowing: Narrowing) -> Result<Profile, String> {
 /// The MiB that each site has allocated, the named heap's last.
 fn sites(narrowing: Narrowing) -> Vec<u64> {
     let profile = narrowed(narrowing).unwrap();
-    let sites = profile.sites.iter().chain(&profile.heaps[0].sites);
+    let sites = profile.heaps.rust().iter().chain(&profile.heaps[1].sites);
     sites.map(|site| site.allocated_bytes / MIB).collect()
 }
 
 fn summary(profile: &Profile) -> String {
-    profile.summary(Style {
-        colour: false,
-        unicode: true,
-    })
+    heapsift_reports::summary(
+        &profile,
+        Style {
+            colour: false,
+            unicode: true,
+        },
+    )
 }
 
 fn pprof(profile: &Profile) -> String {
     let (mut packed, mut bytes) = (Vec::new(), Vec::new());
-    profile.write(Format::Pprof, &mut packed).unwrap();
+    write(&profile, Format::Pprof, &mut packed).unwrap();
     let mut unpacker = flate2::read::GzDecoder::new(&*packed);
     unpacker.read_to_end(&mut bytes).unwrap();
     String::from_utf8_lossy(&bytes).into_owned()
@@ -71,18 +73,21 @@ fn a_phase_keeps_those_inside_it() {
         parent,
         ..Phase::default()
     }));
-    profile.sites[3].phase = Some(3);
+    profile.heaps.rust_mut()[3].phase = Some(3);
     let inner = by(&[], &[], &["GET /a/GET /a"]);
     inner.apply(&mut [&mut profile]).unwrap();
     let parents = Vec::from_iter(profile.phases.iter().map(|phase| phase.parent));
     assert_eq!(parents, [None, Some(0)]);
-    assert_eq!((profile.sites.len(), profile.sites[0].phase), (1, Some(1)));
+    assert_eq!(
+        (profile.heaps.rust().len(), profile.heaps.rust()[0].phase),
+        (1, Some(1))
+    );
 }
 
 #[test]
 fn a_skipped_frame_hands_its_row_to_its_caller() {
     let profile = narrowed(by(&[], &["read_batch"], &[])).unwrap();
-    assert_eq!(profile.sites, ordinary().sites);
+    assert_eq!(profile.heaps.rust(), ordinary().heaps.rust());
     let text = summary(&profile);
     let row = text.lines().find(|line| line.contains("96 MiB")).unwrap();
     let cells = Vec::from_iter(row.split_whitespace().skip(3));
@@ -155,11 +160,13 @@ fn labels_have_only_the_bytes_of_the_sites_that_stay() {
             allocated_bytes: 77 * MIB,
             ..LabelSet::default()
         });
-        profile.sites[set as usize].labelled.push(Labelled {
-            set,
-            live_bytes: 500,
-            ..Labelled::default()
-        });
+        profile.heaps.rust_mut()[set as usize]
+            .labelled
+            .push(Labelled {
+                set,
+                live_bytes: 500,
+                ..Labelled::default()
+            });
     }
     by(&["Cache"], &[], &[]).apply(&mut [&mut profile]).unwrap();
     let text = summary(&profile);
@@ -195,18 +202,18 @@ fn what_matches_nothing_is_an_error() {
     }
     // In a diff, a function may be new.
     let (mut old, mut new) = (ordinary(), ordinary());
-    old.sites.pop();
+    old.heaps.rust_mut().pop();
     let batch = || by(&["read_batch"], &[], &[]);
     assert!(batch().apply(&mut [&mut old.clone()]).is_err());
     batch().apply(&mut [&mut old, &mut new]).unwrap();
-    assert_eq!((old.sites.len(), new.sites.len()), (0, 1));
+    assert_eq!((old.heaps.rust().len(), new.heaps.rust().len()), (0, 1));
 }
 
 #[test]
 fn a_chosen_metric_leads_and_ranks() {
     let with = |metric| {
         let mut profile = ordinary();
-        profile.sites[2].live_bytes = 7000;
+        profile.heaps.rust_mut()[2].live_bytes = 7000;
         let narrowing = Narrowing {
             metric: Some(metric),
             ..Narrowing::default()
@@ -277,8 +284,8 @@ fn a_label_keeps_its_live_bytes_alone() {
                 ..LabelSet::default()
             })
             .into();
-        profile.sites[0].live_bytes = 1000;
-        profile.sites[0].labelled = [(0, 600), (1, 30), (2, 4)]
+        profile.heaps.rust_mut()[0].live_bytes = 1000;
+        profile.heaps.rust_mut()[0].labelled = [(0, 600), (1, 30), (2, 4)]
             .map(|(set, live_bytes)| Labelled {
                 set,
                 live_bytes,
@@ -292,8 +299,8 @@ fn a_label_keeps_its_live_bytes_alone() {
             ..Narrowing::default()
         }
         .apply(&mut [&mut profile])?;
-        let [site] = &profile.sites[..] else {
-            panic!("{:?}", profile.sites)
+        let [site] = &profile.heaps.rust()[..] else {
+            panic!("{:?}", profile.heaps.rust())
         };
         Ok::<_, String>((site.live_bytes, !site.spans.is_empty()))
     };

@@ -1,6 +1,7 @@
 //! Whose code a frame is, where a macro or a build script wrote it, or Cargo fetched the program.
 
-use heapsift_reports::{Origin, Profile, Stacks};
+use heapsift_profile::Profile;
+use heapsift_reports::{Origin, Stacks, describe_site};
 
 use crate::builder::{node, run};
 use crate::sites::{PUSH, assert_site};
@@ -60,7 +61,7 @@ fn a_function_that_a_macro_wrote_answers_if_no_other_of_the_programs_does() {
     let task = "indexer::main::{{closure}}::{{closure}} @ DEPS/jobs-1.0.0/src/macros.rs:3";
     let node = node(&mut profile, &[task, SEND]);
     assert_eq!(
-        profile.describe_site(node),
+        describe_site(&profile, node),
         "indexer::main  jobs-1.0.0/src/macros.rs:3  Sender::send"
     );
 }
@@ -200,7 +201,7 @@ fn a_container_is_known_wherever_the_standard_library_keeps_it() {
         // Merged functions may give the inner frame another type's arguments.
         profile.frames[2].type_arguments = Some(format!("alloc::{inner}<app::Other>"));
         assert_eq!(
-            profile.describe_site(node),
+            describe_site(&profile, node),
             "indexer::main  src/main.rs:10  Arc::new"
         );
         let block_type = Stacks::new(&profile).block_type(node);

@@ -1,6 +1,7 @@
 //! The split of RSS and C's rows, in the text and through `since`, `merge` and `diff`.
 
-use heapsift_reports::{Diff, Heap, Memory, Merger, Moment, Profile, Site, Style};
+use heapsift_profile::{Checkpoint, Heap, Memory, Profile, Site};
+use heapsift_reports::{Diff, Merger, Style, since, summary};
 
 use crate::builder::{MIB, node, run, site};
 
@@ -43,7 +44,7 @@ fn section(text: &str, title: &str) -> Vec<String> {
 }
 
 fn resident(profile: &Profile) -> Vec<String> {
-    section(&profile.summary(Style::default()), "Resident memory")
+    section(&summary(&profile, Style::default()), "Resident memory")
 }
 
 #[test]
@@ -83,39 +84,45 @@ fn parts_that_come_to_more_than_rss_are_cut() {
 }
 
 #[test]
-fn a_stretch_has_each_parts_change_and_its_own_readings() {
-    let stretch = dump(9, memory(90, Some(200), 5)).since(&dump(6, memory(100, Some(20), 5)));
-    let lines = resident(&stretch);
+fn a_window_has_each_parts_change_and_its_own_readings() {
+    let window = since(
+        &dump(9, memory(90, Some(200), 5)),
+        &dump(6, memory(100, Some(20), 5)),
+    );
+    let lines = resident(&window);
     assert_eq!(lines[0], "200 MiB 65% +180 MiB C's malloc");
     assert_eq!(
         lines[2],
         "90 MiB 29% -10 MiB Rust heap, of 90 MiB asked for"
     );
-    assert_eq!(stretch.rss_timeline.first(), Some(&(0, 6 * MIB)));
-    assert_eq!(stretch.rss_timeline.last(), Some(&(3_000_000_000, 9 * MIB)));
+    assert_eq!(window.rss_timeline.first(), Some(&(0, 6 * MIB)));
+    assert_eq!(window.rss_timeline.last(), Some(&(3_000_000_000, 9 * MIB)));
 }
 
 #[test]
-fn a_stretch_shows_a_small_leak_outside_the_heap() {
+fn a_window_shows_a_small_leak_outside_the_heap() {
     let [before, after] = [1, 11].map(|malloc| memory(2, Some(malloc), 0));
     assert_eq!(resident(&dump(9, after)), [""; 0]);
-    let stretch = dump(9, after).since(&dump(6, before));
-    assert_eq!(resident(&stretch)[0], "11 MiB 44% +10 MiB C's malloc");
+    let window = since(&dump(9, after), &dump(6, before));
+    assert_eq!(resident(&window)[0], "11 MiB 44% +10 MiB C's malloc");
 }
 
 #[test]
 fn a_heap_that_fell_long_ago_does_not_end_on_a_high_bar() {
     let mut profile = dump(40, memory(2, Some(1), 0));
     profile.run.peak_at_ns = 2_000_000_000;
-    // Seconds, the most bytes since the moment before, and the live bytes.
-    let moments = [(1, 400, 400), (2, 800, 800), (3, 800, 500), (40, 500, 10)];
-    profile.timeline = Vec::from_iter(moments.map(|(seconds, highest_bytes, live_bytes)| Moment {
-        at_ns: seconds * 1_000_000_000,
-        blocks: seconds,
-        live_bytes,
-        highest_bytes,
-    }));
-    let text = profile.summary(Style::default());
+    // Seconds, the most bytes since the checkpoint before, and the live bytes.
+    let checkpoints = [(1, 400, 400), (2, 800, 800), (3, 800, 500), (40, 500, 10)];
+    profile.timeline =
+        Vec::from_iter(
+            checkpoints.map(|(seconds, highest_bytes, live_bytes)| Checkpoint {
+                at_ns: seconds * 1_000_000_000,
+                blocks: seconds,
+                live_bytes,
+                highest_bytes,
+            }),
+        );
+    let text = summary(&profile, Style::default());
     assert!(text.contains(&format!("_-#={} ", "_".repeat(36))), "{text}");
 }
 
@@ -178,13 +185,10 @@ fn a_row_of_c_is_the_rust_line_that_called_in_and_untouched_capacity_ranks_by_it
         40,
         40,
     );
-    profile.sites = sites;
-    profile.heaps = vec![Heap {
-        name: "malloc".to_owned(),
-        sites: vec![in_c],
-    }];
+    *profile.heaps.rust_mut() = sites;
+    profile.heaps.push(Heap::c(vec![in_c]));
     assert_eq!(
-        section(&profile.summary(Style::default()), "Live now"),
+        section(&summary(&profile, Style::default()), "Live now"),
         [
             "40 MiB 40% app::open src/image.rs:14 png_create (C)",
             "10 MiB 10% app::load src/load.rs:7",
@@ -192,13 +196,13 @@ fn a_row_of_c_is_the_rust_line_that_called_in_and_untouched_capacity_ranks_by_it
             "only 1 MiB is resident: the rest was never touched",
         ]
     );
-    let text = profile.summary(Style::default());
+    let text = summary(&profile, Style::default());
     assert!(
         text.contains("that is the Rust heap; C's malloc: live now 40 MiB"),
         "{text}"
     );
     // A leak that has been swapped out is a leak all the same.
     profile.memory.as_mut().unwrap().swapped_bytes = 49 * MIB;
-    let rows = section(&profile.summary(Style::default()), "Live now");
+    let rows = section(&summary(&profile, Style::default()), "Live now");
     assert!(rows.len() == 3 && rows[0].contains("app::pool"), "{rows:?}");
 }

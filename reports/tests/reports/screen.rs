@@ -1,15 +1,16 @@
 //! What gets the lines of one screen, and what it says of the rest.
 
-use heapsift_reports::{Format, Profile, Site, Style};
+use heapsift_profile::{Format, Profile, Site};
+use heapsift_reports::{Style, summary};
 
-use crate::builder::{KIB, MIB, MOMENTS, node, ordinary, site, written};
+use crate::builder::{CHECKPOINTS, KIB, MIB, holding, node, ordinary, site, written};
 
 /// A dump with every section, and this many leaks. Leak N is on line N, and holds N MiB, of which it
 /// had a 64th at the first checkpoint.
 fn leaking(leaks: u64, file: &str) -> Profile {
     let mut profile = ordinary();
     profile.run.at_exit = false;
-    profile.sites.remove(0);
+    profile.heaps.rust_mut().remove(0);
     for line in 1..=leaks {
         let frame = format!("indexer::leak_{line} @ /indexer/{file}:{line}");
         let node = node(
@@ -17,19 +18,26 @@ fn leaking(leaks: u64, file: &str) -> Profile {
             &["indexer::main @ /indexer/src/main.rs:14", &frame],
         );
         let bytes = line * MIB;
-        profile.sites.push(Site {
+        profile.heaps.rust_mut().push(Site {
             live_bytes: bytes,
-            series: (1..=MOMENTS).map(|step| step * bytes / MOMENTS).collect(),
-            ..site(node, bytes, 16 * KIB, 1)
+            ..holding(
+                (1..=CHECKPOINTS).map(|step| step * bytes / CHECKPOINTS),
+                site(node, bytes, 16 * KIB, 1),
+            )
         });
     }
-    profile.totals.live_bytes = profile.sites.iter().map(|site| site.live_bytes).sum();
+    profile.totals.live_bytes = profile
+        .heaps
+        .rust()
+        .iter()
+        .map(|site| site.live_bytes)
+        .sum();
     profile
 }
 
 #[track_caller]
 fn screen_of(profile: &Profile) -> String {
-    let screen = profile.summary(Style::FILE);
+    let screen = summary(&profile, Style::FILE);
     assert!(screen.lines().count() <= 60, "{screen}");
     assert!(
         screen.lines().all(|it| it.chars().count() <= 100),
@@ -84,7 +92,7 @@ fn what_has_no_room_is_named_and_findings_come_before_it() {
 fn a_list_gives_no_row_again_that_an_earlier_one_has() {
     let mut profile = leaking(2, "src/a.rs");
     assert_eq!(section(&screen_of(&profile), "Live now"), "");
-    profile.sites[2].live_bytes = MIB;
+    profile.heaps.rust_mut()[2].live_bytes = MIB;
     profile.totals.live_bytes += MIB;
     let screen = screen_of(&profile);
     let live = section(&screen, "Live now").lines();
@@ -124,7 +132,7 @@ fn a_run_of_days_is_told_in_days() {
     let factor = 259_000_000_000_000 / profile.run.duration_ns;
     profile.run.duration_ns *= factor;
     profile.run.peak_at_ns *= factor;
-    (profile.timeline.iter_mut()).for_each(|moment| moment.at_ns *= factor);
+    (profile.timeline.iter_mut()).for_each(|checkpoint| checkpoint.at_ns *= factor);
     let screen = screen_of(&profile);
     for words in ["(pid 4121), 3 days,", "at 45 hours", "MiB a day"] {
         assert!(screen.contains(words), "{words}: {screen}");

@@ -1,6 +1,7 @@
 //! Which frame answers for an allocation, in each way that a program may be built.
 
-use heapsift_reports::{Metric, Row, Stacks};
+use heapsift_profile::Metric;
+use heapsift_reports::{Row, Stacks, call_tree, describe_site};
 
 use crate::builder::{MIB, node, run, site};
 
@@ -8,7 +9,7 @@ use crate::builder::{MIB, node, run, site};
 pub(crate) fn assert_site(path: &[&str], expected: &str) {
     let mut profile = run();
     let node = node(&mut profile, path);
-    assert_eq!(profile.describe_site(node), expected);
+    assert_eq!(describe_site(&profile, node), expected);
 }
 
 const MAIN: &str = "indexer::main @ /indexer/src/main.rs:3";
@@ -178,10 +179,10 @@ fn a_row_is_a_line_whatever_its_paths_and_names() {
         &[MAIN, "new @ /indexer/src/b.rs:5"],
     ] {
         let node = node(&mut profile, path);
-        profile.sites.push(site(node, MIB, 64, 1));
+        profile.heaps.rust_mut().push(site(node, MIB, 64, 1));
     }
     let stacks = Stacks::new(&profile);
-    let rows: Vec<_> = Row::group(&stacks, &profile.sites)
+    let rows: Vec<_> = Row::group(&stacks, &profile.heaps[0])
         .iter()
         .map(|row| {
             (
@@ -191,7 +192,7 @@ fn a_row_is_a_line_whatever_its_paths_and_names() {
         })
         .collect();
     assert_eq!(rows, [("indexer::a::A::new", 2 * MIB), ("new", MIB)]);
-    let tree = profile.tree();
+    let tree = call_tree(&profile);
     assert_eq!(tree.total(), 3 * MIB);
     assert_eq!(
         tree.find(["indexer::main", "new (src/b.rs)"])
@@ -216,17 +217,17 @@ fn functions_that_one_line_of_a_macro_makes_have_a_row_each() {
             &mut profile,
             &[&format!("{function} @ /indexer/src/a.rs:5")],
         );
-        profile.sites.push(site(node, mib * MIB, 64, 1));
+        profile.heaps.rust_mut().push(site(node, mib * MIB, 64, 1));
     }
     for function in ["{closure#0}", "load", "indexer::load"] {
         let node = node(
             &mut profile,
             &[&format!("{function} @ /indexer/src/a.rs:9")],
         );
-        profile.sites.push(site(node, 10 * MIB, 64, 1));
+        profile.heaps.rust_mut().push(site(node, 10 * MIB, 64, 1));
     }
     let stacks = Stacks::new(&profile);
-    let rows = Row::group(&stacks, &profile.sites);
+    let rows = Row::group(&stacks, &profile.heaps[0]);
     let describe = |row: &Row<'_>| {
         format!(
             "{} {}",

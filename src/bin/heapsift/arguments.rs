@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use heapsift_reports::{Format, Metric, Narrowing, Pattern};
+use heapsift_profile::{Format, Metric};
+use heapsift_reports::{Narrowing, Pattern};
 use regex_lite::Regex;
 
 use crate::service::Service;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use heapsift_reports::{Module, Profile, Symbols};
+use heapsift_profile::{Module, Profile, Symbols};
 use heapsift_symbols::{Identity, Symbolizer};
 
 use crate::{Result, terminal};
@@ -140,7 +140,7 @@ fn name_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()>
     if let Some(executable) = profile
         .modules
         .first()
-        .filter(|_| !profile.sites.is_empty())
+        .filter(|_| !profile.heaps.rust().is_empty())
     {
         match executable.symbols {
             Symbols::Unread if executable.build_id.is_none() => warn(format_args!(
@@ -178,9 +178,10 @@ fn name_modules(
         files.push(file);
     }
     let symbolizer = Symbolizer {
+        rules: heapsift_reports::FRAME_RULES,
         cache: None,
         // A failed allocation ends the command with an error in any case.
-        has_room: &|_| true,
+        can_take: &|_| true,
     };
     symbolizer
         .symbolize(profile, |index, _| files[index].clone().unwrap_or_default())

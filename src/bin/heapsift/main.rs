@@ -13,7 +13,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use heapsift_reports::{Diff, Format, Merger, Profile};
+use heapsift_profile::{Format, Profile};
+use heapsift_reports::{Diff, Merger};
 
 use arguments::{Arguments, Command};
 use binaries::Binaries;
@@ -75,15 +76,17 @@ fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
         binaries.name(&mut [&mut earlier])?;
         // A stretch nets each row's losses against its gains, so the rows must be final by then.
         narrowing.apply(&mut [&mut profile, &mut earlier])?;
-        profile = profile.since(&earlier);
+        profile = heapsift_reports::since(&profile, &earlier);
     } else {
         narrowing.apply(&mut [&mut profile])?;
     }
     match arguments.format.or(arguments.full.then_some(Format::Text)) {
         Some(format) => terminal::print_profile(&profile, format),
-        None if arguments.out.is_empty() => {
-            terminal::print(&profile.summary_with_hint(terminal::style(), HINT))
-        }
+        None if arguments.out.is_empty() => terminal::print(&heapsift_reports::summary_with_hint(
+            &profile,
+            terminal::style(),
+            HINT,
+        )),
         None => save(&profile, &arguments.out),
     }
 }
@@ -162,6 +165,6 @@ fn merge(arguments: arguments::Merge, mut loader: Loader) -> Result<()> {
 }
 
 fn save(profile: &Profile, paths: &[PathBuf]) -> Result<()> {
-    let save = |path: &PathBuf| memory::saving(path, || profile.save(path));
+    let save = |path: &PathBuf| memory::saving(path, || heapsift_reports::save(profile, path));
     Ok(paths.iter().try_for_each(save)?)
 }

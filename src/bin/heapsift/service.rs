@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 use std::{fmt, result};
 
-use heapsift_reports::{Format, Profile};
+use heapsift_profile::{Format, Profile};
 use ureq::http::{Response, StatusCode, Uri, header};
 use ureq::{Agent, Body};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fmt, mem};
 
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 
 use crate::service::{HOLDERS_HINT, Holders, Service};
 use crate::{Result, terminal};

@@ -6,7 +6,8 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use heapsift_reports::{ErrorKind, Format, Profile, Style, printable};
+use heapsift_profile::{ErrorKind, Format, Profile, printable};
+use heapsift_reports::Style;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::{cursor, execute};
 
@@ -45,7 +46,7 @@ pub(crate) fn print_profile(profile: &Profile, format: Format) -> Result<()> {
     if matches!(format, Format::Pprof | Format::JsonGz) && io::stdout().is_terminal() {
         return Err("that format is not text: send it to a pipe, or to a file with -o".into());
     }
-    match profile.write(format, io::stdout().lock()) {
+    match heapsift_reports::write(profile, format, io::stdout().lock()) {
         Err(error) if error.kind() != ErrorKind::Io(io::ErrorKind::BrokenPipe) => Err(error.into()),
         _ => Ok(()),
     }

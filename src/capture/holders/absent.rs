@@ -1,7 +1,7 @@
 //! Only Linux lets a process read its own memory without the risk of a fault.
 
 use heapsift_allocator::recorder::Snapshot;
-use heapsift_reports::Scan;
+use heapsift_profile::Scan;
 
 use super::answer::Found;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heapsift_reports::{Root, Scan};
+use heapsift_profile::{Root, Scan};
 
 /// What holds one sample. The default is undecided.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

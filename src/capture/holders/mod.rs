@@ -17,7 +17,7 @@ mod answer;
 use std::collections::BTreeMap;
 
 use heapsift_allocator::recorder::Snapshot;
-use heapsift_reports::Vote;
+use heapsift_profile::Vote;
 
 use super::paths::Paths;
 pub(super) use answer::Found;

@@ -7,7 +7,7 @@ mod split;
 use std::collections::BTreeMap;
 
 use heapsift_allocator::recorder::Snapshot;
-use heapsift_reports::Memory;
+use heapsift_profile::Memory;
 
 pub(super) struct Resident {
     pub(super) memory: Memory,

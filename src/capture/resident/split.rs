@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use heapsift_allocator::recorder::{GLOBAL_HEAP, LiveBlock, Snapshot};
-use heapsift_reports::Memory;
+use heapsift_profile::Memory;
 
 use super::Resident;
 use crate::capture::layout::chunks::chunk_bytes;

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use heapsift_allocator::{PagedArc, use_scratch_memory};
-use heapsift_reports::{Format, Profile, SampleType};
+use heapsift_profile::{Format, Profile};
+use heapsift_reports::SampleType;
 
 use crate::capture::{Unavailable, room};
 
@@ -44,16 +45,20 @@ impl View {
     fn write(self, profile: &Profile) -> Result<Vec<u8>, Unavailable> {
         let format = self.format();
         let has_room_beside = |buffer: u64| {
-            profile.can_write(format, |need| {
+            heapsift_reports::budget::can_write(profile, format, |need| {
                 room::require_essential(need + buffer).is_ok()
             })
         };
         has_room_beside(0).then_some(()).ok_or(Unavailable)?;
         let mut out = Growing(Vec::new(), has_room_beside);
         let written = match self {
-            Self::Page | Self::Text | Self::Json | Self::JsonGz => profile.write(format, &mut out),
-            Self::Heap => profile.write_pprof(SampleType::InuseSpace, &mut out),
-            Self::Allocs => profile.write_pprof(SampleType::AllocSpace, &mut out),
+            Self::Page | Self::Text | Self::Json | Self::JsonGz => {
+                heapsift_reports::write(profile, format, &mut out)
+            }
+            Self::Heap => heapsift_reports::write_pprof(&profile, SampleType::InuseSpace, &mut out),
+            Self::Allocs => {
+                heapsift_reports::write_pprof(&profile, SampleType::AllocSpace, &mut out)
+            }
         };
         written.map(|()| out.0).map_err(|_| Unavailable)
     }
@@ -67,8 +72,10 @@ impl Body {
     /// `None` if memory is too short.
     pub(super) fn new(view: View, profile: &Profile, since: Option<&Profile>) -> Option<Self> {
         let write = || match since {
-            Some(earlier) => room::require_essential(profile.memory_for_since(earlier))
-                .and_then(|()| view.write(&profile.since(earlier))),
+            Some(earlier) => {
+                room::require_essential(heapsift_reports::budget::for_since(&profile, earlier))
+                    .and_then(|()| view.write(&heapsift_reports::since(profile, earlier)))
+            }
             None => view.write(profile),
         };
         let make = || {

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Mutex;
 
 use heapsift_allocator::PagedArc;
-use heapsift_reports::Profile;
+use heapsift_profile::Profile;
 use tokio::sync::oneshot;
 
 use super::body::{Body, View};

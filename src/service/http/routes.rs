@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use heapsift_reports::Format;
+use heapsift_profile::Format;
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::header::{

@@ -12,7 +12,8 @@ mod state;
 
 use std::time::{Duration, Instant};
 
-use heapsift_reports::{Dashboard, Memory, Profile, Root, Scan, Site, Style, Vote};
+use heapsift_profile::{Memory, Profile, Root, Scan, Site, Vote};
+use heapsift_reports::{Dashboard, Style};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::KeyCode;
@@ -21,7 +22,7 @@ use crate::cli::assert_refused;
 use crate::mock::Mock;
 use crate::support::Child;
 use crate::two_stages;
-use builder::{MIB, MOMENTS, node, site};
+use builder::{CHECKPOINTS, MIB, node, site};
 use state::{Action, Fetched, State, Update};
 
 const STYLE: Style = Style {
@@ -36,14 +37,16 @@ fn service() -> Profile {
     let mut holding = |path: &[&str], bytes: fn(u64) -> u64| {
         let path = [&["shop::main @ /shop/src/main.rs:5"], path].concat();
         Site {
-            live_bytes: bytes(MOMENTS),
-            peak_bytes: bytes(MOMENTS),
-            series: (1..=MOMENTS).map(bytes).collect(),
-            ..site(node(&mut profile, &path), 100 * MIB, 200, 1000)
+            live_bytes: bytes(CHECKPOINTS),
+            peak_bytes: bytes(CHECKPOINTS),
+            ..builder::holding(
+                (1..=CHECKPOINTS).map(bytes),
+                site(node(&mut profile, &path), 100 * MIB, 200, 1000),
+            )
         }
     };
     let encode = "shop::encode @ /shop/src/codec.rs:31";
-    profile.sites = vec![
+    *profile.heaps.rust_mut() = vec![
         holding(&["shop::upload @ /shop/src/upload.rs:88", encode], |step| {
             step * MIB * 3 / 8
         }),
@@ -119,7 +122,7 @@ pub(crate) fn growth_comes_first_in_the_words_of_the_text() {
         "100 MiB 50% freed, but kept",
         "90 MiB 45% Rust heap",
     ]);
-    let text = profile.summary(STYLE);
+    let text = heapsift_reports::summary(&profile, STYLE);
     let mut growing = text
         .lines()
         .skip_while(|line| *line != "Kept growing")
@@ -155,7 +158,7 @@ pub(crate) fn keys_sort_the_rows_and_open_their_callers() {
     // The chosen row is followed when it changes places.
     view.press(KeyCode::Down);
     let mut later = service();
-    later.sites[0].live_bytes = 90 * MIB;
+    later.heaps.rust_mut()[0].live_bytes = 90 * MIB;
     view.receive(false, Ok(fetched(&later)));
     view.press(KeyCode::Enter);
     view.shows(&["(bytes live)", "100% shop::encode"]);
@@ -177,7 +180,7 @@ pub(crate) fn holders_stay_until_the_service_restarts() {
     view.shows(&["scanning for holders"]);
     let mut scanned = service();
     scanned.scan = Some(Scan::Complete);
-    for site in &mut scanned.sites {
+    for site in scanned.heaps.rust_mut() {
         site.holders = vec![Vote {
             samples: 100,
             bytes: site.live_bytes,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
-use heapsift_reports::Format;
+use heapsift_profile::Format;
 
 use super::builder::written;
 use super::service;

@@ -73,7 +73,7 @@ pub(crate) fn allocations_before_main_and_in_key_destructors_are_counted() {
     assert_eq!(in_phase(&profile, "early").live_bytes, 1234);
     assert_eq!(in_phase(&profile, "late").live_bytes, 4 * 3 * 100);
     assert_eq!(
-        crate::support::Saved::sum(&profile.sites).live_bytes,
+        crate::support::Saved::sum(profile.heaps.rust()).live_bytes,
         profile.totals.live_bytes
     );
 }

@@ -129,7 +129,7 @@ pub(crate) fn a_thread_frozen_in_a_hook_stops_nobody_else() {
     assert_eq!(working.allocated_bytes % VICTIM_UNIT, 4 * calls);
     assert_eq!(working.live_bytes % VICTIM_UNIT, calls);
     // Each frozen thread may be between the sample of one block and its count.
-    let (sampled, counted) = (Saved::sum(&profile.sites), profile.totals);
+    let (sampled, counted) = (Saved::sum(profile.heaps.rust()), profile.totals);
     let difference = sampled.allocated_bytes.abs_diff(counted.allocated_bytes);
     assert_eq!(difference % VICTIM_UNIT, 0);
     assert!(difference <= u64::from(ROUNDS) * 2 * VICTIM_UNIT);

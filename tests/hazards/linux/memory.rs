@@ -36,7 +36,13 @@ pub(crate) fn sampling_stops_when_memory_is_refused() {
     let ended = child.dense().run();
     let profile = ended.profile();
     assert!(profile.run.out_of_memory);
-    assert!(profile.sites.iter().all(|site| site.live_bytes != 100_000));
+    assert!(
+        profile
+            .heaps
+            .rust()
+            .iter()
+            .all(|site| site.live_bytes != 100_000)
+    );
     assert!(ended.stderr.contains("refused"), "{}", ended.stderr);
 }
 
@@ -117,7 +123,7 @@ pub(crate) fn no_limit_on_addresses_changes_the_exit_status() {
     widen_until(
         || nameless(short_of_addresses),
         11,
-        |profile| profile.sites.len() >= 1 << 11,
+        |profile| profile.heaps.rust().len() >= 1 << 11,
     );
 }
 

@@ -65,7 +65,7 @@ pub(crate) fn a_race_of_first_allocations_starts_once_and_loses_nothing() {
         let ended = child.env("HEAPSIFT_OUT", "stderr,heap.json").dense().run();
         assert_eq!(reports_in(&ended), 1);
         let profile = ended.profile();
-        let (sampled, counted) = (Saved::sum(&profile.sites), profile.totals);
+        let (sampled, counted) = (Saved::sum(profile.heaps.rust()), profile.totals);
         let blocks = (RACERS * BLOCKS) as u64;
         let expected = (110 * blocks, 100 * blocks);
         assert_eq!((sampled.allocated_bytes, sampled.live_bytes), expected);

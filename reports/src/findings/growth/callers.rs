@@ -1,11 +1,12 @@
 //! Says through which caller, and in which phase, a row grows.
 
-use std::collections::{BTreeMap, HashSet};
+use heapsift_profile::Site;
 
-use crate::findings::Row;
-use crate::{Origin, Site, Stacks};
+use crate::base::{Interner, Map};
+use crate::findings::rows::Row;
+use crate::stacks::{Origin, Stacks};
 
-/// A path is followed outwards for so many frames.
+/// A path is followed outwards for this many frames.
 const MAX_DEPTH: usize = 1024;
 
 /// A line that calls a growing one.
@@ -49,7 +50,7 @@ pub(super) fn through(
         .map(|&(_, bytes)| bytes as f64)
         .sum::<f64>()
         .max(1.0);
-    let grows: HashSet<_> = parts
+    let grows: Interner<_> = parts
         .iter()
         .map(|&(site, _)| std::ptr::from_ref(site))
         .collect();
@@ -65,16 +66,16 @@ pub(super) fn through(
 
     let mut nearest = None;
     loop {
-        let mut by_line = BTreeMap::new();
+        let mut by_line = Map::default();
         for (path, bytes) in &mut growing {
             if let Some(&node) = path.peek() {
-                by_line
-                    .entry(line_of(stacks, node))
-                    .or_insert((node, 0.0))
-                    .1 += *bytes;
+                by_line.entry_or(line_of(stacks, node), || (node, 0.0)).1 += *bytes;
             }
         }
-        let heaviest = by_line.into_values().max_by(|a, b| a.1.total_cmp(&b.1));
+        let heaviest = by_line
+            .into_values()
+            .into_iter()
+            .max_by(|a, b| a.1.total_cmp(&b.1));
         let Some((node, bytes)) = heaviest.filter(|&(_, bytes)| bytes > gained / 2.0) else {
             return nearest;
         };
@@ -96,13 +97,13 @@ pub(super) fn through(
 
 /// The phase with over half of the growth, and its share.
 pub(super) fn phase(parts: &[(&Site, u64)]) -> Option<(u32, f64)> {
-    let mut by_phase = BTreeMap::new();
+    let mut by_phase = Map::default();
     for &(site, bytes) in parts {
-        *by_phase.entry(site.phase).or_insert(0.0) += bytes as f64;
+        *by_phase.entry_or(site.phase, || 0.0) += bytes as f64;
     }
-    let gained: f64 = by_phase.values().sum();
+    let gained: f64 = by_phase.values().iter().sum();
     let (phase, bytes) = by_phase
-        .into_iter()
+        .into_pairs()
         .find(|&(_, bytes)| bytes > gained / 2.0)?;
     Some((phase?, bytes / gained))
 }
@@ -113,7 +114,7 @@ pub(super) fn other_lines(
     home: u32,
     nodes: impl Iterator<Item = u32>,
 ) -> Vec<u32> {
-    let mut seen = HashSet::from([line_of(stacks, home)]);
+    let mut seen = Interner::from_iter([line_of(stacks, home)]);
     let homes = nodes.map(|node| stacks.home(node));
     homes
         .filter(|&home| seen.insert(line_of(stacks, home)))
@@ -124,7 +125,7 @@ pub(super) fn other_lines(
 pub(super) fn common(stacks: &Stacks<'_>, sites: &[&Site]) -> Option<u32> {
     let mut candidates: Vec<_> = shown(stacks, sites.first()?).collect();
     for site in sites {
-        let lines: HashSet<_> = shown(stacks, site)
+        let lines: Interner<_> = shown(stacks, site)
             .map(|node| line_of(stacks, node))
             .collect();
         candidates.retain(|&node| lines.contains(&line_of(stacks, node)));

@@ -7,8 +7,10 @@
 use std::collections::BTreeSet;
 use std::iter;
 
+use heapsift_profile::Span;
+
 use super::groups::Member;
-use crate::Span;
+use crate::base::lightest_first;
 
 /// Smaller blocks are too many to tell apart, and too small to matter.
 const MIN_BYTES: u64 = 16 << 10;
@@ -35,7 +37,9 @@ pub(super) fn join(members: &mut [Member<'_>]) {
             before: None,
         }));
     }
-    blocks.sort_by_key(|block| (block.span.from, block.span.bytes));
+    lightest_first(&mut blocks, |block| {
+        (block.span.from.into(), block.span.bytes)
+    });
 
     // The end, the size and the number of each one's latest block.
     let mut containers = BTreeSet::<(u16, u64, usize)>::new();
@@ -45,7 +49,7 @@ pub(super) fn join(members: &mut [Member<'_>]) {
             from, to, bytes, ..
         } = block.span;
         let was_reallocated = members[block.member].site.regrown_count > 0.0;
-        // A hash table lives beside its successor while it is copied, which may take in a moment.
+        // A hash table lives beside its successor while it is copied, which may take in a checkpoint.
         let ends = [from, from.saturating_add(1)]
             .into_iter()
             .filter(|&end| end < to);

@@ -1,7 +1,9 @@
 //! A group's floor: the bytes that stayed live for longer than its batches and requests do.
 
-use super::clock::{CLOCKS, Clock};
-use crate::{Moment, Timeline};
+use heapsift_profile::Checkpoint;
+
+use super::axis::{AXES, Axis};
+use crate::timeline::Timeline;
 
 /// A floor whose deepest fall is so small a part of its rise needs no longer reach.
 const QUIET: f64 = 16.0;
@@ -9,7 +11,7 @@ const QUIET: f64 = 16.0;
 const MAX_HIDDEN: f64 = 0.27;
 
 pub(super) struct Floor {
-    /// The moments for which a sample must stay live to count.
+    /// The checkpoints for which a sample must stay live to count.
     pub(super) reach: usize,
     pub(super) timeline: Timeline,
     pub(super) bytes: Vec<f64>,
@@ -39,17 +41,17 @@ impl Floor {
     }
 
     /// The floor of the shortest reach that is quiet, or else of the quietest.
-    pub(super) fn of(group: &Timeline, moments: &[Moment]) -> Self {
-        let last = moments.len() - 1;
-        let clocks = CLOCKS.map(|read| Clock::new(moments, read, 0..=last));
+    pub(super) fn of(group: &Timeline, checkpoints: &[Checkpoint]) -> Self {
+        let last = checkpoints.len() - 1;
+        let axes = AXES.map(|read| Axis::new(checkpoints, read, 0..=last));
         let is_in_sight = |&reach: &usize| {
-            let hides_little = |clock: &Clock<'_>| clock.share_at(last - reach) >= 1.0 - MAX_HIDDEN;
-            clocks.iter().all(hides_little)
+            let hides_little = |axis: &Axis<'_>| axis.share_at(last - reach) >= 1.0 - MAX_HIDDEN;
+            axes.iter().all(hides_little)
         };
         let longest = (1..last / 2).take_while(is_in_sight).last().unwrap_or(0);
         // Start-up is left out, or a cache that fills then would make any floor look quiet.
-        let settled = clocks
-            .map(|clock| clock.moment_at(0.25))
+        let settled = axes
+            .map(|axis| axis.checkpoint_at(0.25))
             .into_iter()
             .max()
             .unwrap_or(0);
@@ -69,7 +71,7 @@ impl Floor {
         best
     }
 
-    /// Its last moment.
+    /// Its last checkpoint.
     pub(super) fn last(&self) -> usize {
         self.bytes.len() - 1
     }

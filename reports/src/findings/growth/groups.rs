@@ -6,13 +6,16 @@
 
 use std::borrow::Cow;
 
+use heapsift_profile::{Profile, Site, Span};
+
 use super::rule::{MIN_BYTES, SIGMAS, Trend};
-use crate::{Profile, Site, Span, Timeline};
+use crate::base::sort_by;
+use crate::timeline::Timeline;
 
 /// With this many samples, the rule misses a growing part less than once in 100 times.
 const SAMPLES_TO_JUDGE_ALONE: f64 = 40.0;
 
-/// A site that held something at some moment.
+/// A site that held something at some checkpoint.
 pub(super) struct Member<'a> {
     pub(super) site: &'a Site,
     pub(super) spans: Cow<'a, [Span]>,
@@ -49,19 +52,19 @@ impl Search<'_> {
         Trend::of(self.profile, &self.timeline(group))
     }
 
-    /// Whether the group ever held so many samples.
+    /// Whether the group ever held this many samples.
     fn held(&self, group: &[usize], samples: f64) -> bool {
         let timeline = self.timeline(group);
         let highest = timeline.bytes().into_iter().zip(0..).max();
-        highest.is_some_and(|(bytes, moment)| {
+        highest.is_some_and(|(bytes, checkpoint)| {
             let bytes = bytes as f64;
-            bytes >= MIN_BYTES && bytes * bytes >= samples * timeline.at(moment).variance
+            bytes >= MIN_BYTES && bytes * bytes >= samples * timeline.at(checkpoint).variance
         })
     }
 
     /// Sorts a group. `path_of` gives the frames by which a member's site is told from others, the
     /// first one first.
-    pub(super) fn sort(&self, group: Group, path_of: impl Fn(&Site) -> Vec<u32>) -> Sorted {
+    pub(super) fn sort(&self, group: Group, path_of: &dyn Fn(&Site) -> Vec<u32>) -> Sorted {
         if !self.held(&group, SIGMAS * SIGMAS) {
             return Sorted {
                 small: group,
@@ -70,7 +73,7 @@ impl Search<'_> {
         }
         let with_path = |member: usize| (path_of(self.members[member].site), member);
         let mut paths: Vec<_> = group.into_iter().map(with_path).collect();
-        paths.sort_unstable();
+        sort_by(&mut paths, Ord::cmp);
         self.sort_part(&paths)
     }
 

@@ -1,34 +1,38 @@
 //! Finds what kept growing: in each line first, and then in what is spread over many lines.
 
+mod axis;
 mod callers;
-mod clock;
 mod containers;
 mod floor;
 mod groups;
 mod rule;
 mod tear_down;
 
-use std::collections::BTreeSet;
+use heapsift_profile::{Estimate, HeapKind, Profile, Site};
 
+use axis::{Axis, TIME};
 pub use callers::Caller;
-use clock::{Clock, TIME};
 use groups::{Group, Member, Search};
-use rule::{MIN_MOMENTS, Trend};
+use rule::{MIN_CHECKPOINTS, Trend};
 
-use super::{Figures, Row, labels};
-use crate::{Estimate, Profile, Site, Stacks, Timeline};
+use super::figures::Figures;
+use super::labels::{self, Label};
+use super::rows::Row;
+use crate::base::Interner;
+use crate::stacks::Stacks;
+use crate::timeline::Timeline;
 
-/// Paths are told apart by so many of their frames.
+/// Paths are told apart by this many of their frames.
 const MAX_FRAMES: usize = 32;
-/// A row's sparkline has so many bars.
+/// A row's sparkline has this many bars.
 const BARS: usize = 8;
 
 /// How a row grew.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Growth {
+pub struct Growth<'a> {
     /// When it began to, from the start of the profile.
     pub from_ns: u64,
-    /// The last moment before any tear-down.
+    /// The last checkpoint before any tear-down.
     pub to_ns: u64,
     /// Its mean rate between the two.
     pub bytes_per_second: f64,
@@ -41,7 +45,7 @@ pub struct Growth {
     /// The phase that has over half of it, and that share.
     pub phase: Option<(u32, f64)>,
     /// The labels that over half of it has, such as `tenant=t1234`, each with that share.
-    pub labels: Vec<(String, f64)>,
+    pub labels: Vec<(Label<'a>, f64)>,
     /// A node for each other line that has regrown its containers.
     pub also_regrown_at: Vec<u32>,
     /// The lines that it is spread over. If there are several, the row is their common caller.
@@ -49,18 +53,22 @@ pub struct Growth {
 }
 
 /// A growing row, what it gained, and each site's part in that.
+#[derive(Clone)]
 pub(super) struct Growing<'a> {
     pub(super) row: Row<'a>,
     pub(super) gained: Estimate,
     pub(super) parts: Vec<(&'a Site, u64)>,
-    pub(super) growth: Growth,
+    pub(super) growth: Growth<'a>,
 }
 
-impl Growth {
+impl Growth<'_> {
     /// Whether the profile could show any, so that finding none is worth saying.
     pub(crate) fn can_show_in(profile: &Profile) -> bool {
-        profile.ranked_sites().any(Site::has_history)
-            && profile.timeline.len() >= MIN_MOMENTS
+        profile
+            .heaps
+            .sites(HeapKind::DISJOINT)
+            .any(|site| !site.spans.is_empty())
+            && profile.timeline.len() >= MIN_CHECKPOINTS
             && !profile.run.paused
     }
 }
@@ -77,11 +85,11 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
     let (mut members, mut row_of) = (Vec::new(), Vec::new());
     for (number, row) in rows.iter().enumerate() {
         for &site in &row.sites {
-            let spans = site.history();
+            let spans = &site.spans;
             if !spans.is_empty() {
                 members.push(Member {
                     site,
-                    spans,
+                    spans: spans.into(),
                     regrown_at: Vec::new(),
                 });
                 row_of.push(number);
@@ -125,7 +133,7 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
                 .map(frame_of)
                 .collect()
         };
-        let mut sorted = search.sort(line.to_vec(), outwards);
+        let mut sorted = search.sort(line.to_vec(), &outwards);
         if let Some((group, trend)) = search.take_growing(&mut sorted) {
             found.push(describe(&rows[row_of[line[0]]], &group, &trend));
         }
@@ -136,8 +144,10 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
         let path: Vec<_> = callers::shown(stacks, site).map(frame_of).collect();
         path.into_iter().rev().take(MAX_FRAMES).collect()
     };
-    for group in search.sort(scattered, inwards).growing {
-        let lines = BTreeSet::from_iter(group.iter().map(|&member| row_of[member])).len();
+    for group in search.sort(scattered, &inwards).growing {
+        let lines = Interner::from_iter(group.iter().map(|&member| row_of[member]))
+            .values()
+            .len();
         let sites: Vec<_> = group.iter().map(|&member| members[member].site).collect();
         if let Some(trend) = search.trend(&group)
             && trend.is_beyond_doubt()
@@ -147,7 +157,7 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
                 home,
                 figures: Figures::of(sites.iter().copied()),
                 sites,
-                is_c: rows[row_of[group[0]]].is_c,
+                heap: rows[row_of[group[0]]].heap,
             };
             let mut growing = describe(&row, &group, &trend);
             growing.growth.lines = lines;
@@ -157,19 +167,19 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
     found
 }
 
-impl Growth {
+impl Growth<'_> {
     /// What the trend alone says.
     fn of(profile: &Profile, timeline: &Timeline, trend: &Trend) -> Self {
-        let (moments, level) = (&profile.timeline, timeline.bytes());
-        let clock = Clock::new(moments, TIME, 0..=trend.end);
-        let start = if profile.run.is_stretch { level[0] } else { 0 };
+        let (checkpoints, level) = (&profile.timeline, timeline.bytes());
+        let axis = Axis::new(checkpoints, TIME, 0..=trend.end);
+        let start = if profile.run.is_window { level[0] } else { 0 };
         Self {
-            from_ns: moments[trend.onset].at_ns,
-            to_ns: moments[trend.end].at_ns,
+            from_ns: checkpoints[trend.onset].at_ns,
+            to_ns: checkpoints[trend.end].at_ns,
             bytes_per_second: trend.bytes_per_second,
             freed_at_end: level[level.len() - 1] < level[trend.end] / 2,
             shape: std::array::from_fn(|bar| {
-                level[clock.moment_at((bar + 1) as f64 / BARS as f64)].saturating_sub(start)
+                level[axis.checkpoint_at((bar + 1) as f64 / BARS as f64)].saturating_sub(start)
             }),
             through: None,
             phase: None,

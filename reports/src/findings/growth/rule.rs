@@ -6,31 +6,33 @@
 //! 2. rose as a trend, and not in one event, and
 //! 3. is still rising at the end, by time and by work done.
 
-use super::clock::{CLOCKS, Clock, TIME};
+use heapsift_profile::{Checkpoint, Estimate, Profile};
+
+use super::axis::{AXES, Axis, TIME};
 use super::floor::Floor;
 use super::tear_down::end_before_tear_down;
-use crate::{Estimate, Moment, Profile, Timeline};
+use crate::timeline::Timeline;
 
 /// A shorter timeline shows no trend.
-pub(super) const MIN_MOMENTS: usize = 8;
+pub(super) const MIN_CHECKPOINTS: usize = 8;
 /// Less growth than this is not worth a row.
 pub(super) const MIN_BYTES: f64 = 32.0 * 1024.0;
 /// The standard deviations that a rise must pass. A level group does so 3 times in 100,000, and a
 /// group that frees nothing does at 16 samples.
 pub(super) const SIGMAS: f64 = 4.0;
-/// It must pass them by so many times the deepest fall, or it may be one more batch.
+/// It must pass them by this many times the deepest fall, or it may be one more batch.
 const FALLS: f64 = 2.0;
 /// A trend takes this share of the run's time.
 const MIN_DURATION: f64 = 0.2;
 
-/// A rise of one group's floor. Its moments are indexes into the profile's timeline.
+/// A rise of one group's floor. Its checkpoints are indexes into the profile's timeline.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Trend {
     /// The end of the group's warm-up, from which `gained` counts.
     start: usize,
     /// When the floor began to rise.
     pub(super) onset: usize,
-    /// The last moment before any tear-down.
+    /// The last checkpoint before any tear-down.
     pub(super) end: usize,
     reach: usize,
     pub(super) gained: Estimate,
@@ -42,18 +44,18 @@ impl Trend {
     pub(super) fn of(profile: &Profile, group: &Timeline) -> Option<Self> {
         let level = group.bytes();
         let end = end_before_tear_down(profile, &level)?;
-        if end + 1 < MIN_MOMENTS || (level[end] as f64) < MIN_BYTES {
+        if end + 1 < MIN_CHECKPOINTS || (level[end] as f64) < MIN_BYTES {
             return None;
         }
-        // Every free of note logs a moment, so a long wait for the next one is no tear-down.
-        let time = Clock::new(&profile.timeline, TIME, 0..=level.len() - 1);
+        // Every free of note logs a checkpoint, so a long wait for the next one is no tear-down.
+        let time = Axis::new(&profile.timeline, TIME, 0..=level.len() - 1);
         if end + 1 < level.len() && time.share_at(end + 1) - time.share_at(end) > MIN_DURATION {
             return None;
         }
-        let (moments, group) = (&profile.timeline[..=end], group.until(end));
-        let floor = Floor::of(&group, moments);
+        let (checkpoints, group) = (&profile.timeline[..=end], group.until(end));
+        let floor = Floor::of(&group, checkpoints);
         let last = floor.last();
-        let start = end_of_warm_up(&floor, moments);
+        let start = end_of_warm_up(&floor, checkpoints);
         let rise = floor.timeline.rise(start, last);
         let noise = SIGMAS * rise.variance.sqrt() + FALLS * floor.deepest_fall;
         if rise.bytes < noise.max(MIN_BYTES) {
@@ -61,25 +63,25 @@ impl Trend {
         }
 
         let slack = (floor.deepest_fall / 2.0).max(rise.bytes / 32.0);
-        let onset = (start..last).rfind(|&moment| floor.rise(start, moment) <= slack)?;
-        let clocks = CLOCKS.map(|read| Clock::new(moments, read, onset..=last));
-        let duration = 1.0 - Clock::new(moments, TIME, 0..=end).share_at(onset);
+        let onset = (start..last).rfind(|&checkpoint| floor.rise(start, checkpoint) <= slack)?;
+        let axes = AXES.map(|read| Axis::new(checkpoints, read, onset..=last));
+        let duration = 1.0 - Axis::new(checkpoints, TIME, 0..=end).share_at(onset);
         let is_growing = duration >= MIN_DURATION
             && last - onset >= floor.reach
-            && clocks.iter().any(|clock| rose_in_stages(&floor, clock))
+            && axes.iter().any(|axis| rose_in_stages(&floor, axis))
             && !only_lives_longer(&floor, &level, onset)
-            && clocks.iter().all(|clock| {
-                keeps_pace(&floor, clock, rise.variance / rise.bytes)
-                    || next_step_is_not_due(&floor, clock)
+            && axes.iter().all(|axis| {
+                keeps_pace(&floor, axis, rise.variance / rise.bytes)
+                    || next_step_is_not_due(&floor, axis)
             });
         if !is_growing {
             return None;
         }
 
-        // The floor can't show what the last moments added. That is taken to have come at the same
+        // The floor can't show what the last checkpoints added. That is taken to have come at the same
         // pace, as far as there are such blocks.
-        let [_, work] = clocks;
-        let middle = work.moment_at(0.5);
+        let [_, work] = axes;
+        let middle = work.checkpoint_at(0.5);
         let pace = floor.rise(middle, last).max(0.0) / (1.0 - work.share_at(middle));
         let at_pace = pace * (work.share_at(end) - 1.0).max(0.0);
         let hidden = at_pace.min(group.born_between(Some(last), end).bytes as f64);
@@ -87,9 +89,9 @@ impl Trend {
         let variance = rise.variance * (bytes / rise.bytes).powi(2)
             + (floor.deepest_fall / 2.0).powi(2)
             + (hidden / 2.0).powi(2);
-        let nanoseconds = moments[end]
+        let nanoseconds = checkpoints[end]
             .at_ns
-            .saturating_sub(moments[onset].at_ns)
+            .saturating_sub(checkpoints[onset].at_ns)
             .max(1);
         Some(Self {
             start,
@@ -102,7 +104,7 @@ impl Trend {
     }
 
     /// Whether the gain passes its whole stated error by as much as the rise must pass sampling's.
-    /// Groups of many lines need that, since there are so many to choose from.
+    /// Groups of many lines need that, since there are this many to choose from.
     pub(super) fn is_beyond_doubt(&self) -> bool {
         self.gained.bytes as f64 >= SIGMAS * self.gained.variance.sqrt()
     }
@@ -115,12 +117,12 @@ impl Trend {
 }
 
 /// What came much faster in the first quarter than after it is a warm-up, and no part of a leak.
-fn end_of_warm_up(floor: &Floor, moments: &[Moment]) -> usize {
-    let by_clock = CLOCKS.map(|read| {
-        let clock = Clock::new(moments, read, 0..=floor.last());
+fn end_of_warm_up(floor: &Floor, checkpoints: &[Checkpoint]) -> usize {
+    let by_axis = AXES.map(|read| {
+        let axis = Axis::new(checkpoints, read, 0..=floor.last());
         // A container that doubles does so at least once between these two.
-        let (settled, later) = (clock.moment_at(0.25), clock.moment_at(0.58));
-        let length = |from, to| clock.share_at(to) - clock.share_at(from);
+        let (settled, later) = (axis.checkpoint_at(0.25), axis.checkpoint_at(0.58));
+        let length = |from, to| axis.share_at(to) - axis.share_at(from);
         let pace = floor.rise(settled, later).max(0.0) / length(settled, later).max(0.25);
         let is_at_pace = |from| {
             let rise = floor.timeline.rise(from, settled);
@@ -133,13 +135,13 @@ fn end_of_warm_up(floor: &Floor, moments: &[Moment]) -> usize {
                 .map_or(0, |fast| fast + 1),
         }
     });
-    by_clock[0].max(by_clock[1])
+    by_axis[0].max(by_axis[1])
 }
 
-/// Whether it rose in three sixteenths of the stretch, besides the first. A container that doubles
+/// Whether it rose in three sixteenths of the window, besides the first. A container that doubles
 /// steadily does at least that.
-fn rose_in_stages(floor: &Floor, clock: &Clock<'_>) -> bool {
-    let at = |part: u8| clock.moment_at(f64::from(part) / 16.0);
+fn rose_in_stages(floor: &Floor, axis: &Axis<'_>) -> bool {
+    let at = |part: u8| axis.checkpoint_at(f64::from(part) / 16.0);
     let least = floor.rise(at(0), at(16)) / 32.0;
     let stages = (1..16).filter(|&part| floor.rise(at(part), at(part + 1)) >= least);
     stages.count() >= 3
@@ -150,42 +152,53 @@ fn rose_in_stages(floor: &Floor, clock: &Clock<'_>) -> bool {
 fn only_lives_longer(floor: &Floor, level: &[u64], onset: usize) -> bool {
     let quarter = (floor.last() - onset).div_ceil(4);
     let [earlier, later] = [onset + quarter, floor.last() + 1 - quarter].map(|first| {
-        let moments = first..(first + quarter).min(floor.last() + 1);
-        let count = moments.len() as f64;
-        let above = |moment: usize| level[moment] as f64 - floor.bytes[moment];
-        let mean = |value: &dyn Fn(usize) -> f64| moments.clone().map(value).sum::<f64>() / count;
+        let checkpoints = first..(first + quarter).min(floor.last() + 1);
+        let count = checkpoints.len() as f64;
+        let above = |checkpoint: usize| level[checkpoint] as f64 - floor.bytes[checkpoint];
+        let mean =
+            |value: &dyn Fn(usize) -> f64| checkpoints.clone().map(value).sum::<f64>() / count;
         let mean_above = mean(&above);
-        let spread = mean(&|moment| (above(moment) - mean_above).powi(2)).sqrt();
-        (mean(&|moment| floor.bytes[moment]), mean_above, spread)
+        let spread = mean(&|checkpoint| (above(checkpoint) - mean_above).powi(2)).sqrt();
+        (
+            mean(&|checkpoint| floor.bytes[checkpoint]),
+            mean_above,
+            spread,
+        )
     });
     earlier.1 - later.1 > ((later.0 - earlier.0).max(0.0) + earlier.2.max(later.2)) / 2.0
 }
 
-/// Whether the last quarter of the stretch kept half of the mean pace, within the error of that.
+/// Whether the last quarter of the window kept half of the mean pace, within the error of that.
 /// One sample stands for `point_weight` bytes.
-fn keeps_pace(floor: &Floor, clock: &Clock<'_>, point_weight: f64) -> bool {
-    let (recent, last) = (clock.moment_at(0.75), floor.last());
+fn keeps_pace(floor: &Floor, axis: &Axis<'_>, point_weight: f64) -> bool {
+    let (recent, last) = (axis.checkpoint_at(0.75), floor.last());
     let at_half_pace =
-        floor.rise(clock.moment_at(0.0), last) * (1.0 - clock.share_at(recent)) / 2.0;
+        floor.rise(axis.checkpoint_at(0.0), last) * (1.0 - axis.share_at(recent)) / 2.0;
     let least = at_half_pace - (at_half_pace * point_weight).sqrt();
     floor.rise(recent, last) >= least.max(at_half_pace / 2.0)
 }
 
 /// A floor that rises in great steps rests between them, and for twice as long each time if it
 /// doubles. It has not stopped until its next step is overdue.
-fn next_step_is_not_due(floor: &Floor, clock: &Clock<'_>) -> bool {
-    let (first, last) = (clock.moment_at(0.0), floor.last());
-    let size = |moment: usize| floor.rise(moment - 1, moment);
-    let is_step = |&moment: &usize| {
-        size(moment) >= floor.rise(first, last) / 10.0
-            && size(moment) >= SIGMAS * floor.timeline.rise(moment - 1, moment).variance.sqrt()
+fn next_step_is_not_due(floor: &Floor, axis: &Axis<'_>) -> bool {
+    let (first, last) = (axis.checkpoint_at(0.0), floor.last());
+    let size = |checkpoint: usize| floor.rise(checkpoint - 1, checkpoint);
+    let is_step = |&checkpoint: &usize| {
+        size(checkpoint) >= floor.rise(first, last) / 10.0
+            && size(checkpoint)
+                >= SIGMAS
+                    * floor
+                        .timeline
+                        .rise(checkpoint - 1, checkpoint)
+                        .variance
+                        .sqrt()
     };
     let mut steps = (first + 1..=last).rev().filter(is_step);
     let (Some(latest), Some(before)) = (steps.next(), steps.next()) else {
         return false;
     };
-    let rest = clock.share_at(latest) - clock.share_at(before);
+    let rest = axis.share_at(latest) - axis.share_at(before);
     let next_rest = rest * (size(latest) / size(before)).min(2.0);
-    // The load varies, and moments lie up to a thirty-second of the run apart.
-    clock.share_at(latest) + 1.25 * next_rest + 1.0 / 32.0 >= 1.0
+    // The load varies, and checkpoints lie up to a thirty-second of the run apart.
+    axis.share_at(latest) + 1.25 * next_rest + 1.0 / 32.0 >= 1.0
 }

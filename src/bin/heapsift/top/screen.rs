@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use heapsift_reports::{Topic, printable};
+use heapsift_profile::printable;
+use heapsift_reports::Topic;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Color, Style};

@@ -17,7 +17,7 @@ mod pointers;
 use std::time::{Duration, Instant};
 
 use heapsift_allocator::recorder::Snapshot;
-use heapsift_reports::Scan;
+use heapsift_profile::Scan;
 
 use super::answer::Found;
 use crate::capture::room;

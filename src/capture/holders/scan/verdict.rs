@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use heapsift_reports::{Root, Scan};
+use heapsift_profile::{Root, Scan};
 
 use super::families::Families;
 use super::graph::{Graph, Id, Kind, Reach};

@@ -10,7 +10,7 @@ mod builder;
 use std::path::PathBuf;
 use std::{env, fs, io};
 
-use heapsift_reports::Format;
+use heapsift_profile::{Format, Span};
 
 /// x86-64's instructions for a plain frame, one with an early return, a realigned one and the last.
 fn tables() -> Vec<Vec<u8>> {
@@ -41,7 +41,9 @@ fn profiles() -> Vec<Vec<u8>> {
     let mut brief = builder::ordinary();
     builder::add_holding(&mut brief);
     brief.timeline.truncate(4);
-    (brief.sites.iter_mut()).for_each(|site| site.series.truncate(4));
+    for site in brief.heaps.rust_mut() {
+        *site = builder::holding(Span::levels(&site.spans, 4), site.clone());
+    }
     let written = |profile| builder::written(&profile, Format::Json).into_bytes();
     let promised = include_bytes!("../../../promises/version-1.json");
     vec![

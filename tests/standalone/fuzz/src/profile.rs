@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 use std::{fs, io};
 
-use heapsift_reports::{Diff, ErrorKind, Format, Merger, Profile, Style};
+use heapsift_profile::{ErrorKind, Format, Profile};
+use heapsift_reports::{Diff, Merger, Style, since, summary, write};
 
 const KNOWN_GOOD: &[u8] = include_bytes!("../../../promises/version-1.json");
 
@@ -17,7 +18,7 @@ fn load(bytes: &[u8]) -> Option<Profile> {
 
 fn written(profile: &Profile, format: Format) -> String {
     let mut bytes = Vec::new();
-    profile.write(format, &mut bytes).unwrap();
+    write(profile, format, &mut bytes).unwrap();
     String::from_utf8(bytes).unwrap()
 }
 
@@ -26,11 +27,11 @@ pub fn load_and_render(input: &[u8]) {
     let Some(profile) = load(input) else {
         return;
     };
-    profile.write(Format::Pprof, io::sink()).unwrap();
+    write(&profile, Format::Pprof, io::sink()).unwrap();
     let texts =
         [Format::Text, Format::Html, Format::Folded].map(|format| written(&profile, format));
     let summaries = [
-        profile.summary(Style::default()),
+        summary(&profile, Style::default()),
         Diff::new(&GOOD, &profile).summary(Style::default()),
     ];
     for text in texts.iter().chain(&summaries) {
@@ -43,7 +44,7 @@ pub fn load_and_render(input: &[u8]) {
     for part in [&profile, &profile, &GOOD] {
         merger.add(part);
     }
-    for made in [merger.finish(), profile.since(&GOOD), profile] {
+    for made in [merger.finish(), since(&profile, &GOOD), profile] {
         assert!(load(written(&made, Format::Json).as_bytes()) == Some(made));
     }
 }

@@ -1,0 +1,9 @@
+//! The native `.json` format. `docs/json.md` has its fields.
+
+mod check;
+mod document;
+mod foreign;
+mod load;
+pub mod migration;
+mod parse;
+mod write;

@@ -1,0 +1,25 @@
+//! Turns a profile or its report into a format. No renderer reads another's output.
+
+// Each uses only those after it.
+#[cfg(feature = "cli")]
+mod diff_output;
+mod output;
+
+pub mod budget;
+#[cfg(feature = "cli")]
+mod dashboard;
+mod folded;
+mod html;
+mod pprof;
+
+mod flat_name;
+mod text;
+
+mod words;
+
+#[cfg(feature = "cli")]
+pub use dashboard::{Dashboard, DashboardRow, RowKey};
+pub use output::{save, write, write_pprof};
+pub use pprof::SampleType;
+pub use text::{Style, summary, summary_with_hint};
+pub use words::rows::describe_site;
