@@ -42,6 +42,11 @@ pub(crate) fn check(claim: &Claim, program: &Program, outcome: &Outcome) -> Resu
             ensure!(others.is_empty(), "also called growing: {others:?}");
         }
         Claim::Listed(title, line) => drop(row_at(title, line)?),
+        Claim::NeverSays(text) => ensure!(!screen.contains(text), "it says {text}"),
+        Claim::KeptIsKnown => {
+            let kept = profile.memory.and_then(|memory| memory.kept_bytes);
+            ensure!(kept.is_some(), "it is not known: {:?}", profile.memory);
+        }
         Claim::PlantIsFirst => plant_is_first(screen)?,
         Claim::PlantOutlastsLoad => {
             let at_rest = outcome.at_rest.as_ref().unwrap();

@@ -7,7 +7,7 @@ use heapsift_reports::{Diff, Frame, Origin, Profile, Stacks};
 
 use crate::answers::{ensure, growing_lines};
 use crate::program::Program;
-use crate::run::Outcome;
+use crate::run::{AtRest, Outcome};
 use crate::screen::{self, GROWING};
 use crate::workspace;
 
@@ -114,13 +114,23 @@ fn rows_add_up_to_the_totals(_: &Program, outcome: &Outcome) -> Result<(), Strin
     Ok(())
 }
 
+/// The counter lies inside the profiler, so it also sees the profiler's few small blocks.
 fn totals_are_exact(_: &Program, outcome: &Outcome) -> Result<(), String> {
-    let at_rest = outcome.at_rest.as_ref().unwrap();
-    let (totals, [allocated, live, peak]) = (at_rest.profile.totals, at_rest.counted);
-    ensure!(
-        (totals.allocated_bytes, totals.live_bytes, totals.peak_bytes) == (allocated, live, peak),
-        "{totals:?}, but the counter has {:?}",
-        at_rest.counted
-    );
+    const PROFILERS_BYTES: u64 = 256;
+    /// The manual's bound on the error of the peak.
+    const BYTES_OF_A_THREAD: u64 = 64 << 10;
+    let AtRest { profile, counted } = outcome.at_rest.as_ref().unwrap();
+    let (totals, threads) = (profile.totals, u64::from(profile.memory.unwrap().threads));
+    let figures = [
+        (totals.allocated_bytes, 0),
+        (totals.live_bytes, 0),
+        (totals.peak_bytes, threads * BYTES_OF_A_THREAD),
+    ];
+    for (index, (figure, error)) in figures.into_iter().enumerate() {
+        let [before, after] = counted.map(|counts| counts[index]);
+        let least = before.min(after).saturating_sub(PROFILERS_BYTES + error);
+        let is_between = (least..=before.max(after) + error).contains(&figure);
+        ensure!(is_between, "{totals:?}, but the counter has {counted:?}");
+    }
     Ok(())
 }

@@ -90,6 +90,10 @@ impl Connection {
         bytes
     }
 
+    pub(crate) fn receive_all(mut self) -> String {
+        std::io::read_to_string(&mut self.0).unwrap()
+    }
+
     /// The text before `end`.
     pub(crate) fn receive_until(&mut self, end: &str) -> String {
         let mut bytes = Vec::new();

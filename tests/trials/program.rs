@@ -101,6 +101,10 @@ pub(crate) enum Claim {
     PlantOutlastsLoad,
     /// The first screen says "held by" and this text of the growing line, and names no other holder.
     HeldBy(Line, &'static str),
+    /// The first screen does not have this text.
+    NeverSays(&'static str),
+    /// The split of RSS knows what the allocator keeps.
+    KeptIsKnown,
 }
 
 impl Claim {

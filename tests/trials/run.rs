@@ -26,8 +26,9 @@ pub(crate) struct Outcome {
 
 pub(crate) struct AtRest {
     pub(crate) profile: Profile,
-    /// By the exact counter: the bytes allocated, the live bytes, and their peak.
-    pub(crate) counted: [u64; 3],
+    /// By the exact counter, before and after that profile was taken: the bytes allocated, the live
+    /// bytes, and their peak.
+    pub(crate) counted: [[u64; 3]; 2],
 }
 
 fn folder_of(program: &Program, scenario: &Scenario) -> PathBuf {
@@ -59,10 +60,12 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
     ]);
     let mut process = Process(command.spawn().unwrap());
 
+    let copy = |from, to| _ = fs::copy(folder.join(from), folder.join(to)).unwrap();
     let Some(load) = scenario.load else {
         let status = wait_for("its end", || process.0.try_wait().unwrap());
         assert!(status.success(), "{status}");
-        fs::copy(folder.join("heap.1.json"), folder.join("heap.2.json")).unwrap();
+        copy("heap.1.json", "heap.2.json");
+        copy("counted", "counted.before");
         return;
     };
     drop(Connection::to(address));
@@ -75,6 +78,7 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
     wait_for_dump(folder, 1);
     if scenario.is_planted {
         thread::sleep(REST);
+        copy("counted", "counted.before");
         ask_for_dump(&process);
         wait_for_dump(folder, 2);
     }
@@ -130,14 +134,16 @@ fn screens(folder: &Path) -> Vec<String> {
 pub(crate) fn outcome(program: &Program, scenario: &Scenario) -> Outcome {
     let folder = folder_of(program, scenario);
     let load = |name| Profile::load(folder.join(name)).unwrap();
-    let counted = fs::read(folder.join("counted")).unwrap();
-    let word = |at: usize| u64::from_ne_bytes(counted.as_chunks().0[at]);
+    let read_counter = |name| {
+        let bytes = fs::read(folder.join(name)).unwrap();
+        std::array::from_fn(|word| u64::from_ne_bytes(bytes.as_chunks().0[word]))
+    };
     Outcome {
         profile: load("heap.1.json"),
         screen: screens(&folder).swap_remove(0),
         at_rest: scenario.is_planted.then(|| AtRest {
             profile: load("heap.2.json"),
-            counted: std::array::from_fn(word),
+            counted: ["counted.before", "counted"].map(read_counter),
         }),
     }
 }

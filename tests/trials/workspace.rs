@@ -55,14 +55,15 @@ pub(crate) fn build(all: &[&Program], wanted: &[&Program]) -> fs::File {
     }
     for is_planted in [false, true] {
         let mut command = cargo();
-        command.args(["build", "--release", "--no-default-features"]);
-        for program in wanted {
-            command.args(["--package", program.package, "--bin", program.binary]);
+        // Features are chosen for the whole workspace, so that a build of some programs serves all.
+        command.args(["build", "--release", "--workspace", "--no-default-features"]);
+        for program in all {
             let planted = is_planted.then_some(&"planted");
             for feature in program.features.iter().chain(planted) {
                 command.arg(format!("--features={}/{feature}", program.package));
             }
         }
+        command.args(wanted.iter().map(|it| format!("--bin={}", it.binary)));
         assert!(command.status().unwrap().success(), "the build failed");
         for program in wanted {
             let built = root().join("target/release").join(program.binary);

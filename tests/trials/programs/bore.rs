@@ -3,11 +3,16 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
+use super::faults;
 use crate::process::Connection;
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
 /// Where a visitor has been accepted.
 const PLANTED: Line = ("src/server.rs", 154);
+/// The task that removes a visitor who was never accepted.
+const SLEEPER: Line = ("src/server.rs", 160);
+/// Copying between two sockets takes a new buffer for each direction.
+const COPY: Line = ("src/server.rs", 178);
 
 pub(super) const PROGRAM: Program = Program {
     package: "bore-cli",
@@ -30,7 +35,14 @@ pub(super) const PROGRAM: Program = Program {
             name: "steady",
             is_planted: false,
             load: Some(STEADY),
-            answers: &[Claim::Level.named("nothing_grows")],
+            answers: &[
+                Claim::Level.named("nothing_grows"),
+                Claim::Listed("Live now", SLEEPER).named("its_sleeping_tasks"),
+                Claim::Listed("Churn", COPY).named("its_buffers"),
+                Claim::KeptIsKnown
+                    .named("what_is_kept")
+                    .expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC),
+            ],
         },
         Scenario {
             name: "planted",
@@ -39,8 +51,12 @@ pub(super) const PROGRAM: Program = Program {
             answers: &[
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
-                Claim::HeldBy(PLANTED, "task<").named("its_holder"),
-                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
+                Claim::HeldBy(PLANTED, "task<")
+                    .named("its_holder")
+                    .expected_to_fail(faults::STACK_AS_HOLDER),
+                Claim::PlantOutlastsLoad
+                    .named("the_leak_outlasts_the_load")
+                    .expected_to_fail(faults::LOST_WHEN_IDLE),
             ],
         },
     ],

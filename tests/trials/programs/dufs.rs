@@ -4,6 +4,7 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
 
+use super::faults;
 use crate::process::Connection;
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
@@ -34,7 +35,12 @@ pub(super) const PROGRAM: Program = Program {
             name: "steady",
             is_planted: false,
             load: Some(STEADY),
-            answers: &[Claim::Level.named("nothing_grows")],
+            answers: &[
+                Claim::Level.named("nothing_grows"),
+                Claim::KeptIsKnown
+                    .named("what_is_kept")
+                    .expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC),
+            ],
         },
         Scenario {
             name: "planted",
@@ -43,8 +49,12 @@ pub(super) const PROGRAM: Program = Program {
             answers: &[
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
-                Claim::HeldBy(PLANTED, "BTreeMap<usize, String>").named("its_holder"),
-                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
+                Claim::HeldBy(PLANTED, "BTreeMap<usize, String>")
+                    .named("its_holder")
+                    .expected_to_fail(faults::STACK_AS_HOLDER),
+                Claim::PlantOutlastsLoad
+                    .named("the_leak_outlasts_the_load")
+                    .expected_to_fail(faults::LOST_WHEN_IDLE),
             ],
         },
     ],
@@ -78,10 +88,10 @@ fn browse(target: &Target<'_>) -> Step {
             _ => format!("{}.txt", number % FILES),
         };
         let mut connection = Connection::to(address);
-        connection.send(format!("GET /{path} HTTP/1.1\r\nHost: {address}\r\n\r\n"));
-        let head = connection.receive_until("\r\n\r\n");
-        assert!(head.starts_with("HTTP/1.1 200"), "{head}");
-        let length = (head.lines()).find_map(|line| line.strip_prefix("content-length: "));
-        connection.receive(length.unwrap().parse().unwrap());
+        connection.send(format!(
+            "GET /{path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n"
+        ));
+        let response = connection.receive_all();
+        assert!(response.starts_with("HTTP/1.1 200"), "{response}");
     })
 }

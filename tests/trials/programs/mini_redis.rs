@@ -3,11 +3,20 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
+use super::faults;
 use crate::process::Connection;
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
 /// Where a handler has parsed a command.
 const PLANTED: Line = ("src/server.rs", 358);
+/// A channel stays in the map after its last subscriber has left.
+const CHANNEL: Line = ("src/db.rs", 224);
+/// The store's keys, its values and its table.
+const KEY: Line = ("src/parse.rs", 65);
+const VALUE: Line = ("src/frame.rs", 148);
+const TABLE: Line = ("src/db.rs", 167);
+/// The first `get` of a value gives it a reference count.
+const SHARED_VALUE: Line = ("src/db.rs", 127);
 
 pub(super) const PROGRAM: Program = Program {
     package: "mini-redis",
@@ -34,13 +43,19 @@ pub(super) const PROGRAM: Program = Program {
                 connect: new_keys,
                 ..STEADY
             }),
-            answers: &[],
+            answers: &[
+                Claim::Grows(&[CHANNEL, VALUE, TABLE]).named("its_channels_values_and_table"),
+                Claim::GrowsOnly(&[CHANNEL, VALUE, TABLE, KEY, SHARED_VALUE]).named("nothing_else_grows"),
+                Claim::HeldBy(CHANNEL, "HashMap<String, Sender<Bytes>>").named("the_holder_of_channels"),
+                Claim::HeldBy(VALUE, "HashMap<String, Entry>").named("the_holder_of_values"),
+                Claim::NeverSays("theap_main").named("no_static_of_the_allocator").expected_to_fail(faults::ALLOCATORS_STATIC),
+            ],
         },
         Scenario {
             name: "steady",
             is_planted: false,
             load: Some(STEADY),
-            answers: &[Claim::Level.named("nothing_grows")],
+            answers: &[Claim::Level.named("nothing_grows"), Claim::KeptIsKnown.named("what_is_kept").expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC)],
         },
         Scenario {
             name: "planted",
@@ -49,8 +64,8 @@ pub(super) const PROGRAM: Program = Program {
             answers: &[
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
-                Claim::HeldBy(PLANTED, "Arc<Chan").named("its_holder"),
-                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
+                Claim::HeldBy(PLANTED, "Arc<Chan").named("its_holder").expected_to_fail(faults::STACK_AS_HOLDER),
+                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load").expected_to_fail(faults::LOST_WHEN_IDLE),
             ],
         },
     ],

@@ -1,5 +1,7 @@
 //! The programs. Line numbers are those of the published versions.
 
+mod faults;
+
 mod bore;
 mod dufs;
 mod mini_redis;

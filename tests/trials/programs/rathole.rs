@@ -4,11 +4,14 @@ use std::fs;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 
+use super::faults;
 use crate::process::{Connection, Process, command, free_address};
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
 /// In the branch of a `select!` that accepts a visitor.
 const PLANTED: Line = ("src/server.rs", 611);
+/// Copying between two sockets takes a new buffer for each direction.
+const COPY: Line = ("src/server.rs", 645);
 
 pub(super) const PROGRAM: Program = Program {
     package: "rathole",
@@ -29,7 +32,13 @@ pub(super) const PROGRAM: Program = Program {
             name: "steady",
             is_planted: false,
             load: Some(STEADY),
-            answers: &[Claim::Level.named("nothing_grows")],
+            answers: &[
+                Claim::Level.named("nothing_grows"),
+                Claim::Listed("Churn", COPY).named("its_buffers"),
+                Claim::KeptIsKnown
+                    .named("what_is_kept")
+                    .expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC),
+            ],
         },
         Scenario {
             name: "planted",
@@ -39,7 +48,9 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
                 Claim::HeldBy(PLANTED, "nothing").named("its_holder"),
-                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
+                Claim::PlantOutlastsLoad
+                    .named("the_leak_outlasts_the_load")
+                    .expected_to_fail(faults::LOST_WHEN_IDLE),
             ],
         },
     ],

@@ -4,11 +4,18 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
 
+use super::faults;
 use crate::process::Connection;
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
 /// Where the router handles a client's packets.
 const PLANTED: Line = ("src/router/routing.rs", 534);
+/// Every filter that has ever had a subscriber keeps a log, which starts with room for 1,024 messages.
+const LOG_OF_A_FILTER: Line = ("src/segments/segment.rs", 39);
+/// A logged message is a slice of its connection's read buffer, and so keeps all 10 KiB of that.
+const READ_BUFFER: Line = ("src/link/network.rs", 54);
+/// The router keeps an entry for every client id that it has seen, even after a clean session.
+const PAST_CLIENTS: Line = ("src/router/graveyard.rs", 53);
 
 pub(super) const PROGRAM: Program = Program {
     package: "rumqttd",
@@ -35,13 +42,20 @@ pub(super) const PROGRAM: Program = Program {
                 steps_per_second: 400,
                 connect: new_clients,
             }),
-            answers: &[],
+            answers: &[
+                Claim::Grows(&[LOG_OF_A_FILTER, READ_BUFFER]).named("its_log_of_each_filter"),
+                Claim::Grows(&[PAST_CLIENTS]).named("its_map_of_past_clients"),
+                Claim::HeldBy(READ_BUFFER, "Vec<PublishData>").named("the_log_holds_the_buffers"),
+            ],
         },
         Scenario {
             name: "steady",
             is_planted: false,
             load: Some(STEADY),
-            answers: &[Claim::Level.named("nothing_grows")],
+            answers: &[
+                Claim::Level.named("nothing_grows"),
+                Claim::KeptIsKnown.named("what_is_kept"),
+            ],
         },
         Scenario {
             name: "planted",
@@ -51,7 +65,9 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
                 Claim::HeldBy(PLANTED, "Vec<Vec<u8>>").named("its_holder"),
-                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
+                Claim::PlantOutlastsLoad
+                    .named("the_leak_outlasts_the_load")
+                    .expected_to_fail(faults::LOST_WHEN_IDLE),
             ],
         },
     ],

@@ -8,6 +8,12 @@ use crate::program::{Allocator, Build, Claim, Line, Plant, Program, Scenario};
 
 /// In the closure that rayon calls for each file.
 const PLANTED: Line = ("src/utils/fs.rs", 94);
+/// It keeps a report of each file until the end.
+const REPORTS: Line = ("src/language/mod.rs", 58);
+/// To add the languages up, it copies all those reports.
+const TOTAL: Line = ("src/language/languages.rs", 111);
+/// It reads each file into a new, empty `Vec`.
+const READ_FILE: Line = ("src/language/language_type.rs", 48);
 
 pub(super) const PROGRAM: Program = Program {
     package: "tokei",
@@ -28,7 +34,11 @@ pub(super) const PROGRAM: Program = Program {
             name: "stock",
             is_planted: false,
             load: None,
-            answers: &[],
+            answers: &[
+                Claim::GrowsOnly(&[REPORTS]).named("only_its_results_grow"),
+                Claim::Listed("At the peak", TOTAL).named("its_copy_for_the_total"),
+                Claim::Listed("Churn", READ_FILE).named("its_buffer_for_each_file"),
+            ],
         },
         Scenario {
             name: "planted",
