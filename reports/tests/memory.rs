@@ -174,7 +174,7 @@ fn no_work_takes_more_than_the_profile_says() {
 }
 
 #[test]
-fn the_page_of_many_heaps_takes_no_more_than_the_profile_says() {
+fn a_report_of_many_heaps_takes_no_more_than_the_profile_says() {
     let mut profile = profile(Shape {
         sites: 65,
         depth: 1,
@@ -189,9 +189,13 @@ fn the_page_of_many_heaps_takes_no_more_than_the_profile_says() {
             .heaps
             .push(Heap::named(format!("arena {index}"), sites));
     }
-    let taken = peak_of(|| write(&profile, Format::Html, io::sink()).unwrap());
-    let said = memory_to_write(&profile, Format::Html);
-    assert!(taken <= said, "{taken} B of {said}");
+    for format in [Format::Html, Format::Text] {
+        let taken = peak_of(|| write(&profile, format, io::sink()).unwrap());
+        let said = memory_to_write(&profile, format);
+        assert!(taken <= said, "{format:?}: {taken} B of {said}");
+    }
+    let taken = peak_of(|| drop(summary(&profile, Style::default())));
+    assert!(taken <= budget::to_summarize(&profile), "{taken} B");
 }
 
 #[test]

@@ -177,7 +177,7 @@ pub(crate) fn a_leak_in_c_ranks_with_rusts_within_its_error() {
         "{screen}"
     );
     assert!(
-        !second.row.heap == heapsift_profile::HeapKind::C
+        second.row.heap == heapsift_profile::HeapKind::Rust
             && name(second.row.home).ends_with("leak_in_rust"),
         "{screen}"
     );

@@ -93,15 +93,15 @@ pub fn for_since(profile: &Profile, earlier: &Profile) -> u64 {
 
 /// The most that [`summary`](crate::summary) takes.
 pub fn to_summarize(profile: &Profile) -> u64 {
-    at_rates(profile, &TEXT)
+    at_rates(profile, &TEXT) + for_other_heaps(profile)
 }
 
-/// Whether `has_room` grants the most that [`write`](crate::write) takes. It may be asked more than once.
-pub fn can_write(profile: &Profile, format: Format, has_room: impl Fn(u64) -> bool) -> bool {
+/// Whether `can_take` grants the most that [`write`](crate::write) takes. It may be asked more than once.
+pub fn can_write(profile: &Profile, format: Format, can_take: impl Fn(u64) -> bool) -> bool {
     let tables = match format {
         Format::Json | Format::JsonGz => FIXED_BYTES,
-        Format::Text => at_rates(profile, &TEXT),
-        Format::Html => at_rates(profile, &HTML) + for_heaps_findings(profile),
+        Format::Text => to_summarize(profile),
+        Format::Html => at_rates(profile, &HTML) + 2 * for_other_heaps(profile),
         _ => at_rates(profile, &STACKS),
     };
     let if_all_are_shown = || {
@@ -118,10 +118,10 @@ pub fn can_write(profile: &Profile, format: Format, has_room: impl Fn(u64) -> bo
             usize::from(function.origin.is_shown()) * (length + LINE_MARGIN_BYTES)
         })
     };
-    has_room(tables)
+    can_take(tables)
         && (format != Format::Text
-            || has_room(tables + if_all_are_shown())
-            || has_room(tables + as_shown()))
+            || can_take(tables + if_all_are_shown())
+            || can_take(tables + as_shown()))
 }
 
 fn at_rates(profile: &Profile, rates: &Rates) -> u64 {
@@ -154,14 +154,17 @@ fn at_rates(profile: &Profile, rates: &Rates) -> u64 {
         + bins.map(|bins| 4096 + 32 * bins as u64).sum::<u64>()
 }
 
-/// The page has the full report's findings for each named heap, however many heaps there are.
-fn for_heaps_findings(profile: &Profile) -> u64 {
+/// A report has the rows and the findings of every heap, however many there are. The page words them all.
+fn for_other_heaps(profile: &Profile) -> u64 {
+    const ROW_BYTES: u64 = 640;
     const FINDING_BYTES: u64 = 2048;
-    let rows = profile.heaps[1..].iter().map(|heap| heap.sites.len());
-    FINDING_BYTES
-        * rows
-            .map(|rows| rows.min(Cutoff::FULL.rows) as u64)
-            .sum::<u64>()
+    let of_heap = |sites: usize| {
+        ROW_BYTES * sites as u64 + FINDING_BYTES * sites.min(Cutoff::FULL.rows) as u64
+    };
+    profile.heaps[1..]
+        .iter()
+        .map(|heap| of_heap(heap.sites.len()))
+        .sum()
 }
 
 /// For the call paths that the full text report spells out.

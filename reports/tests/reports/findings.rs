@@ -1,10 +1,12 @@
 //! What is called growing, what churn, and what limits a report.
 
-use heapsift_profile::{Marker, Node, Profile, Site, Symbols};
+use heapsift_profile::{Format, Marker, Node, Profile, Site, Symbols};
 use heapsift_reports::{Advice, Cause, Caveat, Cure, Figures, Report, Style, Topic, summary};
 use proptest::prelude::*;
 
-use crate::builder::{CHECKPOINTS, INTERVAL, MIB, add_holding, holding, node, ordinary, run, site};
+use crate::builder::{
+    CHECKPOINTS, INTERVAL, MIB, add_holding, holding, node, ordinary, run, site, written,
+};
 
 fn findings(profile: &Profile) -> Report<'_> {
     Report::new(&profile)
@@ -224,7 +226,14 @@ fn a_size_is_exact_only_where_every_sample_had_it() {
 
 #[test]
 fn a_profile_without_a_variance_of_blocks_gets_one_from_its_sizes() {
-    let error = |site: &Site| Figures::of([site]).blocks.relative_error();
+    let error = |site: &Site| {
+        let mut profile = run();
+        node(&mut profile, &["indexer::main"]);
+        profile.heaps.rust_mut().push(site.clone());
+        let old = written(&profile, Format::Json).replace("allocated_count_variance", "unknown");
+        let loaded = Profile::read(old.as_bytes(), "old.json").unwrap();
+        Figures::of(loaded.heaps.rust()).blocks.relative_error()
+    };
     // 1,024 samples.
     let mut site = site(0, 16 * MIB, 64, 1);
     assert!((error(&site) / (1.96 / 32.0) - 1.0).abs() < 0.05);

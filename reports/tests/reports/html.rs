@@ -105,8 +105,8 @@ fn a_row_has_the_sum_of_its_series_in_each_phase() {
     assert_eq!(
         data(&profile)["timeline"]["series"].as_array().unwrap()[1..],
         [
-            json!({ "row": 3, "phase": null, "held": { "39": 192 * MIB } }),
-            json!({ "row": 3, "phase": 1, "held": { "39": 96 * MIB } }),
+            json!({ "row": 3, "phase": null, "held": [[39, 192 * MIB]] }),
+            json!({ "row": 3, "phase": 1, "held": [[39, 96 * MIB]] }),
         ]
     );
 }
