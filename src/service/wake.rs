@@ -1,4 +1,8 @@
-//! Waking the writer thread. Waking neither locks nor allocates, so a hook or a signal handler may call.
+//! Wakes the writer thread, with a flag and `unpark`.
+//!
+//! A channel can't do this. Allocation hooks and signal handlers wake the writer, and waking a blocked
+//! receiver takes a lock. The interrupted thread may hold that lock, or a thread that a forked child
+//! doesn't have. `unpark` neither locks nor allocates.
 
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst, fence};

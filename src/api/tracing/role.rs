@@ -9,9 +9,10 @@
 //! A subscriber learns what kind a layer is by downcasting it to private marker types.
 
 use std::any::TypeId;
+use std::cell::RefCell;
 use std::ptr;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{Sender, channel};
 
 use tracing_core::{Interest, LevelFilter, Metadata, Subscriber};
 use tracing_subscriber::filter::Filtered;
@@ -178,16 +179,16 @@ struct Markers {
 impl Markers {
     /// They have no public names, so a layer is asked for them, and real layers say which is which.
     fn find() -> Self {
-        struct Listener(Sender<TypeId>);
+        struct Listener(Rc<RefCell<Vec<TypeId>>>);
         impl Layer<Registry> for Listener {
             unsafe fn downcast_raw(&self, marker: TypeId) -> Option<*const ()> {
-                _ = self.0.send(marker);
+                self.0.borrow_mut().push(marker);
                 None
             }
         }
-        let (sender, asked) = channel();
-        Layer::max_level_hint(&Listener(sender).and_then(Identity::new()));
-        let asked = Vec::from_iter(asked.try_iter());
+        let asked = Rc::default();
+        Layer::max_level_hint(&Listener(Rc::clone(&asked)).and_then(Identity::new()));
+        let asked = asked.take();
         let marker_of = |layer: &dyn Layer<Registry>| {
             // SAFETY: the pointer is not used.
             (asked.iter().copied()).find(|&marker| unsafe { layer.downcast_raw(marker) }.is_some())

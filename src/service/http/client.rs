@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use super::tasks::lock;
 
 /// A further connection takes the place of the oldest, so idle ones can't keep a collector out.
-const MAX_CONNECTIONS: usize = 64;
+pub(super) const MAX_CONNECTIONS: usize = 64;
 /// What the answers that are being sent may hold, besides the largest of them.
 const MAX_UNSENT_BYTES: usize = 16 << 20;
 /// How long a client may take none of its answer.

@@ -3,6 +3,7 @@
 //! One thread serves every client without blocking on any. Answers come from the writer thread.
 
 mod body;
+mod channel;
 mod client;
 #[cfg(unix)]
 mod listener;

@@ -1,22 +1,19 @@
 //! Requests on their way from the server's thread to the writer thread, which does all costly work.
 
-use std::mem;
-use std::sync::Mutex;
-
 use heapsift_allocator::PagedArc;
 use heapsift_reports::Profile;
 use tokio::sync::oneshot;
 
 use super::body::{Body, View};
-use super::tasks::lock;
+use super::channel::{Cancellable, Channel};
 use crate::capture::{self, Extent, Gauges, Turn, room};
-use crate::service::wake::wake_writer;
 
 struct Request {
     extent: Extent,
     reply: Reply,
 }
 
+/// An answer returns by a `oneshot`, because the server's task must await it without blocking.
 enum Reply {
     Profile(oneshot::Sender<PagedArc<Profile>>),
     Body {
@@ -26,32 +23,28 @@ enum Reply {
     },
 }
 
-/// At most one for each connection. Only our own two threads take the locks.
-static WAITING: Mutex<Vec<Request>> = Mutex::new(Vec::new());
-static WAITING_FOR_GAUGES: Mutex<Vec<oneshot::Sender<Gauges>>> = Mutex::new(Vec::new());
+static FOR_PROFILES: Channel<Request> = Channel::new();
+static FOR_GAUGES: Channel<oneshot::Sender<Gauges>> = Channel::new();
 
-impl Request {
+impl Cancellable for Request {
     fn is_wanted(&self) -> bool {
         match &self.reply {
-            Reply::Profile(reply) => !reply.is_closed(),
-            Reply::Body { reply, .. } => !reply.is_closed(),
+            Reply::Profile(reply) => reply.is_wanted(),
+            Reply::Body { reply, .. } => reply.is_wanted(),
         }
     }
+}
 
-    fn send(self) {
-        let mut waiting = lock(&WAITING);
-        waiting.retain(Self::is_wanted);
-        waiting.push(self);
-        wake_writer();
+impl<T> Cancellable for oneshot::Sender<T> {
+    fn is_wanted(&self) -> bool {
+        !self.is_closed()
     }
 }
 
 /// The totals and RSS now.
 pub(super) async fn gauges() -> Option<Gauges> {
     let (reply, answer) = oneshot::channel();
-    lock(&WAITING_FOR_GAUGES).retain(|reply| !reply.is_closed());
-    lock(&WAITING_FOR_GAUGES).push(reply);
-    wake_writer();
+    FOR_GAUGES.send(reply);
     answer.await.ok()
 }
 
@@ -59,7 +52,7 @@ pub(super) async fn gauges() -> Option<Gauges> {
 pub(super) async fn profile(extent: Extent) -> Option<PagedArc<Profile>> {
     let (reply, answer) = oneshot::channel();
     let reply = Reply::Profile(reply);
-    Request { extent, reply }.send();
+    FOR_PROFILES.send(Request { extent, reply });
     answer.await.ok()
 }
 
@@ -71,7 +64,7 @@ pub(super) async fn body(
 ) -> Option<Body> {
     let (reply, answer) = oneshot::channel();
     let reply = Reply::Body { view, since, reply };
-    Request { extent, reply }.send();
+    FOR_PROFILES.send(Request { extent, reply });
     answer.await.ok()
 }
 
@@ -81,12 +74,22 @@ pub(crate) fn answer_requests() {
     share_a_profile();
 }
 
-fn share_gauges() {
-    if lock(&WAITING_FOR_GAUGES).is_empty() {
-        return;
+/// If any request is waiting, takes the turn. Requests that arrive during that wait are included.
+fn take_with_turn<T: Cancellable>(channel: &Channel<T>) -> Option<(Turn, Vec<T>)> {
+    let mut waiting = channel.take_wanted();
+    if waiting.is_empty() {
+        return None;
     }
     let turn = Turn::take();
-    let waiting = mem::take(&mut *lock(&WAITING_FOR_GAUGES));
+    waiting.retain(T::is_wanted);
+    waiting.extend(channel.take_wanted());
+    Some((turn, waiting))
+}
+
+fn share_gauges() {
+    let Some((turn, waiting)) = take_with_turn(&FOR_GAUGES) else {
+        return;
+    };
     let gauges = Gauges::read(&turn);
     for reply in waiting {
         _ = reply.send(gauges);
@@ -96,12 +99,9 @@ fn share_gauges() {
 /// One profile, with the most that any needs, answers every request that is waiting, and one body
 /// all those for the same view.
 fn share_a_profile() {
-    if !lock(&WAITING).iter().any(Request::is_wanted) {
+    let Some((turn, waiting)) = take_with_turn(&FOR_PROFILES) else {
         return;
-    }
-    let turn = Turn::take();
-    let mut waiting = mem::take(&mut *lock(&WAITING));
-    waiting.retain(Request::is_wanted);
+    };
     let Some(extent) = waiting.iter().map(|request| request.extent).max() else {
         return;
     };

@@ -1,27 +1,28 @@
 //! The places for requests with `seconds`, each of which holds a whole profile while it waits.
 
-use std::sync::Mutex;
+use std::cell::RefCell;
 
 use tokio::sync::oneshot::{self, Receiver, Sender};
 use tokio::time::Instant;
 
-use super::tasks::lock;
-
 const MAX_WAITERS: usize = 4;
 
-/// With the time that each waits for, the soonest first.
-static WAITERS: Mutex<Vec<(Instant, Sender<()>)>> = Mutex::new(Vec::new());
+thread_local! {
+    /// Each waiter's end time, the soonest first. Only the server's thread uses the list.
+    static WAITERS: RefCell<Vec<(Instant, Sender<()>)>> = const { RefCell::new(Vec::new()) };
+}
 
-/// Takes a place until `end`. The receiver ends if it is lost, and dropping it gives it up.
+/// Takes a place until `end`. The receiver completes if the place is lost. Drop it to give the place up.
 ///
-/// When there are too many, the one that would wait longest goes, which may be the new one. So
-/// clients that vanished without a word keep no shorter request out.
+/// With too many waiters, the one that would wait longest loses its place, even if it is the new one.
+/// So clients that vanished without closing their connections can't keep a shorter request out.
 pub(super) fn take_place(end: Instant) -> Receiver<()> {
     let (place, lost) = oneshot::channel();
-    let mut waiters = lock(&WAITERS);
-    waiters.retain(|(_, place)| !place.is_closed());
-    waiters.push((end, place));
-    waiters.sort_by_key(|&(end, _)| end);
-    waiters.truncate(MAX_WAITERS);
+    WAITERS.with_borrow_mut(|waiters| {
+        waiters.retain(|(_, place)| !place.is_closed());
+        waiters.push((end, place));
+        waiters.sort_by_key(|&(end, _)| end);
+        waiters.truncate(MAX_WAITERS);
+    });
     lost
 }

@@ -1,9 +1,9 @@
 //! Fetches and digests profiles on a thread of its own, so that the keys never wait.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 use std::{io, thread};
 
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use heapsift_reports::{Dashboard, Narrowing, Style};
 
 use super::state::{Fetched, Update};
@@ -22,7 +22,7 @@ pub(super) struct Fetcher {
 /// The screen's ends of the channels to the thread, which ends when they are dropped.
 pub(super) struct Updates {
     pub(super) results: Receiver<Update>,
-    /// Asks for a fetch at once, with a scan for holders.
+    /// Asks for a fetch at once, with a scan for holders. The screen asks for one scan at a time.
     pub(super) scans: Sender<()>,
 }
 
@@ -43,7 +43,7 @@ impl Fetcher {
 
     /// The pause starts when a fetch has ended, so a slow service is never asked without rest.
     pub(super) fn repeat(self, pause: Duration) -> io::Result<Updates> {
-        let ((scans, asked), (sender, results)) = (mpsc::channel(), mpsc::sync_channel(1));
+        let ((scans, asked), (sender, results)) = (bounded(1), bounded(1));
         let work = move || {
             loop {
                 let holders = match asked.recv_timeout(pause) {

@@ -7,9 +7,9 @@ mod state;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::TryRecvError;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event};
 use signal_hook::consts::TERM_SIGNALS;
@@ -83,7 +83,7 @@ fn show(
             if let Event::Key(key) = event::read()? {
                 match state.press(key) {
                     Some(Action::Quit) => break,
-                    Some(Action::Scan) => _ = updates.scans.send(()),
+                    Some(Action::Scan) => _ = updates.scans.try_send(()),
                     None => {}
                 }
             }
