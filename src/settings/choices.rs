@@ -1,14 +1,17 @@
 //! What one side has set: the variables, or the program.
 
+use std::ffi::CStr;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use heapsift_reports::Error;
 use heapsift_sampler::{Interval, parse_size};
 
-use super::env::{parse_allowed, parse_switch, read, read_trigger};
+use super::env::{parse_switch, read};
+use super::holders::Holders;
+use super::rules::{self, Rule, parse_allowed};
 use super::triggers::{self, Limit, SIGNAL_NAMES, Signals, Triggers};
-use super::{Holders, rules, variables};
+use super::variables;
 
 /// `None` leaves a setting to the other side. `Some(None)` switches it off.
 #[derive(Clone, Copy, Debug, Default)]
@@ -113,6 +116,20 @@ impl Choices {
             listen: self.listen.flatten(),
         }
     }
+}
+
+/// Reads the variable of a trigger or of the server. With `off`, the program can't start it either.
+fn read_trigger<T: Copy>(
+    variable: &CStr,
+    rule: &Rule<T>,
+    parse: fn(&str) -> Option<T>,
+) -> Option<Option<T>> {
+    read(variable, rule.accepted, |text| {
+        match text.eq_ignore_ascii_case("off") {
+            true => Some(None),
+            false => parse_allowed(text, rule, parse).map(Some),
+        }
+    })
 }
 
 fn parse_interval(text: &str) -> Option<Option<Interval>> {

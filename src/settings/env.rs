@@ -3,7 +3,6 @@
 use std::ffi::CStr;
 use std::fmt::Display;
 
-use super::rules::Rule;
 use crate::os;
 
 /// Without the spaces around it, or the quotes that an env file or `cmd.exe` leaves on.
@@ -36,28 +35,6 @@ pub(super) fn read<T>(
         );
     }
     parsed
-}
-
-/// The same for a trigger or the server, which `off` keeps the program from starting.
-pub(super) fn read_trigger<T: Copy>(
-    variable: &CStr,
-    rule: &Rule<T>,
-    parse: fn(&str) -> Option<T>,
-) -> Option<Option<T>> {
-    read(variable, rule.accepted, |text| {
-        match text.eq_ignore_ascii_case("off") {
-            true => Some(None),
-            false => parse_allowed(text, rule, parse).map(Some),
-        }
-    })
-}
-
-pub(super) fn parse_allowed<T: Copy>(
-    text: &str,
-    rule: &Rule<T>,
-    parse: fn(&str) -> Option<T>,
-) -> Option<T> {
-    parse(text).filter(|&value| (rule.allows)(value))
 }
 
 pub(crate) fn parse_switch(text: &str) -> Option<bool> {

@@ -5,6 +5,7 @@
 
 mod choices;
 pub(crate) mod env;
+mod holders;
 pub(crate) mod outputs;
 mod rules;
 pub(crate) mod triggers;
@@ -23,6 +24,7 @@ use once_cell::sync::OnceCell;
 use crate::os;
 pub(crate) use choices::Choices;
 use env::{raw, read};
+pub use holders::Holders;
 use outputs::Outputs;
 use triggers::Triggers;
 
@@ -48,18 +50,6 @@ pub(crate) struct Settings {
     pub(crate) started: SystemTime,
     /// What the variables have set, apart from the outputs.
     pub(crate) variables: Choices,
-}
-
-/// Which reports scan memory for what holds the live blocks, as `HEAPSIFT_HOLDERS` says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Holders {
-    /// None.
-    Off,
-    /// Those for a request to the server that has `?holders=1`.
-    Ask,
-    /// All.
-    On,
 }
 
 /// Called once.

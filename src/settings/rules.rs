@@ -28,6 +28,15 @@ impl<T: Copy> Rule<T> {
     }
 }
 
+/// Parses `text`, and keeps the value only if `rule` allows it.
+pub(super) fn parse_allowed<T: Copy>(
+    text: &str,
+    rule: &Rule<T>,
+    parse: fn(&str) -> Option<T>,
+) -> Option<T> {
+    parse(text).filter(|&value| (rule.allows)(value))
+}
+
 pub(super) const KEEP: Rule<u64> = Rule {
     accepted: "a number from 1",
     allows: |dumps| dumps >= 1,

@@ -151,8 +151,7 @@ pub(super) fn parse_address(text: &str) -> Option<SocketAddr> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::env::parse_allowed;
-    use super::super::rules;
+    use super::super::rules::{self, parse_allowed};
     use super::*;
 
     #[test]

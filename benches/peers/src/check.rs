@@ -1,8 +1,9 @@
 //! Checks that a profiler really did sample, and left the work's result alone.
 
-use crate::build::COUNTER;
 use crate::launch::Side;
+use crate::program::COUNTER;
 use crate::tools::{Row, Tool};
+use crate::value_name::value_name;
 use anyhow::{Context, Result, ensure};
 use protocol::{Extent, Job, Outcome};
 use std::collections::hash_map::{Entry, HashMap};
@@ -37,7 +38,7 @@ impl Truth {
     /// Checks the outcome of a run that read its profile back, and returns a note for the progress.
     pub(crate) fn check(&self, row: Row, job: Job, outcome: Outcome) -> Result<String> {
         compare(row.tool, self.0[&job], outcome)
-            .with_context(|| format!("{row}, on {}", crate::name(&job.workload)))
+            .with_context(|| format!("{row}, on {}", value_name(&job.workload)))
     }
 }
 

@@ -1,11 +1,11 @@
 //! heaptrack, the one profiler that wraps a program from outside.
 
-use crate::launch::stdout_of;
+use crate::command::stdout_of;
 use anyhow::{Context, Result};
 use std::path::Path;
 use std::process::Command;
 
-/// `--raw` leaves the naming for later, so that no interpreter competes for a core.
+/// `--raw` leaves symbolizing for later, so that no interpreter competes for a core.
 pub(crate) const COMMAND: [&str; 4] = ["heaptrack", "--raw", "--output", "record"];
 
 /// The sum of the sizes in the record that heaptrack left in `folder`.

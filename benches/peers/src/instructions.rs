@@ -4,6 +4,7 @@ use crate::check::Truth;
 use crate::launch::Side;
 use crate::table::{Cells, Pair};
 use crate::tools::Row;
+use crate::value_name::value_name;
 use anyhow::{Context, Result};
 use protocol::{Extent, Workload};
 use rayon::prelude::*;
@@ -50,7 +51,7 @@ pub(crate) fn count(rows: &[Row], workloads: &[Workload]) -> Result<Cells> {
         let work = instructions(side, Extent::Work)? - instructions(side, Extent::Input)?;
         let (done, workload) = (
             done.fetch_add(1, Relaxed) + 1,
-            crate::name(&side.job.workload),
+            value_name(&side.job.workload),
         );
         eprintln!(
             "[{done}/{}] {workload}: {work} instructions: {note}",

@@ -1,9 +1,11 @@
 //! Runs one runner once, in a clean environment and an empty folder.
 
-use crate::build::Program;
+use crate::command::stdout_of;
 use crate::heaptrack;
+use crate::program::Program;
 use crate::tools::{Row, Tool, Versions};
-use anyhow::{Context, Result, ensure};
+use crate::value_name::value_name;
+use anyhow::{Context, Result};
 use protocol::{Extent, Job, OUTCOME_FILE, Outcome, Request, Workload};
 use std::ffi::OsString;
 use std::process::Command;
@@ -56,7 +58,7 @@ impl Side {
             let who = self
                 .row
                 .map_or_else(|| self.program.bin.to_owned(), |row| row.to_string());
-            format!("{who}, on {}", crate::name(&self.job.workload))
+            format!("{who}, on {}", value_name(&self.job.workload))
         })
     }
 
@@ -95,27 +97,4 @@ impl Side {
         }
         Ok((outcome, folder))
     }
-}
-
-/// What a command prints. If it fails, the error has its stderr.
-pub(crate) fn stdout_of(command: &mut Command) -> Result<Vec<u8>> {
-    let program = command.get_program().display().to_string();
-    let output = command
-        .output()
-        .with_context(|| format!("cannot run {program}"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "{program} ended with {}\n{complaint}",
-        output.status
-    );
-    Ok(output.stdout)
-}
-
-/// Says, before anything is built, that an outside program is missing and what to do about it.
-pub(crate) fn require(program: &str, otherwise: &str) -> Result<()> {
-    stdout_of(Command::new(program).arg("--version")).with_context(|| {
-        format!("install {program} (on Debian: apt-get install {program}), or {otherwise}")
-    })?;
-    Ok(())
 }

@@ -2,14 +2,17 @@
 
 mod build;
 mod check;
+mod command;
 mod heaptrack;
 mod instructions;
 mod launch;
 mod other_commit;
+mod program;
 mod statistics;
 mod table;
 mod timing;
 mod tools;
+mod value_name;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -18,6 +21,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::process::ExitCode;
 use table::{Table, Unit};
 use tools::{Interval, Row, Tool};
+use value_name::value_name;
 
 /// Measures what heapsift and its peers add to the same workloads.
 ///
@@ -79,7 +83,7 @@ fn benchmark(options: &Options) -> Result<Table> {
         ensure!(
             options.tools.is_empty() || !of_tool.is_empty(),
             "{} runs at none of these intervals",
-            name(&tool)
+            value_name(&tool)
         );
         rows.extend(of_tool);
     }
@@ -89,7 +93,7 @@ fn benchmark(options: &Options) -> Result<Table> {
     }
 
     if options.instructions {
-        launch::require("valgrind", "leave out --instructions")?;
+        command::require("valgrind", "leave out --instructions")?;
         if rows
             .extract_if(.., |row| row.tool == Tool::Heaptrack)
             .count()
@@ -100,7 +104,7 @@ fn benchmark(options: &Options) -> Result<Table> {
         ensure!(!rows.is_empty(), "there is nothing to count");
     }
     if rows.iter().any(|row| row.tool == Tool::Heaptrack) {
-        launch::require("heaptrack", "choose the other tools with --tools")?;
+        command::require("heaptrack", "choose the other tools with --tools")?;
     }
     build::all_for(&rows, options.against.as_deref())?;
 
@@ -130,13 +134,4 @@ fn chosen<T: ValueEnum + PartialEq>(named: &[T]) -> Vec<T> {
     all.filter(|value| named.is_empty() || named.contains(value))
         .cloned()
         .collect()
-}
-
-/// A value as it is typed on the command line.
-fn name(value: &impl ValueEnum) -> String {
-    value
-        .to_possible_value()
-        .expect("no value is hidden")
-        .get_name()
-        .to_owned()
 }

@@ -1,6 +1,6 @@
 //! Another commit's heapsift, with this checkout's runners and workloads around it.
 
-use crate::launch::stdout_of;
+use crate::command::stdout_of;
 use anyhow::Result;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -2,6 +2,7 @@
 
 use crate::statistics::{geometric_mean, median, spread};
 use crate::tools::Row;
+use crate::value_name::value_name;
 use protocol::Workload;
 use std::collections::HashMap;
 use std::fmt;
@@ -86,7 +87,7 @@ impl Table {
             columns.push(self.column("Core mean", |row| self.core_mean(row)));
         }
         for &workload in &self.workloads {
-            columns.push(self.column(&crate::name(&workload), |row| {
+            columns.push(self.column(&value_name(&workload), |row| {
                 let ratios = self.ratios(row, workload);
                 self.ratio_text(median(&ratios), spread(&ratios))
             }));

@@ -4,6 +4,7 @@ use crate::check::Truth;
 use crate::launch::Side;
 use crate::table::{Cells, Pair};
 use crate::tools::{Interval, Row, Tool};
+use crate::value_name::value_name;
 use anyhow::{Context, Result};
 use protocol::{Extent, Outcome, Workload};
 use std::num::NonZeroUsize;
@@ -91,7 +92,7 @@ pub(crate) fn time(
             done + 1,
             plan.len(),
             start.elapsed().as_secs(),
-            crate::name(&workload),
+            value_name(&workload),
             pair.profiled,
             pair.baseline,
         );

@@ -1,6 +1,6 @@
 //! The profilers: the rows each has, the program it runs in, its baseline and its settings.
 
-use crate::build::{self, Program};
+use crate::program::{self, Program};
 use clap::ValueEnum;
 use protocol::{Job, Workload};
 use std::fmt;
@@ -95,16 +95,16 @@ impl Tool {
     fn programs(self) -> [Program; 2] {
         let over_system = |build, bin| [Program::new(build, "on-system"), Program::new(build, bin)];
         match self {
-            Self::None | Self::Heaptrack => over_system(&build::PLAIN, "on-system"),
-            Self::Heapsift => over_system(&build::HEAPSIFT, "on-heapsift"),
-            Self::Dial9 => over_system(&build::FRAME_POINTERS, "on-dial9"),
-            Self::PprofAlloc => over_system(&build::FRAME_POINTERS, "on-pprof-alloc"),
-            Self::Dhat => over_system(&build::DHAT, "on-dhat"),
+            Self::None | Self::Heaptrack => over_system(&program::PLAIN, "on-system"),
+            Self::Heapsift => over_system(&program::HEAPSIFT, "on-heapsift"),
+            Self::Dial9 => over_system(&program::FRAME_POINTERS, "on-dial9"),
+            Self::PprofAlloc => over_system(&program::FRAME_POINTERS, "on-pprof-alloc"),
+            Self::Dhat => over_system(&program::DHAT, "on-dhat"),
             Self::HeapsiftJemalloc => ["on-jemalloc", "on-heapsift-jemalloc"]
-                .map(|bin| Program::new(&build::HEAPSIFT_JEMALLOC, bin)),
+                .map(|bin| Program::new(&program::HEAPSIFT_JEMALLOC, bin)),
             Self::Jemalloc => [
-                Program::new(&build::JEMALLOC, "on-jemalloc"),
-                Program::new(&build::JEMALLOC_PROF, "on-jemalloc-prof"),
+                Program::new(&program::JEMALLOC, "on-jemalloc"),
+                Program::new(&program::JEMALLOC_PROF, "on-jemalloc-prof"),
             ],
         }
     }

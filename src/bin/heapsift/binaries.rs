@@ -6,7 +6,8 @@ use std::{fmt, fs};
 use heapsift_reports::{Module, Profile, Symbols};
 use heapsift_symbols::{Identity, Symbolizer};
 
-use crate::{Result, terminal};
+use crate::outcome::Result;
+use crate::terminal;
 
 type Warn<'a> = &'a dyn Fn(fmt::Arguments<'_>);
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod binaries;
 mod memory;
+mod outcome;
 mod service;
 mod source;
 mod terminal;
@@ -17,16 +18,11 @@ use heapsift_reports::{Diff, Format, Merger, Profile};
 
 use arguments::{Arguments, Command};
 use binaries::Binaries;
+use outcome::{ERROR, GREW, Result};
 use service::Holders;
 use source::{Loader, Source};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
 const HINT: &str = "For more rows and whole call paths: --full. For flame graphs: -o heap.html";
-
-const GREW: u8 = 1;
-/// As for a wrong argument.
-const ERROR: u8 = 2;
 
 fn main() -> ExitCode {
     let Arguments { command, timeout } = Arguments::parse();

@@ -8,7 +8,8 @@ use std::sync::Mutex;
 
 use heapsift_reports::temporary_for;
 
-use crate::{ERROR, terminal};
+use crate::outcome::ERROR;
+use crate::terminal;
 
 #[global_allocator]
 static ALLOC: Exiting = Exiting;

@@ -9,7 +9,7 @@ use heapsift_reports::{Format, Profile};
 use ureq::http::{Response, StatusCode, Uri, header};
 use ureq::{Agent, Body};
 
-use crate::Result;
+use crate::outcome::Result;
 
 pub(crate) const HOLDERS_HINT: &str =
     "to see what holds the memory, run the service with HEAPSIFT_HOLDERS=ask";

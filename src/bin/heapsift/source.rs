@@ -7,8 +7,9 @@ use std::{fmt, mem};
 
 use heapsift_reports::Profile;
 
+use crate::outcome::Result;
 use crate::service::{HOLDERS_HINT, Holders, Service};
-use crate::{Result, terminal};
+use crate::terminal;
 
 #[derive(Clone)]
 pub(crate) enum Source {

@@ -10,7 +10,7 @@ use heapsift_reports::{ErrorKind, Format, Profile, Style, printable};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::{cursor, execute};
 
-use crate::Result;
+use crate::outcome::Result;
 
 static HAS_WHOLE_SCREEN: AtomicBool = AtomicBool::new(false);
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::has_memory_for;
+use super::reserve::has_memory_for;
 use crate::recorder::{Limits, Node, Site};
 use crate::tables::held_stacks::HeldStacks;
 use crate::tables::live::LiveSample;

@@ -1,7 +1,7 @@
 //! What each site holds with each set of labels.
 
-use super::grow;
 use super::held::final_id;
+use super::reserve::grow;
 use crate::recorder::{Estimate, Limits};
 use crate::tables::labels::{LabelTable, LabelText, WeakLabels};
 use crate::tables::weight::Weight;

@@ -3,6 +3,7 @@
 mod blocks;
 mod held;
 mod labels;
+mod reserve;
 mod spans;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,6 +13,8 @@ use blocks::LiveBlocks;
 use held::HeldSites;
 pub use labels::{LabelSet, Labelled};
 use labels::{LiveLabels, Recycled};
+use reserve::grow;
+pub use reserve::has_memory_for;
 pub use spans::Span;
 use spans::Spans;
 
@@ -73,26 +76,8 @@ pub struct Freed {
     pub at_peak: Estimate,
 }
 
-/// Rust aborts when an allocation fails, so a step that allocates first asks for what it may need.
-pub fn has_memory_for(bytes: u64) -> bool {
-    let mut probe = Vec::<u8>::new();
-    let is_granted =
-        usize::try_from(bytes).is_ok_and(|bytes| probe.try_reserve_exact(bytes).is_ok());
-    std::hint::black_box(probe);
-    is_granted
-}
-
 /// Enough for all that is small beside the tables: the histograms, the checkpoints, the modules.
 const SMALL_PARTS_BYTES: u64 = 512 << 10;
-
-/// Makes `items` at least `len` long.
-fn grow<T: Clone + Default>(items: &mut Vec<T>, len: usize) -> Option<()> {
-    if len > items.len() {
-        items.try_reserve(len - items.len()).ok()?;
-        items.resize(len, T::default());
-    }
-    Some(())
-}
 
 impl<L: Limits> Recorder<L> {
     /// Copies the tables, and holds no thread up. It is `None` if memory is refused.

@@ -11,13 +11,11 @@ mod patterns;
 mod server;
 mod source;
 mod text;
+mod work;
 
 use fastrand::Rng;
 use protocol::{Job, Workload};
-
-/// Work whose input is ready. It returns a checksum of its result, and keeps the input, so
-/// that freeing the input is not timed.
-pub type Work = Box<dyn FnMut() -> u64>;
+pub use work::Work;
 
 /// Makes a job's input, which is the same on every run.
 pub fn prepare(job: Job) -> Work {

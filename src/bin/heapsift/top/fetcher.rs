@@ -7,8 +7,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use heapsift_reports::{Dashboard, Narrowing, Style};
 
 use super::state::{Fetched, Update};
-use crate::Result;
 use crate::binaries::Binaries;
+use crate::outcome::Result;
 use crate::service::{HOLDERS_HINT, Holders, Service};
 
 pub(super) struct Fetcher {

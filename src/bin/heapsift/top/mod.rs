@@ -15,8 +15,9 @@ use ratatui::crossterm::event::{self, Event};
 use signal_hook::consts::TERM_SIGNALS;
 
 use crate::binaries::Binaries;
+use crate::outcome::Result;
 use crate::service::Holders;
-use crate::{Result, arguments, terminal};
+use crate::{arguments, terminal};
 use fetcher::{Fetcher, Updates};
 use state::{Action, State};
 
