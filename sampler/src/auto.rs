@@ -1,6 +1,6 @@
 //! The schedule of [`Interval::AUTO`](crate::Interval::AUTO).
 //!
-//! It goes by counts and not by the clock, so that a seed repeats a run.
+//! It depends on the number of samples and not on the clock, so that a seed repeats a run.
 
 /// Where the schedule starts, so that a small program still gets samples.
 pub const FINEST: u64 = 4 << 10;
@@ -15,8 +15,8 @@ pub fn after_samples(samples: u64) -> u64 {
     FINEST << (samples / SAMPLES_PER_DOUBLING).min(DOUBLINGS)
 }
 
-/// The least interval that keeps a table of `capacity` live samples, `live` of them in use, from
-/// filling: from three eighths full, it doubles with each further sixteenth.
+/// The least interval that keeps a table of `capacity` live samples from filling, when `live` are
+/// in use. From three eighths full, the interval doubles with each further sixteenth.
 pub fn under_pressure(live: u64, capacity: u64) -> u64 {
     let sixteenths = live.saturating_mul(16) / capacity.max(1);
     match sixteenths.min(16).checked_sub(6) {

@@ -22,9 +22,9 @@ use crate::{Interval, auto};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Sampler {
-    /// The position of the next point, the next byte being 1.
+    /// The distance to the next sample point. The next byte is at distance 1.
     gap: u64,
-    /// R, as `gap` was drawn with it.
+    /// The interval R that `gap` was drawn with.
     interval: u64,
     /// 1 / −ln(1 − 1/R).
     scale: f64,
@@ -65,7 +65,7 @@ impl Sample {
 }
 
 impl Sampler {
-    /// A sampler whose choices follow from `seed`.
+    /// A sampler whose choices are determined by `seed`.
     pub fn new(interval: Interval, seed: u64) -> Self {
         Self::with_stream(interval, seed, 0)
     }
@@ -100,7 +100,7 @@ impl Sampler {
         self.interval
     }
 
-    /// Accounts for an allocation of `size` bytes, and gives its weight if it is to be recorded.
+    /// Accounts for an allocation of `size` bytes, and returns its weight if it is to be recorded.
     #[inline]
     pub fn sample(&mut self, size: usize) -> Option<Sample> {
         let size = size as u64;
@@ -167,7 +167,7 @@ impl Sampler {
         }
     }
 
-    /// The gap has no memory, so dropping the old one for a new draw costs no bias.
+    /// The gap's distribution is memoryless, so replacing it with a new draw adds no bias.
     fn switch_to(&mut self, interval: u64) {
         if interval != self.interval {
             self.interval = interval;

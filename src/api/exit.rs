@@ -23,7 +23,7 @@ extern "C" fn at_exit() {
     phase::leave_all();
     let _uncounted = Counting::off();
     let shield = os::WriteShield::raise();
-    // The program may have taken the outputs away since.
+    // The program's settings may have removed the outputs since this was registered.
     if !settings.outputs.is_empty() {
         side_stack::run(|| output::dump(settings, Occasion::Exit));
     }

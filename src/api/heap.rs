@@ -5,8 +5,8 @@ use heapsift_allocator::hooks::heaps;
 use super::installed::is_installed;
 use crate::capture::heaps::HeapNumber;
 
-/// An arena or a pool that reports its own blocks. They are sampled like the global heap's, and
-/// reported apart from them.
+/// An arena or a pool that reports its own blocks. They are sampled like those of the Rust heap,
+/// and reported separately.
 ///
 /// A program may have 64 heaps; any more share one row, with allocated figures only.
 ///
@@ -27,8 +27,8 @@ pub struct Heap {
 }
 
 impl Heap {
-    /// A heap that reports show as `name`. If another heap has that name, as C's has `malloc`, they
-    /// show it as `name (2)`, and so on.
+    /// A heap that reports show as `name`. If another heap already has that name, they show this
+    /// one as `name (2)`, and so on. The C heap has the name `malloc`.
     pub const fn new(name: &'static str) -> Self {
         Self {
             name,

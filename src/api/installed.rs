@@ -27,7 +27,7 @@ pub(super) fn require_installed() -> Result<(), Error> {
         .ok_or_else(|| Error::new(ErrorKind::NotInstalled, message))
 }
 
-/// For a budget, which would otherwise always pass.
+/// Panics if the profiler isn't installed, because an allocation budget would then always pass.
 #[track_caller]
 pub(super) fn assert_installed() {
     if let Err(error) = require_installed() {

@@ -14,7 +14,8 @@ use crate::capture::{self, Unavailable};
 /// How many sites printing a [`Usage`] shows.
 const SITES_SHOWN: usize = 10;
 
-/// What a closure or a future allocated. Printing it, with `{}` or `{:?}`, also names the lines.
+/// What a closure or a future allocated. Printing it, with `{}` or `{:?}`, also lists the lines
+/// that allocated.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Usage {
@@ -22,9 +23,9 @@ pub struct Usage {
     pub allocations: u64,
     /// Their sizes, added up. A `realloc` counts its whole new size.
     pub bytes: u64,
-    /// The highest that `net_bytes` was at any moment.
+    /// The highest value that `net_bytes` reached.
     pub peak_bytes: u64,
-    /// Bytes allocated less bytes freed: negative if older blocks were freed.
+    /// Bytes allocated minus bytes freed. It is negative if older blocks were freed.
     pub net_bytes: i64,
     sites: Uncounted<Vec<(u32, SiteUse)>>,
 }
@@ -33,7 +34,7 @@ pub struct Usage {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SiteUsage {
-    /// The function, its file and line, and the call that it made, as a report's row has them.
+    /// The function, its file and line, and the call that it made, as in a report's row.
     pub description: String,
     /// The blocks allocated there.
     pub allocations: u64,
@@ -74,9 +75,9 @@ pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Usage) {
 /// and works while sampling is off. Every thread's allocations are far slower meanwhile.
 ///
 /// The figures are counted, not sampled. They are exact for this thread, and for each other one that
-/// is waiting as `work` starts or is started later. A thread that is inside the allocator at that very
-/// instant may go unseen for up to 64 KiB. If over 64 calls overlap, the later ones give `bytes` as
-/// their `peak_bytes`.
+/// is waiting as `work` starts or is started later. A thread that is inside the allocator just as
+/// `work` starts may go unseen for up to 64 KiB. If over 64 calls overlap, the later ones report
+/// `bytes` as their `peak_bytes`.
 ///
 /// ```standalone_crate
 /// # #[global_allocator]

@@ -14,7 +14,7 @@ use super::uncounted::Uncounted;
 /// any executor and whichever threads poll it.
 ///
 /// What other tasks do between its polls is left out, and so are the tasks that it spawns, and all
-/// that was allocated to make the future. It may be nested with `measure` either way round.
+/// that was allocated to make the future. It may be nested inside `measure`, or `measure` inside it.
 ///
 /// ```standalone_crate
 /// # #[global_allocator]
@@ -45,7 +45,7 @@ pin_project_lite::pin_project! {
         #[pin]
         future: F,
         reading: Reading,
-        // In the order of the sites.
+        // Sorted by site.
         sites: Uncounted<Vec<(u32, SiteUse)>>,
     }
 }

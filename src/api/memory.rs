@@ -4,8 +4,8 @@ use heapsift_reports as reports;
 
 /// Where a process's resident memory goes. The seven parts add up to `rss_bytes`.
 ///
-/// A part that can't be told on this system, or over this allocator, is `None`. Its bytes are then in
-/// `other_bytes`.
+/// A part is `None` if it can't be measured on this system or with this allocator. Its bytes are
+/// then in `other_bytes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Memory {
@@ -13,9 +13,9 @@ pub struct Memory {
     pub rss_bytes: u64,
     /// The Rust heap's resident bytes.
     pub heap_bytes: Option<u64>,
-    /// Those of the blocks that C code has from `malloc`.
+    /// The C heap's resident bytes: the blocks that C code has from `malloc`.
     pub malloc_bytes: Option<u64>,
-    /// Those that are free, and that the allocator has not given back.
+    /// Free bytes that the allocator has not returned to the system.
     pub kept_bytes: Option<u64>,
     /// Threads' stacks.
     pub stack_bytes: Option<u64>,

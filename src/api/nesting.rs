@@ -1,20 +1,20 @@
-//! The entries that one thread has open, oldest first: its phases, and likewise its labels.
+//! The entries that one thread has open, oldest first. Phases and labels each use such a list.
 //!
 //! Entries may end in any order, and the others stay open.
 
 use std::cell::Cell;
 
-/// An entry in the last place also stands for all that find no room, so it is charged to the overflow.
+/// The last place is the overflow. Its entry also stands for every entry that is nested deeper.
 pub(super) const MAX_DEPTH: usize = crate::capture::phases::MAX_DEPTH as usize + 1;
 
-/// Names one entry. It no longer matches once that entry has ended.
+/// Identifies one entry. It no longer matches once that entry has ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Ticket(u32);
 
 /// One place in the list.
 struct Place<T> {
     ticket: Cell<Ticket>,
-    /// How many more holders of the ticket there are than one.
+    /// How many deeper entries share this ticket. Only the overflow has any.
     sharers: Cell<u32>,
     entry: Cell<Option<T>>,
 }
@@ -46,8 +46,8 @@ impl<T> Nesting<T> {
         self.depth.get()
     }
 
-    /// Opens the entry that `make` gives, which is told whether that is the overflow. If the list is
-    /// full, the ticket is the overflow's.
+    /// Opens the entry that `make` returns. `make` is told whether the entry is the overflow. If
+    /// the list is full, this returns the overflow's ticket.
     #[inline]
     pub(super) fn push(&self, make: impl FnOnce(bool) -> T) -> Ticket {
         let depth = self.depth();
@@ -70,7 +70,7 @@ impl<T> Nesting<T> {
         (self.places[..self.depth()].iter()).rposition(|place| place.ticket.get() == ticket)
     }
 
-    /// Hands a ticket in. Gives the index of its entry if that is now to be removed.
+    /// Releases a ticket. Returns the index of its entry if the caller must now remove that entry.
     #[inline]
     pub(super) fn release(&self, ticket: Ticket) -> Option<usize> {
         let index = self.position(ticket)?;

@@ -1,4 +1,4 @@
-//! A profile in the program's hands.
+//! The profile that a program takes, reads and saves.
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::fmt;
@@ -16,7 +16,7 @@ use super::uncounted;
 use crate::capture::{self, Turn, Unavailable, room};
 use crate::output;
 
-/// The profile now. The program's other threads run on meanwhile. Calls that come together share one
+/// Takes a profile now. The program's other threads keep running. Concurrent calls share one
 /// profile or take turns, so that their memory doesn't add up.
 ///
 /// ```standalone_crate
@@ -37,8 +37,8 @@ pub fn snapshot() -> Result<Profile, Error> {
     uncounted::work(|turn| Ok(Profile(request.answer(|| capture::profile(turn))?)))
 }
 
-/// All that the profiler knew at one moment. Holding, saving or dropping one doesn't show in the
-/// figures. Its clones share its memory, which goes back to the system with the last of them.
+/// All that the profiler knew at one point in time. Holding, saving or dropping one doesn't show in
+/// the figures. Its clones share its memory, which goes back to the system with the last of them.
 ///
 /// ```standalone_crate
 /// # #[global_allocator]
@@ -97,13 +97,13 @@ impl Profile {
 
     /// What happened after `earlier`, a snapshot of the same run.
     ///
-    /// Bytes and blocks allocated, phases and histograms are those of the stretch between the two.
+    /// Bytes and blocks allocated, phases and histograms cover the time window between the two.
     /// Live and peak figures are what each line held above its level in `earlier`, and 0 where it
-    /// held less.
-    /// The peak is the run's if that came in the stretch, and otherwise its highest checkpoint.
+    /// held less. The peak is the run's peak if that fell in the window, and otherwise the window's
+    /// highest checkpoint.
     ///
-    /// Nothing in a profile of another run is a part of this one, which is then returned whole.
-    /// If `earlier` is in fact the later, the stretch is empty.
+    /// If `earlier` is from another run, this profile is returned whole. If `earlier` is in fact
+    /// the later one, the time window is empty.
     ///
     /// ```standalone_crate
     /// # #[global_allocator]
@@ -127,7 +127,7 @@ impl Profile {
         }
     }
 
-    /// The call paths of the global heap, weighed by bytes allocated.
+    /// The call paths of the Rust heap, weighed by bytes allocated.
     ///
     /// ```standalone_crate
     /// # #[global_allocator]
@@ -143,7 +143,7 @@ impl Profile {
         self.0.tree()
     }
 
-    /// The counted totals at the profile's moment.
+    /// The counted totals when the profile was taken.
     pub fn totals(&self) -> Totals {
         let totals = self.0.totals;
         Totals {
@@ -153,13 +153,14 @@ impl Profile {
         }
     }
 
-    /// Where RSS went at the profile's moment. `None` where the system doesn't tell, as outside Linux.
+    /// Where RSS went when the profile was taken. It is `None` on systems that don't report that,
+    /// which is all but Linux.
     pub fn memory(&self) -> Option<Memory> {
         self.0.memory.map(Memory::new)
     }
 
-    /// Every line that has a sample, by its live bytes and then by its bytes allocated, the most
-    /// first. Named heaps are left out, since their blocks lie inside the global heap's.
+    /// Every line that has a sample, sorted by live bytes and then by bytes allocated, largest
+    /// first. Named heaps are left out, since their blocks lie inside those of the Rust heap.
     ///
     /// ```standalone_crate
     /// # #[global_allocator]
@@ -206,7 +207,8 @@ impl fmt::Debug for Profile {
     }
 }
 
-/// What the program's writer allocates is the program's.
+/// Calls the program's writer with counting on and the program's allocator, since its blocks belong
+/// to the program.
 struct ProgramWriter<'a, W>(W, &'a Turn);
 
 impl<W> ProgramWriter<'_, W> {

@@ -89,7 +89,8 @@ impl Host for Wiring {
     }
 }
 
-/// Keeps what the inner allocator takes from `malloc` from being sampled again, as C's.
+/// Keeps the blocks that the inner allocator takes from `malloc` from being sampled again in the C
+/// heap.
 #[derive(Debug, Default)]
 struct Inner<A>(A);
 
@@ -97,25 +98,25 @@ struct Inner<A>(A);
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Inner<A> {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises go on unchanged.
+        // SAFETY: the caller upholds the same contract.
         for_global_heap(|| unsafe { self.0.alloc(layout) })
     }
 
     #[inline(always)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises go on unchanged.
+        // SAFETY: the caller upholds the same contract.
         for_global_heap(|| unsafe { self.0.alloc_zeroed(layout) })
     }
 
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises go on unchanged.
+        // SAFETY: the caller upholds the same contract.
         unsafe { self.0.dealloc(block, layout) }
     }
 
     #[inline(always)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        // SAFETY: the caller's promises go on unchanged.
+        // SAFETY: the caller upholds the same contract.
         for_global_heap(|| unsafe { self.0.realloc(block, layout, new_size) })
     }
 }
@@ -124,25 +125,25 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Inner<A> {
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Profiler<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the hook asks what this method asks.
+        // SAFETY: the hook has the same contract as this method.
         unsafe { hooks::alloc(layout, &self.inner, &self.wiring) }
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the hook asks what this method asks.
+        // SAFETY: the hook has the same contract as this method.
         unsafe { hooks::alloc_zeroed(layout, &self.inner, &self.wiring) }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the hook asks what this method asks.
+        // SAFETY: the hook has the same contract as this method.
         unsafe { hooks::dealloc(block, layout, &self.inner) }
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        // SAFETY: the hook asks what this method asks.
+        // SAFETY: the hook has the same contract as this method.
         unsafe { hooks::realloc(block, layout, new_size, &self.inner, &self.wiring) }
     }
 }

@@ -12,8 +12,8 @@ use heapsift_reports::{
 use super::uncounted;
 use crate::capture::{Unavailable, room};
 
-/// What listing every row takes, beyond a report's few. Each is in up to four findings, with its
-/// names, its advice and its sites.
+/// The extra memory for listing every row, where a report lists only a few. A row is in up to four
+/// findings, with its names, its advice and its sites.
 const BYTES_OF_A_ROW: u64 = 12 << 10;
 const BYTES_OF_A_SITE: u64 = 256;
 
@@ -23,9 +23,9 @@ const BYTES_OF_A_SITE: u64 = 256;
 pub struct Estimate {
     /// The estimate.
     pub value: u64,
-    /// The least that the true figure is likely to be.
+    /// The lower end of the interval.
     pub low: u64,
-    /// The most. It says nothing where `value` is 0, since there is then no sample to go by.
+    /// The upper end of the interval. It means nothing if `value` is 0, since there is then no sample.
     pub high: u64,
 }
 
@@ -35,7 +35,7 @@ pub struct Estimate {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Row {
-    /// Such as `app::Cache::remember`, or `app+0x1a2b` for want of a name.
+    /// Such as `app::Cache::remember`, or `app+0x1a2b` if the frame could not be symbolized.
     pub function: String,
     /// The source file, relative to the workspace or starting with its package's folder.
     pub file: Option<String>,
@@ -43,9 +43,9 @@ pub struct Row {
     pub line: Option<u32>,
     /// What the line called to allocate, such as `Vec::push` or `format!`.
     pub call: Option<String>,
-    /// The type of most of that call's blocks, such as `Arc<Ticket>`, if the debug info tells.
+    /// The type of most of that call's blocks, such as `Arc<Ticket>`, if the debug info has it.
     pub block_type: Option<String>,
-    /// Whether the blocks are from C's `malloc`, and so are no part of [`Totals`](crate::Totals).
+    /// Whether the blocks are in the C heap, which [`Totals`](crate::Totals) doesn't include.
     pub is_malloc: bool,
     /// The blocks allocated. A `realloc` counts as one.
     pub allocations: Estimate,
@@ -97,7 +97,7 @@ impl fmt::Debug for Rows {
     }
 }
 
-/// Every row of the global heap and of C's.
+/// Every row of the Rust heap and of the C heap.
 pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
     list(profile, |stacks, lines, findings| {
         let key = |row: &reports::Row<'_>| (row.home, row.is_c);
@@ -107,7 +107,7 @@ pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
             let found = found.filter(|it| it.growth.as_ref().is_none_or(|it| it.lines <= 1));
             found.map(|it| (key(&it.row), it)).collect()
         };
-        // A later topic replaces an earlier one, so a row is described by what it holds, if it does.
+        // A later topic replaces an earlier one, so a row that has live bytes is described by those.
         let described = by_line(&[Topic::Churn, Topic::Peak, Topic::Live]);
         let growing = by_line(&[Topic::Growing]);
         let mut rows = Vec::from_iter(lines.iter().map(|line| Row {
@@ -121,7 +121,7 @@ pub(super) fn all(profile: &reports::Profile) -> Result<Rows, Error> {
     })
 }
 
-/// Those of a report's "Kept growing".
+/// The rows of a report's "Kept growing" section.
 pub(super) fn growing(profile: &reports::Profile) -> Result<Rows, Error> {
     list(profile, |stacks, _, findings| {
         let row = |finding: &Finding<'_>| Row {
@@ -167,7 +167,7 @@ impl Row {
     fn new(stacks: &Stacks<'_>, row: &reports::Row<'_>, finding: Option<&Finding<'_>>) -> Self {
         let (call, block_type) = match finding {
             Some(finding) => (finding.call.as_ref(), finding.block_type.clone()),
-            // No section of a report has the row, so its largest site speaks for it.
+            // No section of a report has the row, so its largest site describes it.
             None => {
                 let largest = row.sites.iter().max_by_key(|site| site.allocated_bytes);
                 let node = largest.map_or(row.home, |site| site.node);

@@ -17,7 +17,8 @@ use crate::settings::{self, Choices, Holders};
 
 /// The variables' settings as typed values, to [apply](Self::apply) at the start of `main`.
 ///
-/// A variable that is set wins, so an operator has the last word. What neither sets keeps its default.
+/// A variable that is set overrides the value here, so an operator can change it. A setting that
+/// neither sets keeps its default.
 ///
 /// ```no_run
 /// #[global_allocator]
@@ -60,14 +61,14 @@ impl Settings {
         self
     }
 
-    /// Whether stderr is among the outputs: `HEAPSIFT_OUT`. Unless this says otherwise, it is if
-    /// there is no [file](Self::file) and the profiler isn't [quiet](crate::Profiler::quiet).
+    /// Whether stderr is among the outputs: `HEAPSIFT_OUT`. By default it is, unless there is a
+    /// [file](Self::file) or the profiler is [quiet](crate::Profiler::quiet).
     pub fn stderr(mut self, is_output: bool) -> Self {
         self.stderr = Some(is_output);
         self
     }
 
-    /// With `false`, frames keep their offsets for the command to name later: `HEAPSIFT_SYMBOLS`.
+    /// With `false`, frames keep their offsets for the command to symbolize later: `HEAPSIFT_SYMBOLS`.
     pub fn symbols(mut self, are_read: bool) -> Self {
         self.choices.symbols = Some(are_read);
         self
@@ -85,13 +86,15 @@ impl Settings {
         self
     }
 
-    /// Also writes them when the live heap passes the last write by this much: `HEAPSIFT_ON_GROWTH`.
+    /// Also writes the outputs when the live heap has grown by this much since the last dump:
+    /// `HEAPSIFT_ON_GROWTH`.
     pub fn on_growth_percent(mut self, percent: f64) -> Self {
         self.choices.on_growth = Some(Some(percent / 100.0));
         self
     }
 
-    /// The same for RSS: `HEAPSIFT_ON_RSS_GROWTH`.
+    /// Also writes the outputs when RSS has grown by this much since the last dump:
+    /// `HEAPSIFT_ON_RSS_GROWTH`.
     pub fn on_rss_growth_percent(mut self, percent: f64) -> Self {
         self.choices.on_rss_growth = Some(Some(percent / 100.0));
         self
@@ -103,7 +106,7 @@ impl Settings {
         self
     }
 
-    /// The same at up to 100 percent of the cgroup's limit.
+    /// Like [`on_limit_bytes`](Self::on_limit_bytes), at up to 100 percent of the cgroup's limit.
     pub fn on_limit_percent(mut self, percent: f64) -> Self {
         self.choices.on_limit = Some(Some(Limit::CgroupShare(percent / 100.0)));
         self
@@ -133,7 +136,7 @@ impl Settings {
     /// Puts the settings in force, and starts their triggers and server. A process can do that once.
     ///
     /// # Errors
-    /// After an error, nothing has changed. A bad value is one even where a variable would win.
+    /// After an error, nothing has changed. A bad value is an error even if a variable overrides it.
     ///
     /// | If | The [`ErrorKind`] is |
     /// |---|---|
@@ -154,7 +157,7 @@ impl Settings {
         exit::register(applied);
         service::start(applied);
         if let (None, Some(Some(interval))) = (loaded.variables.interval, self.choices.interval) {
-            // Only a thread that is being counted follows at once.
+            // The new interval applies to this thread at once only if counting is on.
             let _counted = Counting::on();
             heapsift_allocator::set_interval(interval);
         }
@@ -174,7 +177,7 @@ fn loaded() -> Result<&'static settings::Settings, Error> {
     Err(Error::new(ErrorKind::NotInstalled, message))
 }
 
-/// Finds a port in use while the program can still apply settings with another.
+/// Detects a port in use before anything changes, so that the program can retry with another port.
 fn try_address(address: SocketAddr) -> Result<(), Error> {
     TcpListener::bind(address).map(drop).map_err(|cause| {
         let message = format!("Settings::listen: can't listen on {address}: {cause}");

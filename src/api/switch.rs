@@ -1,4 +1,4 @@
-//! Steering the sampler.
+//! Switches sampling, and sets its interval.
 
 use heapsift_allocator as recorder;
 use heapsift_sampler::Interval;
@@ -26,8 +26,8 @@ pub fn enable() {
     recorder::set_enabled(true);
 }
 
-/// Switches sampling off, with the reach of [`enable`]. The totals, and the frees of blocks that
-/// were sampled earlier, are still seen.
+/// Switches sampling off. It takes effect as soon as [`enable`] does. The totals, and the frees of
+/// blocks that were sampled earlier, are still recorded.
 pub fn disable() {
     is_installed();
     recorder::set_enabled(false);
@@ -38,8 +38,8 @@ pub fn is_enabled() -> bool {
     is_installed() && recorder::is_enabled()
 }
 
-/// Sets the sampling interval, with the reach of [`enable`]. Estimates stay unbiased across the
-/// change.
+/// Sets the sampling interval. It takes effect as soon as [`enable`] does. Estimates stay unbiased
+/// across the change.
 ///
 /// ```
 /// use heapsift::Interval;

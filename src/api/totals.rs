@@ -1,9 +1,9 @@
 //! The counted totals.
 
-/// The counted, not sampled, bytes of the global heap.
+/// The counted, not sampled, bytes of the Rust heap.
 ///
-/// The bytes allocated and live are exact. The peak is right to 64 KiB for each thread, or less
-/// where there are many, and to the byte at interval 1.
+/// The bytes allocated and live are exact. The peak is accurate to 64 KiB for each thread, or to
+/// less when there are many threads. At interval 1 it is exact.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Totals {

@@ -35,8 +35,8 @@ impl<T: Default> Drop for Uncounted<T> {
     }
 }
 
-/// Does work for the program: uncounted, in its turn, and on a stack that is large enough. An error
-/// is handed over as an ordinary, counted value.
+/// Runs `work` for the program: uncounted, in its turn, and on a large enough stack. An error is
+/// returned as an ordinary, counted value.
 pub(crate) fn work<T>(work: impl FnOnce(&Turn) -> Result<T, Error>) -> Result<T, Error> {
     let _uncounted = Counting::off();
     let turn = Turn::take();

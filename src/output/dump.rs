@@ -17,7 +17,7 @@ use crate::settings::{Holders, Settings};
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Occasion {
     Trigger,
-    /// Memory is short, and the process may be killed at any moment.
+    /// Memory is short, and the process may be killed at any time.
     Limit,
     Exit,
 }
@@ -27,9 +27,9 @@ const SLOW_SPLIT_BYTES: u64 = 256 << 20;
 
 static HAS_EXITED: AtomicBool = AtomicBool::new(false);
 static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
-/// Keeps a disk that stays full to one line.
+/// Whether the last dump failed. A disk that stays full then causes only one warning.
 static IS_FAILING: AtomicBool = AtomicBool::new(false);
-/// The same for memory that stays too short for names.
+/// Whether the last dump had too little memory to symbolize. That also causes only one warning.
 static LACKS_NAMES: AtomicBool = AtomicBool::new(false);
 
 /// Call it with counting off, on a large stack.
@@ -41,7 +41,7 @@ pub(crate) fn dump(settings: &Settings, occasion: Occasion) {
     // Nothing may replace the exit report, or be left half written after it.
     if !HAS_EXITED.fetch_or(occasion == Occasion::Exit, Relaxed) || occasion == Occasion::Exit {
         let write = AssertUnwindSafe(|| write_now(settings, occasion, &turn));
-        // A fault of ours must not become the program's exit status.
+        // A panic in the profiler must not change the program's exit status.
         // SAFETY: a dump shares nothing with any thread.
         unsafe { use_scratch_memory(|| drop(catch_unwind(write))) };
     }
@@ -74,7 +74,7 @@ fn write_now(settings: &Settings, occasion: Occasion, turn: &Turn) {
             }
         }
     }
-    // The next dump will try again; the last has no other way not to be lost.
+    // After a failure, a trigger's next dump tries again. The exit report can't, so it goes to stderr.
     if (settings.outputs.stderr || has_failed && is_exit) && !print(&profile, settings.style) {
         has_failed = true;
         may_complain.then(print_totals);
@@ -98,7 +98,7 @@ fn capture_for(
     room::require_essential(0)?;
     let outputs = &settings.outputs;
     let save_early = |profile: &Profile| {
-        // The JSON is the cheapest to make, and the only one that can be named later.
+        // JSON is the cheapest format to write, and the only one that can be symbolized later.
         let has_json = outputs.files().any(|file| file.format.is_native());
         for file in (outputs.files()).filter(|file| file.format.is_native() || !has_json) {
             let path_of = |number| file.path(number);
@@ -129,14 +129,14 @@ fn can_print(profile: &Profile) -> bool {
     room::require_essential(profile.memory_to_summarize()).is_ok()
 }
 
-/// Prints the one-screen report on stderr, and says whether there was memory for that.
+/// Prints the one-screen report on stderr. Returns `false` if there was no memory for that.
 fn print(profile: &Profile, style: Style) -> bool {
     let colour = style.colour && io::stderr().is_terminal();
     let print = || os::write_stderr(profile.summary(Style { colour, ..style }).as_bytes());
     can_print(profile).then(print).is_some()
 }
 
-/// This takes no memory.
+/// Prints the totals without allocating.
 fn print_totals() {
     let Totals {
         allocated,

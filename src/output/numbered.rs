@@ -5,8 +5,8 @@ use std::{fs, io};
 
 use heapsift_reports::{Error, ErrorKind};
 
-/// Saves dump `number`, and then removes the one that makes them more than `keep`. On a full disk,
-/// older ones make way for it. The last whole one stays, since the disk may be full for good.
+/// Saves dump `number`, and then removes the oldest if there are more than `keep`. On a full disk,
+/// it removes older dumps to make room. It keeps the last whole one, since the disk may stay full.
 pub(super) fn save_newest(
     path_of: impl Fn(u64) -> PathBuf,
     number: u64,
@@ -41,7 +41,8 @@ fn is_full_disk(error: &Error) -> bool {
 mod tests {
     use super::*;
 
-    /// Saves eight dumps, each where there is room for so many files, and gives those that are left.
+    /// Saves eight dumps, each on a disk with room for the given number of files. Returns those
+    /// that are left.
     fn left_with(room: [usize; 8], cause: io::ErrorKind) -> Vec<u64> {
         let folder = tempfile::tempdir().unwrap();
         let path_of = |number: u64| folder.path().join(number.to_string());

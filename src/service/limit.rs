@@ -9,7 +9,7 @@ use crate::settings::triggers::Limit;
 /// next level would take at this rate.
 const BYTES_A_SECOND: f64 = 4e9;
 const SLEEP_SECONDS: (f64, f64) = (0.02, 0.25);
-/// From one dump to the next, as shares of the level.
+/// The step from one dump to the next, as a share of the level.
 const STEP: f64 = 0.1;
 const SMALLEST_STEP: f64 = 0.01;
 
@@ -30,7 +30,7 @@ impl Gauge {
     }
 }
 
-/// When to write, in multiples of the level.
+/// The thresholds at which to dump, in multiples of the level.
 struct Ladder {
     next: f64,
     /// The cgroup's limit, which the steps must not pass over.
@@ -45,11 +45,11 @@ impl Ladder {
     fn is_reached(&mut self, multiple: f64) -> bool {
         let is_reached = multiple >= self.next;
         if is_reached {
-            // Only a limit that throttles can be passed.
+            // Memory can exceed the limit only if the cgroup throttles instead of killing.
             let half_way = Some((self.top - multiple) / 2.0).filter(|&step| step >= 0.0);
             self.next = multiple + half_way.unwrap_or(STEP).clamp(SMALLEST_STEP, STEP);
         } else if multiple < 1.0 - STEP {
-            // Well below the level again, so the next climb is news.
+            // Memory is well below the level again, so reaching it should trigger a new dump.
             self.next = 1.0;
         }
         is_reached
@@ -62,7 +62,7 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    /// `None`, after one line, if there is nothing to measure by.
+    /// Prints a warning and returns `None` if the memory can't be measured.
     pub(super) fn new(limit: Limit) -> Option<Self> {
         let (gauge, lack) = match limit {
             Limit::Rss(bytes) => (

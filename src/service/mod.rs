@@ -1,6 +1,6 @@
 //! Profiles from programs that never exit, or that get killed: the triggers and the server.
 //!
-//! Their threads exist only when one is set, and nothing that they allocate is counted.
+//! Their threads exist only if a trigger or the server is set. Nothing that they allocate is counted.
 
 // Each uses only those after it.
 mod writer;
@@ -32,7 +32,7 @@ pub(crate) fn start(settings: &'static Settings) {
     }
 }
 
-/// Says whether this call has started the server.
+/// Returns whether this call has started the server.
 #[cfg(feature = "http")]
 fn start_server(address: SocketAddr) -> bool {
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

@@ -6,7 +6,7 @@ use super::growth::{RSS_FLOOR, next_level};
 use crate::capture::rss;
 
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
-/// The timeline needs no more readings than this for the run so far.
+/// The timeline needs at most this many readings over the run so far.
 const READINGS: u64 = 64;
 
 pub(super) struct RssWatch {
@@ -31,7 +31,7 @@ impl RssWatch {
         watch
     }
 
-    /// Call it after a dump, so that what the dump has left in memory is no growth.
+    /// Call it after a dump, so that memory which the dump left behind doesn't count as growth.
     pub(super) fn count_from_now(&mut self) {
         if let Some((share, now)) = self.growth.zip(rss::read_and_log()) {
             self.next = next_level(now, share, RSS_FLOOR);
@@ -46,7 +46,7 @@ impl RssWatch {
         };
         match rss::read_and_log() {
             Some(now) => (now >= self.next, sleep.max(SHORTEST_SLEEP)),
-            // It may be only that no file can be opened just now.
+            // The failure may be temporary, such as a lack of file descriptors.
             None => (false, sleep.max(Duration::from_secs(1))),
         }
     }

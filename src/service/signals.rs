@@ -1,8 +1,8 @@
 //! `HEAPSIFT_ON_SIGNAL`, beside the program's own handlers.
 //!
-//! A handler that was there before ours is called by ours. One that comes later either calls ours,
-//! as `signal-hook`'s and so tokio's do, or replaces it. Only if ours is still the one installed,
-//! and took the place of the default, would the signal have ended the program.
+//! Our handler calls any handler that was installed before it. A later handler either calls ours,
+//! as those of `signal-hook` and tokio do, or replaces it. The signal would have ended the program
+//! only if our handler replaced the default action and is still the one installed.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, Ordering::SeqCst};
@@ -22,11 +22,11 @@ const SIGNALS: [c_int; 3] = [libc::SIGUSR2, libc::SIGINT, libc::SIGTERM];
 static EARLIER: [OnceCell<sigaction>; 3] = [const { OnceCell::new() }; _];
 /// The process that has the writer thread.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-/// The signal to die of once the dump is written, or 0.
+/// The signal that must end the process once the dump is written, or 0.
 static FATAL: AtomicI32 = AtomicI32::new(0);
 static FATAL_AT_NS: AtomicU64 = AtomicU64::new(u64::MAX);
 
-/// Gives the action that was installed.
+/// Installs `new`, if there is one. Returns the previous action.
 fn swap_action(signal: c_int, new: Option<&sigaction>) -> sigaction {
     // SAFETY: zeros are a valid action, and any new handler is ours or was installed before.
     unsafe {
@@ -54,7 +54,7 @@ pub(super) fn install(wanted: Signals) {
             continue;
         }
         match action.sa_sigaction {
-            // Programs that this one starts must go on inheriting that, as under `nohup` or `&`.
+            // Child programs must still inherit the ignored signal, as under `nohup` or `&`.
             SIG_IGN if signal != libc::SIGUSR2 => continue,
             SIG_DFL | SIG_IGN => action.sa_flags = libc::SA_RESTART,
             _ => {}
@@ -82,8 +82,9 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
         if FATAL.compare_exchange(0, signal, SeqCst, SeqCst).is_ok() {
             FATAL_AT_NS.store(now_ns(), SeqCst);
         }
-        // A forked child has nobody to wait for. Whoever signals again has waited enough, unless
-        // it is at once: `timeout` signals both the process and its group.
+        // A forked child has no writer to wait for. A second signal also ends the process without
+        // waiting, unless it comes within a second: `timeout` signals both the process and its
+        // group.
         if !has_writer || now_ns().saturating_sub(FATAL_AT_NS.load(SeqCst)) > 1_000_000_000 {
             die_of(signal);
         }
@@ -114,7 +115,8 @@ pub(super) fn obey_fatal() {
     }
 }
 
-/// It returns only in a container's first process, which a default action never ends.
+/// Ends the process by the signal's default action. That never ends a container's first process, so
+/// there it returns.
 fn die_of(signal: c_int) {
     let mut default = swap_action(signal, None);
     default.sa_sigaction = SIG_DFL;

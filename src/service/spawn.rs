@@ -1,5 +1,5 @@
-//! Threads of our own. They are not std's, which allocate and free before their closure can stop
-//! that being counted.
+//! Starts the profiler's own threads. A `std` thread would allocate and free before its closure
+//! could switch counting off.
 
 use std::ffi::{CStr, c_void};
 use std::io;
@@ -12,8 +12,8 @@ use crate::os;
 
 const STACK_SIZE: usize = 4 << 20;
 
-/// Runs `work` on a thread whose allocations are never counted. If there is no thread to be had,
-/// it prints one line and gives `false`.
+/// Runs `work` on a thread whose allocations are never counted. If the thread can't be started, it
+/// prints a warning and returns `false`.
 pub(super) fn uncounted(name: &'static CStr, work: fn()) -> bool {
     let spawned = spawn(name, work);
     if let Err(error) = &spawned {
@@ -25,7 +25,7 @@ pub(super) fn uncounted(name: &'static CStr, work: fn()) -> bool {
 }
 
 fn run(work: fn()) {
-    // For good, since the thread's destructors free what it allocated.
+    // Counting stays off, since the thread's destructors free what it allocated.
     std::mem::forget(Counting::off());
     _ = std::panic::catch_unwind(work);
 }
@@ -73,7 +73,8 @@ fn spawn(name: &'static CStr, work: fn()) -> io::Result<()> {
     }
 }
 
-/// If we are in a library, our threads and handlers would outlive its unloading.
+/// Keeps our library loaded, if we are in one. Our threads and handlers would otherwise outlive its
+/// code.
 #[cfg(unix)]
 fn stay_loaded() {
     #[cfg(not(target_feature = "crt-static"))]

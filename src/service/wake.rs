@@ -19,7 +19,8 @@ pub(super) fn become_writer() {
 }
 
 pub(super) fn wake_writer() {
-    // A writer that isn't known yet looks at everything before it first sleeps.
+    // No wake-up is lost if the writer isn't registered yet: it checks everything before it first
+    // sleeps.
     fence(SeqCst);
     // SAFETY: it is null, or a box that is never freed.
     unsafe { WRITER.load(SeqCst).as_ref() }.inspect(|writer| writer.unpark());

@@ -1,7 +1,7 @@
 //! The writer thread, which watches the triggers and makes every profile that they or a client ask for.
 //!
-//! Allocating threads and signal handlers only set a flag and wake it, so requests that pile up are
-//! one dump.
+//! Allocating threads and signal handlers only set a flag and wake it, so several pending requests
+//! cause one dump.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -19,7 +19,8 @@ use crate::output::{self, Occasion};
 use crate::settings;
 use crate::settings::triggers::Triggers;
 
-/// Says whether there is a writer. One that runs already is woken, to see the new settings.
+/// Starts the writer, and returns whether there is one. A running writer is woken to read the new
+/// settings.
 pub(super) fn start() -> bool {
     /// The process that has the thread. A forked child doesn't.
     static OWNER: AtomicU32 = AtomicU32::new(0);
@@ -39,7 +40,7 @@ fn write_when_asked() {
     let mut triggers = &Triggers::NONE;
     let (mut limit, mut rss, mut next_tick) = (None, None, None);
     while let Some(settings) = settings::get() {
-        // A trigger that the program's settings leave as it was keeps its count.
+        // A trigger keeps its progress unless the program's settings change it.
         let earlier = triggers;
         triggers = match settings.outputs.is_empty() {
             true => &Triggers::NONE,
@@ -86,7 +87,7 @@ fn write_when_asked() {
 
         let now = Instant::now();
         if is_tick {
-            // A dump that overran its period is followed by a whole one of rest.
+            // If a dump overran its period, wait a whole period before the next.
             let after = |(tick, every)| {
                 Some(tick + every)
                     .filter(|&next| next > now)
@@ -102,7 +103,7 @@ fn write_when_asked() {
     }
 }
 
-/// The settings are read anew, since the request may have come from a trigger that was just applied.
+/// Reads the settings again, since the request may come from a trigger that was just applied.
 fn dump(occasion: Occasion) {
     if let Some(settings) = settings::get().filter(|settings| !settings.outputs.is_empty()) {
         output::dump(settings, occasion);

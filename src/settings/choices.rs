@@ -1,4 +1,4 @@
-//! What one side has set: the variables, or the program.
+//! The settings that one source has chosen: the variables, or the program.
 
 use std::ffi::CStr;
 use std::net::SocketAddr;
@@ -13,7 +13,7 @@ use super::rules::{self, Rule, parse_allowed};
 use super::triggers::{self, Limit, SIGNAL_NAMES, Signals, Triggers};
 use super::variables;
 
-/// `None` leaves a setting to the other side. `Some(None)` switches it off.
+/// `None` leaves a setting to the other source. `Some(None)` switches it off.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Choices {
     pub(crate) interval: Option<Option<Interval>>,
@@ -55,7 +55,7 @@ impl Choices {
         }
     }
 
-    /// Holds the program's choices to the rules that the variables were read by.
+    /// Checks the program's choices against the same rules as the variables.
     pub(super) fn check(&self) -> Result<(), Error> {
         let triggers = self.triggers();
         // Rounded, so that 110 doesn't come back as 110.00000000000001.
@@ -90,7 +90,7 @@ impl Choices {
         Ok(())
     }
 
-    /// These, with `others` for what they leave open.
+    /// Takes each setting from `self` if it is set there, and otherwise from `others`.
     pub(super) fn or(self, others: Self) -> Self {
         Self {
             interval: self.interval.or(others.interval),

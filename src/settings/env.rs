@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use crate::os;
 
-/// Without the spaces around it, or the quotes that an env file or `cmd.exe` leaves on.
+/// Strips the surrounding spaces, and the quotes that an env file or `cmd.exe` leaves on.
 pub(super) fn unwrapped(value: &[u8]) -> &[u8] {
     match value.trim_ascii() {
         [open @ (b'"' | b'\''), inner @ .., close] if open == close && !inner.contains(open) => {
@@ -19,7 +19,7 @@ pub(super) fn raw(variable: &CStr) -> Option<&'static [u8]> {
     Some(unwrapped(os::env(variable)?)).filter(|value| !value.is_empty())
 }
 
-/// `None` if the variable is unset or, after one line about it, unreadable.
+/// Returns `None` if the variable is unset. If it is invalid, prints a warning and returns `None`.
 pub(super) fn read<T>(
     variable: &CStr,
     accepted: &str,

@@ -4,10 +4,10 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Holders {
-    /// None.
+    /// No report scans.
     Off,
-    /// Those for a request to the server that has `?holders=1`.
+    /// Only a request to the server with `?holders=1` scans.
     Ask,
-    /// All.
+    /// Every report scans.
     On,
 }

@@ -1,7 +1,7 @@
-//! The settings in force: the environment's, and under them the program's.
+//! The settings in force. The environment's override the program's.
 //!
-//! The variables are read once, inside the first allocation, and good ones are read without
-//! allocating: the program's allocator sees no call that the program didn't make.
+//! The variables are read once, inside the first allocation. Reading valid values doesn't allocate,
+//! so the program's allocator sees no call that the program didn't make.
 
 mod choices;
 pub(crate) mod env;
@@ -28,8 +28,8 @@ pub use holders::Holders;
 use outputs::Outputs;
 use triggers::Triggers;
 
-/// The settings from the first allocation on, and from `Settings::apply` on. Neither ever changes,
-/// so a reader needs no lock.
+/// `LOADED` is set by the first allocation, and `APPLIED` by `Settings::apply`. Neither changes
+/// afterwards, so a reader needs no lock.
 static LOADED: OnceCell<Settings> = OnceCell::new();
 static APPLIED: OnceCell<Settings> = OnceCell::new();
 static IS_APPLIED: AtomicBool = AtomicBool::new(false);
@@ -42,7 +42,7 @@ pub(crate) struct Settings {
     pub(crate) triggers: Triggers,
     /// How many numbered dumps to keep.
     pub(crate) keep: u64,
-    /// Whether frames get their names now, and not later from the command.
+    /// Whether to symbolize in this process, instead of later in the command.
     pub(crate) symbols: bool,
     pub(crate) holders: Holders,
     /// What the environment allows on a terminal.
@@ -52,7 +52,7 @@ pub(crate) struct Settings {
     pub(crate) variables: Choices,
 }
 
-/// Called once.
+/// Reads the variables. It is called once.
 pub(crate) fn load(quiet: bool) -> &'static Settings {
     variables::warn_of_unread();
     let variables = Choices::from_environment();
@@ -86,7 +86,7 @@ pub(crate) fn get() -> Option<&'static Settings> {
     APPLIED.get().or_else(|| LOADED.get())
 }
 
-/// Whether [`apply`] would take these from the program.
+/// Checks that [`apply`] would accept these settings from the program.
 pub(crate) fn check(choices: &Choices, files: &[PathBuf]) -> Result<(), Error> {
     choices.check()?;
     (files.iter()).try_for_each(|file| Format::from_path(file).map(drop))?;
@@ -96,7 +96,8 @@ pub(crate) fn check(choices: &Choices, files: &[PathBuf]) -> Result<(), Error> {
     }
 }
 
-/// Puts the program's settings, which have passed [`check`], in force under those that were `loaded`.
+/// Puts the program's settings in force, except where `loaded` has a variable. They must have
+/// passed [`check`].
 pub(crate) fn apply(
     loaded: &Settings,
     choices: Choices,
@@ -120,7 +121,7 @@ fn already_applied() -> Error {
 }
 
 impl Settings {
-    /// With what the variables have set, or else the program.
+    /// A copy with the program's choices applied, except where a variable is set.
     fn with(&self, program: Choices) -> Self {
         let chosen = self.variables.or(program);
         Self {
@@ -137,7 +138,7 @@ impl Settings {
         self.triggers.names().filter(|_| self.outputs.is_empty())
     }
 
-    /// One line for each that has not had one under the `earlier` settings.
+    /// Warns of each trigger that has nowhere to write, unless the `earlier` settings already did.
     fn warn_of_idle_triggers(&self, earlier: &Self) {
         for names in self.idle_triggers() {
             if earlier.idle_triggers().all(|known| known != names) {

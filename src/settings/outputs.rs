@@ -39,7 +39,7 @@ fn is_word(item: &[u8]) -> bool {
 }
 
 fn format_of(item: &[u8]) -> Option<Format> {
-    // Words first, since the error for one would be allocated.
+    // Check for the words first, since `from_path` would allocate an error for them.
     (!is_word(item)).then(|| Format::from_path(os::path_of(item)).ok())?
 }
 
@@ -60,7 +60,7 @@ impl Outputs {
         Self::new(stderr, list, &[])
     }
 
-    /// The program's outputs in place of these, unless the variable gave these. Call it with
+    /// Replaces these outputs with the program's, unless they came from the variable. Call it with
     /// counting off.
     pub(super) fn or_the_programs(self, files: &[PathBuf], stderr: Option<bool>) -> Self {
         if items(self.list).next().is_some() {

@@ -15,7 +15,8 @@ pub(super) struct Rule<T> {
 }
 
 impl<T: Copy> Rule<T> {
-    /// For a value from code. `method` is the one of `Settings` that took it, as `argument`.
+    /// Checks a value from code. The error names the `Settings` method and the `argument` that it
+    /// was given.
     pub(super) fn check(&self, value: T, method: &str, argument: impl Debug) -> Result<(), Error> {
         if (self.allows)(value) {
             return Ok(());
@@ -57,7 +58,7 @@ pub(super) const GROWTH: Rule<f64> = Rule {
 pub(super) const LIMIT: Rule<Limit> = Rule {
     accepted: "a size of 1MiB or more such as 2GiB, or up to 100% of the cgroup's limit such as 90%",
     allows: |limit| match limit {
-        // A bare `90` is far more likely a share without its sign than 90 bytes.
+        // A bare `90` is far more likely to mean 90% than 90 bytes.
         Limit::Rss(bytes) => bytes >= 1_000_000,
         Limit::CgroupShare(share) => share > 0.0 && share <= 1.0,
     },

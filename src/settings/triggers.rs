@@ -17,7 +17,7 @@ pub enum Signal {
     Usr2,
     /// `SIGINT`. If it would have ended the program, it does so after the write.
     Int,
-    /// `SIGTERM`, likewise.
+    /// `SIGTERM`. If it would have ended the program, it does so after the write.
     Term,
 }
 
@@ -62,7 +62,7 @@ impl Triggers {
         listen: None,
     };
 
-    /// The names of those that are set, and that write the outputs.
+    /// The names of the triggers that are set. The server is left out, since it writes no outputs.
     pub(super) fn names(self) -> impl Iterator<Item = Names> {
         let named = |is_set: bool, variable, method| is_set.then_some(Names { variable, method });
         let limit = match self.on_limit {
@@ -139,7 +139,7 @@ pub(super) fn parse_signals(text: &str) -> Option<Signals> {
     Some(wanted)
 }
 
-/// No name is looked up: that could block, and this runs inside an allocation.
+/// It doesn't resolve host names: that could block, and this runs inside an allocation.
 pub(super) fn parse_address(text: &str) -> Option<SocketAddr> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
     if host.is_empty() || host.eq_ignore_ascii_case("localhost") {

@@ -1,4 +1,4 @@
-//! The variables' names, and warnings of those that have no effect.
+//! The variables' names, and warnings about variables that have no effect.
 
 use std::ffi::CStr;
 
@@ -6,7 +6,7 @@ use super::env::unwrapped;
 use crate::os;
 
 const PREFIX: &[u8] = b"HEAPSIFT_";
-/// Of a longer name, only so much is compared and shown.
+/// Only this many bytes of a name are compared and shown.
 const MAX_LENGTH: usize = 64;
 
 macro_rules! variables {
@@ -39,7 +39,8 @@ pub(super) fn warn_of_unread() {
     }
 }
 
-/// One line for all. It has no text from the environment, which a less trusted user has made.
+/// Prints one warning for all. It quotes nothing from the environment, which a less trusted user
+/// controls.
 fn warn_of_ignored() {
     let mut is_any_set = false;
     os::for_each_variable(|name, value| {
@@ -54,7 +55,7 @@ fn warn_of_ignored() {
     }
 }
 
-/// One line for each that is no setting.
+/// Prints one warning for each variable that is not a setting.
 fn warn_of_unknown() {
     os::for_each_variable(|name, value| {
         if is_unknown(name) && !unwrapped(value).is_empty() {
@@ -86,10 +87,10 @@ fn nearest(name: &[u8]) -> &'static CStr {
     best.unwrap_or(OUT)
 }
 
-/// The letters to add to or drop from `name` to make it `known`. A changed letter counts as both,
-/// so a name that only lacks a word, such as `HEAPSIFT_LIMIT`, is near the one that has it.
+/// How many letters to add to or drop from `name` to make it `known`. A changed letter counts as
+/// two, so a name that only lacks a word, such as `HEAPSIFT_LIMIT`, is near the one that has it.
 fn distance(name: &[u8], known: &[u8]) -> usize {
-    // The edits from each start of `name` to the part of `known` that has been read.
+    // The edits from each prefix of `name` to the part of `known` that has been read.
     let mut edits: [u8; MAX_LENGTH + 1] = std::array::from_fn(|length| length as u8);
     for &wanted in known {
         let mut without_both = edits[0];

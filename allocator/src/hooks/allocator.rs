@@ -1,8 +1,8 @@
 //! The four allocator calls. Each passes its arguments to `inner` unchanged.
 //!
 //! The inlined part of a call adds its size to a counter and, for a free, loads one byte of the
-//! filter. Whatever needs attention arranges for a counter to reach its limit: a sample, a flush,
-//! a thread's first call, `measure`.
+//! filter. Anything that needs the slow path sets the counter's limit so that the call reaches it:
+//! a sample, a flush, a thread's first call, or `measure`.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,7 +21,7 @@ use crate::unwind::WalkStart;
 /// As for that method.
 #[inline(always)]
 pub unsafe fn alloc<H: Host>(layout: Layout, inner: &impl GlobalAlloc, host: &H) -> *mut u8 {
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     unsafe {
         if thread::counters().allocated.try_add(layout.size()) {
             inner.alloc(layout)
@@ -37,7 +37,7 @@ pub unsafe fn alloc<H: Host>(layout: Layout, inner: &impl GlobalAlloc, host: &H)
 /// As for that method.
 #[inline(always)]
 pub unsafe fn alloc_zeroed<H: Host>(layout: Layout, inner: &impl GlobalAlloc, host: &H) -> *mut u8 {
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     unsafe {
         if thread::counters().allocated.try_add(layout.size()) {
             inner.alloc_zeroed(layout)
@@ -53,7 +53,7 @@ pub unsafe fn alloc_zeroed<H: Host>(layout: Layout, inner: &impl GlobalAlloc, ho
 /// As for that method.
 #[inline(always)]
 pub unsafe fn dealloc(block: *mut u8, layout: Layout, inner: &impl GlobalAlloc) {
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     unsafe {
         if !is_near_sample(block) && thread::counters().freed.try_add(layout.size()) {
             inner.dealloc(block, layout);
@@ -80,10 +80,10 @@ pub unsafe fn realloc<H: Host>(
         || !counters.freed.has_room_for(layout.size())
         || (is_near_sample(block) && may_be_sampled(block))
     {
-        // SAFETY: the caller's promises go on unchanged.
+        // SAFETY: the caller upholds the same contract.
         return unsafe { realloc_slowly(block, layout, new_size, inner, host) };
     }
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     let moved = unsafe { inner.realloc(block, layout, new_size) };
     if !moved.is_null() {
         counters.allocated.add(new_size);
@@ -114,7 +114,7 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
 ) -> *mut u8 {
     // SAFETY: the two come from a `Layout`.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     let from_inner = || unsafe {
         if ZEROED {
             inner.alloc_zeroed(layout)
@@ -137,7 +137,7 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
     if is_first {
         PROCESS.first_block.store(block.addr(), Relaxed);
     }
-    // The program is about to write the block. It can arrive during the walk.
+    // The program is about to write the block, so fetch its cache line during the walk.
     prefetch(block);
     record_alloc(block.addr(), size, &WalkStart::here());
     block
@@ -174,12 +174,12 @@ unsafe fn dealloc_slowly(block: *mut u8, size: usize, align: usize, inner: &impl
         if unsafe { scratch::dealloc(block, layout) } {
             return;
         }
-        // Most allocators keep a header here. It can arrive while the sample is sought.
+        // Most allocators keep a header here, so fetch its cache line during the search for the sample.
         prefetch(block.wrapping_sub(size_of::<usize>()));
-        // This comes first, because the address is anyone's once `inner` has it back.
+        // Record first, because another thread may reuse the address once `inner` has it back.
         record_free(block.addr(), size, &WalkStart::here());
     }
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     unsafe { inner.dealloc(block, layout) };
 }
 
@@ -202,7 +202,7 @@ unsafe fn realloc_slowly(
     inner: &impl GlobalAlloc,
     host: &impl Host,
 ) -> *mut u8 {
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     if let Some(moved) = unsafe { scratch::realloc(block, layout, new_size) } {
         return moved;
     }
@@ -211,7 +211,7 @@ unsafe fn realloc_slowly(
     }
     // The sample leaves the table first, because `inner` may give the address to another thread.
     let detached = may_be_sampled(block).then(|| detach(block.addr()));
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     let moved = unsafe { inner.realloc(block, layout, new_size) };
     let old = (layout.size(), detached.flatten().unwrap_or(Detached(None)));
     record_realloc(old, moved.addr(), new_size, &WalkStart::here());

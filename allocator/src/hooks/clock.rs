@@ -1,22 +1,24 @@
 //! The time of an event, from the processor's tick counter.
 //!
-//! Asking the system costs several times as much, on cold caches. So a thread asks about once in a
-//! millisecond, and counts on in ticks at the rate that it saw between its last two answers. A
-//! counter that jumps, or changes its rate, can thus put a time out by about that much at most.
+//! Reading the system's clock costs several times as much, on cold caches. So a thread reads it
+//! about once a millisecond. In between, it extrapolates from the ticks, at the rate between its
+//! last two readings. If the counter jumps or changes its rate, a time is wrong by about a
+//! millisecond at most.
 
 use super::process::elapsed_ns;
 use crate::recorder::Clock;
 use crate::sys::ticks;
 
 const MAX_EXTRAPOLATED_NS: u64 = 1_000_000;
-/// A rate may be too low, as after a suspend. This is a millisecond at 2 GHz.
+/// Limits the extrapolation if the measured rate is too low, as after a suspend. It is a
+/// millisecond at 2 GHz.
 const MAX_EXTRAPOLATED_TICKS: u64 = 2_000_000;
-/// Two answers that are closer than this give too rough a rate.
+/// Two readings that are closer than this give too rough a rate.
 const MIN_BASELINE_NS: u64 = 100_000;
-/// An answer that took longer was interrupted, and can't be tied to a tick.
+/// A reading that took longer was interrupted, so its tick count is unreliable.
 const MAX_ANSWER_TICKS: u64 = 2_000;
 
-/// One thread's last answer from the system.
+/// One thread's last reading of the system's clock.
 pub(super) struct ThreadClock {
     ticks: u64,
     ns: u64,

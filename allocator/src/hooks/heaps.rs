@@ -5,7 +5,7 @@ use super::thread::{self, Callers};
 use crate::recorder::Block;
 use crate::unwind::WalkStart;
 
-/// Counts a block, if no sample falls in it, and says whether it did. If not, call [`record_alloc`].
+/// Counts a block and returns `true` if it can't be a sample. Otherwise, call [`record_alloc`].
 #[inline(always)]
 pub fn passes_unseen(size: usize) -> bool {
     // Any size may be reported, and a huge one must not wrap the counter round.
@@ -13,7 +13,7 @@ pub fn passes_unseen(size: usize) -> bool {
     thread::current().heap_bytes.try_add(size)
 }
 
-/// Looks at a block that didn't pass unseen. `heap` gives the heap's number.
+/// Handles a block for which [`passes_unseen`] returned `false`. `heap` returns the heap's number.
 #[cold]
 #[inline(never)]
 pub fn record_alloc(heap: &dyn Fn() -> u16, address: usize, size: usize) {
@@ -46,7 +46,7 @@ pub fn record_free(heap: u16, address: usize) {
     }
 }
 
-/// Ends the life of every block of the heap, in time that follows its own samples.
+/// Ends the life of every block of the heap, in time proportional to that heap's samples.
 pub fn record_reset(heap: u16) {
     if PROCESS.recorder.heap_is_in_use(heap) {
         thread::enter(|inside, clock| PROCESS.recorder.heap_reset(&inside.state, heap, clock));

@@ -6,7 +6,8 @@ use super::process::PROCESS;
 use super::thread;
 use crate::tables::labels::{LabelText, SetId, TOO_MANY, WeakLabels};
 
-/// A set of labels, which is not recycled while this lives. Equal ones have the same text.
+/// A reference to a set of labels, which keeps the set from being recycled. Equal references have
+/// the same text.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Labels(SetId);
 
@@ -19,7 +20,7 @@ impl Labels {
         Self(PROCESS.recorder.labels.intern(text))
     }
 
-    /// Those that this thread's allocations carry.
+    /// The labels that this thread's allocations carry.
     #[inline]
     pub fn current() -> Option<Self> {
         thread::current()
@@ -28,7 +29,7 @@ impl Labels {
             .map(|id| Self::clone(&ManuallyDrop::new(Self(id))))
     }
 
-    /// Makes this thread's allocations carry `labels`. Gives those that they carried before.
+    /// Makes this thread's allocations carry `labels`. Returns the previous labels.
     #[inline]
     pub fn replace_current(labels: Option<Self>) -> Option<Self> {
         let id = labels.map(|labels| ManuallyDrop::new(labels).0);
@@ -43,12 +44,12 @@ impl Labels {
         PROCESS.recorder.labels.text(self.0)
     }
 
-    /// A name for the set that doesn't hold it.
+    /// A weak reference, which doesn't keep the set from being recycled.
     pub fn downgrade(&self) -> WeakLabels {
         PROCESS.recorder.labels.downgrade(self.0)
     }
 
-    /// The set of that name, or the overflow if it has been recycled.
+    /// The set that `weak` refers to, or the overflow if that has been recycled.
     pub fn upgrade(weak: WeakLabels) -> Self {
         PROCESS
             .recorder

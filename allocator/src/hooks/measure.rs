@@ -1,4 +1,4 @@
-//! Metering a stretch of this thread's work, or of all threads'.
+//! Meters one thread's work, or all threads', during a time window.
 
 use super::process::PROCESS;
 use super::thread::{self, Counting};
@@ -6,7 +6,7 @@ use crate::recorder::Stretch;
 use crate::recorder::meter::Meter;
 pub use crate::recorder::meter::{Reading, SiteUse};
 
-/// Makes `meter` this thread's, and gives the one that it replaces.
+/// Makes `meter` this thread's, and returns the one that it replaces.
 fn swap_meter(meter: Option<Meter>) -> Option<Meter> {
     thread::enter(|inside, clock| {
         let replaced = std::mem::replace(&mut inside.state.meter, meter);
@@ -15,7 +15,7 @@ fn swap_meter(meter: Option<Meter>) -> Option<Meter> {
     })?
 }
 
-/// Hands an inner stretch's figures on to the outer one, also when the work panics.
+/// Adds an inner meter's figures to the outer meter, even if the work panics.
 struct Nesting {
     outer: Option<Meter>,
 }
@@ -37,7 +37,7 @@ impl Drop for Nesting {
     }
 }
 
-/// Runs `work`, and gives its figures with each site that allocated. The list is allocated with
+/// Runs `work`, and returns its figures with each site that allocated. The list is allocated with
 /// counting off.
 pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Reading, Vec<(u32, SiteUse)>) {
     let outer = swap_meter(Some(Meter::new()));
@@ -52,7 +52,7 @@ pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Reading, Vec<(u32, SiteUse)>)
     (result, reading, sites)
 }
 
-/// Closes its stretch, also when the work panics.
+/// Closes its time window, even if the work panics.
 struct Open(Option<Stretch>);
 
 impl Drop for Open {

@@ -1,4 +1,4 @@
-//! From the calls of the program to the events of the process's recorder.
+//! Turns the program's calls into events for the process's recorder.
 
 mod allocator;
 mod clock;

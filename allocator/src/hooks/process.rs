@@ -19,7 +19,7 @@ pub const MAX_MEMORY_UNDER_AUTO: usize =
 pub(super) struct Process {
     /// The clock at the first allocation, or 0 before it.
     start_ns: AtomicU64,
-    /// Whether threads can be told of their exit, and so may register.
+    /// Whether the thread-exit callback is set up. Threads may register only after that.
     is_prepared: AtomicBool,
     pub(super) forks: AtomicU64,
     pub(super) first_block: AtomicUsize,
@@ -38,7 +38,7 @@ pub(super) static PROCESS: Process = Process {
 };
 
 impl Process {
-    /// Starts the clock. It says so to exactly one caller.
+    /// Starts the clock. Returns `true` to exactly one caller.
     pub(super) fn begin(&self) -> bool {
         let now_ns = sys::now_ns().max(1);
         (self.start_ns.compare_exchange(0, now_ns, Relaxed, Relaxed)).is_ok()
@@ -58,18 +58,19 @@ pub fn elapsed_ns() -> u64 {
     sys::now_ns().saturating_sub(PROCESS.start_ns.load(Relaxed))
 }
 
-/// Where the inner allocator put the first block. That tells whose memory it hands out.
+/// The address of the inner allocator's first block. It shows whose memory that allocator hands out.
 pub fn first_block() -> usize {
     PROCESS.first_block.load(Relaxed)
 }
 
-/// Whether a live sample of the global heap or of C's may be at this address.
+/// Whether a live sample of the Rust heap or of the C heap may be at this address.
 #[inline(always)]
 pub fn may_be_sampled(address: u64) -> bool {
     PROCESS.recorder.global_filter().presence(address) != Presence::Absent
 }
 
-/// Visits the address of each such sample that was born by `at_ns`, and is still live.
+/// Visits the address of each live sample of the Rust heap and the C heap that was allocated by
+/// `at_ns`.
 pub fn for_each_survivor(at_ns: u64, visit: impl FnMut(u64)) {
     PROCESS.recorder.for_each_survivor(at_ns, visit);
 }

@@ -1,4 +1,5 @@
-//! What the program asks of the process's recorder. Each call is up to date for its own thread.
+//! Queries and commands for the process's recorder. Each takes the calling thread's latest counts
+//! into account.
 
 use heapsift_sampler::Interval;
 
@@ -21,7 +22,7 @@ pub fn set_enabled(enabled: bool) {
     flush();
 }
 
-/// Sets the interval, with the reach of [`set_enabled`].
+/// Sets the interval. It takes effect as soon as [`set_enabled`] does.
 pub fn set_interval(interval: Interval) {
     PROCESS.recorder.set_interval(interval);
     flush();
@@ -41,7 +42,7 @@ pub fn snapshot_bytes() -> usize {
 }
 
 /// All that the recorder knows, or `None` if memory is refused. It is allocated with counting off,
-/// and must be dropped likewise.
+/// and must be dropped with counting off.
 pub fn snapshot() -> Option<Snapshot> {
     let _uncounted = Counting::off();
     let mut snapshot = PROCESS.recorder.snapshot(&mut elapsed_ns())?;

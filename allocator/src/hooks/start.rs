@@ -12,7 +12,7 @@ use crate::sys::{self, process, thread_exit};
 
 /// What the recorder needs from the allocator that it is wired into.
 pub trait Host {
-    /// Gives the settings. It is called once, inside the first allocation.
+    /// Returns the settings. It is called once, inside the first allocation.
     fn configure(&self) -> Config;
 
     /// It is called once after that, when the settings are in force.
@@ -48,12 +48,13 @@ fn random_seed() -> u64 {
     )
 }
 
-/// The tables need no care: each is whole at every instant, whichever threads the child lacks.
+/// The tables need no lock: each is consistent at every instant, even if the child lacks a thread
+/// that was writing.
 extern "C" fn before_fork() {
     PROCESS.forks.fetch_add(1, Relaxed);
 }
 
-/// Gives the child samples of its own, which a seed still repeats.
+/// Reseeds the child, so that its samples differ from its parent's but a seed still repeats them.
 extern "C" fn in_child() {
     process::note_child();
     PROCESS.recorder.reseed(PROCESS.forks.swap(0, Relaxed));

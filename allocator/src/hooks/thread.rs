@@ -25,7 +25,7 @@ pub(super) struct Thread {
     is_counting: Cell<bool>,
     /// Whether the thread is in the recorder, and so has borrowed `inside`.
     is_inside: Cell<bool>,
-    /// Whether the thread has yet to try for counters.
+    /// Whether the thread has not yet tried to register for counters.
     is_new: Cell<bool>,
     phase: Cell<u16>,
     /// The set of labels that it holds.
@@ -77,8 +77,8 @@ pub(super) fn counters() -> &'static Counters {
     current().counters.get()
 }
 
-/// Runs `event` on this thread's state. It gives `None` if the thread is not being counted, or is
-/// already inside, which only a signal handler can find.
+/// Runs `event` on this thread's state. It returns `None` if the thread is not being counted, or is
+/// already inside. Only a signal handler can find it inside.
 #[inline(always)]
 pub(super) fn enter<R>(event: impl FnOnce(&mut Inside, &mut EventClock<'_>) -> R) -> Option<R> {
     let thread = current();
@@ -89,8 +89,8 @@ pub(super) fn enter<R>(event: impl FnOnce(&mut Inside, &mut EventClock<'_>) -> R
     borrow::<true, R>(thread, event)
 }
 
-/// The same for a call of C's, whether or not the thread is being counted. It registers no thread,
-/// since the C library calls `free` after a thread's last destructor.
+/// Like [`enter`], for a call from C. It runs even if the thread is not being counted. It registers
+/// no thread, since the C library calls `free` after a thread's last destructor.
 #[inline(always)]
 #[allow(dead_code, reason = "only the feature `malloc` has such calls")]
 pub(super) fn enter_from_c<R>(
@@ -105,7 +105,7 @@ pub(super) fn is_counting() -> bool {
     current().is_counting.get()
 }
 
-/// The thread is not inside yet.
+/// Marks the thread as inside while `event` runs. The thread must not be inside yet.
 #[inline(always)]
 fn borrow<const REGISTERS: bool, R>(
     thread: &Thread,
@@ -116,7 +116,7 @@ fn borrow<const REGISTERS: bool, R>(
     compiler_fence(SeqCst);
     // SAFETY: the flag makes this the only borrow.
     let (inside, clock) = unsafe { &mut **thread.inside.get() };
-    // An allocator must not unwind, so a fault of ours costs the event and nothing more.
+    // An allocator must not unwind, so a panic in the recorder only loses this event.
     let result = catch_unwind(AssertUnwindSafe(|| {
         if REGISTERS && thread.is_new.get() {
             register(thread, inside);
@@ -149,7 +149,7 @@ fn at_thread_exit() {
     });
 }
 
-/// Makes this thread pass by the recorder from now on.
+/// Makes this thread bypass the recorder from now on.
 #[allow(dead_code, reason = "only some targets unload the tables")]
 pub(super) fn detach_for_good() {
     current().use_counters(None);
@@ -162,7 +162,7 @@ impl Thread {
         self.set_counting(self.is_counting.get());
     }
 
-    /// Gives the earlier state.
+    /// Returns the earlier state.
     fn set_counting(&self, is_counting: bool) -> bool {
         self.counters.set(match is_counting {
             true => self.own_counters.get(),
@@ -200,7 +200,7 @@ pub fn set_phase(phase: u16) {
 
 /// Sets whether this thread's allocations and frees are seen, until it is dropped.
 ///
-/// The profiler's own blocks must be allocated and freed with counting off, both.
+/// The profiler's own blocks must be both allocated and freed with counting off.
 #[derive(Debug)]
 #[must_use]
 pub struct Counting {

@@ -29,13 +29,14 @@ fn is_called_by_dlclose() -> bool {
 }
 
 extern "C" fn unmap_tables() {
-    // The system's unwinder may take a lock that a thread lost in a fork still holds.
+    // The system's unwinder may take a lock. In a forked child, a thread that no longer exists may
+    // hold it.
     if process::is_in_executable() || process::is_child() {
         return;
     }
     let _errno = SavedErrno::new();
     if is_called_by_dlclose() {
-        // Another library's destructor may yet call into this one, on this thread.
+        // Another library's destructor may still call into this one, on this thread.
         thread::detach_for_good();
         // SAFETY: no other thread may be in a library that is being unloaded, and this one keeps no
         // reference into the tables. They are all atomics, and are left valid and empty.

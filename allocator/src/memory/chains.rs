@@ -17,7 +17,7 @@ impl Chains {
         }
     }
 
-    /// `inspect` gives whether an item is the one that is sought, and the id that it links to.
+    /// `inspect` returns whether an item matches, and the id that it links to.
     #[inline]
     pub(crate) fn find(
         &self,
@@ -40,8 +40,8 @@ impl Chains {
         None
     }
 
-    /// Publishes the finished item `id`, unless another thread has published an equal one. Gives
-    /// the id that stands. `heads` is a power of two.
+    /// Publishes the finished item `id`, unless another thread has published an equal one. Returns
+    /// the id that is in the set. `heads` is a power of two.
     pub(crate) fn insert(
         &self,
         heads: usize,

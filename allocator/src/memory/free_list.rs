@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::Update;
 
-/// Each slot lends the list one word, its link, while it is in the list.
+/// The list links its slots through one word of each, which the slot can't use meanwhile.
 pub(crate) struct FreeList {
     /// The low half is the first id plus one, or 0. The high half counts the pushes, so that a pop
     /// fails if its slot has left the list and come back meanwhile.

@@ -41,7 +41,8 @@ impl<T: Zeroable> LazyArray<T> {
         Some(unsafe { slice::from_raw_parts(start.as_ptr(), self.len.load(Relaxed)) })
     }
 
-    /// The items. The first call's `len`, which must not be 0, is the one that counts.
+    /// Returns the items, and maps them if needed. Only the first call's `len` is used. It must not
+    /// be 0.
     #[inline]
     pub(crate) fn get_or_map(&self, len: usize) -> Result<&[T], NoRoom> {
         match self.if_mapped() {
@@ -76,7 +77,7 @@ impl<T: Zeroable> LazyArray<T> {
 }
 
 impl<T: Zeroable> Drop for LazyArray<T> {
-    /// It leaves a valid, empty array, since a library's static is dropped in place at its unloading.
+    /// Leaves a valid, empty array, since a library's static is dropped in place when it is unloaded.
     fn drop(&mut self) {
         let bytes = self.mapped_bytes();
         if let Some(start) = NonNull::new(self.start.swap(ptr::null_mut(), Relaxed)) {

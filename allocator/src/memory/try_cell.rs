@@ -1,4 +1,4 @@
-//! A value that one thread at a time may borrow. A thread that finds it taken goes elsewhere.
+//! A value that one thread at a time may borrow. A second borrow fails instead of waiting.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;

@@ -1,15 +1,15 @@
 //! Atomic updates that are a plain load and store while the process has one thread.
 //!
-//! A sample makes about twenty. On Intel's processors each locked one takes some 20 cycles, and
-//! waits for the cache misses before it. A signal handler can't come between the load and the store,
-//! since a thread that is inside the recorder, or is not being counted, doesn't enter it.
+//! A sample makes about twenty updates. On Intel's processors each locked one takes some 20 cycles,
+//! and waits for the cache misses before it. A signal handler can't come between the load and the
+//! store, since a thread that is inside the recorder, or is not being counted, doesn't enter it.
 
 use std::sync::atomic::Ordering::{self, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU32, AtomicU64};
 
 use crate::sys::single_thread::is_single_threaded;
 
-/// The orders are those of a success and a failure.
+/// The two orderings apply to a success and to a failure.
 pub(crate) trait Update<T> {
     /// As `try_update`.
     fn change(

@@ -1,4 +1,4 @@
-//! Types that fresh pages already hold.
+//! Types for which zeroed pages are a valid value.
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 

@@ -1,4 +1,4 @@
-//! The switch and the interval: what every thread reads, and few ever write.
+//! Whether sampling is on, and its interval. Every thread reads them, and they rarely change.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
@@ -18,7 +18,7 @@ pub struct Config {
     pub seed: Option<u64>,
 }
 
-/// All that a thread's sampler follows, in one word.
+/// All the settings that a thread's sampler needs, in one word.
 ///
 /// Until an interval is set, every block is recorded. So a thread that allocates while another
 /// reads the settings neither waits nor loses anything.
@@ -65,7 +65,7 @@ impl Settings {
     }
 }
 
-/// What steers `auto`. It is written with each sample, so it has a line of its own.
+/// The counts that steer `auto`. Each sample writes them, so they have their own cache line.
 #[repr(align(64))]
 struct AutoSamples {
     taken: AtomicU64,
@@ -74,13 +74,13 @@ struct AutoSamples {
 
 pub(super) struct Control {
     settings: AtomicU64,
-    /// The stretches in which all threads are metered. Each event reads it, so it is beside `settings`.
+    /// How many time windows are metering all threads. Each event reads it, so it is beside `settings`.
     pub(super) open_stretches: AtomicU32,
     seed: AtomicU64,
     next_stream: AtomicU64,
     was_disabled: AtomicBool,
     was_fixed: AtomicBool,
-    /// The complement of the finest interval used, and the coarsest.
+    /// The finest interval used, with its bits inverted, and the coarsest.
     intervals: [AtomicU64; 2],
     auto: AutoSamples,
 }
@@ -155,7 +155,8 @@ impl Control {
         }
     }
 
-    /// Only the samples that `auto` took count. Those of a fixed interval have memory of their own.
+    /// Only the samples that `auto` took count. Samples at a fixed interval are outside its memory
+    /// limit.
     #[inline]
     fn auto_interval(&self, live_limit: u32) -> u64 {
         let live = self.auto.live.load(Relaxed).max(0) as u64;
@@ -187,7 +188,7 @@ impl Control {
         self.was_disabled.load(Relaxed)
     }
 
-    /// Whether the program has ever decided how many samples there are.
+    /// Whether a fixed interval has ever been set.
     pub(super) fn was_fixed(&self) -> bool {
         self.was_fixed.load(Relaxed)
     }

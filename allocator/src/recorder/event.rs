@@ -1,4 +1,4 @@
-//! What an event brings with it.
+//! The inputs of an event.
 
 use std::num::NonZeroU16;
 
@@ -25,7 +25,7 @@ impl Clock for u64 {
     }
 }
 
-/// Where a call comes from. It is asked only for a sample.
+/// Where a call comes from. The recorder asks only for a sample.
 pub trait Origin {
     /// The number of the current phase.
     fn phase(&self) -> u16;
@@ -35,7 +35,7 @@ pub trait Origin {
         None
     }
 
-    /// Gives `visit` the stack.
+    /// Calls `visit` with the stack.
     fn with_stack<R>(self, visit: impl FnOnce(StackTrace<'_>) -> R) -> R;
 }
 

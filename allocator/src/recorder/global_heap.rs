@@ -1,4 +1,4 @@
-//! The events of the global heap.
+//! The events of the Rust heap.
 //!
 //! A registered thread need not report a call that fits under its counter's limit, unless the
 //! filter may have the freed block.
@@ -33,7 +33,7 @@ impl<L: Limits> Recorder<L> {
         self.end_event(thread, clock);
     }
 
-    /// A block is about to be freed. Its address may be anyone's once the allocator has it back.
+    /// A block is about to be freed. Call this first, since the allocator may then reuse the address.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn freed(
         &self,
@@ -73,7 +73,7 @@ impl<L: Limits> Recorder<L> {
         self.end_event(thread, clock);
     }
 
-    /// A block stays as it was.
+    /// Restores a detached sample after a failed `realloc`.
     pub fn reattach(&self, detached: Detached) {
         if let Some((sample, vacancy)) = detached.0 {
             let live = &self.heaps[usize::from(GLOBAL_HEAP)].live;
@@ -81,8 +81,9 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// The allocator has refused a request. A call that passes unseen is counted without waiting to
-    /// see that it was granted, so a thread whose small requests fail lets none pass any more.
+    /// The allocator has refused a request. The fast path counts a call before it knows whether the
+    /// call succeeds. So once a small request has failed, all of the thread's calls take the slow
+    /// path.
     pub fn refused(&self, thread: &mut ThreadState<'_>, size: usize, clock: &mut impl Clock) {
         if (size as u64) < MAX_UNSEEN {
             thread.see_every_call();
@@ -121,7 +122,8 @@ impl<L: Limits> Recorder<L> {
         if meters_all {
             self.process_meter.allocated(block.size, site);
         }
-        // The bytes count after the sample is in place, so that a peak made by this block has it.
+        // Count the bytes after the sample is in place, so that a peak made by this block includes
+        // the sample.
         self.count_allocated(thread, block.size, clock);
     }
 

@@ -1,7 +1,7 @@
 //! The events of C's `malloc` family.
 //!
-//! As in a named heap, a free gives no size. But its addresses are real, and none is also a live
-//! block of the global heap, so the two share the large filter.
+//! As in a named heap, a free gives no size. But the C heap's addresses are real, and none is also
+//! a live block of the Rust heap, so the two heaps share the large filter.
 
 use super::samples::Allocation;
 use super::{Block, Clock, Detached, Limits, MALLOC_HEAP, Origin, Recorder, ThreadState};
@@ -27,7 +27,7 @@ impl<L: Limits> Recorder<L> {
                 under_auto: sampler.settings.is_auto(),
             };
             self.add_sample::<false>(thread, allocation, origin, clock);
-            // Growth is judged by work done too, and a program may do all of its work in C.
+            // Growth is also judged by the blocks allocated, and a program may allocate only in C.
             thread.unflushed_blocks += sample.count.round() as u64;
             self.flush_blocks_if_due(thread, clock);
         }
@@ -49,7 +49,7 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// The block stays as it was.
+    /// Restores a detached sample after a failed `realloc`.
     pub fn malloc_reattach(&self, block: Detached) {
         if let Some((sample, vacancy)) = block.0 {
             let live = &self.heaps[usize::from(MALLOC_HEAP)].live;

@@ -1,4 +1,4 @@
-//! Exact figures for a stretch of one thread's work.
+//! Exact figures for one thread's work during a time window.
 
 use crate::memory::{MappedVec, zeroable};
 
@@ -21,19 +21,19 @@ impl SiteUse {
     }
 }
 
-/// What the whole stretch did.
+/// The figures of a whole time window.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reading {
     /// All its allocations.
     pub total: SiteUse,
-    /// Bytes allocated less bytes freed.
+    /// Bytes allocated minus bytes freed.
     pub net_bytes: i64,
     /// The highest that `net_bytes` has been.
     pub peak_bytes: i64,
 }
 
 impl Reading {
-    /// Adds a stretch that comes after all that it has so far.
+    /// Adds the figures of a later time window.
     pub fn append(&mut self, later: Self) {
         self.total.add(later.total);
         self.peak_bytes = self.peak_bytes.max(self.net_bytes + later.peak_bytes);
@@ -84,7 +84,7 @@ impl Meter {
             .filter(|(_, usage)| usage.allocations > 0)
     }
 
-    /// Adds the figures of a stretch that has just ended inside this one.
+    /// Adds the figures of a nested meter that has just ended.
     pub(crate) fn absorb(&mut self, inner: &Self) {
         self.reading.append(inner.reading);
         for (site, usage) in inner.used_sites() {

@@ -7,7 +7,7 @@ use super::meter::{Reading, SiteUse};
 use super::totals::let_nothing_pass;
 use super::{Limits, Recorder};
 
-/// The sums as a stretch began.
+/// The sums when a time window opened.
 #[derive(Debug)]
 pub(crate) struct Stretch {
     total: SiteUse,
@@ -23,8 +23,8 @@ impl<L: Limits> Recorder<L> {
         let site = |site| meter.site_since(site, SiteUse::default());
         let sites = (0..self.stacks.id_limit()).map(site).collect();
         self.control.open_stretches.fetch_add(1, SeqCst);
-        // This is the one write to another thread's limits. If that thread is setting them at this
-        // instant it may win, and then passes one allowance unseen.
+        // This is the only write to another thread's limits. If that thread is setting them at the
+        // same instant, its write may win, and up to one allowance of its bytes goes unseen.
         self.threads.iter().for_each(let_nothing_pass);
         let (peak, net_bytes) = (meter.take_peak(), meter.net_bytes.load(Relaxed));
         peak.inspect(|&peak| meter.peaks[peak].store(net_bytes, Relaxed));
@@ -41,7 +41,7 @@ impl<L: Limits> Recorder<L> {
         let meter = &self.process_meter;
         let risen = |bytes: &AtomicI64| bytes.load(Relaxed).wrapping_sub(stretch.net_bytes);
         let (net_bytes, total) = (risen(&meter.net_bytes), meter.total.since(stretch.total));
-        // A stretch with no peak of its own gives an upper bound, so that no budget passes wrongly.
+        // A window with no peak of its own gives an upper bound, so that no budget passes wrongly.
         let peak_bytes = (stretch.peak).map_or(total.bytes as i64, |at| risen(&meter.peaks[at]));
         let reading = Reading {
             total,
@@ -56,7 +56,8 @@ impl<L: Limits> Recorder<L> {
         (reading, sites.collect())
     }
 
-    /// After the last one, each thread is back on the inlined paths from its next call.
+    /// Closes a window. After the last one closes, each thread returns to the fast path at its next
+    /// call.
     pub(crate) fn close_stretch(&self, stretch: Stretch) {
         if let Some(peak) = stretch.peak {
             self.process_meter.taken.fetch_sub(1 << peak, SeqCst);

@@ -3,8 +3,8 @@
 //! It has no statics, and reads neither a clock nor a stack by itself. So a test, `loom` or a
 //! generator of histories drives a small one just as the hooks drive the process's own.
 //!
-//! A sample finds the caches cold, so its steps are inlined into one run of code. A debug build
-//! leaves them apart, or their frames would add up to more than a small stack has.
+//! A sample runs on cold caches, so its steps are inlined into one run of code. A debug build
+//! doesn't inline them, because their frames would add up to more than a small stack has.
 
 #![deny(unsafe_code)]
 
@@ -67,19 +67,19 @@ pub const GLOBAL_HEAP: u16 = 0;
 pub const MAX_HEAPS: u16 = 64;
 /// The number of the heap that C's `malloc` serves.
 pub const MALLOC_HEAP: u16 = MAX_HEAPS + 1;
-/// It has its allocations recorded but not followed, so it can stand for any number of named heaps.
+/// Stands for all named heaps past the limit. Their allocations are recorded, but their frees are not.
 pub const OVERFLOW_HEAP: u16 = MALLOC_HEAP + 1;
 /// The phase of an allocation made outside any.
 pub const NO_PHASE: u16 = 0;
 
 const NAMED_FILTER_BYTES: usize = 8 << 10;
-/// The copies of the overall histograms.
+/// How many copies of the overall histograms there are, so that threads seldom write the same one.
 const LANES: usize = 16;
 
 struct Heap<L> {
     live: LiveTable<L>,
     level: Level,
-    /// The bytes that found the live table full, since the last reset.
+    /// The bytes that didn't fit in the live table, since the last reset.
     untracked_bytes: AtomicU64,
     /// A named heap's filter.
     filter: LazyArray<AtomicU8>,
@@ -96,11 +96,12 @@ pub struct Recorder<L: Limits> {
     history: History<L>,
     frees: FreeTable<L>,
     pub(crate) labels: LabelTable<L>,
-    /// For each lane, the global heap's sizes and its lifetimes.
+    /// For each lane, the Rust heap's sizes and its lifetimes.
     histograms: LazyArray<[Bins; 2]>,
     /// By number.
     heaps: [Heap<L>; OVERFLOW_HEAP as usize],
-    /// The filter of the global heap and of C's. It is in place, so that a free finds it without a load.
+    /// The filter of the Rust heap and the C heap. It is stored inline, so that a free needn't load
+    /// a pointer.
     filter: L::Filter,
     process_meter: ProcessMeter,
 }
@@ -154,7 +155,7 @@ impl<L: Limits> Recorder<L> {
         self.control.configure(config, seed, L::LIVE_UNDER_AUTO);
     }
 
-    /// Switches sampling. A thread follows at its next event, or at [`Self::flush`].
+    /// Switches sampling. It takes effect on a thread at its next event, or at [`Self::flush`].
     pub fn set_enabled(&self, enabled: bool) {
         self.control.set_enabled(enabled);
     }
@@ -169,7 +170,7 @@ impl<L: Limits> Recorder<L> {
         self.control.interval_range().1 != 0
     }
 
-    /// Sets the interval, with the reach of [`Self::set_enabled`].
+    /// Sets the interval. It takes effect as soon as [`Self::set_enabled`] does.
     pub fn set_interval(&self, interval: Interval) {
         self.control.set_interval(interval, L::LIVE_UNDER_AUTO);
     }
@@ -184,7 +185,7 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// Gives later samplers other random numbers, for the sake of a forked child.
+    /// Changes the seed of later samplers, so that a forked child's differ from its parent's.
     pub(crate) fn reseed(&self, salt: u64) {
         self.control.reseed(salt);
     }

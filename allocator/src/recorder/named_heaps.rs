@@ -8,7 +8,7 @@ use super::samples::Allocation;
 use super::{Block, Clock, Heap, Limits, MAX_HEAPS, Origin, Recorder, ThreadState};
 use crate::tables::filter::{Filter, Presence};
 
-/// An "address" may be an index or a handle, so it is spread out, one to one, to suit the filter.
+/// An "address" may be an index or a handle, so scramble it, one to one, to spread it over the filter.
 #[inline]
 fn key_of(address: usize) -> u64 {
     (address as u64)
@@ -22,8 +22,8 @@ impl<L: Limits> Recorder<L> {
         (self.heaps.get(usize::from(number))).filter(|_| (1..=MAX_HEAPS).contains(&number))
     }
 
-    /// A named heap has handed out a block, after this thread had reported `position` bytes in all
-    /// named heaps. Fewer bytes than the result may follow without an event.
+    /// A named heap has handed out a block. Before it, this thread had reported `position` bytes in
+    /// all named heaps. Returns a limit: fewer than that many bytes may follow without an event.
     pub fn heap_allocated(
         &self,
         thread: &mut ThreadState<'_>,

@@ -4,12 +4,13 @@ use super::{Clock, GLOBAL_HEAP, Limits, Origin, Recorder};
 use crate::tables::live::LiveSample;
 use crate::tables::stacks::Stack;
 
-/// A heap that grows has a new peak all the time, which most short-lived blocks are a part of.
+/// Younger blocks are skipped. A growing heap has a new peak all the time, so most short-lived
+/// blocks are live at one.
 const MIN_LIFETIME_NS: u64 = 200_000;
 
 impl<L: Limits> Recorder<L> {
-    /// A sample of the global heap is being freed. Once the heap has levelled off, few were live at
-    /// its peak, so the program pays for few walks.
+    /// Records the stack that frees a sample of the Rust heap, if the sample was live at the peak.
+    /// Once the heap has levelled off, few samples were, so this costs few walks.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn note_owner(
         &self,

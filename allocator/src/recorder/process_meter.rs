@@ -1,7 +1,7 @@
-//! Figures for a stretch of all threads' work.
+//! Figures for all threads' work during a time window.
 //!
-//! While any stretch is open, every call of every thread is an event, and adds to sums that are
-//! never reset. A stretch is their difference, so stretches may overlap in any way.
+//! While any window is open, every call of every thread is an event, and adds to sums that are
+//! never reset. A window's figures are the change in those sums, so windows may overlap in any way.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicI64, AtomicU64};
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64};
 use super::meter::SiteUse;
 use crate::memory::{Increase, Segmented, UpdateIf, zeroable};
 
-/// So many open stretches can each have a peak of their own.
+/// This many open windows can each have their own peak.
 const PEAKS: usize = u64::BITS as usize;
 
 zeroable! {
@@ -36,9 +36,9 @@ impl SharedUse {
 pub(super) struct ProcessMeter {
     pub(super) total: SharedUse,
     pub(super) net_bytes: AtomicI64,
-    /// A bit for each of `peaks` that a stretch is using.
+    /// A bit for each of `peaks` that a window is using.
     pub(super) taken: AtomicU64,
-    /// The highest that `net_bytes` has been since that stretch began.
+    /// The highest that `net_bytes` has been since each window opened.
     pub(super) peaks: [AtomicI64; PEAKS],
     /// Indexed by site.
     sites: Segmented<SharedUse, 256>,

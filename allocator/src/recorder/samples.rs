@@ -1,4 +1,4 @@
-//! The birth and the death of a sample, in any heap.
+//! Adds and removes samples, in any heap.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -30,8 +30,8 @@ pub(super) struct Allocation {
 }
 
 impl<L: Limits> Recorder<L> {
-    /// Charges a sample to its site, and follows it if there is room. Gives the site.
-    /// `IS_GLOBAL` says whether its heap is the global one.
+    /// Charges a sample to its site, and adds it to the live table if there is room. Returns the
+    /// site. `IS_RUST_HEAP` says whether the sample is in the Rust heap.
     #[inline(never)]
     pub(super) fn add_sample<const IS_GLOBAL: bool>(
         &self,
@@ -42,7 +42,7 @@ impl<L: Limits> Recorder<L> {
     ) -> Option<u32> {
         let number = if IS_GLOBAL { GLOBAL_HEAP } else { new.heap };
         let heap = self.heaps.get(usize::from(number));
-        // The slot comes first, so that its lines arrive during the walk.
+        // Reserve the slot first, so that its cache lines arrive during the walk.
         let place =
             heap.and_then(|heap| self.reserve::<IS_GLOBAL>(thread, (number, heap), new.key));
         let labels = origin.labels();
@@ -107,7 +107,7 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// The site of a block of the global heap that is measured but not sampled.
+    /// The site of a block of the Rust heap that is measured but not sampled.
     #[cold]
     pub(super) fn site_of(&self, origin: impl Origin) -> Option<u32> {
         Some(self.intern(GLOBAL_HEAP, origin, false)?.0.id)
@@ -156,7 +156,7 @@ impl<L: Limits> Recorder<L> {
         self.control.was_fixed() || mapped.sum::<usize>() + bytes <= Self::LIVE_BYTES_UNDER_AUTO
     }
 
-    /// Sampling stops for good when the system refuses memory.
+    /// Stops sampling permanently if the system has refused memory.
     #[inline]
     pub(super) fn or_stop<T>(&self, result: Result<T, NoRoom>) -> Option<T> {
         if let Err(NoRoom::OutOfMemory) = result {
@@ -171,8 +171,8 @@ impl<L: Limits> Recorder<L> {
             .get(thread.lane(LANES))
     }
 
-    /// Ends an earlier sample at the same address, whose free was not seen. In the global heap that
-    /// is rare, so it is sought only where the search is cheap.
+    /// Ends an earlier sample at the same address, whose free was not seen. In the Rust heap that
+    /// is rare, so this searches only if the filter makes the search cheap.
     #[inline]
     fn drop_stale<const IS_GLOBAL: bool>(
         &self,
@@ -202,7 +202,7 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// Takes account of a sample that has been freed, and removed from its table.
+    /// Records the lifetime of a sample that has been freed and removed from its table.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn retire(
         &self,
@@ -226,7 +226,7 @@ impl<L: Limits> Recorder<L> {
         self.end_life(heap, sample, noise);
     }
 
-    /// What every death needs, also one whose time is unknown.
+    /// Updates the tables for a sample that has ended, even if the time of its free is unknown.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn end_life(&self, number: u16, sample: &LiveSample, noise: u64) {
         let Some(heap) = self.heaps.get(usize::from(number)) else {

@@ -11,7 +11,7 @@ pub(super) struct ThreadSampler {
     /// `None` until the settings have an interval.
     sampler: Option<Sampler>,
     pub(super) settings: Settings,
-    /// The count of allocated bytes that the sampler has been told of.
+    /// The thread's allocated bytes, as far as the sampler has accounted for them.
     position: u64,
 }
 
@@ -22,7 +22,7 @@ impl ThreadSampler {
         position: 0,
     };
 
-    /// Looks at a block that comes when the thread's counter is at `position`.
+    /// Decides whether to sample a block. `position` is the thread's counter before the block.
     #[inline]
     pub(super) fn sample(
         &mut self,
@@ -36,8 +36,9 @@ impl ThreadSampler {
         }
         self.skip_to(position);
         self.position = position.wrapping_add(size as u64);
-        // A block may be here only because it holds a point of the old interval, so it is weighed
-        // by that one. A large block comes here regardless, and can take the new interval.
+        // A small block may have reached the slow path only because it holds a sample point of the
+        // old interval, so it must be weighed by that interval. A large block always gets here, so
+        // it can use the new one.
         let is_sampling = self.sampler.is_some() && self.settings.is_enabled();
         if !is_sampling || size as u64 >= MAX_UNSEEN {
             self.follow(control);
@@ -101,7 +102,7 @@ impl ThreadSampler {
         }
     }
 
-    /// Goes on from `position` of another counter.
+    /// Switches to another counter, which is at `position`.
     pub(super) fn move_to(&mut self, position: u64) {
         self.position = position;
     }

@@ -9,19 +9,19 @@ use crate::tables::live::Vacancy;
 
 /// One thread's part of a [`Recorder`](super::Recorder). The thread passes it in with each event.
 pub struct ThreadState<'r> {
-    /// `None` unless the thread is registered. Each of its calls is then an event.
+    /// `None` if the thread is not registered, in which case each of its calls is an event.
     pub(super) counters: Option<&'r Counters>,
-    /// Stands in for the counter of allocated bytes until then.
+    /// Counts the allocated bytes while the thread is not registered.
     pub(super) unregistered_bytes: u64,
     pub(super) sampler: ThreadSampler,
     /// The slot of its last freed sample, which its next sample takes.
     pub(super) spare: Option<Vacancy>,
     /// Estimated blocks that the timeline doesn't have yet.
     pub(super) unflushed_blocks: u64,
-    /// Whether no call may pass unseen.
+    /// Whether every call must be an event.
     pub(super) sees_every_call: bool,
     pub(crate) meter: Option<Meter>,
-    /// The named heaps and C's share one sampler.
+    /// The named heaps and the C heap share one sampler.
     pub(super) heap_sampler: ThreadSampler,
 }
 

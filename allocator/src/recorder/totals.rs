@@ -1,4 +1,4 @@
-//! The counted totals of the global heap, and when a thread must next call the recorder.
+//! The counted totals of the Rust heap, and when a thread must next call the recorder.
 //!
 //! The bytes allocated and live are sums over the threads' counters, so they are exact for a thread
 //! that is idle. The peak can only be seen in the heap's level, to which each thread flushes before
@@ -12,12 +12,12 @@ use crate::tables::timeline::Due;
 
 /// Below this, a busy thread would spend too much of its time calling the recorder.
 const MIN_ALLOWANCE: u64 = 2 << 10;
-/// What the allowances add up to, as threads that are new see it and as long-busy ones do.
+/// The sum of all threads' allowances, as a new thread assumes it and as a long-busy thread does.
 const SHARED_ALLOWANCE: (u64, u64) = (256 << 10, 4 << 20);
-/// The blocks that a thread may keep from the timeline's clock.
+/// A thread adds its blocks to the timeline's count once it has this many.
 const MAX_UNFLUSHED_BLOCKS: u64 = 16;
 
-/// Counted bytes of the global heap.
+/// Counted bytes of the Rust heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     /// Ever allocated.
@@ -32,7 +32,7 @@ pub struct Totals {
 #[inline]
 pub(super) fn let_nothing_pass(counters: &Counters) {
     counters.allow(0, 0);
-    // That alone lets frees pass until they have cancelled the bytes that are not flushed.
+    // `allow` alone would let frees pass until they had cancelled the unflushed bytes.
     counters.freed.allow(0);
 }
 
@@ -50,7 +50,7 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// Takes back all that the thread has. It may go on reporting events.
+    /// Takes back the thread's counters and its spare slot. It may go on reporting events.
     pub fn unregister(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
         self.flush(thread, clock);
         if let Some(spare) = thread.spare.take() {
@@ -62,7 +62,7 @@ impl<L: Limits> Recorder<L> {
         thread.sampler.move_to(thread.position());
     }
 
-    /// Hands over all that the thread has counted, and makes it follow the settings.
+    /// Flushes all that the thread has counted, and applies the current settings to it.
     pub fn flush(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
         if let Some(counters) = thread.counters {
             self.flush_bytes(counters, counters.unflushed(), clock);
@@ -132,7 +132,7 @@ impl<L: Limits> Recorder<L> {
             _ => self.allowance(counters),
         };
         let unflushed = counters.unflushed();
-        // A rise is flushed at once, so that the peak of a small program is as fine as its events.
+        // Flush a rise at once, so that the peak of a small program is accurate to its last event.
         if unflushed.unsigned_abs() >= allowance / 2 || self.global_level().would_rise(unflushed) {
             self.flush_bytes(counters, unflushed, clock);
         }
@@ -142,8 +142,9 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// It shrinks as threads grow many, so that together they hide little from the peak. A flush
-    /// writes a line that all threads share, so a thread that has long been busy keeps more.
+    /// The allowance shrinks as the number of threads grows, so that together they hide little from
+    /// the peak. A flush writes a cache line that all threads share, so a long-busy thread gets a
+    /// larger one.
     #[inline]
     fn allowance(&self, counters: &Counters) -> u64 {
         let (least, most) = SHARED_ALLOWANCE;
@@ -169,8 +170,8 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// Reads the clock. It comes before a sample's event, so that a checkpoint after an idle stretch
-    /// shows that stretch.
+    /// Reads the clock, and logs a checkpoint if one is due. Call it before recording a sample, so
+    /// that a checkpoint after an idle period shows the heap as it was during that period.
     #[inline]
     pub(super) fn note_time(&self, clock: &mut impl Clock) -> u64 {
         let now_ns = clock.now_ns();
@@ -193,11 +194,11 @@ impl<L: Limits> Recorder<L> {
         self.timeline.log(due, checkpoint);
     }
 
-    /// The level, with what each thread has not flushed. The peak rises to it.
+    /// The level plus each thread's unflushed bytes. It raises the peak if that sum is higher.
     fn count_live(&self, clock: &mut impl Clock) -> u64 {
         let level = self.global_level();
         let before = level.live();
-        // Anything larger is in the middle of its flush.
+        // A larger value means that the thread is in the middle of a flush.
         let is_settled = |bytes: &i64| bytes.unsigned_abs() <= 2 * MAX_UNSEEN;
         let unflushed = self
             .threads
@@ -211,7 +212,7 @@ impl<L: Limits> Recorder<L> {
         live.max(0) as u64
     }
 
-    /// The totals now, in time that follows the number of threads.
+    /// The totals now, in time proportional to the number of threads.
     pub fn totals(&self, clock: &mut impl Clock) -> Totals {
         let live = self.count_live(clock);
         let peak = self.global_level().peak();

@@ -15,8 +15,8 @@ pub(crate) mod thread_exit;
 pub use system::now_ns;
 pub(crate) use system::{SavedErrno, map, map_resident, unmap};
 
-/// Starts to fetch a value's cache line. A sample finds the tables cold, and each atomic write
-/// would otherwise wait for one line before the next is asked for.
+/// Starts to fetch a value's cache line. A sample runs on cold caches, and each atomic write would
+/// otherwise wait for one line before it requested the next.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]

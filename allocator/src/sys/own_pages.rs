@@ -1,11 +1,11 @@
 //! Where the profiler's own mappings lie, so that a report can tell them from the program's.
 
-// The models that replace `std`'s atomics have no interest in these.
+// These come from `core`, so that the loom models, which replace `std`'s atomics, leave them alone.
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::ops::Range;
 
-/// A mapping past so many is not listed.
+/// Only this many mappings are listed.
 const MAX_MAPPINGS: usize = 2048;
 pub(crate) const MAX_BYTES: usize = size_of::<[[AtomicUsize; 2]; MAX_MAPPINGS]>();
 
@@ -31,7 +31,7 @@ pub(super) fn remove(address: usize) {
     }
 }
 
-/// One that is mapped or unmapped meanwhile may be missed.
+/// Lists the mappings. It may miss one that is mapped or unmapped meanwhile.
 pub(crate) fn iter() -> impl Iterator<Item = Range<usize>> {
     let range = |slot: &[AtomicUsize; 2]| {
         let [start, length] = slot.each_ref().map(|word| word.load(Relaxed));

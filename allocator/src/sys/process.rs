@@ -10,7 +10,8 @@ pub(crate) fn note_first() {
     FIRST_PROCESS.store(std::process::id(), Relaxed);
 }
 
-/// Notes that this process is a child. In a new namespace it may have the first one's id.
+/// Notes that this process is a child. Its id doesn't show that: in a new namespace it may equal
+/// the first's.
 pub(crate) fn note_child() {
     FIRST_PROCESS.store(u32::MAX, Relaxed);
 }

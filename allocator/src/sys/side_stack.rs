@@ -1,5 +1,5 @@
-//! Room to make a report on any thread. Symbolizing needs far more stack than a small thread has, and
-//! starting a thread for it would change the program.
+//! Stack space for making a report on any thread. Symbolizing needs far more stack than a small
+//! thread has, and starting a thread for it would change the program.
 
 use std::cell::Cell;
 
@@ -8,7 +8,7 @@ use std::cell::Cell;
 pub enum Room {
     /// The system refused a stack, and the thread's own may be tiny.
     None,
-    /// Enough for all but symbolizing.
+    /// Enough for everything except symbolizing.
     Short,
     /// Enough for anything.
     Ample,
@@ -17,18 +17,19 @@ pub enum Room {
 thread_local!(static ROOM: Cell<Room> = const { Cell::new(Room::Ample) });
 thread_local!(static LEFT_AT: Cell<Option<usize>> = const { Cell::new(None) });
 
-/// Where the outermost [`run`] left the thread's own stack. What lies below that is dead.
+/// Where the outermost [`run`] left the thread's own stack. The stack below that address is unused.
 pub fn left_at() -> Option<usize> {
     LEFT_AT.get()
 }
 
-/// The room of the innermost [`run`]. Where stacks can't be switched, the thread's is trusted.
+/// The stack space of the innermost [`run`]. On targets that can't switch stacks, it is assumed to
+/// be ample.
 pub fn room() -> Room {
     ROOM.get()
 }
 
-/// Runs `work` on a large stack of its own, on this thread. Where that can't be had (on Windows,
-/// say), it runs on the current one; so it must ask for its [`room`].
+/// Runs `work` on a large stack of its own, on this thread. If there is no such stack, as on
+/// Windows, `work` runs on the current one. So it must check [`space`].
 pub fn run<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")))]
     return switching::run(work);
@@ -107,8 +108,9 @@ mod switching {
         }
     }
 
-    /// Once a signal handler has left the alternate stack, the kernel takes that for free, and would
-    /// put the next handler on top of the first. So signals wait until this is dropped.
+    /// Blocks signals until it is dropped. Once a handler has switched away from the alternate
+    /// stack, the kernel treats that stack as free, and would run the next handler over the first
+    /// one's frames.
     struct HeldSignals {
         earlier_mask: libc::sigset_t,
     }
@@ -138,7 +140,7 @@ mod switching {
     }
 
     /// Calls `call(job)` with the stack pointer at `top`. Its unwind rules lead back to the old
-    /// stack, for the sake of debuggers and of other profilers.
+    /// stack, so that debuggers and other profilers can walk through it.
     ///
     /// # Safety
     /// `top` is the 16-aligned end of unused memory that is enough for the call, which must not

@@ -1,6 +1,7 @@
-//! Whether the process has only one thread, where the C library tells.
+//! Whether the process has only one thread, if the C library reports that.
 
-// The models that replace `std`'s atomics always have several threads.
+// These come from `core`, since the loom models replace `std`'s atomics and always have several
+// threads.
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU8};
 
@@ -23,7 +24,7 @@ pub(crate) fn prepare() {
     }
 }
 
-/// Once true, it stays so until this very thread starts another.
+/// Once true, it stays true until this same thread starts another.
 #[inline(always)]
 pub(crate) fn is_single_threaded() -> bool {
     // SAFETY: it points to a static byte. glibc changes that only while there is one thread.

@@ -2,7 +2,8 @@
 
 pub(crate) use by_target::{prepare, register};
 
-/// A pthread key's destructor. That of a `thread_local!` would take glibc's loader lock.
+/// Uses a pthread key's destructor. Registering that of a `thread_local!` would take glibc's loader
+/// lock.
 #[cfg(all(unix, not(target_vendor = "apple")))]
 mod by_target {
     use std::ffi::c_void;
@@ -36,7 +37,7 @@ mod by_target {
         }
     }
 
-    /// Asks for `callback` to run as this thread exits. Says whether it will.
+    /// Asks for `callback` to run as this thread exits. Returns whether it will.
     pub(crate) fn register(callback: fn()) -> bool {
         let _errno = crate::sys::SavedErrno::new();
         KEY.load(Acquire).checked_sub(1).is_some_and(|key| {
@@ -46,7 +47,8 @@ mod by_target {
     }
 }
 
-/// A `thread_local!`'s destructor. On macOS a key's would run after the thread-locals are freed.
+/// Uses a `thread_local!`'s destructor. On macOS, a key's destructor would run after the
+/// thread-locals are freed.
 #[cfg(not(all(unix, not(target_vendor = "apple"))))]
 mod by_target {
     use std::cell::Cell;
@@ -63,7 +65,7 @@ mod by_target {
 
     pub(crate) fn prepare() {}
 
-    /// Asks for `callback` to run as this thread exits. Says whether it will.
+    /// Asks for `callback` to run as this thread exits. Returns whether it will.
     pub(crate) fn register(callback: fn()) -> bool {
         let _errno = crate::sys::SavedErrno::new();
         AT_EXIT.try_with(|at_exit| at_exit.0.set(callback)).is_ok()

@@ -34,7 +34,7 @@ zeroable! {
     /// Fixed-point counts by value.
     #[repr(C, align(64))]
     pub(crate) struct Bins {
-        /// The complement of the smallest value, so that empty bins are all zeros.
+        /// The smallest value with its bits inverted, so that empty bins are all zeros.
         not_min: AtomicU64,
         max: AtomicU64,
         counts: [AtomicU64; BINS],
@@ -60,7 +60,8 @@ pub struct Distribution {
     pub min: u64,
     /// The largest value.
     pub max: u64,
-    /// Each bin in use, as its lowest value (which round sizes have) and its blocks.
+    /// Each bin in use, as its lowest value and its blocks. Round sizes are exactly a bin's lowest
+    /// value.
     pub bins: Vec<(u64, f64)>,
 }
 

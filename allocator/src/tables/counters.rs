@@ -1,14 +1,14 @@
 //! Each thread's count of bytes, where any other thread can read it.
 //!
-//! Only a slot's owner writes it. A slot outlives its thread, and the next owner counts on from
-//! there, so the bytes ever allocated are the sum over all slots.
+//! Only a slot's thread writes it. A slot outlives its thread, and the next thread continues its
+//! counts, so the bytes ever allocated are the sum over all slots.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::memory::{FreeList, Segmented, UpdateIf, zeroable};
 
-/// Threads past this many at once count through a shared word, which is slower.
+/// If more than this many threads run at once, the others count through a shared word, which is slower.
 const MAX_THREADS: u32 = 1 << 20;
 
 zeroable! {
@@ -28,7 +28,7 @@ impl Counter {
         }
     }
 
-    /// Adds `bytes` if the total stays under the limit, and says whether it did.
+    /// Adds `bytes` if the total stays under the limit, and returns whether it did.
     #[inline(always)]
     pub(crate) fn try_add(&self, bytes: usize) -> bool {
         let total = self.total().wrapping_add(bytes as u64);
@@ -63,7 +63,8 @@ impl Counter {
 }
 
 zeroable! {
-    /// Processors fetch lines in pairs, so two threads' counters never share a pair.
+    /// Processors fetch cache lines in pairs. The alignment keeps two threads' counters out of one
+    /// pair.
     #[repr(C, align(128))]
     pub(crate) struct Counters {
         pub(crate) allocated: Counter,
@@ -96,7 +97,8 @@ impl Counters {
     /// The change in live bytes that the heap's level doesn't have yet.
     #[inline(always)]
     pub(crate) fn unflushed(&self) -> i64 {
-        // In this order, another thread never sees a flush without the frees that were in it.
+        // Read in this order, so that another thread never sees a flush without the frees that were
+        // in it.
         let flushed = self.flushed.load(Acquire);
         let net = self.allocated.total().wrapping_sub(self.freed.total());
         net.wrapping_sub(flushed) as i64
@@ -118,9 +120,9 @@ impl Counters {
         self.set_limits(room, allowance, self.unflushed());
     }
 
-    /// Moves the limits on if allocations and frees have mostly cancelled out, and says whether it
-    /// did. Among thousands of threads an allowance lasts a few calls, and this is far cheaper than
-    /// an event.
+    /// Moves the limits on if allocations and frees have mostly cancelled out, and returns whether
+    /// it did. Among thousands of threads an allowance lasts a few calls, and this is far cheaper
+    /// than an event.
     #[inline(always)]
     pub(crate) fn renew(&self) -> bool {
         let (allowance, unflushed) = (self.allowance.load(Relaxed), self.unflushed());

@@ -1,7 +1,7 @@
-//! The stacks at which samples from the peak were freed. Drop glue in them spells out who owned what.
+//! The stacks that freed samples from the peak. Their drop glue shows the blocks' owners.
 //!
 //! They have a table of their own, so that the drop of a deep tree can't crowd out the stacks that
-//! allocate. Ownership starts at the outer end, so a stack that finds no room keeps its outer frames.
+//! allocate. The outermost owner is in the outer frames, so a stack that doesn't fit keeps those.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
@@ -113,8 +113,8 @@ impl<L: Limits> FreeTable<L> {
         (self.by_key).insert(CHAINS, key, id, set_link, |id| self.inspect(id, key))
     }
 
-    /// The node of each stack that has freed some of peak number `peak`, and how much. That node is
-    /// in any later copy of the tree.
+    /// The node of each stack that has freed some of peak number `peak`, and how much it freed. Any
+    /// later copy of the tree has that node.
     pub(crate) fn at_peak(&self, peak: u32) -> impl Iterator<Item = (u32, Estimate)> {
         (1..=self.last_entry.load(Relaxed)).filter_map(move |id| {
             let entry = self.entries.get(id)?;

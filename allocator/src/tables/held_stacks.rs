@@ -1,7 +1,7 @@
-//! Whole stacks that found the stack table full, kept for as long as they hold a live sample.
+//! Whole stacks that didn't fit in the stack table, each kept for as long as it has a live sample.
 //!
-//! Their sums are with their shortened stack from the start. So a slot that holds nothing live can
-//! be given to another stack at once, and the table never stays full.
+//! Their sums are always charged to their shortened stack. So a slot that has no live sample can be
+//! given to another stack at once, and the table never stays full.
 
 use std::marker::PhantomData;
 use std::num::NonZeroU16;
@@ -17,7 +17,8 @@ const WAYS: usize = 8;
 /// The words of a slot: a marker and the innermost frames. A 0 ends a shorter path.
 const PATH_WORDS: usize = 96;
 
-/// A slot's state has the samples that hold it in its low bits, then this flag, then its key's tag.
+/// From the low bits up, a slot's state has the count of samples that hold it, the flag `WRITTEN`,
+/// and its key's tag.
 const REFERENCES: u64 = WRITTEN - 1;
 const WRITTEN: u64 = 1 << 24;
 const TAG: u64 = !(WRITTEN | REFERENCES);
@@ -59,7 +60,7 @@ impl<L: Limits> HeldStacks<L> {
         };
         let slot = take_first(&share).or_else(|| {
             let slot = take_first(&|state| (state & REFERENCES == 0).then_some(tag + 1))?;
-            // A reader that sees a new word must also see that the old holders are gone.
+            // A reader that sees a new word must also see that the old samples have released the slot.
             fence(Release);
             let path = stack.innermost(PATH_WORDS - 1).path().chain([0]);
             for (word, frame) in paths[slot].iter().zip(path) {

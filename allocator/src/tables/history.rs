@@ -1,10 +1,11 @@
 //! When freed samples were live: a reservoir of bounded size.
 //!
-//! With the live samples, these give any group's bytes at each checkpoint. A sample that lived
-//! through no checkpoint needs no entry, and a site's samples that lived through the same ones share
-//! an entry. So the history is exact until a bucket is full. Then the two entries with the least
-//! bytes × lifetime become one: either stays, with a chance in proportion to that product, and is
-//! reweighted so that every sum stays unbiased. Its variance grows to match.
+//! Together with the live samples, the entries give any group's bytes at each checkpoint. A sample
+//! that lived through no checkpoint needs no entry, and a site's samples that lived through the
+//! same checkpoints share one. So the history is exact until a bucket is full. Then one of the two
+//! entries with the least bytes × lifetime is dropped. Each survives with a chance in proportion to
+//! that product, and the survivor is reweighted so that every sum stays unbiased. Its variance
+//! grows to match.
 //!
 //! Entries go to a small part of the buckets until that is crowded, and then to a larger one. So a
 //! short run touches few pages.
@@ -26,7 +27,7 @@ const EARLY_TRIES: usize = 4;
 /// The samples of one site that were live from one stamp until another.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Entry {
-    /// The site's id, the birth and the death; 0 for an unused entry.
+    /// The site's id, and the stamps of the allocation and the free; 0 for an unused entry.
     key: u64,
     pub(crate) bytes: f32,
     /// The variance of `bytes`, from sampling and from the reservoir.
@@ -50,7 +51,7 @@ impl Entry {
         f64::from(self.bytes) * grid.span(self.born(), self.died()) as f64
     }
 
-    /// What the entry stands for, given that it stayed with this chance.
+    /// Scales up an entry that survived with this chance, so that sums stay unbiased.
     fn reweighted(self, chance: f64) -> Self {
         let bytes = f64::from(self.bytes) / chance;
         Self {
@@ -90,8 +91,8 @@ impl Bucket {
         self.sums[way].store(sums, Relaxed);
     }
 
-    /// Says whether the bucket was free to change, and took the entry. A full one makes room only
-    /// if it is given a grid.
+    /// Returns whether the bucket took the entry. It doesn't if another thread is changing it. A
+    /// full bucket makes room only if it is given a grid.
     #[inline]
     fn try_add(&self, new: Entry, grid: Option<Grid>, noise: u64) -> bool {
         // A write comes first, because a read of a new page would cost a second fault.
@@ -137,7 +138,8 @@ impl Bucket {
             }
         }
         let [(lower, lower_way), (higher, higher_way)] = least;
-        // An entry that the grid has outgrown has no priority, and goes at no cost.
+        // An entry that spans no border of the current grid has priority 0, so dropping it loses
+        // nothing.
         let chance = if lower > 0.0 {
             lower / (lower + higher)
         } else {
@@ -188,7 +190,7 @@ impl<L: Limits> History<L> {
         }
     }
 
-    /// Adds a sample that is freed at `now`. Says whether the system gave the memory for it.
+    /// Adds a sample that is freed at `now`. Returns whether the system gave the memory for it.
     #[inline(never)]
     pub(crate) fn add(
         &self,

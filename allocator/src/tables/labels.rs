@@ -24,10 +24,11 @@ pub(crate) const SET_ID_BITS: u32 = 14;
 /// Stands for every set that found no slot.
 pub(crate) const TOO_MANY: SetId = SetId::new((1 << SET_ID_BITS) - 1).unwrap();
 
-/// A set may be in any of so many slots. With nine in ten held, one set in 1,000 finds none.
+/// A set may be in any of this many slots. With nine in ten held, one set in 1,000 finds none.
 const PROBES: usize = 64;
 
-/// A slot's state has its reference count in its low bits, then this flag, then its text's tag.
+/// From the low bits up, a slot's state has its reference count, the flag `WRITTEN`, and its text's
+/// tag.
 const REFERENCES: u64 = WRITTEN - 1;
 const WRITTEN: u64 = 1 << 32;
 const TAG: u64 = !(WRITTEN | REFERENCES);
@@ -35,13 +36,13 @@ const TAG: u64 = !(WRITTEN | REFERENCES);
 zeroable! {
     struct Slot {
         state: AtomicU64,
-        /// What the global heap has allocated with this set.
+        /// What the Rust heap has allocated with this set.
         bytes: AtomicU64,
         variance: AtomicU64,
     }
 }
 
-/// Names a set without holding it. It no longer matches once the slot has another set.
+/// Refers to a set without holding it. It no longer matches once the slot has another set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WeakLabels {
     pub(crate) id: SetId,
@@ -55,7 +56,7 @@ pub(crate) struct LabelTable<L> {
     limits: PhantomData<fn() -> L>,
 }
 
-/// The zeros that fill a text up are left out, since most texts are short.
+/// Skips the trailing zeros, since most texts are short.
 #[inline]
 fn hash_of(words: &[[u8; 8]]) -> u64 {
     let last_used = words.iter().rposition(|word| *word != [0; 8]);
@@ -118,7 +119,8 @@ impl<L: Limits> LabelTable<L> {
                 _ => {}
             }
         }
-        // A set that is only idle keeps its figures for as long as there are unused slots.
+        // Prefer an unused slot, so that a set which nothing holds keeps its figures as long as
+        // possible.
         let take = |state| (state & REFERENCES == 0).then_some(hash & TAG | 1);
         let index = (unused.into_iter().chain(probes))
             .find(|&index| slots[index].state.update_if(Acquire, Relaxed, take).is_ok())?;
@@ -143,7 +145,7 @@ impl<L: Limits> LabelTable<L> {
         self.slot(weak.id).is_none_or(hold).then_some(weak.id)
     }
 
-    /// The set must stay held until this returns, or the name may be that of its successor.
+    /// The set must stay held until this returns, or the result may refer to the slot's next set.
     pub(crate) fn downgrade(&self, id: SetId) -> WeakLabels {
         let state = self.slot(id).map_or(0, |slot| slot.state.load(Relaxed));
         WeakLabels {

@@ -1,6 +1,6 @@
 //! One heap's live bytes, and their peak.
 //!
-//! The global heap's level is fed with counted bytes and never with samples, because the highest
+//! The Rust heap's level is fed with counted bytes and never with samples, because the highest
 //! point of a noisy estimate reads far too high.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -12,7 +12,7 @@ use crate::memory::{Callback, Increase};
 #[repr(align(64))]
 struct Live(AtomicI64);
 
-/// The rest is written only when the heap is higher than it has lately been.
+/// The fields other than `live` are written only when the heap rises above its recent peak.
 pub(crate) struct Level {
     live: Live,
     /// The most that were live since the last checkpoint.
@@ -48,7 +48,7 @@ impl Level {
         }
     }
 
-    /// Notes that so many bytes are live now.
+    /// Notes that this many bytes are live now.
     #[inline]
     pub(crate) fn observe(&self, live: i64, now_ns: impl FnOnce() -> u64) {
         if live > self.recent_peak.load(Relaxed) {
@@ -62,7 +62,7 @@ impl Level {
         self.ring_if_reached(live);
     }
 
-    /// Whether adding `bytes` would make the heap higher than it has lately been.
+    /// Whether adding `bytes` would raise the heap above its recent peak.
     #[inline]
     pub(crate) fn would_rise(&self, bytes: i64) -> bool {
         bytes > 0 && self.live().wrapping_add(bytes) > self.recent_peak.load(Relaxed)
@@ -111,7 +111,7 @@ impl Level {
         self.recent_peak.load(Relaxed) as u64
     }
 
-    /// Gives the recent peak, and starts the next one from `live`.
+    /// Returns the recent peak, and starts the next one from `live`.
     pub(crate) fn take_recent_peak(&self, live: u64) -> u64 {
         (self.recent_peak.swap(live as i64, Relaxed) as u64).max(live)
     }

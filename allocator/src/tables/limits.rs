@@ -8,11 +8,11 @@ pub const LIVE_SEGMENTS: usize = 7;
 /// The sizes of a recorder's tables. They are part of its type, so that a new recorder is all zeros
 /// and takes no room in the executable's file.
 pub trait Limits {
-    /// The global heap's filter. Its length is a power of two.
+    /// The Rust heap's filter. Its length is a power of two.
     type Filter: AsRef<[AtomicU8]>;
     /// That filter, all zeros.
     const EMPTY_FILTER: Self::Filter;
-    /// The sites that keep their whole stack for good. The stacks of frees get a sixteenth as many.
+    /// The sites that keep their whole stack permanently. The stacks of frees get a sixteenth as many.
     const WHOLE_SITES: u32;
     /// The frames that those stacks don't share.
     const WHOLE_FRAMES: u32;

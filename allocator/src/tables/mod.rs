@@ -1,7 +1,7 @@
-//! What samples and counts are kept in.
+//! The tables that hold samples and counts.
 //!
-//! Every table is lock-free, and has a limit with a named overflow past it. A thread that stops for
-//! ever in the middle of a change leaves only that one change unfinished.
+//! Every table is lock-free, and has a limit. What doesn't fit goes to a named overflow. A thread
+//! that stops for ever in the middle of a change leaves only that one change unfinished.
 
 #![deny(unsafe_code)]
 

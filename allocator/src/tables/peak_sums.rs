@@ -1,8 +1,8 @@
 //! One site's samples that were live at the heap's peak, and have since been freed.
 //!
 //! A new peak costs nothing for each site. The sums carry the number of their peak, and the first
-//! free after a later peak starts them afresh. Three words can't be cleared at once, so each word
-//! has a tag in its lowest byte, and one with an old tag counts as zero.
+//! free after a later peak resets them. Three words can't be cleared at once, so each word has a
+//! tag in its lowest byte, and one with an old tag counts as zero.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};

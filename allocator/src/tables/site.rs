@@ -51,7 +51,7 @@ zeroable! {
         count_variance: AtomicU32,
         samples: AtomicU64,
         bytes: AtomicU64,
-        /// The fixed-point count, less one block for each sample. An exact sample adds nothing.
+        /// The fixed-point count, minus one block for each sample. An exact sample adds nothing.
         extra_count: AtomicU64,
         variance: AtomicU64,
         regrown_count: AtomicU64,
@@ -138,7 +138,7 @@ impl SiteSums {
         Context::from_bits(self.context.load(Relaxed))
     }
 
-    /// Fills in all of `site` but its live and its at-peak figures.
+    /// Fills in all of `site` except its live and its at-peak figures.
     pub(crate) fn copy_to(&self, site: &mut Site) {
         let buckets = |sums: &[AtomicU32; BUCKETS]| {
             sums.each_ref().map(|sum| f32::from_bits(sum.load(Relaxed)))
@@ -196,7 +196,7 @@ fn size_bucket(size: u64) -> usize {
 
 #[inline]
 fn lifetime_bucket(ns: u64) -> usize {
-    // No power of two has two bounds in it, so the number of bits leaves one comparison.
+    // At most one bound lies between two powers of two, so the number of bits leaves one comparison.
     const BY_BITS: [(u64, usize); 64] = {
         let mut table = [(u64::MAX, BUCKETS - 1); 64];
         let (mut bits, mut bound, mut bucket) = (0, 100, 0);

@@ -1,4 +1,4 @@
-//! From a stack and a context to their site, by one lookup of their hash.
+//! Finds the site of a stack and a context, by one lookup of their hash.
 //!
 //! Two stacks with the same 64-bit hash would share a site. With a full table, the chance that any
 //! two do is under 1 in 10⁹.
@@ -143,7 +143,7 @@ impl<L: Limits> StackTable<L> {
         Some((site.key.load(Relaxed) == key, site.next.load(Relaxed)))
     }
 
-    /// Gives the site with the most detail that there is room for, and whether that is all of it.
+    /// Returns the site with the most detail that there is room for, and whether that is all of it.
     #[cold]
     #[inline(never)]
     fn add(&self, stack: Stack<'_>, context: Context) -> Result<(u32, bool), NoRoom> {
@@ -157,7 +157,7 @@ impl<L: Limits> StackTable<L> {
             let take_one = |used| (used < sites).then_some(used + 1);
             if used.update_if(Relaxed, Relaxed, take_one).is_ok() {
                 match self.create(kept, kept_context, words) {
-                    // No later stack need search the tree to find that out.
+                    // Mark the quota as used up, so that later stacks don't search the tree in vain.
                     Err(NoRoom::Full) => used.store(sites, Relaxed),
                     result => return Ok((result?, is_whole)),
                 }

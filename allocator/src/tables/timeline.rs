@@ -1,8 +1,8 @@
 //! Checkpoints of the live heap, by two clocks.
 //!
-//! One clock is wall time. The other counts blocks allocated, and by it a leak still looks like one
-//! after a long tear-down or one huge batch. Each clock is cut into steps, 32 to each doubling, and
-//! the first event in a new step logs a checkpoint. So the log is short however long the run, and
+//! One clock is wall time. The other counts blocks allocated, so that a leak still shows after a
+//! long tear-down or one huge batch. Each clock is cut into steps, 32 to each doubling, and the
+//! first event in a new step logs a checkpoint. So the log is short however long the run, and
 //! nothing in it is ever moved. A snapshot thins it to an even [`Grid`].
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -16,7 +16,7 @@ const FIRST_STEP_BITS: [u32; 2] = [20, 6];
 const STEP_BITS: u32 = 11;
 const LOG_LEN: usize = 2 << STEP_BITS;
 
-/// The step that each clock is in. Both only rise, so stamps of one run are in one order.
+/// The step that each clock is in. Both only rise, so the stamps of one run are totally ordered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Stamp(u32);
 
@@ -74,7 +74,7 @@ impl Grid {
     }
 }
 
-/// The global heap at one moment.
+/// The Rust heap at one point of the timeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Checkpoint {
     /// The time since recording started.
@@ -95,7 +95,7 @@ zeroable! {
     }
 }
 
-/// It is written with samples, so it has a line of its own.
+/// Samples write it, so it has its own cache line.
 #[repr(align(64))]
 struct Blocks(AtomicU64);
 
@@ -108,7 +108,7 @@ pub(crate) struct Timeline {
     blocks: Blocks,
 }
 
-/// The duty to log one checkpoint, which one thread gets.
+/// A checkpoint that is due. Exactly one thread gets this value, and must log the checkpoint.
 #[must_use]
 pub(crate) struct Due(Stamp);
 

@@ -11,7 +11,7 @@ use crate::memory::{Chains, LazyArray, NoRoom, UpdateIf, mix};
 
 /// In place of an address: the frames further out are unknown.
 pub const CUT: u64 = 1;
-/// In place of an address: the frames further out found no room.
+/// In place of an address: the frames further out didn't fit in the table.
 pub const OVERFLOW: u64 = 2;
 
 /// Marks a header. Its high half has the next run in the chain, and its low half the parent.
@@ -71,7 +71,8 @@ impl Tree {
                         words[run as usize].store(header, Relaxed);
                     };
                     let inspect = |run| self.inspect(run, parent, frame);
-                    // If another thread's run stands instead, the path goes on along that one.
+                    // If another thread has published an equal run first, the path continues along
+                    // that one.
                     (self.runs).insert(CHAINS, run_hash(parent, frame), run, set_link, inspect)? + 1
                 }
             };
@@ -101,7 +102,7 @@ impl Tree {
         Some((is_match, ((header & !HEADER) >> 32) as u32))
     }
 
-    /// Writes the frames after a word for their header, and gives the index of that word.
+    /// Writes the frames after a word for their header, and returns the index of that word.
     fn append(
         &self,
         words: &[AtomicU64],
@@ -109,7 +110,8 @@ impl Tree {
         limit: u32,
     ) -> Result<u32, NoRoom> {
         let run = self.reserve(1 + frames.clone().count() as u32, limit)?;
-        // This is the deepest point of a sample, and `zip` takes much stack in a debug build.
+        // A plain loop, because `zip` takes much stack in a debug build, and this is near the
+        // deepest point of a sample. The deepest is the first mapping under `Chains::insert`.
         let mut index = run as usize;
         for frame in frames {
             index += 1;
@@ -125,7 +127,7 @@ impl Tree {
         Ok(last.map_err(|_| NoRoom::Full)? + 1)
     }
 
-    /// Every word as a node. Those of headers and of unfinished runs are no site's, and mean nothing.
+    /// Every word as a node. Headers and unfinished runs also give nodes, but no site refers to those.
     pub(crate) fn nodes(&self) -> impl ExactSizeIterator<Item = Node> {
         let words = self.words.get();
         let len = words.len().min(self.last.load(Relaxed) as usize + 1);

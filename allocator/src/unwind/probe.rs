@@ -15,7 +15,7 @@ impl Probe {
         Self(unwinder, Walker::NEW)
     }
 
-    /// Fills `frames` with the caller's return addresses, outermost first, and says whether the
+    /// Fills `frames` with the caller's return addresses, outermost first, and returns whether the
     /// stack was whole. Unless `reuse` is set, it forgets the walk before and unwinds every frame.
     #[inline(never)]
     pub fn walk(&mut self, reuse: bool, frames: &mut Vec<u64>) -> bool {

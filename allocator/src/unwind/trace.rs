@@ -7,7 +7,8 @@ pub const MAX_FRAMES: usize = 320;
 /// An address's bits from here up hold its module's tag, if that module could be unloaded.
 pub(super) const TAG_SHIFT: u32 = 48;
 
-/// What a stack's hash starts from. It is XORed with the first frame, so it is a bit that none has.
+/// The start value of a stack's hash. It is XORed with the first frame, so it uses a bit that no
+/// frame has.
 #[inline(always)]
 pub(super) fn hash_seed(is_cut: bool) -> u64 {
     u64::from(is_cut) << 63

@@ -61,7 +61,7 @@ impl Unwinder {
         self.code.prepare();
     }
 
-    /// Gives `visit` the callers of the function that made `start`.
+    /// Calls `visit` with the callers of the function that made `start`.
     #[inline(always)]
     pub(crate) fn walk<R>(
         &self,

@@ -44,7 +44,7 @@ pub fn labelled<F: IntoFuture>(
 }
 
 pin_project_lite::pin_project! {
-    /// The future that [`labelled`] gives.
+    /// The future that [`labelled`] returns.
     #[derive(Debug)]
     #[must_use = "futures do nothing unless they are polled"]
     pub struct Labelled<F> {
@@ -54,15 +54,15 @@ pin_project_lite::pin_project! {
     }
 }
 
-/// The label is kept as text, and its set is made at a poll. Only then are the labels of the futures
-/// that await this one in force.
+/// Keeps the label as text, and builds its set during a poll. The labels of the futures that await
+/// this one are in force only then.
 #[derive(Debug)]
 struct OwnLabel {
     key: &'static [u8],
     value: [u8; MAX_VALUE_BYTES],
     value_bytes: u8,
     inherited: Option<Labels>,
-    /// The labels around the last poll, and those within it.
+    /// The labels that were in force outside the last poll, and those inside it.
     last: Option<(Option<Labels>, Labels)>,
 }
 
@@ -79,7 +79,7 @@ impl OwnLabel {
     }
 }
 
-/// Ends the labels after a poll, also one that panics.
+/// Ends the labels after a poll, even if it panics.
 struct Polling(Ticket);
 
 impl Drop for Polling {

@@ -34,7 +34,7 @@ pub fn label(key: &'static str, value: &str) -> LabelGuard {
         labels.finish()
     };
     let labels = on_top_of(Labels::current().as_ref());
-    // The overflow doesn't have the value, which is needed again if an older label ends first.
+    // The overflow set doesn't store the value, so keep it: it is needed if an older label ends first.
     let effect = match labels == Labels::OVERFLOW {
         true => Effect::Adds(Some(on_top_of(None))),
         false => Effect::Sets(key),

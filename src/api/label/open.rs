@@ -1,7 +1,8 @@
 //! The labels that one thread has set, so that each can be undone.
 //!
-//! The labels in force are what the open entries add, oldest first. Each entry keeps the labels from
-//! before it, so ending the newest only puts those back. Ending an older one makes the later sets anew.
+//! The labels in force are what the open entries add, oldest first. Each entry keeps the labels
+//! from before it, so ending the newest entry only restores those. Ending an older entry rebuilds
+//! the sets of the later ones.
 
 use std::mem::ManuallyDrop;
 
@@ -19,7 +20,7 @@ pub(in crate::api) enum Effect {
 }
 
 impl Effect {
-    /// The entry's set on top of `outer`. `old` is its set so far.
+    /// Applies the effect to `outer`, and returns the entry's new set. `old` is its current set.
     fn on(&self, outer: Option<&Labels>, old: Option<&Labels>) -> Option<Labels> {
         match self {
             Self::Sets(key) => {
@@ -41,11 +42,11 @@ struct Entry {
 }
 
 thread_local! {
-    // With no destructor, it allocates nothing, and works during the thread's last moments.
+    // It has no destructor, so it allocates nothing and still works while the thread exits.
     static OPEN: ManuallyDrop<Nesting<Entry>> = const { ManuallyDrop::new(Nesting::new()) };
 }
 
-/// Puts `labels` in force, which is the `effect` on the present ones.
+/// Puts `labels` in force. They must be the result of applying `effect` to the current labels.
 #[inline]
 pub(in crate::api) fn enter(labels: Option<Labels>, effect: Effect) -> Ticket {
     OPEN.with(|open| {
@@ -77,8 +78,8 @@ pub(in crate::api) fn leave(ticket: Ticket) {
     });
 }
 
-/// The same, after ending all newer entries. A guard that a future holds across an `.await` must
-/// not pass its label on to the thread's next task.
+/// Like [`leave`], but first ends all newer entries. A guard that a future holds across an `.await`
+/// must not pass its label on to the thread's next task.
 #[inline]
 pub(super) fn leave_poll(ticket: Ticket) {
     OPEN.with(|open| {
@@ -90,7 +91,7 @@ pub(super) fn leave_poll(ticket: Ticket) {
     });
 }
 
-/// Makes the set of each entry from `first` on anew, starting from `labels`.
+/// Rebuilds the set of each entry from `first` on, starting from `labels`.
 #[cold]
 fn rebuild_from(open: &Nesting<Entry>, first: usize, mut labels: Option<Labels>) {
     for index in first..open.depth() {

@@ -9,9 +9,9 @@ use super::open::{self, Kind};
 use crate::api::nesting::Ticket;
 use crate::capture::phases;
 
-/// Runs a future in a phase, on any executor and whichever threads poll it. The phase is inside the
-/// one that is current at this call or, if a future that is itself in a phase inside that one awaits
-/// it, inside that future's.
+/// Runs a future in a phase, on any executor and whichever threads poll it. Its parent is the phase
+/// that is current at this call. But if the future that awaits it is in a phase nested inside that
+/// one, its parent is that future's phase.
 ///
 /// One future is one run. Its total time is from its first poll until it is ready or dropped, waits
 /// included; its exclusive time is only that spent in its polls.
@@ -36,7 +36,7 @@ pub fn in_phase<F: IntoFuture>(name: impl AsRef<str>, future: F) -> InPhase<F::I
 }
 
 pin_project_lite::pin_project! {
-    /// The future that [`in_phase`] gives.
+    /// The future that [`in_phase`] returns.
     #[derive(Debug)]
     #[must_use = "futures do nothing unless they are polled"]
     pub struct InPhase<F> {
@@ -80,7 +80,7 @@ impl Drop for Run {
     }
 }
 
-/// Leaves the phase after a poll, also one that panics.
+/// Leaves the phase after a poll, even if it panics.
 struct Polling<'a>(&'a mut Run, Ticket);
 
 impl Drop for Polling<'_> {

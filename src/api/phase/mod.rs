@@ -28,9 +28,9 @@ use open::Kind;
 /// check();
 /// ```
 ///
-/// A program may have 500 phases, the same name under another parent being another phase, nested up
-/// to 63 deep. The rest share one row. The first 128 bytes of a name count. In `async` code, use
-/// [`in_phase`].
+/// A program may have 500 phases, nested up to 63 deep. The same name under another parent counts
+/// as another phase. The rest share one row. The first 128 bytes of a name count. In `async` code,
+/// use [`in_phase`].
 pub fn phase(name: impl AsRef<str>) -> PhaseGuard {
     PhaseGuard::new(open::enter(open::child(name.as_ref()), Kind::Run, now_ns()))
 }
@@ -84,7 +84,8 @@ impl Drop for PhaseGuard {
 pub struct Phase(u16, Option<WeakLabels>);
 
 impl Phase {
-    /// The innermost phase of this thread, with its labels. Outside any, it is a value that stands for none.
+    /// The innermost phase of this thread, with its labels. Outside any phase, the value means "no
+    /// phase".
     #[inline]
     pub fn current() -> Self {
         Self(
@@ -106,7 +107,7 @@ impl Phase {
     }
 }
 
-/// Ends the phases of a thread that is exiting from inside them.
+/// Ends the phases that this thread still has open as the process exits.
 pub(super) fn leave_all() {
     open::leave_all(now_ns());
 }

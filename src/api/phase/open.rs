@@ -11,7 +11,7 @@ use crate::capture::phases::{self, OVERFLOW};
 pub(in crate::api) enum Kind {
     /// A whole run of the phase.
     Run,
-    /// A stay in a phase whose run is timed elsewhere.
+    /// Time spent in a phase whose run is timed elsewhere.
     Visit,
     /// One poll of a future, which times its own run.
     Poll,
@@ -20,7 +20,7 @@ pub(in crate::api) enum Kind {
 #[derive(Clone, Copy)]
 struct Entry {
     start_ns: u64,
-    /// The time for which it has been the newest, up to the last change.
+    /// How long it has been the newest entry, up to the last change.
     exclusive_ns: u64,
     phase: u16,
     kind: Kind,
@@ -61,7 +61,7 @@ impl Open {
             .with(newest, |entry| entry.exclusive_ns += passed_ns);
     }
 
-    /// Gives the entry's exclusive time.
+    /// Ends the entry at `index`, and returns its exclusive time.
     #[inline]
     fn end(&self, index: usize, now_ns: u64) -> u64 {
         self.charge_time(now_ns);
@@ -98,7 +98,7 @@ pub(super) fn child(name: &str) -> u16 {
     }
 }
 
-/// The phase called `name` inside the one that is around the ticket's entry.
+/// The phase called `name` that has the same parent as the ticket's entry.
 pub(super) fn sibling(ticket: Ticket, name: &str) -> u16 {
     match OPEN.with(|open| Some(open.phase_at(open.entries.position(ticket)?))) {
         Some(outer) => phases::child(outer, name),
@@ -129,14 +129,14 @@ pub(in crate::api) fn enter(phase: u16, kind: Kind, now_ns: u64) -> Ticket {
     })
 }
 
-/// Ends an entry, unless it has ended already. Gives its exclusive time.
+/// Ends an entry, unless it has ended already. Returns its exclusive time.
 #[inline]
 pub(in crate::api) fn leave(ticket: Ticket, now_ns: u64) -> u64 {
     OPEN.with(|open| (open.entries.release(ticket)).map_or(0, |index| open.end(index, now_ns)))
 }
 
-/// The same, after ending all newer entries. A guard that a future holds across an `.await` must
-/// not pass its phase on to the thread's next task.
+/// Like [`leave`], but first ends all newer entries. A guard that a future holds across an `.await`
+/// must not pass its phase on to the thread's next task.
 #[inline]
 pub(super) fn leave_poll(ticket: Ticket, now_ns: u64) -> u64 {
     OPEN.with(|open| {

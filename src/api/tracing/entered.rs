@@ -1,4 +1,4 @@
-//! The spans that one thread has entered, with what undoes each.
+//! The spans that one thread has entered, with the tickets for leaving them.
 
 use tracing_core::span::Id;
 
@@ -15,7 +15,8 @@ thread_local! {
     static ENTERED: Nesting<Entered> = const { Nesting::new() };
 }
 
-/// A deeper span is charged to the last one that had room, which is the overflow of phases.
+/// Whether another span fits. A deeper span is charged to the last one that fitted, which is in the
+/// overflow phase.
 pub(super) fn has_room() -> bool {
     ENTERED.with(|all| all.depth() < MAX_DEPTH)
 }
@@ -24,7 +25,7 @@ pub(super) fn push(entered: Entered) {
     ENTERED.with(|all| all.push(|_| entered));
 }
 
-/// Each time that this thread is in the span, newest first, with its index.
+/// Each open entry of the span on this thread, newest first, with its index.
 fn entries_of(span: &Id) -> impl Iterator<Item = (usize, Entered)> {
     let at = |index| Some((index, ENTERED.with(|all| all.with(index, |it| *it))?));
     let all = (0..ENTERED.with(Nesting::depth)).rev().filter_map(at);

@@ -1,4 +1,4 @@
-//! Makes labels of a span's chosen fields, and allocates nothing.
+//! Turns a span's chosen fields into labels, without allocating.
 
 use std::fmt::{self, Debug};
 use std::io::{Cursor, Write};
@@ -11,7 +11,7 @@ use crate::capture::labels::{Builder, MAX_VALUE_BYTES, pair};
 pub(super) struct Fields<'a> {
     keys: &'a [&'static str],
     base: Option<&'a Labels>,
-    /// `None` until a chosen field is met.
+    /// `None` until a chosen field is recorded.
     labels: Option<Builder>,
 }
 
@@ -28,7 +28,7 @@ impl<'a> Fields<'a> {
         fields.iter().any(|field| self.keys.contains(&field.name()))
     }
 
-    /// The base with the chosen fields, if there were any.
+    /// The base labels plus the chosen fields, or `None` if the span had none of those fields.
     pub(super) fn finish(self) -> Option<Labels> {
         self.labels.as_ref().map(Builder::finish)
     }
@@ -55,7 +55,7 @@ impl Visit for Fields<'_> {
 struct Prefix(Cursor<[u8; MAX_VALUE_BYTES]>);
 
 impl Prefix {
-    /// Without a last character that was cut in two.
+    /// The text so far. A last character that was cut in two is left out.
     fn text(&self) -> &str {
         let written = &self.0.get_ref()[..self.0.position() as usize];
         written.utf8_chunks().next().map_or("", |it| it.valid())

@@ -37,10 +37,11 @@ use role::Surroundings;
 /// A layer that makes each entered span a phase, inside that of its parent.
 ///
 /// One span is one run. Its total time is from its first entry until it closes; its exclusive time
-/// is only that for which it was entered. The limits are those of [`phase`](super::phase::phase).
+/// counts only the time for which it was entered. The limits are those of
+/// [`phase`](super::phase::phase).
 ///
-/// It takes every span that is on. It turns on those of level `INFO` and above, unless a global
-/// filter forbids that. It turns on no event, and turns nothing off.
+/// It records every enabled span. It enables spans of level `INFO` and above, unless a global
+/// filter forbids that. It enables no events, and disables nothing.
 pub fn layer() -> Layer {
     Layer {
         keys: Vec::new(),
@@ -49,7 +50,7 @@ pub fn layer() -> Layer {
     }
 }
 
-/// What [`layer`] gives.
+/// The layer that [`layer`] returns.
 #[derive(Clone, Debug)]
 #[must_use = "it does nothing until it is added to a subscriber"]
 pub struct Layer {
@@ -59,8 +60,9 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Makes the fields of these names labels, in their span and the spans inside it. A field that is
-    /// recorded later counts from then on. The limits are those of [`label`](super::label::label).
+    /// Turns the fields with these names into labels, in their span and the spans inside it. A
+    /// field that is recorded later counts from then on. The limits are those of
+    /// [`label`](super::label::label).
     pub fn labels(mut self, fields: impl IntoIterator<Item = &'static str>) -> Self {
         self.keys.extend(fields);
         self
@@ -86,7 +88,7 @@ struct SpanState {
     phase: u16,
     /// The labels that were in force where it was made.
     inherited: Option<Labels>,
-    /// Those, with its own fields.
+    /// The inherited labels plus the span's own fields.
     labels: Option<Labels>,
     /// 0 until it is entered.
     start_ns: AtomicU64,
@@ -94,7 +96,7 @@ struct SpanState {
 }
 
 impl SpanState {
-    /// The labels within the span, on a thread that has the `outer` ones as it enters.
+    /// The labels inside the span, for a thread that enters it with the `outer` labels.
     fn labels_within(&self, outer: Option<Labels>) -> Option<Labels> {
         match (&outer, &self.labels) {
             (Some(_), None) => outer,
@@ -117,7 +119,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn register_callsite(&self, callsite: &'static Metadata<'static>) -> Interest {
-        // `reload` also tells a new layer of the spans from before its time.
+        // `reload` also tells a new layer about the spans that were registered before it was added.
         if callsite.is_span() && self.surroundings.has_joined() {
             label_fields::note_tried(callsite);
         }
@@ -130,7 +132,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
         if id == TypeId::of::<Self>() {
             return Some(ptr::from_ref(self).cast());
         }
-        // A marker is only asked for, and never read. Even so, this word would be a valid one.
+        // The subscriber only tests a marker's pointer, and never reads it. It points to a valid
+        // word anyway.
         static MARKER: u64 = 0;
         (self.surroundings.is_marked(id)).then_some(ptr::from_ref(&MARKER).cast())
     }

@@ -39,7 +39,7 @@ enum Before {
     /// It has not been added yet, or `reload` has put it in.
     Unknown,
     Nothing,
-    /// Only such as are `None`.
+    /// Only layers that are `None`.
     AbsentLayers,
     /// At least one has a filter of its own.
     FilteredLayers,
@@ -52,11 +52,12 @@ pub(super) struct Surroundings {
     markers: Markers,
     before: Before,
     is_after_and_then: AtomicBool,
-    /// How many layers have asked for its kind as they were added, itself included. A filtered one
-    /// answers for all before it, so a third means that the second has no filter of its own.
+    /// How many layers asked for this layer's kind as they were added, including itself. A filtered
+    /// layer answers for all layers before it. So if a third layer asks, the second has no filter
+    /// of its own.
     askers: AtomicUsize,
-    /// A `Vec` asks twice for one layer. But each new layer moves those before it, unless they
-    /// are on the heap, so only a question at a new address counts.
+    /// A `Vec` asks twice for one layer, so only a question at a new address counts. Adding a layer
+    /// moves the earlier ones, unless they are on the heap.
     last_asked_at: AtomicUsize,
 }
 
@@ -177,7 +178,8 @@ struct Markers {
 }
 
 impl Markers {
-    /// They have no public names, so a layer is asked for them, and real layers say which is which.
+    /// The types are private. So this records which types a subscriber asks a layer for, and then
+    /// tests those on real layers of each kind.
     fn find() -> Self {
         struct Listener(Rc<RefCell<Vec<TypeId>>>);
         impl Layer<Registry> for Listener {

@@ -147,10 +147,10 @@ pub(crate) struct Top {
 
 #[derive(Args)]
 pub(crate) struct SymbolOptions {
-    /// Name frames from this executable, library or debug file [repeatable]
+    /// Symbolize frames with this executable, library or debug file [repeatable]
     ///
     /// Its build id must be one that the profile recorded. Without this, frames that have no names
-    /// are named from the recorded paths, if the same builds are still there.
+    /// are symbolized from the recorded paths, if the same builds are still there.
     #[arg(
         short,
         long = "binary",
@@ -248,7 +248,7 @@ fn format(name: &str) -> Result<Format, &'static str> {
     }
 }
 
-/// A bare `0.5` could mean a half or half a percent, so only 0 may go without its sign.
+/// A bare `0.5` could mean a half or half a percent, so only 0 may omit the `%`.
 fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().strip_suffix('%');
     match number.unwrap_or(text).trim().parse::<f64>() {

@@ -1,4 +1,4 @@
-//! Chooses the files from which a saved profile's frames get their names.
+//! Chooses the files with which to symbolize a saved profile.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -21,7 +21,8 @@ struct Binary {
 
 impl Binary {
     fn fits(&self, (index, module): (usize, &Module)) -> bool {
-        // With no build id to go by, it is taken on trust for the executable or its namesake.
+        // Without a build id, assume that the file is the executable, or the module with the same
+        // file name.
         let is_meant =
             || index == 0 || Path::new(&module.path).file_name() == self.path.file_name();
         self.build_id == module.build_id && (self.build_id.is_some() || is_meant())
@@ -49,12 +50,12 @@ impl Binaries {
         paths.into_iter().map(open).collect::<Result<_>>().map(Self)
     }
 
-    /// Names what it can of each profile. Every binary must belong to one of them.
+    /// Symbolizes as much of each profile as it can. Every binary must belong to one of them.
     pub(crate) fn name(&self, profiles: &mut [&mut Profile]) -> Result<()> {
         self.name_with(profiles, &|warning| terminal::say(warning))
     }
 
-    /// The same, with another place for warnings.
+    /// Like [`Self::symbolize`], but sends warnings to `warn`.
     pub(crate) fn name_with(&self, profiles: &mut [&mut Profile], warn: Warn<'_>) -> Result<()> {
         for binary in &self.0 {
             let mut modules = profiles
@@ -99,7 +100,7 @@ fn mismatch(binary: &Binary, profiles: &[&mut Profile]) -> String {
     }
 }
 
-/// The binary's names replace poorer ones, as a debug file's do those of a symbol table.
+/// The binary's names replace less detailed ones. For example, a debug file's replace a symbol table's.
 fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> Result<()> {
     let mut fitting =
         (0..profile.modules.len()).filter(|&index| binary.fits((index, &profile.modules[index])));
@@ -158,7 +159,8 @@ fn name_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()>
     Ok(())
 }
 
-/// Names the unnamed frames of each module that `file` has a path for, whatever was tried before.
+/// Symbolizes the unnamed frames of each module that `file` has a path for, even if an earlier
+/// attempt failed.
 fn name_modules(
     profile: &mut Profile,
     file: impl Fn(usize, &Module) -> Option<PathBuf>,

@@ -44,7 +44,7 @@ fn main() -> ExitCode {
 fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
     let narrowing = arguments.narrow.with(arguments.lead.metric);
-    // A service's profile is of the moment that it is asked for, so the earlier one comes first.
+    // A service takes its profile when it is asked, so load the earlier one first.
     let load_earlier = |source| loader.load(source, Holders::Skip);
     let earlier = arguments.since.as_ref().map(load_earlier).transpose()?;
     let mut profile = loader.load(&arguments.profile, Holders::Ask)?;
@@ -69,7 +69,7 @@ fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
             .into());
         }
         binaries.name(&mut [&mut earlier])?;
-        // A stretch nets each row's losses against its gains, so the rows must be final by then.
+        // A time window nets each row's losses against its gains, so narrow the rows first.
         narrowing.apply(&mut [&mut profile, &mut earlier])?;
         profile = profile.since(&earlier);
     } else {
@@ -146,7 +146,8 @@ fn merge(arguments: arguments::Merge, mut loader: Loader) -> Result<()> {
             "{first} and {second} are of one run, so what they share is counted twice"
         ));
     }
-    // Naming the sum reads each binary once. Stacks that only some files had named are then equal.
+    // Symbolizing the sum reads each binary once. A stack that only some files had symbolized then
+    // appears twice, so merge again.
     let mut sum = merger.finish();
     binaries.name(&mut [&mut sum])?;
     let mut merger = Merger::default();

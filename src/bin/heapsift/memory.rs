@@ -27,7 +27,8 @@ pub(crate) fn saving<T>(path: &Path, save: impl FnOnce() -> T) -> T {
     result
 }
 
-/// A cgroup grants memory and then kills for it. A limit on data makes the system refuse it instead.
+/// A cgroup grants memory and then kills the process for using it. A data limit makes the
+/// allocation fail instead.
 #[cfg(target_os = "linux")]
 pub(crate) fn stay_within_cgroup() {
     let mut limit = libc::rlimit64 {
@@ -39,7 +40,7 @@ pub(crate) fn stay_within_cgroup() {
     // SAFETY: `limit` is writable, and is filled before it is read.
     unsafe {
         if let (Some(room), 0) = (room, libc::getrlimit64(libc::RLIMIT_DATA, &mut limit)) {
-            // Linux takes a limit of 0 for none.
+            // Linux treats a limit of 0 as no limit.
             limit.rlim_cur = limit.rlim_cur.min(room.max(1));
             libc::setrlimit64(libc::RLIMIT_DATA, &limit);
         }
@@ -67,22 +68,22 @@ struct Exiting;
 // SAFETY: every call goes to `System` unchanged.
 unsafe impl GlobalAlloc for Exiting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises.
+        // SAFETY: the caller upholds the same contract.
         or_exit(unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises.
+        // SAFETY: the caller upholds the same contract.
         or_exit(unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises.
+        // SAFETY: the caller upholds the same contract.
         unsafe { System.dealloc(block, layout) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promises.
+        // SAFETY: the caller upholds the same contract.
         or_exit(unsafe { System.realloc(block, layout, size) })
     }
 }

@@ -15,7 +15,7 @@ pub(crate) const HOLDERS_HINT: &str =
     "to see what holds the memory, run the service with HEAPSIFT_HOLDERS=ask";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// So much of an error's body is quoted.
+/// A message quotes this many bytes of an error's body.
 const QUOTED_BYTES: u64 = 200;
 
 /// Whether a request asks the service to scan its memory for holders.
@@ -57,7 +57,7 @@ impl FromStr for Service {
             }
             _ => return Err(EXPECTED.into()),
         };
-        // A port that is no number would be taken for none, and so for port 80.
+        // A port that is not a number would be ignored, and the request would go to port 80.
         if authority.port().is_none() && !authority.as_str().ends_with(authority.host()) {
             return Err(format!("invalid port; {EXPECTED}"));
         }
@@ -74,7 +74,7 @@ impl FromStr for Service {
     }
 }
 
-/// Without the user's name and the query, either of which may hold a secret.
+/// Leaves out the user name and the query, either of which may hold a secret.
 impl fmt::Display for Service {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let host = self.authority.rsplit('@').next().unwrap_or_default();
@@ -84,7 +84,7 @@ impl fmt::Display for Service {
 
 impl Service {
     pub(crate) fn fetch(&self, holders: Holders, timeout: Duration) -> Result<Answer> {
-        // A profile is private to its network: it is asked of the given host and of no other.
+        // A profile is private to its network, so the request uses no proxy and follows no redirect.
         let config = Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
@@ -107,7 +107,7 @@ impl Service {
         })
     }
 
-    /// A `holders` that the user wrote has the last word.
+    /// A `holders` parameter that the user wrote overrides ours.
     fn url(&self, holders: Holders) -> String {
         let mut query = self.query.clone();
         if !query

@@ -30,7 +30,7 @@ pub(crate) fn style() -> Style {
     }
 }
 
-/// A reader that has had enough, as `head` does, is no error.
+/// It is not an error if the reader closes the pipe early, as `head` does.
 pub(crate) fn print(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
@@ -51,7 +51,8 @@ pub(crate) fn print_profile(profile: &Profile, format: Format) -> Result<()> {
     }
 }
 
-/// Lends `show` the whole screen and the keys. On a panic, ratatui's hook gives them back.
+/// Runs `show` with the whole screen and the keyboard. On a panic, ratatui's hook restores the
+/// terminal.
 pub(crate) fn with_whole_screen(
     show: impl FnOnce(&mut DefaultTerminal) -> io::Result<()>,
 ) -> io::Result<()> {
@@ -61,7 +62,7 @@ pub(crate) fn with_whole_screen(
     outcome
 }
 
-/// Leaves the terminal as [`with_whole_screen`] found it, if that has it.
+/// Restores the terminal, if [`with_whole_screen`] has changed it.
 pub(crate) fn give_back() {
     if HAS_WHOLE_SCREEN.swap(false, Ordering::Relaxed) {
         _ = execute!(io::stdout(), cursor::Show);

@@ -89,7 +89,7 @@ impl AsRef<[u8]> for Body {
     }
 }
 
-/// A buffer that grows only to a size that its function allows, and otherwise fails.
+/// A buffer that asks its function before it grows. A write fails if the function refuses the new size.
 struct Growing<F>(Vec<u8>, F);
 
 impl<F: Fn(u64) -> bool> Write for Growing<F> {

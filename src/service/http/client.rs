@@ -16,11 +16,11 @@ use tokio::time::{Instant, timeout_at};
 
 use super::tasks::lock;
 
-/// A further connection takes the place of the oldest, so idle ones can't keep a collector out.
+/// A further connection replaces the oldest, so idle connections can't keep a collector out.
 pub(super) const MAX_CONNECTIONS: usize = 64;
-/// What the answers that are being sent may hold, besides the largest of them.
+/// The limit on the total size of the answers that are being sent, not counting the largest.
 const MAX_UNSENT_BYTES: usize = 16 << 20;
-/// How long a client may take none of its answer.
+/// How long a client may go without reading any of its answer.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The oldest first. Only the server's thread takes the locks in this file.
@@ -34,7 +34,7 @@ pub(super) struct Client {
 
 #[derive(Clone)]
 struct Sending {
-    /// The answer's addresses, which clients that share it have in common.
+    /// The answer's address range. Clients that share an answer have the same range.
     answer: Range<usize>,
     last_progress: Instant,
 }
@@ -60,8 +60,8 @@ impl Client {
         self.dismissal.notify_one();
     }
 
-    /// Notes that the client holds `answer` from now on. If all hold too much, those that have gone
-    /// longest without reading are dismissed.
+    /// Records that the client holds `answer`. If the clients together hold too much, this
+    /// dismisses those that have gone longest without reading.
     pub(super) fn start_sending(&self, answer: &[u8]) {
         let Range { start, end } = answer.as_ptr_range();
         *lock(&self.sending) = Some(Sending {
@@ -88,7 +88,7 @@ impl Client {
         }
     }
 
-    /// Ends when the connection should be closed.
+    /// Completes when the connection should be closed.
     pub(super) async fn dismissed(&self) {
         let deadline = || {
             let last_progress = lock(&self.sending).as_ref().map(|it| it.last_progress);
@@ -99,18 +99,18 @@ impl Client {
         {}
     }
 
-    /// Ends when the client has closed its side.
+    /// Completes when the client has closed its side.
     pub(super) async fn gone(&self) {
         let peek =
             |cx: &mut Context<'_>| lock(&self.stream).poll_peek(cx, &mut ReadBuf::new(&mut [0]));
-        // The end can't be seen behind bytes that follow the request.
+        // If the client sent more bytes after its request, a peek can't see the end of the stream.
         if let Ok(1..) = poll_fn(peek).await {
             pending::<()>().await;
         }
     }
 }
 
-/// A client's stream as hyper uses it, which notes each write.
+/// A client's stream for hyper. It records the time of each write.
 pub(super) struct Socket(pub(super) Arc<Client>);
 
 impl AsyncRead for Socket {

@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
-/// A child has no server, and must not keep the port from the next program that wants it.
+/// A forked child has no server. If it kept the socket, the next program could not bind the port.
 pub(super) fn close_in_forked_children(listener: &TcpListener) {
     static SOCKET: OnceCell<(RawFd, FileId)> = OnceCell::new();
     static IS_CHILD: AtomicBool = AtomicBool::new(false);
     extern "C" fn close() {
-        // The number may have another use by now: in a grandchild, or if the program has closed it.
+        // The descriptor may have been reused: in a grandchild, or if the program has closed it.
         if !IS_CHILD.swap(true, Relaxed)
             && let Some(&(socket, id)) = SOCKET.get()
             && FileId::of(socket) == Some(id)
@@ -40,7 +40,7 @@ impl FileId {
             let mut status: libc::stat = mem::zeroed();
             (libc::fstat(descriptor, &mut status), status)
         };
-        // The types of the two differ from one system to the next.
+        // The types of these fields vary between systems.
         (failure == 0).then(|| Self(status.st_dev.into(), status.st_ino.into()))
     }
 }

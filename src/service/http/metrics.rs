@@ -6,7 +6,7 @@ use crate::capture::Gauges;
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-/// It is about 1 KiB, whatever the program. A figure that is unknown is left out.
+/// The text is about 1 KiB for any program. Unknown figures are left out.
 pub(super) fn text(gauges: &Gauges) -> String {
     let totals = gauges.totals;
     let mut out = String::new();

@@ -32,7 +32,7 @@ const MAX_REQUEST_BYTES: usize = 16 << 10;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(query::MAX_SECONDS + 60);
 
-/// On its way from `start` to the server's thread.
+/// Passes the listener from `start` to the server's thread.
 static LISTENER: Mutex<Option<TcpListener>> = Mutex::new(None);
 
 /// Binds at once, so that a port in use is reported however soon the program ends.

@@ -46,7 +46,7 @@ fn period(value: &str) -> Option<Duration> {
         .then(|| Duration::from_secs(seconds))
 }
 
-/// A name alone is on, and so is any number above 0: Go's users also type `debug=2`.
+/// A parameter with no value is on. So is any number above 0, because Go's users also type `debug=2`.
 fn switch(value: &str) -> Option<bool> {
     let of_number = || value.parse().ok().map(|number: u64| number > 0);
     match value {

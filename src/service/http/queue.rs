@@ -56,7 +56,7 @@ pub(super) async fn profile(extent: Extent) -> Option<PagedArc<Profile>> {
     answer.await.ok()
 }
 
-/// The same, written out; or only what has happened `since` an earlier one.
+/// The profile now, written out as `view`. With `since`, it has only what happened after that profile.
 pub(super) async fn body(
     view: View,
     extent: Extent,
@@ -68,7 +68,7 @@ pub(super) async fn body(
     answer.await.ok()
 }
 
-/// On the writer thread. The gauges go first, since they take neither names nor a scan.
+/// Runs on the writer thread. The gauges go first, since they need no symbolizing and no scan.
 pub(crate) fn answer_requests() {
     share_gauges();
     share_a_profile();
@@ -96,8 +96,8 @@ fn share_gauges() {
     }
 }
 
-/// One profile, with the most that any needs, answers every request that is waiting, and one body
-/// all those for the same view.
+/// Answers every waiting request from one profile, which has the largest extent that any of them
+/// needs. Requests for the same view also share one body.
 fn share_a_profile() {
     let Some((turn, waiting)) = take_with_turn(&FOR_PROFILES) else {
         return;

@@ -34,7 +34,7 @@ const NO_ROUTE: Refusal = (
      /debug/pprof/ explains them\n",
 );
 
-/// Tells a request for holders why its profile has none.
+/// The header that tells a client why its profile has no holders.
 const HOLDERS: HeaderName = HeaderName::from_static("heapsift-holders");
 
 enum Route {

@@ -5,8 +5,8 @@ use std::pin::pin;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
-/// The result of whichever ends first, and of `first` if both have. tokio's `select!` would add a
-/// procedural macro to the build.
+/// Returns the result of the future that completes first. `first` wins a tie. tokio's `select!`
+/// would add a procedural macro to the build.
 pub(super) async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
     let (mut first, mut second) = (pin!(first), pin!(second));
     poll_fn(|cx| match first.as_mut().poll(cx) {
@@ -16,7 +16,7 @@ pub(super) async fn race<T>(first: impl Future<Output = T>, second: impl Future<
     .await
 }
 
-/// A panic in one request must not end the server.
+/// Ignores poisoning, because a panic in one request must not end the server.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

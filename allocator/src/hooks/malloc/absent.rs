@@ -1,6 +1,7 @@
-//! C's `malloc` family is left alone: the feature is off, or this target can't have it.
+//! Stubs for when C's `malloc` family is not sampled: the feature is off, or the target doesn't
+//! support it.
 
-/// Whether C's blocks are being sampled.
+/// Whether the C heap is being sampled.
 pub fn is_sampling() -> bool {
     false
 }
@@ -10,7 +11,7 @@ pub fn real_malloc() -> usize {
     libc::malloc as *const () as usize
 }
 
-/// Runs a call of the global heap's inner allocator.
+/// Runs a call of the Rust heap's inner allocator.
 #[inline(always)]
 pub fn for_global_heap<R>(call: impl FnOnce() -> R) -> R {
     call()

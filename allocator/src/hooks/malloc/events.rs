@@ -1,4 +1,4 @@
-//! From C's calls to the recorder's events. The C library may hold any of its locks meanwhile.
+//! Turns C's calls into the recorder's events. The C library may hold any of its locks meanwhile.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -15,7 +15,7 @@ use crate::unwind::WalkStart;
 static IS_SAMPLING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// Whether the global heap's inner allocator is the caller.
+    /// Whether the Rust heap's inner allocator is the caller.
     static IS_FOR_GLOBAL_HEAP: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -23,17 +23,18 @@ pub(super) fn start_sampling() {
     IS_SAMPLING.store(true, Relaxed);
 }
 
-/// Whether C's blocks are being sampled.
+/// Whether the C heap is being sampled.
 #[inline(always)]
 pub fn is_sampling() -> bool {
     IS_SAMPLING.load(Relaxed)
 }
 
-/// Runs a call of the global heap's inner allocator. What that takes from `malloc` is not C's.
+/// Runs a call of the Rust heap's inner allocator. What it takes from `malloc` is not counted in
+/// the C heap.
 #[inline(always)]
 pub fn for_global_heap<R>(call: impl FnOnce() -> R) -> R {
     let outer = IS_FOR_GLOBAL_HEAP.replace(true);
-    // The compiler takes `malloc` for a function that reads none of the program's memory.
+    // The compiler assumes that `malloc` reads none of the program's memory, and could drop the store.
     compiler_fence(SeqCst);
     let result = call();
     compiler_fence(SeqCst);
@@ -91,7 +92,7 @@ pub(super) fn free(block: *mut c_void, call: impl FnOnce()) {
     #[cold]
     #[inline(never)]
     fn free_slowly(block: *mut c_void, call: impl FnOnce()) {
-        // This comes first, because the address is anyone's once `call` has freed it.
+        // Record first, because another thread may reuse the address once `call` has freed it.
         thread::enter_from_c(|inside, clock| {
             let detached = PROCESS.recorder.malloc_detach(block.addr());
             (PROCESS.recorder).malloc_freed(&inside.state, detached, clock);
@@ -104,7 +105,7 @@ pub(super) fn free(block: *mut c_void, call: impl FnOnce()) {
     }
 }
 
-/// `call` makes `old`, which may be null, into a block of `size`.
+/// `call` resizes `old`, which may be null, to `size`.
 #[inline(always)]
 pub(super) fn reallocate(
     old: *mut c_void,

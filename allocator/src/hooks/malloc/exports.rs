@@ -14,7 +14,7 @@ macro_rules! allocating {
             let Some(next) = next::get() else {
                 return null_mut();
             };
-            // SAFETY: the caller's promises go on unchanged.
+            // SAFETY: the caller upholds the same contract.
             events::allocate($size, move || unsafe { (next.$name)($($argument),*) })
         }
     )*};
@@ -33,7 +33,7 @@ allocating! {
 unsafe extern "C" fn posix_memalign(out: *mut *mut c_void, alignment: usize, size: usize) -> c_int {
     let mut code = libc::ENOMEM;
     if let Some(next) = next::get() {
-        // SAFETY: the caller's promises go on unchanged, and `out` is written if the call succeeds.
+        // SAFETY: the caller upholds the same contract, and `out` is written if the call succeeds.
         events::allocate(size, || unsafe {
             code = (next.posix_memalign)(out, alignment, size);
             if code == 0 { *out } else { null_mut() }
@@ -47,20 +47,20 @@ unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
     let Some(next) = next::get() else {
         return null_mut();
     };
-    // SAFETY: the caller's promises go on unchanged.
+    // SAFETY: the caller upholds the same contract.
     events::reallocate(block, size, move || unsafe { (next.realloc)(block, size) })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn reallocarray(block: *mut c_void, count: usize, size: usize) -> *mut c_void {
-    // SAFETY: the caller's promises go on unchanged. A size that overflows is refused as too large.
+    // SAFETY: the caller upholds the same contract. A size that overflows is refused as too large.
     unsafe { realloc(block, count.saturating_mul(size)) }
 }
 
 #[unsafe(no_mangle)]
 pub(super) unsafe extern "C" fn free(block: *mut c_void) {
     if let Some(next) = next::get() {
-        // SAFETY: the caller's promises go on unchanged.
+        // SAFETY: the caller upholds the same contract.
         events::free(block, move || unsafe { (next.free)(block) });
     }
 }

@@ -37,8 +37,9 @@ static NEXT: Once = Once(
     UnsafeCell::new(MaybeUninit::uninit()),
 );
 
-/// It is `None` only for a call that `dlsym` makes while they are sought. Before glibc 2.34 it asks
-/// for an error buffer, and does without. No other thread exists yet, since starting one allocates.
+/// Returns `None` only for a call that `dlsym` makes during the lookup. Before glibc 2.34, `dlsym`
+/// asks for an error buffer, but works without one. No other thread exists yet, since starting one
+/// allocates.
 #[inline(always)]
 pub(super) fn get() -> Option<&'static Next> {
     if NEXT.0.load(Acquire) != FOUND {
@@ -72,7 +73,8 @@ fn seek() -> Option<()> {
     Some(())
 }
 
-/// A library that is loaded later meets threads that exist already.
+/// Looks the functions up at load time, because a library may be loaded when other threads already
+/// exist.
 #[used]
 #[unsafe(link_section = ".init_array.00000")]
 static AT_LOAD: extern "C" fn() = {
@@ -85,9 +87,10 @@ static AT_LOAD: extern "C" fn() = {
 /// # Safety
 /// `F` is the type of a pointer to that function.
 unsafe fn function<F>(name: &CStr) -> Option<F> {
-    // SAFETY: the name is a C string, and the caller answers for the type.
+    // SAFETY: the name is a C string, and the caller guarantees the type.
     unsafe {
-        // A library's own calls may come here although another's function is the one in force.
+        // A library's own calls may come here even if the rest of the process uses another module's
+        // function.
         let in_force = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
         let address = match process::is_in_executable() || is_in_this_module(in_force) {
             true => libc::dlsym(libc::RTLD_NEXT, name.as_ptr()),

@@ -8,7 +8,7 @@ use crate::sys;
 
 const PAGE: usize = 4096;
 const SMALLEST_CHUNK: usize = 256 << 10;
-/// A block of this size has pages of its own, which go back to the system when it is freed.
+/// A block of at least this size has its own pages, which go back to the system when it is freed.
 const LARGE: usize = 64 << 10;
 
 /// Small blocks have 2ⁿ bytes, with a free list for each n. Chunks are mapped only as they are
@@ -20,11 +20,11 @@ pub(super) struct Arena {
     /// Whether the work that it was made for has ended.
     pub(super) is_closed: Cell<bool>,
     blocks: Cell<usize>,
-    /// Of the newest chunk.
+    /// The bytes used in the newest chunk.
     used: Cell<usize>,
     free: [Cell<*mut u8>; usize::BITS as usize],
     chunks: Mappings<128>,
-    /// While this is full, a large block is carved from a chunk as a small one is.
+    /// When this list is full, large blocks are carved from chunks like small ones.
     large: Mappings<1024>,
 }
 
@@ -73,7 +73,7 @@ impl<const N: usize> Mappings<N> {
         Some(place.get())
     }
 
-    /// The newest are the likeliest to hold it.
+    /// Searches from the newest mapping, which is the most likely to hold the block.
     fn find(&self, block: *mut u8) -> Option<usize> {
         self.iter().rposition(|mapping| mapping.holds(block))
     }
@@ -90,7 +90,7 @@ fn class_of(layout: Layout) -> usize {
 }
 
 impl Arena {
-    /// The reference is good until [`Self::destroy`].
+    /// The reference is valid until [`Self::destroy`].
     pub(super) fn create() -> Option<&'static Self> {
         // SAFETY: the pages are new and aligned, and zeros are valid for every field.
         Some(unsafe { sys::map(size_of::<Self>())?.cast().as_ref() })
@@ -125,7 +125,7 @@ impl Arena {
         (layout.size() >= LARGE).then(|| self.large.find(block))?
     }
 
-    /// A block that is in no free list.
+    /// Takes a new block from the newest chunk, and maps another chunk if it doesn't fit.
     fn carve(&self, bytes: usize) -> Option<*mut u8> {
         let offset = self.used.get().next_multiple_of(PAGE.min(bytes));
         let (chunk, offset) = match self.chunks.iter().next_back() {
@@ -224,7 +224,7 @@ mod tests {
         }
     }
 
-    /// There are more large blocks than have pages of their own.
+    /// The test has more large blocks than the arena can give pages of their own.
     #[test]
     fn blocks_keep_their_bytes_through_every_change_of_size() {
         let sizes = [1, LARGE - 1, LARGE, LARGE + 1, 2 * LARGE, LARGE, 100, 17];

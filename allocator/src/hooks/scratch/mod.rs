@@ -1,4 +1,4 @@
-//! Memory for reports, apart from the program's allocator.
+//! Memory for reports, separate from the program's allocator.
 //!
 //! That allocator would keep much of what a report frees. Also, `exit` may be called from a signal
 //! handler that interrupted it, or after the program has used up the limit that it set there.

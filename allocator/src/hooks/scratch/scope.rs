@@ -1,4 +1,4 @@
-//! Which arena a thread's new blocks come from, and which arenas its frees are sought in.
+//! Which arena a thread's new blocks come from, and which arenas to search when it frees one.
 
 use std::alloc::Layout;
 use std::cell::Cell;
@@ -21,7 +21,7 @@ thread_local! {
     static SOURCE: Cell<Source> = const { Cell::new(Source::Program) };
     /// The start of the list of this thread's arenas.
     static NEWEST: Cell<Option<&'static Arena>> = const { Cell::new(None) };
-    /// An arena that threads share, while this one may be dropping the value in it.
+    /// The arena of a `PagedArc`, while this thread is dropping a clone that may be the last.
     static SHARED: Cell<Option<NonNull<Arena>>> = const { Cell::new(None) };
 }
 
@@ -91,14 +91,15 @@ impl Scope {
 impl Drop for Scope {
     fn drop(&mut self) {
         self.arena.inspect(|arena| arena.is_closed.set(true));
-        // The iterator has read an arena's link by the time that it gives the arena.
+        // Destroying an arena here is safe, because the iterator has already read its link.
         for arena in arenas().filter(|arena| arena.is_closed.get()) {
             if arena.is_empty() {
                 unlink(arena);
                 // SAFETY: it has no block, and nothing refers to it any more.
                 unsafe { Arena::destroy(arena.into()) };
             } else {
-                // Only the slow path knows the blocks that were left behind.
+                // Only the slow path recognises the blocks that were left behind, so send every
+                // call there.
                 let _counted = Counting::on();
                 thread::enter(|inside, clock| {
                     inside.state.see_every_call();
@@ -144,7 +145,7 @@ pub(crate) fn alloc(layout: Layout, zeroed: bool) -> Option<*mut u8> {
     }
 }
 
-/// Says whether the block was scratch memory.
+/// Returns whether the block was scratch memory.
 ///
 /// # Safety
 /// As for `GlobalAlloc::dealloc`.
@@ -160,6 +161,6 @@ pub(crate) unsafe fn dealloc(block: *mut u8, layout: Layout) -> bool {
 /// As for `GlobalAlloc::realloc`.
 #[inline]
 pub(crate) unsafe fn realloc(block: *mut u8, layout: Layout, new_size: usize) -> Option<*mut u8> {
-    // SAFETY: the arena gave the block out, and the caller's promises go on unchanged.
+    // SAFETY: the arena gave the block out, and the caller upholds the same contract.
     owner(block, layout).map(|arena| unsafe { arena.realloc(block, layout, new_size) })
 }

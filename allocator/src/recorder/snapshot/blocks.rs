@@ -6,7 +6,7 @@ use crate::tables::live::LiveSample;
 
 /// The small blocks are thinned to this many.
 const MAX_SMALL: usize = 64 << 10;
-/// About the most that the list takes as it grows, apart from a great many large blocks.
+/// About the most memory that the list takes as it grows, unless there are very many large blocks.
 pub(super) const USUAL_MAX_BYTES: usize = 3 * MAX_SMALL * size_of::<LiveBlock>();
 
 /// A live sample whose key is a real address.
@@ -28,7 +28,7 @@ impl LiveBlock {
         self.size >= 8 << 10
     }
 
-    /// A fair choice of one in 2^`halvings`, which a further halving only narrows.
+    /// Keeps one small block in 2^`halvings`, without bias. A further halving keeps a subset of those.
     fn survives(&self, halvings: u32) -> bool {
         self.is_large() || mix(self.address, 0).trailing_zeros() >= halvings
     }

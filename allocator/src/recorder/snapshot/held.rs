@@ -1,7 +1,7 @@
 //! Sites for the whole stacks that live samples hold while the stack table is full.
 //!
-//! Such a site has the figures of its live samples. They leave its shortened stack's site, and are
-//! back there in the first snapshot after their free.
+//! Such a site has the figures of its live samples. A snapshot moves those figures out of the
+//! shortened stack's site. Once a sample is freed, its figures stay with the shortened stack.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ const HELD: u32 = 1 << 31;
 /// A generous guess at what one entry of a map takes.
 const MAP_ENTRY_BYTES: u64 = 128;
 
-/// A site's id in the snapshot, once `first_held` is known to be that of the first held site.
+/// A site's id in the snapshot. `first_held` is the id of the first held site.
 pub(super) fn final_id(site: u32, first_held: u32) -> u32 {
     site.checked_sub(HELD)
         .map_or(site, |index| first_held + index)
@@ -37,7 +37,7 @@ pub(super) fn read_path<L: Limits>(
 
 #[derive(Default)]
 pub(super) struct HeldSites {
-    /// Each one's index, by its shortened stack's site and its path.
+    /// Each held site's index, by its shortened stack's site and its path.
     indexes: BTreeMap<(u32, Vec<u64>), u32>,
     sites: Vec<Site>,
     /// For each sample: its held site, its shortened one, its weight, and whether it was regrown.
@@ -67,7 +67,7 @@ impl HeldSites {
         Some((HELD | index, &mut self.sites[index as usize]))
     }
 
-    /// Appends the held sites to `sites`, and gives the tree's nodes with theirs added.
+    /// Appends the held sites to `sites`. Returns the tree's nodes, with those of the held sites added.
     pub(super) fn finish(mut self, tree: &Tree, sites: &mut Vec<Site>) -> Option<Vec<Node>> {
         let frames: usize = self.indexes.keys().map(|(_, path)| path.len()).sum();
         let (copied, mut nodes) = (tree.nodes(), Vec::new());

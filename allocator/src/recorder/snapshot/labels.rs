@@ -11,7 +11,7 @@ use crate::tables::weight::Weight;
 pub struct LabelSet {
     /// `None` for the one that stands for all sets past the limit.
     pub text: Option<LabelText>,
-    /// Its bytes in the global heap since it was last recycled. It has no count.
+    /// Its bytes in the Rust heap since it was last recycled. It has no count.
     pub allocated: Estimate,
 }
 
@@ -101,7 +101,7 @@ impl LiveLabels {
     ) -> Option<(Vec<LabelSet>, Vec<Labelled>)> {
         for (labels, text, allocated) in table.iter() {
             if let Some(index) = self.index_of(labels) {
-                // Its samples that were read after the copy must count as allocated too.
+                // The set may have allocated more since it was copied, so take the newer figure.
                 let copy = &mut self.sets[index as usize].allocated;
                 if allocated.bytes > copy.bytes {
                     *copy = allocated;

@@ -35,7 +35,7 @@ pub struct Snapshot {
     pub modules: Vec<Module>,
     /// By id. One that is unused, or that was only measured, has no samples.
     pub sites: Vec<Site>,
-    /// What has been freed of the global heap's peak, by the stack that freed it.
+    /// The freed part of the Rust heap's peak, by the stack that freed it.
     pub frees: Vec<Freed>,
     /// The sets of labels that the table has.
     pub label_sets: Vec<LabelSet>,
@@ -43,25 +43,25 @@ pub struct Snapshot {
     pub labelled: Vec<Labelled>,
     /// The counted figures.
     pub totals: Totals,
-    /// When the global heap peaked.
+    /// When the Rust heap peaked.
     pub peak_at_ns: u64,
-    /// From the start of the run to the snapshot's own moment.
+    /// The checkpoints, from the start of the run until the snapshot.
     pub timeline: Vec<Checkpoint>,
     /// What each site held at each of those checkpoints, in the order of the sites.
     pub spans: Vec<Span>,
-    /// The live samples of the global heap and of C's, by address; `None` if memory was refused.
+    /// The live samples of the Rust heap and the C heap, by address; `None` if memory was refused.
     pub blocks: Option<Vec<LiveBlock>>,
-    /// The global heap's blocks by size.
+    /// The Rust heap's blocks by size.
     pub sizes: Distribution,
     /// Its freed blocks by nanoseconds lived.
     pub lifetimes: Distribution,
-    /// For each heap, the bytes that found its live table full since its last reset.
+    /// For each heap, the bytes that didn't fit in its live table since its last reset.
     pub untracked_bytes: Vec<u64>,
     /// The finest and the coarsest interval used.
     pub intervals: (u64, u64),
     /// Whether sampling has ever been off.
     pub paused: bool,
-    /// Whether sampling stopped for want of memory.
+    /// Whether sampling stopped because the system refused memory.
     pub out_of_memory: bool,
     /// What the growing tables take.
     pub memory_bytes: usize,
@@ -76,13 +76,13 @@ pub struct Freed {
     pub at_peak: Estimate,
 }
 
-/// Enough for all that is small beside the tables: the histograms, the checkpoints, the modules.
+/// Enough memory for the small parts of a snapshot: the histograms, the checkpoints and the modules.
 const SMALL_PARTS_BYTES: u64 = 512 << 10;
 
 impl<L: Limits> Recorder<L> {
-    /// Copies the tables, and holds no thread up. It is `None` if memory is refused.
+    /// Copies the tables without blocking any thread. Returns `None` if memory is refused.
     ///
-    /// The parts are read in an order in which each has all that the one before refers to.
+    /// The order of reading matters: each part is read before the parts that it refers to.
     pub fn snapshot(&self, clock: &mut impl Clock) -> Option<Snapshot> {
         has_memory_for(SMALL_PARTS_BYTES).then_some(())?;
         let totals = self.totals(clock);
@@ -155,7 +155,8 @@ impl<L: Limits> Recorder<L> {
             + 4 * self.history.mapped_bytes()
     }
 
-    /// A site held at the peak what it has freed since, and its live samples from before the peak.
+    /// A site's bytes at the peak are those that it has freed since, plus its live samples from
+    /// before the peak.
     fn sites_with_live_figures(
         &self,
         held: &mut HeldSites,
@@ -183,7 +184,7 @@ impl<L: Limits> Recorder<L> {
                     None => None,
                     Some(set) => match labels.copy(&self.labels, set)? {
                         Ok(index) => Some(index),
-                        // It is left out, as if it had been freed a moment sooner.
+                        // Leave the sample out, as if it had been freed just before the snapshot.
                         Err(Recycled) => return Some(()),
                     },
                 };
@@ -208,7 +209,7 @@ impl<L: Limits> Recorder<L> {
         Some(sites)
     }
 
-    /// Appends the tree of their stacks to `nodes`.
+    /// Copies the sums of the frees, and appends the tree of their stacks to `nodes`.
     fn copy_frees(&self, nodes: &mut Vec<Node>) -> Option<Vec<Freed>> {
         let (first, mut frees) = (nodes.len() as u32, Vec::new());
         let moved = |node: u32| if node == 0 { 0 } else { first + node };
@@ -228,7 +229,8 @@ impl<L: Limits> Recorder<L> {
         Some(frees)
     }
 
-    /// Visits the address of each live sample of the global heap and of C's that was born by `at_ns`.
+    /// Visits the address of each live sample of the Rust heap and the C heap that was allocated by
+    /// `at_ns`.
     pub fn for_each_survivor(&self, at_ns: u64, mut visit: impl FnMut(u64)) {
         for heap in [GLOBAL_HEAP, MALLOC_HEAP] {
             let visit_if_old = |sample: LiveSample, ()| {

@@ -26,7 +26,7 @@ impl Span {
         (self.site, self.checkpoints.start, self.checkpoints.end)
     }
 
-    /// Adds `other` if it has the same site and checkpoints, and says whether it did.
+    /// Adds `other` if it has the same site and checkpoints, and returns whether it did.
     fn absorb(&mut self, other: &Self) -> bool {
         let is_same = self.key() == other.key();
         if is_same {

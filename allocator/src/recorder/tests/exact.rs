@@ -15,7 +15,7 @@ use crate::recorder::{
     Site, Snapshot,
 };
 
-/// The last one's blocks are recorded but not followed.
+/// The last heap's allocations are recorded, but its frees are not.
 const NAMED_HEAPS: [u16; 3] = [1, MAX_HEAPS, OVERFLOW_HEAP];
 
 /// Stacks that share outer frames, inner frames or both. With `twins`, some differ only in phase.
@@ -301,7 +301,7 @@ struct Group {
     lives: Vec<Life>,
 }
 
-/// Checks several snapshots of a random run, and gives the last. The model's sums never fall, so
+/// Checks several snapshots of a random run, and returns the last. The model's sums never fall, so
 /// neither do those that equal them.
 fn run<L: Limits>(seed: u64, twins: bool) -> Snapshot {
     println!("seed {seed}");

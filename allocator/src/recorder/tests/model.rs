@@ -44,7 +44,7 @@ impl Life {
         (self.born_ns..self.died_ns).contains(&ns)
     }
 
-    /// The global heap counts every block, and a named heap only those that it follows.
+    /// The Rust heap counts every block, and a named heap only those that it follows.
     fn level_bytes(&self) -> u64 {
         self.size() * u64::from(self.heap == GLOBAL_HEAP || self.is_followed)
     }

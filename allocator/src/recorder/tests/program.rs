@@ -21,7 +21,7 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    /// A caller in the global heap. Its innermost frame is its own, and the others are shared.
+    /// A caller in the Rust heap. Its innermost frame is its own, and the others are shared.
     pub(super) fn numbered(number: usize, depth: u64) -> Self {
         Self {
             context: Context::default(),

@@ -1,4 +1,4 @@
-//! A snapshot's sites by what they stand for, since their ids are the recorder's own affair.
+//! Identifies a snapshot's sites by context and path, since their ids are internal to the recorder.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,6 @@
 //! From a key to the id of its slot: an open-addressed hash table of buckets.
 //!
-//! A bucket counts the entries that found it full and went on to another. So a search stops at the
+//! A bucket counts the entries that overflowed from it to another bucket. So a search stops at the
 //! first bucket whose count is zero, and a removal leaves no tombstone.
 
 use std::sync::atomic::AtomicU32;
@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::memory::{Increase, Update, zeroable};
 use crate::sys::prefetch;
 
-/// An entry has a slot's id plus one in so many bits, and bits of the key's hash above them.
+/// An entry has a slot's id plus one in this many bits, and bits of the key's hash above them.
 pub(super) const ID_BITS: u32 = 25;
 const ID: u32 = (1 << ID_BITS) - 1;
 
@@ -59,7 +59,8 @@ impl Probe {
         self.buckets(index).next().inspect(|&first| prefetch(first));
     }
 
-    /// A round of all buckets can find none free only if other threads have made progress.
+    /// The loop is lock-free: a whole round finds no free entry only if other threads have made
+    /// progress.
     #[inline]
     pub(super) fn insert(self, index: &[Bucket], id: u32) {
         let new = self.tag | (id + 1);
@@ -76,8 +77,8 @@ impl Probe {
         }
     }
 
-    /// Removes an entry, and gives what `claim` gave with the slot's id. `inspect` is given each id
-    /// that may be the right one, and `claim` is given what it found.
+    /// Removes an entry. Returns the result of `claim`, with the slot's id. `inspect` is called
+    /// with each id that may match, and `claim` with what `inspect` returned.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn remove<T, R>(
         self,

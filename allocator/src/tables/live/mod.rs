@@ -19,12 +19,12 @@ use super::filter::{Filter, Presence};
 use super::limits::{LIVE_SEGMENTS, Limits};
 use crate::memory::{FreeList, LazyArray, NoRoom};
 
-/// A slot's id has its segment's number above so many bits of offset.
+/// A slot's id has its offset in this many bits, and its segment's number above them.
 const OFFSET_BITS: u32 = ID_BITS - 3;
 /// The slots that one bit of [`Segment::marks`] stands for.
 const MARKED_SLOTS: u32 = 16;
 
-/// A slot that has no sample, and that its owner alone may fill or release.
+/// An empty slot. Only the code that has this value may fill or release the slot.
 #[derive(Debug)]
 #[must_use]
 pub(crate) struct Vacancy(u32);
@@ -53,7 +53,7 @@ struct Segment {
     marks: LazyArray<AtomicU64>,
 }
 
-/// It is written when the number of live samples changes, so it has a line of its own.
+/// It is written when the number of live samples changes, so it has its own cache line.
 #[repr(align(64))]
 struct Unused {
     released: FreeList,
@@ -163,7 +163,8 @@ impl<L: Limits> LiveTable<L> {
     #[inline]
     pub(crate) fn release(&self, vacancy: Vacancy) {
         if let Some(slot) = self.slot(&vacancy) {
-            // The link replaces a word of the sample, so a reader that sees it must see that gone.
+            // The link overwrites a word of the sample. A reader that sees the link must see that
+            // the sample is gone.
             fence(Release);
             self.unused.released.push(vacancy.0, &slot.peak_or_link);
         }
@@ -174,7 +175,7 @@ impl<L: Limits> LiveTable<L> {
         (self.segments.get(number)).map_or(&[], |segment| segment.index.get())
     }
 
-    /// Says that [`Self::insert`] will soon be called with this key.
+    /// Prefetches the bucket that [`Self::insert`] will use for this key.
     #[inline]
     pub(crate) fn prefetch(&self, key: u64) {
         Probe::of(key).prefetch(self.index(self.newest.load(Relaxed)));
@@ -231,7 +232,7 @@ impl<L: Limits> LiveTable<L> {
         }
     }
 
-    /// Removes every drainable sample, in time that follows the slots filled since the last drain.
+    /// Removes every drainable sample, in time proportional to the slots filled since the last drain.
     pub(crate) fn drain(&self, filter: Filter<'_>, mut visit: impl FnMut(LiveSample)) {
         for segment in &self.segments {
             for (word, marks) in (0..).zip(segment.marks.get()) {
@@ -256,8 +257,8 @@ impl<L: Limits> LiveTable<L> {
         }
     }
 
-    /// Gives `visit` each sample, with what `read_more` made of it while it was still live.
-    /// A sample that is live throughout comes exactly once.
+    /// Calls `visit` with each sample, and with what `read_more` returned for it while it was still
+    /// live. A sample that is live throughout is visited exactly once.
     pub(crate) fn for_each<T>(
         &self,
         mut read_more: impl FnMut(&LiveSample) -> T,

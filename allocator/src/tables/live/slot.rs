@@ -14,8 +14,8 @@ use crate::tables::weight::Weight;
 const SITE_BITS: u32 = 18;
 const REGROWN: u32 = 1 << Stamp::BITS;
 const UNDER_AUTO: u32 = 2 << Stamp::BITS;
-/// The number of a set of labels has its low bits above the flags, and the others above the time of
-/// birth, which leaves that nine years.
+/// The id of a set of labels is split. Its low bits lie above the flags, and its high bits above
+/// `born_ns`, which still has room for nine years.
 const LABELS_SHIFT: u32 = Stamp::BITS + 2;
 const LOW_LABEL_BITS: u32 = u32::BITS - LABELS_SHIFT;
 const BORN_NS_BITS: u32 = u64::BITS - (SET_ID_BITS - LOW_LABEL_BITS);
@@ -24,7 +24,7 @@ const BORN_NS: u64 = (1 << BORN_NS_BITS) - 1;
 /// One sampled block that has not been freed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LiveSample {
-    /// Its address, or what a named heap's address is spread out to.
+    /// Its address. In a named heap, the scrambled address.
     pub(crate) key: u64,
     pub(crate) weight: Weight,
     pub(crate) site: u32,
@@ -34,7 +34,7 @@ pub(crate) struct LiveSample {
     pub(crate) labels: Option<SetId>,
     pub(crate) born_ns: u64,
     pub(crate) born: Stamp,
-    /// The number of the heap's peak at its birth.
+    /// The number of the heap's peak when it was allocated.
     pub(crate) peak_number: u32,
     pub(crate) regrown: bool,
     /// Whether `auto` chose its interval.
@@ -44,7 +44,7 @@ pub(crate) struct LiveSample {
 zeroable! {
     #[repr(C)]
     pub(super) struct Slot {
-        /// It rises when a sample comes and when it goes, so it is odd while there is one.
+        /// It rises when a sample is added and when it is removed, so it is odd while the slot has one.
         version: AtomicU32,
         /// The peak's number, or the slot's link while it is in the free list.
         pub(super) peak_or_link: AtomicU32,
@@ -59,7 +59,7 @@ zeroable! {
 }
 
 impl Slot {
-    /// Half of all slots lie across two lines.
+    /// Prefetches both ends, since half of all slots lie across two cache lines.
     #[inline]
     pub(super) fn prefetch(&self) {
         prefetch(&self.version);

@@ -1,7 +1,7 @@
 //! Reads one address's rule from `.eh_frame`.
 //!
-//! `gimli` parses. Its own evaluator follows every register and needs many KiB of stack for that,
-//! which an allocation may not have; this one follows three.
+//! `gimli` does the parsing. Its evaluator tracks every register, and needs more stack for that
+//! than an allocation may have. The evaluator here tracks only three registers.
 
 #![forbid(unsafe_code)]
 
@@ -73,7 +73,8 @@ fn augmentation(bytes: &[u8]) -> Option<Range<usize>> {
 }
 
 /// A copy of a CIE that has aarch64's augmentations `B` or `G`, which `gimli` refuses. They say how
-/// pointers are signed and tagged, and have no data. Nor has `S`, so that stands in for them.
+/// pointers are signed and tagged, and have no data. `S` has no data either, so the copy has `S` in
+/// their place.
 fn without_pointer_flags(cie: &[u8]) -> Option<[u8; MAX_PATCHED_CIE]> {
     let mut copy = [0; MAX_PATCHED_CIE];
     let len = 4 + u32::from_ne_bytes(*cie.first_chunk()?) as usize;

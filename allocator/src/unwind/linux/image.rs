@@ -54,7 +54,7 @@ impl Image {
     /// # Safety
     /// `header` is the start of a loaded module's first page.
     unsafe fn from_header(header: *const Elf64_Ehdr) -> Option<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller upholds the same contract.
         let Elf64_Ehdr {
             e_ident,
             e_phoff,
@@ -258,7 +258,8 @@ impl Loader {
         }
     }
 
-    /// Takes a loader lock, which a thread lost in a fork may hold for ever.
+    /// Takes a loader lock. A forked child skips the search, since a thread that it lacks may hold
+    /// that lock.
     fn search_all(address: u64) -> Option<Image> {
         unsafe extern "C" fn visit(
             info: *mut libc::dl_phdr_info,

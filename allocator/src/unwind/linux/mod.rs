@@ -37,7 +37,7 @@ impl WalkStart {
     }
 }
 
-/// What walks have learnt of the program's code.
+/// What walks have learned about the program's code.
 pub(super) struct Code {
     /// By tagged return address.
     rules: RuleCache,
@@ -98,13 +98,13 @@ impl Code {
         (frame, rule)
     }
 
-    /// It is never inlined, so that its large frame is made only once there is known to be room.
+    /// It is never inlined, so that its large frame is made only after the check for stack space.
     #[inline(never)]
     fn read_rule(&self, pc: u64, bounds: &StackBounds) -> Option<(u64, Rule)> {
         // The return address may be the first of the next function; the byte before is the call's.
         let image = self.loader.image_containing(pc - 1)?;
         let frame = pc | self.modules.tag_of(&image, &self.loader)? << TAG_SHIFT;
-        // With no build id, a rebuilt library may have the same fingerprint and yet other rules.
+        // With no build id, a rebuilt library may have the same fingerprint but different rules.
         let may_cache = frame == pc || image.build_id().is_some();
         let rule = self.rules.get(frame).unwrap_or_else(|| {
             let rule = match cfi::rule_at(&image, pc - 1) {

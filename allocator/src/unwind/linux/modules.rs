@@ -1,8 +1,8 @@
 //! Our own list of the modules that stacks have passed through, kept after they are unloaded.
 //!
-//! A library that may be unloaded is known by a fingerprint, checked at every walk, and its frames
-//! carry its number. One that is later loaded at the same address gets neither its rules nor its
-//! names.
+//! A library that may be unloaded is identified by a fingerprint, which every walk checks. Its
+//! frames carry its number. So a library that is later loaded at the same address inherits neither
+//! its rules nor its names.
 
 #![deny(unsafe_code)]
 
@@ -63,7 +63,7 @@ fn fingerprint(image: &Image) -> u64 {
     )
 }
 
-/// Takes `more` of `limit`, and gives what had been taken before.
+/// Adds `more` to `used` if that stays within `limit`. Returns the previous value.
 fn take(used: &AtomicU32, more: usize, limit: u32) -> Option<u32> {
     let add = |used: u32| (more <= (limit - used) as usize).then(|| used + more as u32);
     used.update_if(Relaxed, Relaxed, add).ok()
@@ -156,7 +156,8 @@ impl ModuleList {
     pub(super) fn to_vec(&self) -> Vec<Module> {
         let module = |id: u32| {
             let entry = self.entries.get().get(id as usize)?;
-            // An entry may be unfinished, or have lost to another thread's for the same module.
+            // An entry may be unfinished, or another thread may have published one for the same
+            // module first.
             (self.find(entry.fingerprint.load(Relaxed)) == Some(id)).then_some(())?;
             let [bias, start, end] = entry.addresses.each_ref().map(|word| word.load(Relaxed));
             let offsets = entry

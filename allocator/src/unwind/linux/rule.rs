@@ -20,7 +20,7 @@ pub(super) enum Slot {
     FromBase(i64),
 }
 
-/// A rule spelled out.
+/// A rule, unpacked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Layout {
     /// Whether the base is the frame pointer, and not the stack pointer.
@@ -49,7 +49,7 @@ const SIGNAL: u64 = 1 << 5;
 const OUTERMOST: u64 = 1 << 6;
 const UNKNOWN: u64 = 1 << 7;
 const TRANSIENT: u64 = 1 << 8;
-/// The slots are not the frame's last two words, where nearly every function has them.
+/// Set if the slots are not the frame's last two words, where nearly every function has them.
 const SLOTS_ELSEWHERE: u64 = 1 << 9;
 const UNUSUAL: u64 = (1 << 10) - 1 - BASE_IS_FP - SAVES_FP;
 

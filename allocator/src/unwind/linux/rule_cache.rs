@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use super::rule::Rule;
 use crate::memory::{LazyArray, UpdateIf, zeroable};
 
-/// Past half of the last one, a new address's rule is read afresh at each walk.
+/// When the last table is half full, a new address's rule is read again at each walk.
 const SLOTS: [usize; 3] = [1 << 10, 8 << 10, 64 << 10];
 
 zeroable! {
@@ -49,7 +49,7 @@ impl Table<'_> {
         }
     }
 
-    /// Says whether it took a new slot. Threads that race write the same rule.
+    /// Returns whether it took a new slot. Threads that race write the same rule.
     fn put(self, address: u64, rule: Rule) -> bool {
         let (before, from) = self.0.split_at(address as usize % self.0.len());
         for slot in from.iter().chain(before) {

@@ -1,4 +1,4 @@
-//! Reading the stack, and never anything else.
+//! Reads the stack, with bounds that keep a walk out of all other memory.
 
 use std::mem::MaybeUninit;
 use std::ptr;
@@ -9,7 +9,7 @@ use crate::sys::SavedErrno;
 
 /// No system has smaller pages.
 const PAGE: u64 = 4096;
-/// The stack that learning a rule, or asking the C library for a stack's bounds, may need.
+/// The stack space that learning a rule, or asking the C library for a stack's bounds, may need.
 const HEADROOM: u64 = if cfg!(debug_assertions) {
     16 << 10
 } else {
@@ -18,7 +18,7 @@ const HEADROOM: u64 = if cfg!(debug_assertions) {
 /// The kernel keeps this much clear below the main stack. With no limit on that stack, the C
 /// library claims everything down to the heap.
 const MAX_TRUSTED_SIZE: u64 = 128 << 20;
-/// The largest frame followed on a foreign stack. A longer step has left it for its parent's.
+/// The largest frame that a walk follows on a foreign stack. A longer step must lead to another stack.
 const MAX_FOREIGN_FRAME: u64 = 64 * PAGE;
 /// How far below a stack's first word the C library's own first frames end.
 const FIRST_FRAMES: u64 = 256;
@@ -37,7 +37,7 @@ impl StackBounds {
         asked: false,
     };
 
-    /// Sets whether the C library counts as asked, and gives the earlier state.
+    /// Sets whether the C library counts as already asked for the bounds. Returns the previous value.
     pub(crate) fn replace_asked(&mut self, asked: bool) -> bool {
         std::mem::replace(&mut self.asked, asked)
     }
@@ -108,7 +108,8 @@ impl StackBounds {
         self.low = self.low.max(self.high.saturating_sub(MAX_TRUSTED_SIZE));
     }
 
-    /// Of the main stack, musl gives only what has been used so far, and counts in the arguments.
+    /// For the main stack, musl reports only the part used so far, and includes the program's
+    /// arguments.
     fn correct_main_stack(&mut self) {
         unsafe extern "C" {
             static program_invocation_name: usize;
@@ -126,8 +127,9 @@ impl StackBounds {
                 program_invocation_name,
             )
         };
-        // From its top, the kernel fills it with the file name, other strings, the random bytes, and
-        // lists of pointers that end with the arguments'. After a fork, the main thread may be on another.
+        // From the top down, the kernel fills the main stack with the file name, other strings, the
+        // random bytes, and lists of pointers, of which the arguments' is last. After a fork, the
+        // main thread may be on another stack.
         if !(self.low..self.high + PAGE).contains(&random_bytes) {
             return;
         }
@@ -169,8 +171,8 @@ impl Stack for Own {
     }
 }
 
-/// A stack whose end nobody has told us: the unbroken run of readable pages above the stack
-/// pointer. Each page is checked with the kernel, afresh at every walk.
+/// A stack whose bounds are unknown. It is taken to be the unbroken run of readable pages above the
+/// stack pointer. Every walk checks each page with the kernel again.
 pub(super) struct Foreign {
     sp: u64,
     checked_to: u64,

@@ -1,4 +1,5 @@
-//! The walk itself: safe code over a passed-in reader, since the stack is bad input.
+//! The walk itself. It is safe code over a passed-in reader, since the stack's contents can't be
+//! trusted.
 //!
 //! A thread's outer frames seldom change between samples, so a cache remembers the last walk. A
 //! walk depends only on where it starts and on the words that it reads. So once it reaches a
@@ -60,8 +61,8 @@ zeroable! {
     }
 }
 
-/// The `fp` of a frame from which the walk doesn't depend on it. Most functions use it as a plain
-/// register. A frame that really has this value is not reused.
+/// Replaces a frame's `fp` if the walk from that frame outwards doesn't depend on it. Most
+/// functions use `fp` as a plain register. A frame that really has this value is not reused.
 const ANY_FP: u64 = u64::MAX - 7;
 
 zeroable! {
@@ -139,7 +140,7 @@ impl WalkCache {
         self.extend(0, fresh, is_repeatable)
     }
 
-    /// How many of the outer frames have slots that all hold what they held.
+    /// How many of the outer frames have slots that are all unchanged since the last walk.
     #[inline]
     fn count_unchanged(&self, stack: &mut impl Stack) -> usize {
         let Some((&outermost_slot, slots)) = self.return_slots[..self.reusable].split_first()
@@ -217,7 +218,7 @@ fn unwind(at: Registers, rule: Rule, stack: &mut impl Stack) -> Option<(Step, Re
         return None;
     }
     let pc = strip_signature(stack.read(step.return_slot)?);
-    // About half of all frames save it, so a word is read either way to spare a branch.
+    // About half of all frames save `fp`, so read a word either way to avoid a branch.
     let saves_fp = step.fp_slot != 0;
     let saved = stack.read(select_unpredictable(
         saves_fp,
@@ -227,7 +228,8 @@ fn unwind(at: Registers, rule: Rule, stack: &mut impl Stack) -> Option<(Step, Re
     let caller = Registers {
         pc: pc.wrapping_add(rule.is_signal().into()),
         sp: step.caller_sp,
-        // This doesn't end the walk, or that would depend on a slot which it doesn't remember.
+        // An unreadable `fp` doesn't end the walk. Otherwise the result would depend on a slot that
+        // the cache doesn't check.
         fp: select_unpredictable(saves_fp, saved.unwrap_or(0), at.fp),
     };
     Some((step, caller))

@@ -36,7 +36,7 @@ pub(super) fn registers() -> Registers {
 #[inline(always)]
 pub(super) unsafe fn load(address: u64) -> u64 {
     let word;
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller upholds the same contract.
     unsafe {
         asm!("mov {}, [{}]", lateout(reg) word, in(reg) address, options(nostack, readonly, preserves_flags));
     }

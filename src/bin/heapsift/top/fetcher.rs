@@ -1,4 +1,4 @@
-//! Fetches and digests profiles on a thread of its own, so that the keys never wait.
+//! Fetches and prepares profiles on its own thread, so that a slow fetch never delays a key press.
 
 use std::time::Duration;
 use std::{io, thread};
@@ -19,7 +19,7 @@ pub(super) struct Fetcher {
     pub(super) style: Style,
 }
 
-/// The screen's ends of the channels to the thread, which ends when they are dropped.
+/// The screen's ends of the channels to the fetcher's thread. Dropping them ends that thread.
 pub(super) struct Updates {
     pub(super) results: Receiver<Update>,
     /// Asks for a fetch at once, with a scan for holders. The screen asks for one scan at a time.
@@ -33,7 +33,7 @@ impl Fetcher {
         // The dashboard has its own note on frames that stay unnamed.
         self.binaries.name_with(&mut [&mut profile], &|_| ())?;
         self.narrowing.apply(&mut [&mut profile])?;
-        // Every list is shown, whatever a saved profile was to lead with.
+        // Show every list, even if a saved profile was narrowed to one metric.
         profile.run.view.metric = None;
         Ok(Fetched {
             dashboard: Dashboard::new(&profile, self.style),
@@ -41,7 +41,7 @@ impl Fetcher {
         })
     }
 
-    /// The pause starts when a fetch has ended, so a slow service is never asked without rest.
+    /// The pause starts when a fetch ends, so a slow service always gets a break between requests.
     pub(super) fn repeat(self, pause: Duration) -> io::Result<Updates> {
         let ((scans, asked), (sender, results)) = (bounded(1), bounded(1));
         let work = move || {

@@ -21,7 +21,7 @@ use crate::{arguments, terminal};
 use fetcher::{Fetcher, Updates};
 use state::{Action, State};
 
-/// A new profile or a signal waits no longer than this to be noticed.
+/// The longest wait before the screen notices a new profile or a signal.
 const TICK: Duration = Duration::from_millis(100);
 
 pub(crate) fn run(arguments: arguments::Top, timeout: Duration) -> Result<()> {
@@ -36,7 +36,8 @@ pub(crate) fn run(arguments: arguments::Top, timeout: Duration) -> Result<()> {
         narrowing: arguments.narrow.with(None),
         style,
     };
-    // A wrong URL or pattern is an error at once. Later failures are taken for a restart.
+    // A wrong URL or pattern is an error at once. Later failures are treated as a restart of the
+    // service.
     let first = fetcher.fetch(Holders::Skip)?;
     let mut state = State::new(first, Instant::now());
     let updates = fetcher.repeat(arguments.every)?;
@@ -72,7 +73,8 @@ fn show(
                 drawn_at = None;
             }
             Err(TryRecvError::Empty) => {}
-            // The panic's hook has given the terminal back, and printed its message.
+            // The fetcher has panicked. The panic hook has restored the terminal and printed the
+            // message.
             Err(TryRecvError::Disconnected) => std::panic::resume_unwind(Box::new(())),
         }
         if drawn_at.is_none_or(|then| now - then >= Duration::from_secs(1)) {

@@ -11,9 +11,10 @@ use ratatui::widgets::{List, ListState, Paragraph, Wrap};
 
 use super::state::State;
 
-/// A failure's message gets so many lines.
+/// A failure's message gets this many lines.
 const FAILURE_LINES: u16 = 2;
-/// The lines about the selected row get at least these, so that the list keeps still as one moves.
+/// The selected row's details get at least this many lines, so that the list doesn't jump as the
+/// selection moves.
 const DETAIL_LINES: usize = 5;
 
 pub(crate) fn draw(frame: &mut Frame<'_>, state: &mut State, now: Instant, colour: bool) {
@@ -23,7 +24,7 @@ pub(crate) fn draw(frame: &mut Frame<'_>, state: &mut State, now: Instant, colou
     };
     let head = state.dashboard.head(frame.area().width.into());
     let notice = match &state.failure {
-        // A server's words are in it.
+        // The message may quote the server, so escape it.
         Some(cause) => Some((printable(cause).into_owned(), Color::Red, FAILURE_LINES)),
         None => state
             .notice(now)
@@ -49,7 +50,7 @@ pub(crate) fn draw(frame: &mut Frame<'_>, state: &mut State, now: Instant, colou
     draw_keys(frame, keys, state, now);
 }
 
-/// Lines of which the first is a title.
+/// A paragraph whose first line is its title.
 fn titled(lines: Vec<String>) -> Paragraph<'static> {
     let mut lines = Vec::from_iter(lines.into_iter().map(Line::from));
     if let Some(title) = lines.first_mut() {

@@ -31,7 +31,7 @@ pub(crate) struct State {
     pub(super) topic: Topic,
     /// The row that the user moved to. It stays chosen as the rows change places.
     chosen: Option<RowKey>,
-    /// While a row's callers are open, the lines by which they are scrolled.
+    /// How many lines the callers are scrolled by. It is `None` unless they are open.
     pub(super) callers_scroll: Option<usize>,
     /// The first row on the screen.
     pub(super) rows_scroll: usize,
@@ -133,7 +133,7 @@ impl State {
         rows.position(|row| Some(&row.key) == self.chosen.as_ref())
     }
 
-    /// The chosen row or, while that is not in the list, the first.
+    /// The chosen row, or the first row if the chosen one is not in the list.
     pub(super) fn selected(&self) -> Option<(usize, &DashboardRow)> {
         let index = self.chosen_index().unwrap_or(0);
         Some((index, self.dashboard.rows(self.topic).get(index)?))
