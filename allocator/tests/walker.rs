@@ -12,14 +12,14 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 thread_local! {
-    /// One walks afresh each time, and the other builds on all its earlier walks.
+    /// One walks from scratch each time, and the other builds on all its earlier walks.
     static PROBES: RefCell<[Probe; 2]> = RefCell::new([(); _].map(|()| Probe::for_this_thread()));
 }
 
 /// Callers, innermost first.
 struct Walks {
     oracle: Vec<u64>,
-    /// Afresh and with reuse, each with whether it was whole.
+    /// From scratch and with reuse, each with whether it was whole.
     ours: [(Vec<u64>, bool); 2],
 }
 

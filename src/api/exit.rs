@@ -6,10 +6,10 @@ use heapsift_allocator::{Counting, side_stack};
 
 use super::phase;
 use crate::output::{self, Occasion};
-use crate::settings::{self, Settings};
+use crate::settings::{self, ActiveSettings};
 use crate::{os, service};
 
-pub(super) fn register(settings: &Settings) {
+pub(super) fn register(settings: &ActiveSettings) {
     static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
     if !settings.outputs.is_empty() && !IS_REGISTERED.swap(true, Relaxed) {
         os::at_exit(at_exit);

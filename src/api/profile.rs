@@ -122,7 +122,7 @@ impl Profile {
         let (_uncounted, _turn) = (Counting::off(), Turn::take());
         // SAFETY: it keeps nothing but the new profile, which shares no block with the two.
         match unsafe { capture::in_own_pages(|| Ok(self.0.since(&earlier.0))) } {
-            Ok(stretch) => Self(stretch),
+            Ok(window) => Self(window),
             Err(Unavailable) => handle_alloc_error(Layout::new::<reports::Profile>()),
         }
     }

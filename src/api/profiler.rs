@@ -2,7 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-use heapsift_allocator::hooks::malloc::for_global_heap;
+use heapsift_allocator::hooks::malloc::for_rust_heap;
 use heapsift_allocator::hooks::{self, Host};
 use heapsift_allocator::recorder::Config;
 
@@ -99,13 +99,13 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Inner<A> {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller upholds the same contract.
-        for_global_heap(|| unsafe { self.0.alloc(layout) })
+        for_rust_heap(|| unsafe { self.0.alloc(layout) })
     }
 
     #[inline(always)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller upholds the same contract.
-        for_global_heap(|| unsafe { self.0.alloc_zeroed(layout) })
+        for_rust_heap(|| unsafe { self.0.alloc_zeroed(layout) })
     }
 
     #[inline(always)]
@@ -117,7 +117,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Inner<A> {
     #[inline(always)]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         // SAFETY: the caller upholds the same contract.
-        for_global_heap(|| unsafe { self.0.realloc(block, layout, new_size) })
+        for_rust_heap(|| unsafe { self.0.realloc(block, layout, new_size) })
     }
 }
 

@@ -166,7 +166,7 @@ impl Settings {
 }
 
 /// Another thread may have made the first allocation, and still be reading the variables.
-fn loaded() -> Result<&'static settings::Settings, Error> {
+fn loaded() -> Result<&'static settings::ActiveSettings, Error> {
     for _ in 0..1000 {
         match settings::get() {
             Some(settings) => return Ok(settings),

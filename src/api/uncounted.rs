@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use heapsift_allocator::Counting;
-use heapsift_allocator::side_stack::{self, Room};
+use heapsift_allocator::side_stack::{self, StackSpace};
 use heapsift_reports::Error;
 
 use crate::capture::{Turn, Unavailable};
@@ -40,11 +40,11 @@ impl<T: Default> Drop for Uncounted<T> {
 pub(crate) fn work<T>(work: impl FnOnce(&Turn) -> Result<T, Error>) -> Result<T, Error> {
     let _uncounted = Counting::off();
     let turn = Turn::take();
-    let if_room = || match side_stack::room() {
-        Room::None => Err(Unavailable.into()),
+    let if_space = || match side_stack::space() {
+        StackSpace::None => Err(Unavailable.into()),
         _ => work(&turn),
     };
-    side_stack::run(if_room).map_err(|error| {
+    side_stack::run(if_space).map_err(|error| {
         let _counted = Counting::on();
         error.clone()
     })

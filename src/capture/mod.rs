@@ -29,7 +29,7 @@ mod turn;
 
 use std::time::Instant;
 
-use heapsift_allocator::side_stack::{self, Room};
+use heapsift_allocator::side_stack::{self, StackSpace};
 use heapsift_allocator::{PagedArc, use_scratch_memory};
 use heapsift_reports::{Profile, Site};
 
@@ -63,7 +63,7 @@ pub(crate) unsafe fn profile_with(
     before_symbols: impl Fn(&mut Profile),
     fits: impl FnOnce(&Profile) -> bool,
 ) -> Result<PagedArc<Profile>, Unavailable> {
-    if side_stack::room() == Room::None {
+    if side_stack::space() == StackSpace::None {
         return Err(Unavailable);
     }
     #[cfg(feature = "tracing")]
@@ -94,7 +94,7 @@ pub(crate) unsafe fn profile_with(
 /// Gives `visit` the profile that is the quickest to make: with no names, split of RSS or holders.
 /// Call it on scratch memory.
 pub(crate) fn with_bare_profile(turn: &Turn, visit: impl FnOnce(&Profile)) {
-    if side_stack::room() != Room::None
+    if side_stack::space() != StackSpace::None
         && let Ok(profile) = convert::unsymbolized(turn.rss, Extent::SitesOnly)
     {
         visit(&profile);

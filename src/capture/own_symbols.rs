@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use heapsift_allocator::side_stack::{self, Room};
+use heapsift_allocator::side_stack::{self, StackSpace};
 use heapsift_allocator::unwind::KNOWS_MODULES;
 use heapsift_allocator::use_program_memory;
 use heapsift_reports::{Module, Profile};
@@ -27,7 +27,7 @@ static AT_UNLOAD: extern "C" fn() = {
 
 /// After an error, some frames or all are still addresses, which the command can symbolize.
 pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
-    if side_stack::room() != Room::Ample {
+    if side_stack::space() != StackSpace::Ample {
         return Err(Unavailable);
     }
     let has_room = &|need: Need| room::require_with_files(need.heap_bytes, need.file_bytes).is_ok();

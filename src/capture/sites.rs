@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heapsift_allocator::recorder::{self as raw, GLOBAL_HEAP, MALLOC_HEAP, Snapshot};
+use heapsift_allocator::recorder::{self as raw, MALLOC_HEAP, RUST_HEAP, Snapshot};
 use heapsift_reports::{Free, Heap, Labelled, Marker, Site, Span, Timeline, Vote};
 
 use super::heaps;
@@ -23,7 +23,7 @@ pub(super) fn convert(
     let mut global = Vec::with_capacity(raw.sites.len() + 1);
     let mut named = BTreeMap::<u16, Vec<Site>>::new();
     for (number, site) in (0..).zip(&raw.sites).filter(|(_, site)| site.samples > 0) {
-        let has_addresses = matches!(site.context.heap, GLOBAL_HEAP | MALLOC_HEAP);
+        let has_addresses = matches!(site.context.heap, RUST_HEAP | MALLOC_HEAP);
         let untouched = untouched.as_ref().filter(|_| has_addresses);
         let untouched = untouched.map(|by_site| by_site.get(&number).copied().unwrap_or(0));
         let converted = Site {
@@ -39,7 +39,7 @@ pub(super) fn convert(
             ..figures(site)
         };
         match site.context.heap {
-            GLOBAL_HEAP => global.push(converted),
+            RUST_HEAP => global.push(converted),
             heap => named.entry(heap).or_default().push(converted),
         }
     }
@@ -52,7 +52,7 @@ pub(super) fn convert(
         peak_bytes,
         ..Site::default()
     };
-    if raw.untracked_bytes[usize::from(GLOBAL_HEAP)] > 0 {
+    if raw.untracked_bytes[usize::from(RUST_HEAP)] > 0 {
         // The frees of untracked samples go unseen, but the counted totals say what is left over.
         let rest = |total: u64, part: fn(&Site) -> u64| {
             global.iter().map(part).fold(total, u64::saturating_sub)

@@ -12,7 +12,7 @@ use super::numbered::save_newest;
 use super::save::save;
 use crate::capture::{self, Extent, Turn, Unavailable, room};
 use crate::os;
-use crate::settings::{Holders, Settings};
+use crate::settings::{ActiveSettings, Holders};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Occasion {
@@ -33,7 +33,7 @@ static IS_FAILING: AtomicBool = AtomicBool::new(false);
 static LACKS_NAMES: AtomicBool = AtomicBool::new(false);
 
 /// Call it with counting off, on a large stack.
-pub(crate) fn dump(settings: &Settings, occasion: Occasion) {
+pub(crate) fn dump(settings: &ActiveSettings, occasion: Occasion) {
     if !heapsift_allocator::was_enabled() {
         return;
     }
@@ -47,7 +47,7 @@ pub(crate) fn dump(settings: &Settings, occasion: Occasion) {
     }
 }
 
-fn write_now(settings: &Settings, occasion: Occasion, turn: &Turn) {
+fn write_now(settings: &ActiveSettings, occasion: Occasion, turn: &Turn) {
     let is_exit = occasion == Occasion::Exit;
     let may_complain = is_exit || !IS_FAILING.swap(true, Relaxed);
     let number = LAST_NUMBER.load(Relaxed) + 1;
@@ -83,13 +83,13 @@ fn write_now(settings: &Settings, occasion: Occasion, turn: &Turn) {
     let lacks_names = capture::lacks_names(&profile);
     if lacks_names & (is_exit | !LACKS_NAMES.swap(lacks_names, Relaxed)) {
         os::warn(format_args!(
-            "too little memory for names, so frames are addresses; `heapsift report` names a .json later"
+            "too little memory for names, so frames are addresses; `heapsift report` symbolizes a .json later"
         ));
     }
 }
 
 fn capture_for(
-    settings: &Settings,
+    settings: &ActiveSettings,
     occasion: Occasion,
     number: u64,
     turn: &Turn,

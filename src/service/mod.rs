@@ -18,11 +18,11 @@ mod wake;
 
 use std::net::SocketAddr;
 
-use crate::settings::Settings;
+use crate::settings::ActiveSettings;
 
 /// Starts what the settings ask for, unless it runs already. It is called inside the first
 /// allocation, and again when the program applies settings.
-pub(crate) fn start(settings: &'static Settings) {
+pub(crate) fn start(settings: &'static ActiveSettings) {
     let triggers = &settings.triggers;
     let dumps = triggers.any_dump() && !settings.outputs.is_empty();
     let has_writer = (dumps | triggers.listen.is_some_and(start_server)) && writer::start();

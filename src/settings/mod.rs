@@ -30,12 +30,12 @@ use triggers::Triggers;
 
 /// `LOADED` is set by the first allocation, and `APPLIED` by `Settings::apply`. Neither changes
 /// afterwards, so a reader needs no lock.
-static LOADED: OnceCell<Settings> = OnceCell::new();
-static APPLIED: OnceCell<Settings> = OnceCell::new();
+static LOADED: OnceCell<ActiveSettings> = OnceCell::new();
+static APPLIED: OnceCell<ActiveSettings> = OnceCell::new();
 static IS_APPLIED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Settings {
+pub(crate) struct ActiveSettings {
     /// What recording starts with.
     pub(crate) sampling: Config,
     pub(crate) outputs: Outputs,
@@ -53,7 +53,7 @@ pub(crate) struct Settings {
 }
 
 /// Reads the variables. It is called once.
-pub(crate) fn load(quiet: bool) -> &'static Settings {
+pub(crate) fn load(quiet: bool) -> &'static ActiveSettings {
     variables::warn_of_unread();
     let variables = Choices::from_environment();
     let seed = |text: &str| {
@@ -61,7 +61,7 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
             .ok()
             .or_else(|| Some(text.parse::<i64>().ok()? as u64))
     };
-    let defaults = Settings {
+    let defaults = ActiveSettings {
         sampling: Config {
             interval: variables.interval.flatten().unwrap_or(Interval::AUTO),
             enabled: variables.interval != Some(None),
@@ -82,7 +82,7 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
 }
 
 /// `None` until the profiler has started.
-pub(crate) fn get() -> Option<&'static Settings> {
+pub(crate) fn get() -> Option<&'static ActiveSettings> {
     APPLIED.get().or_else(|| LOADED.get())
 }
 
@@ -99,15 +99,15 @@ pub(crate) fn check(choices: &Choices, files: &[PathBuf]) -> Result<(), Error> {
 /// Puts the program's settings in force, except where `loaded` has a variable. They must have
 /// passed [`check`].
 pub(crate) fn apply(
-    loaded: &Settings,
+    loaded: &ActiveSettings,
     choices: Choices,
     files: &[PathBuf],
     stderr: Option<bool>,
-) -> Result<&'static Settings, Error> {
+) -> Result<&'static ActiveSettings, Error> {
     if IS_APPLIED.swap(true, Relaxed) {
         return Err(already_applied());
     }
-    let settings = Settings {
+    let settings = ActiveSettings {
         outputs: loaded.outputs.or_the_programs(files, stderr),
         ..loaded.with(choices)
     };
@@ -120,7 +120,7 @@ fn already_applied() -> Error {
     Error::new(ErrorKind::Io(io::ErrorKind::AlreadyExists), message)
 }
 
-impl Settings {
+impl ActiveSettings {
     /// A copy with the program's choices applied, except where a variable is set.
     fn with(&self, program: Choices) -> Self {
         let chosen = self.variables.or(program);

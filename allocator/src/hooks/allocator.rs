@@ -94,7 +94,7 @@ pub unsafe fn realloc<H: Host>(
 
 #[inline(always)]
 fn is_near_sample(block: *mut u8) -> bool {
-    (PROCESS.recorder.global_filter()).is_near_sample(block.addr() as u64)
+    (PROCESS.recorder.address_filter()).is_near_sample(block.addr() as u64)
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@
 //! millisecond at most.
 
 use super::process::elapsed_ns;
-use crate::recorder::Clock;
+use crate::recorder::TimeSource;
 use crate::sys::ticks;
 
 const MAX_EXTRAPOLATED_NS: u64 = 1_000_000;
@@ -74,7 +74,7 @@ impl<'a> EventClock<'a> {
     }
 }
 
-impl Clock for EventClock<'_> {
+impl TimeSource for EventClock<'_> {
     #[inline]
     fn now_ns(&mut self) -> u64 {
         *self.1.get_or_insert_with(|| self.0.read(ticks, elapsed_ns))

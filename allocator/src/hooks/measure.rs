@@ -2,7 +2,7 @@
 
 use super::process::PROCESS;
 use super::thread::{self, Counting};
-use crate::recorder::Stretch;
+use crate::recorder::MeterWindow;
 use crate::recorder::meter::Meter;
 pub use crate::recorder::meter::{Reading, SiteUse};
 
@@ -53,13 +53,13 @@ pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Reading, Vec<(u32, SiteUse)>)
 }
 
 /// Closes its time window, even if the work panics.
-struct Open(Option<Stretch>);
+struct Open(Option<MeterWindow>);
 
 impl Drop for Open {
     fn drop(&mut self) {
         let _uncounted = Counting::off();
-        if let Some(stretch) = self.0.take() {
-            PROCESS.recorder.close_stretch(stretch);
+        if let Some(window) = self.0.take() {
+            PROCESS.recorder.close_window(window);
         }
     }
 }
@@ -67,11 +67,11 @@ impl Drop for Open {
 /// [`measure`], for what every thread does while `work` runs.
 pub fn measure_process<T>(work: impl FnOnce() -> T) -> (T, Reading, Vec<(u32, SiteUse)>) {
     let uncounted = Counting::off();
-    let open = Open(Some(PROCESS.recorder.open_stretch()));
+    let open = Open(Some(PROCESS.recorder.open_window()));
     drop(uncounted);
     let result = work();
     let _uncounted = Counting::off();
-    let read = |stretch| PROCESS.recorder.read_stretch(stretch);
+    let read = |window| PROCESS.recorder.read_window(window);
     let (reading, sites) = open.0.as_ref().map(read).unwrap_or_default();
     (result, reading, sites)
 }

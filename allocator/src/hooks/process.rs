@@ -66,7 +66,7 @@ pub fn first_block() -> usize {
 /// Whether a live sample of the Rust heap or of the C heap may be at this address.
 #[inline(always)]
 pub fn may_be_sampled(address: u64) -> bool {
-    PROCESS.recorder.global_filter().presence(address) != Presence::Absent
+    PROCESS.recorder.address_filter().presence(address) != Presence::Absent
 }
 
 /// Visits the address of each live sample of the Rust heap and the C heap that was allocated by

@@ -8,11 +8,11 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use super::clock::{EventClock, ThreadClock};
 use super::process::{PROCESS, is_started};
-use crate::recorder::{NO_PHASE, Origin, ThreadState};
+use crate::recorder::{CallOrigin, NO_PHASE, ThreadState};
 use crate::sys::thread_exit;
 use crate::tables::counters::{Counter, Counters};
 use crate::tables::labels::SetId;
-use crate::unwind::{StackTrace, WalkStart, Walker};
+use crate::unwind::{StackTrace, StackWalker, WalkStart};
 
 /// The counters of a thread that has none, or that is not being counted.
 static STOPPED: Counters = Counters::stopped();
@@ -40,7 +40,7 @@ pub(super) struct Thread {
 /// What a thread may use while it is in the recorder.
 pub(super) struct Inside {
     pub(super) state: ThreadState<'static>,
-    pub(super) walker: Walker,
+    pub(super) walker: StackWalker,
 }
 
 thread_local! {
@@ -57,7 +57,7 @@ thread_local! {
             inside: UnsafeCell::new(ManuallyDrop::new((
                 Inside {
                     state: ThreadState::new(),
-                    walker: Walker::NEW,
+                    walker: StackWalker::NEW,
                 },
                 ThreadClock::NEW,
             ))),
@@ -173,9 +173,9 @@ impl Thread {
 }
 
 /// The callers of a hook, in this thread's phase and with its labels.
-pub(super) struct Callers<'a>(pub(super) &'a mut Walker, pub(super) &'a WalkStart);
+pub(super) struct Callers<'a>(pub(super) &'a mut StackWalker, pub(super) &'a WalkStart);
 
-impl Origin for Callers<'_> {
+impl CallOrigin for Callers<'_> {
     #[inline(always)]
     fn phase(&self) -> u16 {
         current().phase.get()

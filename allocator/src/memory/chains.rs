@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use super::{LazyArray, NoRoom};
+use super::{InsertError, LazyArray};
 
 /// An id is never 0, which ends a chain.
 pub(crate) struct Chains {
@@ -49,7 +49,7 @@ impl Chains {
         id: u32,
         set_link: impl Fn(u32),
         inspect: impl Fn(u32) -> Option<(bool, u32)>,
-    ) -> Result<u32, NoRoom> {
+    ) -> Result<u32, InsertError> {
         let heads = self.heads.get_or_map(heads)?;
         let head = &heads[hash as usize & (heads.len() - 1)];
         let mut first = head.load(Acquire);

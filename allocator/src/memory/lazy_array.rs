@@ -6,7 +6,7 @@ use std::slice;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use super::{NoRoom, Zeroable};
+use super::{InsertError, Zeroable};
 use crate::sys;
 
 /// An array up to this size gets its pages at once, and a larger one as they are written.
@@ -44,10 +44,10 @@ impl<T: Zeroable> LazyArray<T> {
     /// Returns the items, and maps them if needed. Only the first call's `len` is used. It must not
     /// be 0.
     #[inline]
-    pub(crate) fn get_or_map(&self, len: usize) -> Result<&[T], NoRoom> {
+    pub(crate) fn get_or_map(&self, len: usize) -> Result<&[T], InsertError> {
         match self.if_mapped() {
             Some(items) => Ok(items),
-            None => self.map(len).ok_or(NoRoom::OutOfMemory),
+            None => self.map(len).ok_or(InsertError::OutOfMemory),
         }
     }
 

@@ -27,7 +27,7 @@ pub(crate) use zeroable::{Zeroable, zeroable};
 
 /// Why a table could not take an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum NoRoom {
+pub(crate) enum InsertError {
     /// The table is at its limit.
     Full,
     /// The system refused memory.

@@ -1,6 +1,6 @@
 //! An array that grows by segments of doubling size, so that no item ever moves.
 
-use super::{LazyArray, NoRoom, Zeroable};
+use super::{InsertError, LazyArray, Zeroable};
 
 const SEGMENTS: usize = 16;
 
@@ -27,10 +27,10 @@ impl<T: Zeroable, const FIRST: usize> Segmented<T, FIRST> {
     }
 
     #[inline]
-    pub(crate) fn get_or_map(&self, index: u32) -> Result<&T, NoRoom> {
+    pub(crate) fn get_or_map(&self, index: u32) -> Result<&T, InsertError> {
         let (segment, offset) = Self::locate(index);
-        let array = self.0.get(segment).ok_or(NoRoom::Full)?;
-        (array.get_or_map(FIRST << segment)?.get(offset)).ok_or(NoRoom::Full)
+        let array = self.0.get(segment).ok_or(InsertError::Full)?;
+        (array.get_or_map(FIRST << segment)?.get(offset)).ok_or(InsertError::Full)
     }
 }
 
@@ -41,5 +41,8 @@ fn every_index_has_an_item_of_its_own() {
     assert!(array.get(0).is_none());
     (0..1000).for_each(|index| array.get_or_map(index).unwrap().store(index, Relaxed));
     assert!((0..1000).all(|index| array.get(index).unwrap().load(Relaxed) == index));
-    assert_eq!(array.get_or_map(4 << SEGMENTS).err(), Some(NoRoom::Full));
+    assert_eq!(
+        array.get_or_map(4 << SEGMENTS).err(),
+        Some(InsertError::Full)
+    );
 }

@@ -23,7 +23,7 @@ pub struct Config {
 /// Until an interval is set, every block is recorded. So a thread that allocates while another
 /// reads the settings neither waits nor loses anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Settings(u64);
+pub(super) struct SamplerSettings(u64);
 
 const INTERVAL: u64 = (1 << 48) - 1;
 const AUTO: u64 = 1 << 48;
@@ -31,7 +31,7 @@ const SWITCH_IS_SET: u64 = 1 << 49;
 const DISABLED: u64 = 1 << 50;
 const OUT_OF_MEMORY: u64 = 1 << 51;
 
-impl Settings {
+impl SamplerSettings {
     pub(super) const UNSET: Self = Self(0);
 
     #[inline]
@@ -75,7 +75,7 @@ struct AutoSamples {
 pub(super) struct Control {
     settings: AtomicU64,
     /// How many time windows are metering all threads. Each event reads it, so it is beside `settings`.
-    pub(super) open_stretches: AtomicU32,
+    pub(super) open_windows: AtomicU32,
     seed: AtomicU64,
     next_stream: AtomicU64,
     was_disabled: AtomicBool,
@@ -89,7 +89,7 @@ impl Control {
     pub(super) const fn new() -> Self {
         Self {
             settings: AtomicU64::new(0),
-            open_stretches: AtomicU32::new(0),
+            open_windows: AtomicU32::new(0),
             seed: AtomicU64::new(0),
             next_stream: AtomicU64::new(0),
             was_disabled: AtomicBool::new(false),
@@ -103,8 +103,8 @@ impl Control {
     }
 
     #[inline]
-    pub(super) fn settings(&self) -> Settings {
-        Settings(self.settings.load(Acquire))
+    pub(super) fn settings(&self) -> SamplerSettings {
+        SamplerSettings(self.settings.load(Acquire))
     }
 
     /// Applies `config`, except for what the program has already set from code.
@@ -139,9 +139,10 @@ impl Control {
     }
 
     #[cold]
-    fn change(&self, new_bits: impl Fn(Settings) -> Option<u64>) {
-        let mut new = Settings::UNSET;
-        let update = |old| new_bits(Settings(old)).inspect(|&bits| new = Settings(bits));
+    fn change(&self, new_bits: impl Fn(SamplerSettings) -> Option<u64>) {
+        let mut new = SamplerSettings::UNSET;
+        let update =
+            |old| new_bits(SamplerSettings(old)).inspect(|&bits| new = SamplerSettings(bits));
         if self.settings.update_if(AcqRel, Acquire, update).is_err() {
             return;
         }
@@ -172,7 +173,7 @@ impl Control {
         }
         self.auto.live.increase(live_change, Relaxed);
         let bytes = self.auto_interval(live_limit);
-        let is_behind = |now: Settings| now.is_auto() && now.interval_bytes() != bytes;
+        let is_behind = |now: SamplerSettings| now.is_auto() && now.interval_bytes() != bytes;
         if is_behind(self.settings()) {
             self.change(|old| is_behind(old).then_some(old.0 & !INTERVAL | bytes));
         }

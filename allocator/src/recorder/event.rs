@@ -14,19 +14,19 @@ pub struct Block {
 }
 
 /// The time of one event. Most events never ask for it.
-pub trait Clock {
+pub trait TimeSource {
     /// Nanoseconds since recording started. It may be asked several times.
     fn now_ns(&mut self) -> u64;
 }
 
-impl Clock for u64 {
+impl TimeSource for u64 {
     fn now_ns(&mut self) -> u64 {
         *self
     }
 }
 
 /// Where a call comes from. The recorder asks only for a sample.
-pub trait Origin {
+pub trait CallOrigin {
     /// The number of the current phase.
     fn phase(&self) -> u16;
 
@@ -40,7 +40,7 @@ pub trait Origin {
 }
 
 /// A phase, and a stack that is already known.
-impl Origin for (u16, StackTrace<'_>) {
+impl CallOrigin for (u16, StackTrace<'_>) {
     fn phase(&self) -> u16 {
         self.0
     }

@@ -4,7 +4,7 @@
 //! a live block of the Rust heap, so the two heaps share the large filter.
 
 use super::samples::Allocation;
-use super::{Block, Clock, Detached, Limits, MALLOC_HEAP, Origin, Recorder, ThreadState};
+use super::{Block, CallOrigin, Detached, Limits, MALLOC_HEAP, Recorder, ThreadState, TimeSource};
 
 impl<L: Limits> Recorder<L> {
     /// C has been given a block. `position` and the result are as for [`Self::heap_allocated`].
@@ -13,8 +13,8 @@ impl<L: Limits> Recorder<L> {
         thread: &mut ThreadState<'_>,
         position: u64,
         (block, regrown): (Block, bool),
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) -> u64 {
         let sampler = &mut thread.heap_sampler;
         if let Some(sample) = sampler.sample(position, block.size, &self.control) {
@@ -38,11 +38,16 @@ impl<L: Limits> Recorder<L> {
     /// the block stays as it was, to [`Self::malloc_reattach`].
     pub fn malloc_detach(&self, address: usize) -> Detached {
         let live = &self.heaps[usize::from(MALLOC_HEAP)].live;
-        Detached(live.remove(address as u64, self.global_filter()))
+        Detached(live.remove(address as u64, self.address_filter()))
     }
 
     /// The block is gone.
-    pub fn malloc_freed(&self, thread: &ThreadState<'_>, block: Detached, clock: &mut impl Clock) {
+    pub fn malloc_freed(
+        &self,
+        thread: &ThreadState<'_>,
+        block: Detached,
+        clock: &mut impl TimeSource,
+    ) {
         if let Some((sample, vacancy)) = block.0 {
             self.heaps[usize::from(MALLOC_HEAP)].live.release(vacancy);
             self.retire(thread, MALLOC_HEAP, &sample, clock);
@@ -53,7 +58,7 @@ impl<L: Limits> Recorder<L> {
     pub fn malloc_reattach(&self, block: Detached) {
         if let Some((sample, vacancy)) = block.0 {
             let live = &self.heaps[usize::from(MALLOC_HEAP)].live;
-            live.insert(vacancy, &sample, self.global_filter());
+            live.insert(vacancy, &sample, self.address_filter());
         }
     }
 }

@@ -10,13 +10,13 @@
 
 mod control;
 mod event;
-mod global_heap;
 mod malloc_heap;
 pub(crate) mod meter;
 mod meter_window;
 mod named_heaps;
 mod owners;
 mod process_meter;
+mod rust_heap;
 mod samples;
 mod snapshot;
 #[cfg(test)]
@@ -32,10 +32,10 @@ use heapsift_sampler::Interval;
 
 pub use control::Config;
 use control::Control;
-pub use event::{Block, Clock, Origin};
-pub use global_heap::Detached;
-pub(crate) use meter_window::Stretch;
+pub use event::{Block, CallOrigin, TimeSource};
+pub(crate) use meter_window::MeterWindow;
 use process_meter::ProcessMeter;
+pub use rust_heap::Detached;
 pub use snapshot::{Freed, LabelSet, Labelled, LiveBlock, Snapshot, Span, has_memory_for};
 pub use thread_state::ThreadState;
 pub use totals::Totals;
@@ -62,7 +62,7 @@ pub use crate::tables::{
 };
 
 /// The number of the heap that the global allocator serves.
-pub const GLOBAL_HEAP: u16 = 0;
+pub const RUST_HEAP: u16 = 0;
 /// Named heaps are numbered from 1 to this.
 pub const MAX_HEAPS: u16 = 64;
 /// The number of the heap that C's `malloc` serves.
@@ -76,7 +76,7 @@ const NAMED_FILTER_BYTES: usize = 8 << 10;
 /// How many copies of the overall histograms there are, so that threads seldom write the same one.
 const LANES: usize = 16;
 
-struct Heap<L> {
+struct HeapTables<L> {
     live: LiveTable<L>,
     level: Level,
     /// The bytes that didn't fit in the live table, since the last reset.
@@ -99,7 +99,7 @@ pub struct Recorder<L: Limits> {
     /// For each lane, the Rust heap's sizes and its lifetimes.
     histograms: LazyArray<[Bins; 2]>,
     /// By number.
-    heaps: [Heap<L>; OVERFLOW_HEAP as usize],
+    heaps: [HeapTables<L>; OVERFLOW_HEAP as usize],
     /// The filter of the Rust heap and the C heap. It is stored inline, so that a free needn't load
     /// a pointer.
     filter: L::Filter,
@@ -137,7 +137,7 @@ impl<L: Limits> Recorder<L> {
             labels: LabelTable::new(),
             histograms: LazyArray::new(),
             heaps: [const {
-                Heap {
+                HeapTables {
                     live: LiveTable::new(),
                     level: Level::new(),
                     untracked_bytes: AtomicU64::new(0),

@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::samples::Allocation;
-use super::{Block, Clock, Heap, Limits, MAX_HEAPS, Origin, Recorder, ThreadState};
+use super::{Block, CallOrigin, HeapTables, Limits, MAX_HEAPS, Recorder, ThreadState, TimeSource};
 use crate::tables::filter::{Filter, Presence};
 
 /// An "address" may be an index or a handle, so scramble it, one to one, to spread it over the filter.
@@ -18,7 +18,7 @@ fn key_of(address: usize) -> u64 {
 
 impl<L: Limits> Recorder<L> {
     #[inline]
-    fn named_heap(&self, number: u16) -> Option<&Heap<L>> {
+    fn named_heap(&self, number: u16) -> Option<&HeapTables<L>> {
         (self.heaps.get(usize::from(number))).filter(|_| (1..=MAX_HEAPS).contains(&number))
     }
 
@@ -29,8 +29,8 @@ impl<L: Limits> Recorder<L> {
         thread: &mut ThreadState<'_>,
         (heap, position): (u16, u64),
         block: Block,
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) -> u64 {
         if let Some(sample) = thread
             .heap_sampler
@@ -69,7 +69,7 @@ impl<L: Limits> Recorder<L> {
         thread: &ThreadState<'_>,
         number: u16,
         address: usize,
-        clock: &mut impl Clock,
+        clock: &mut impl TimeSource,
     ) {
         if let Some(heap) = self.named_heap(number)
             && let Some((sample, vacancy)) =
@@ -87,7 +87,7 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// No block of a named heap is used any longer.
-    pub fn heap_reset(&self, thread: &ThreadState<'_>, number: u16, clock: &mut impl Clock) {
+    pub fn heap_reset(&self, thread: &ThreadState<'_>, number: u16, clock: &mut impl TimeSource) {
         if let Some(heap) = self.named_heap(number) {
             heap.untracked_bytes.store(0, Relaxed);
             let retire = |sample| self.retire(thread, number, &sample, clock);

@@ -1,6 +1,6 @@
 //! Which frees have their stack recorded, so that a report can say who owned the heap at its peak.
 
-use super::{Clock, GLOBAL_HEAP, Limits, Origin, Recorder};
+use super::{CallOrigin, Limits, RUST_HEAP, Recorder, TimeSource};
 use crate::tables::live::LiveSample;
 use crate::tables::stacks::Stack;
 
@@ -15,10 +15,10 @@ impl<L: Limits> Recorder<L> {
     pub(super) fn note_owner(
         &self,
         sample: &LiveSample,
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) {
-        let peak = self.heaps[usize::from(GLOBAL_HEAP)].level.peak_number();
+        let peak = self.heaps[usize::from(RUST_HEAP)].level.peak_number();
         if peak != sample.peak_number
             && clock.now_ns().saturating_sub(sample.born_ns) >= MIN_LIFETIME_NS
         {
@@ -28,7 +28,7 @@ impl<L: Limits> Recorder<L> {
 
     #[cold]
     #[inline(never)]
-    fn add_free(&self, sample: &LiveSample, peak: u32, origin: impl Origin) {
+    fn add_free(&self, sample: &LiveSample, peak: u32, origin: impl CallOrigin) {
         origin.with_stack(|trace| {
             let stack = Stack::new(trace.frames(), trace.is_cut(), trace.hash());
             if let Some(sums) = self.or_stop(self.frees.sums_of(stack)) {

@@ -5,18 +5,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use heapsift_sampler::Sample;
 
 use super::{
-    Clock, Context, GLOBAL_HEAP, Heap, LANES, Limits, MALLOC_HEAP, NAMED_FILTER_BYTES, Origin,
-    Recorder, ThreadState,
+    CallOrigin, Context, HeapTables, LANES, Limits, MALLOC_HEAP, NAMED_FILTER_BYTES, RUST_HEAP,
+    Recorder, ThreadState, TimeSource,
 };
-use crate::memory::NoRoom;
+use crate::memory::InsertError;
 use crate::sys::prefetch;
 use crate::tables::bins::Bins;
 use crate::tables::filter::{Filter, Presence};
 use crate::tables::held_stacks::Hold;
 use crate::tables::labels::SetId;
 use crate::tables::live::{LiveSample, Vacancy};
-use crate::tables::stacks::{Found, Stack};
-use crate::tables::weight::Weight;
+use crate::tables::stacks::{FoundSite, Stack};
+use crate::tables::weight::SampleWeight;
 
 /// A block that has been sampled.
 #[derive(Clone, Copy)]
@@ -33,18 +33,18 @@ impl<L: Limits> Recorder<L> {
     /// Charges a sample to its site, and adds it to the live table if there is room. Returns the
     /// site. `IS_RUST_HEAP` says whether the sample is in the Rust heap.
     #[inline(never)]
-    pub(super) fn add_sample<const IS_GLOBAL: bool>(
+    pub(super) fn add_sample<const IS_RUST_HEAP: bool>(
         &self,
         thread: &mut ThreadState<'_>,
         new: Allocation,
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) -> Option<u32> {
-        let number = if IS_GLOBAL { GLOBAL_HEAP } else { new.heap };
+        let number = if IS_RUST_HEAP { RUST_HEAP } else { new.heap };
         let heap = self.heaps.get(usize::from(number));
         // Reserve the slot first, so that its cache lines arrive during the walk.
         let place =
-            heap.and_then(|heap| self.reserve::<IS_GLOBAL>(thread, (number, heap), new.key));
+            heap.and_then(|heap| self.reserve::<IS_RUST_HEAP>(thread, (number, heap), new.key));
         let labels = origin.labels();
         let Some((site, hold)) = self.intern(number, origin, place.is_some()) else {
             if let Some((heap, _, vacancy)) = place {
@@ -53,19 +53,19 @@ impl<L: Limits> Recorder<L> {
             return None;
         };
         let born_ns = self.note_time(clock);
-        let weight = Weight::of(new.sample);
+        let weight = SampleWeight::of(new.sample);
         site.sums.add_allocation(new.size, weight, new.regrown);
-        if IS_GLOBAL {
+        if IS_RUST_HEAP {
             thread.unflushed_blocks += (weight.count + 0.5) as i64 as u64;
             if let Some([sizes, _]) = self.histograms_of(thread) {
                 sizes.add(new.size, weight.fixed_count());
             }
         }
         if let Some(labels) = labels {
-            self.charge_labels(labels, IS_GLOBAL.then_some(weight), place.is_some());
+            self.charge_labels(labels, IS_RUST_HEAP.then_some(weight), place.is_some());
         }
         let is_followed = place.is_some_and(|(heap, filter, vacancy)| {
-            self.drop_stale::<IS_GLOBAL>(number, heap, filter, new.key);
+            self.drop_stale::<IS_RUST_HEAP>(number, heap, filter, new.key);
             let sample = LiveSample {
                 key: new.key,
                 weight,
@@ -78,7 +78,7 @@ impl<L: Limits> Recorder<L> {
                 regrown: new.regrown,
                 under_auto: new.under_auto,
             };
-            if IS_GLOBAL {
+            if IS_RUST_HEAP {
                 heap.live.insert(vacancy, &sample, filter);
                 return true;
             }
@@ -98,7 +98,7 @@ impl<L: Limits> Recorder<L> {
     }
 
     #[cold]
-    fn charge_labels(&self, labels: SetId, allocated: Option<Weight>, is_followed: bool) {
+    fn charge_labels(&self, labels: SetId, allocated: Option<SampleWeight>, is_followed: bool) {
         if let Some(weight) = allocated {
             self.labels.add_allocation(labels, weight);
         }
@@ -109,17 +109,17 @@ impl<L: Limits> Recorder<L> {
 
     /// The site of a block of the Rust heap that is measured but not sampled.
     #[cold]
-    pub(super) fn site_of(&self, origin: impl Origin) -> Option<u32> {
-        Some(self.intern(GLOBAL_HEAP, origin, false)?.0.id)
+    pub(super) fn site_of(&self, origin: impl CallOrigin) -> Option<u32> {
+        Some(self.intern(RUST_HEAP, origin, false)?.0.id)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn intern(
         &self,
         heap: u16,
-        origin: impl Origin,
+        origin: impl CallOrigin,
         may_hold: bool,
-    ) -> Option<(Found<'_>, Option<Hold>)> {
+    ) -> Option<(FoundSite<'_>, Option<Hold>)> {
         let phase = origin.phase();
         origin.with_stack(|trace| {
             let stack = Stack::new(trace.frames(), trace.is_cut(), trace.hash());
@@ -130,15 +130,15 @@ impl<L: Limits> Recorder<L> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn reserve<'a, const IS_GLOBAL: bool>(
+    fn reserve<'a, const IS_RUST_HEAP: bool>(
         &'a self,
         thread: &mut ThreadState<'_>,
-        (number, heap): (u16, &'a Heap<L>),
+        (number, heap): (u16, &'a HeapTables<L>),
         key: u64,
-    ) -> Option<(&'a Heap<L>, Filter<'a>, Vacancy)> {
-        let (filter, spare) = match IS_GLOBAL {
-            true => (self.global_filter(), thread.spare.take()),
-            false if number == MALLOC_HEAP => (self.global_filter(), None),
+    ) -> Option<(&'a HeapTables<L>, Filter<'a>, Vacancy)> {
+        let (filter, spare) = match IS_RUST_HEAP {
+            true => (self.address_filter(), thread.spare.take()),
+            false if number == MALLOC_HEAP => (self.address_filter(), None),
             false => (
                 Filter(self.or_stop(heap.filter.get_or_map(NAMED_FILTER_BYTES))?),
                 None,
@@ -158,8 +158,8 @@ impl<L: Limits> Recorder<L> {
 
     /// Stops sampling permanently if the system has refused memory.
     #[inline]
-    pub(super) fn or_stop<T>(&self, result: Result<T, NoRoom>) -> Option<T> {
-        if let Err(NoRoom::OutOfMemory) = result {
+    pub(super) fn or_stop<T>(&self, result: Result<T, InsertError>) -> Option<T> {
+        if let Err(InsertError::OutOfMemory) = result {
             self.control.run_out_of_memory();
         }
         result.ok()
@@ -174,10 +174,10 @@ impl<L: Limits> Recorder<L> {
     /// Ends an earlier sample at the same address, whose free was not seen. In the Rust heap that
     /// is rare, so this searches only if the filter makes the search cheap.
     #[inline]
-    fn drop_stale<const IS_GLOBAL: bool>(
+    fn drop_stale<const IS_RUST_HEAP: bool>(
         &self,
         number: u16,
-        heap: &Heap<L>,
+        heap: &HeapTables<L>,
         filter: Filter<'_>,
         key: u64,
     ) {
@@ -186,7 +186,7 @@ impl<L: Limits> Recorder<L> {
         fn search<L: Limits>(
             recorder: &Recorder<L>,
             number: u16,
-            heap: &Heap<L>,
+            heap: &HeapTables<L>,
             filter: Filter<'_>,
             key: u64,
         ) {
@@ -197,7 +197,7 @@ impl<L: Limits> Recorder<L> {
         }
         match filter.presence(key) {
             Presence::Absent => {}
-            Presence::Unknown if IS_GLOBAL => {}
+            Presence::Unknown if IS_RUST_HEAP => {}
             _ => search(self, number, heap, filter, key),
         }
     }
@@ -209,7 +209,7 @@ impl<L: Limits> Recorder<L> {
         thread: &ThreadState<'_>,
         heap: u16,
         sample: &LiveSample,
-        clock: &mut impl Clock,
+        clock: &mut impl TimeSource,
     ) {
         let Some(site) = self.stacks.site(sample.site) else {
             return;
@@ -218,7 +218,7 @@ impl<L: Limits> Recorder<L> {
         let lifetime = self.note_time(clock).saturating_sub(sample.born_ns);
         let noise = sample.born_ns ^ sample.key;
         site.add_lifetime(lifetime, sample.weight, noise);
-        if heap == GLOBAL_HEAP
+        if heap == RUST_HEAP
             && let Some([_, lifetimes]) = self.histograms_of(thread)
         {
             lifetimes.add(lifetime, sample.weight.fixed_count());
@@ -246,7 +246,7 @@ impl<L: Limits> Recorder<L> {
         {
             self.control.run_out_of_memory();
         }
-        if number != GLOBAL_HEAP {
+        if number != RUST_HEAP {
             heap.level
                 .add((sample.weight.bytes as i64).wrapping_neg(), || 0);
         }

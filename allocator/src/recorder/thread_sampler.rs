@@ -2,7 +2,7 @@
 
 use heapsift_sampler::{Interval, Sample, Sampler};
 
-use super::control::{Control, Settings};
+use super::control::{Control, SamplerSettings};
 
 /// A thread looks at the settings at least once in this many bytes.
 pub(super) const MAX_UNSEEN: u64 = 64 << 10;
@@ -10,7 +10,7 @@ pub(super) const MAX_UNSEEN: u64 = 64 << 10;
 pub(super) struct ThreadSampler {
     /// `None` until the settings have an interval.
     sampler: Option<Sampler>,
-    pub(super) settings: Settings,
+    pub(super) settings: SamplerSettings,
     /// The thread's allocated bytes, as far as the sampler has accounted for them.
     position: u64,
 }
@@ -18,7 +18,7 @@ pub(super) struct ThreadSampler {
 impl ThreadSampler {
     pub(super) const NEW: Self = Self {
         sampler: None,
-        settings: Settings::UNSET,
+        settings: SamplerSettings::UNSET,
         position: 0,
     };
 
@@ -91,7 +91,7 @@ impl ThreadSampler {
     }
 
     #[cold]
-    fn switch_to(&mut self, settings: Settings, control: &Control) {
+    fn switch_to(&mut self, settings: SamplerSettings, control: &Control) {
         self.settings = settings;
         if settings.has_interval() {
             let interval = Interval::bytes(settings.interval_bytes());

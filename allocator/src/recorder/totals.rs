@@ -5,7 +5,7 @@
 //! its live bytes have changed by its *allowance*.
 
 use super::thread_sampler::MAX_UNSEEN;
-use super::{Checkpoint, Clock, GLOBAL_HEAP, Limits, Recorder, ThreadState};
+use super::{Checkpoint, Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
 use crate::tables::counters::Counters;
 use crate::tables::level::Level;
 use crate::tables::timeline::Due;
@@ -38,8 +38,8 @@ pub(super) fn let_nothing_pass(counters: &Counters) {
 
 impl<L: Limits> Recorder<L> {
     #[inline]
-    pub(super) fn global_level(&self) -> &Level {
-        &self.heaps[usize::from(GLOBAL_HEAP)].level
+    pub(super) fn rust_level(&self) -> &Level {
+        &self.heaps[usize::from(RUST_HEAP)].level
     }
 
     /// Gives the thread counters of its own, if there is memory. It must call [`Self::unregister`].
@@ -51,10 +51,10 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// Takes back the thread's counters and its spare slot. It may go on reporting events.
-    pub fn unregister(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    pub fn unregister(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         self.flush(thread, clock);
         if let Some(spare) = thread.spare.take() {
-            self.heaps[usize::from(GLOBAL_HEAP)].live.release(spare);
+            self.heaps[usize::from(RUST_HEAP)].live.release(spare);
         }
         if let Some(counters) = thread.counters.take() {
             self.threads.release(counters);
@@ -63,7 +63,7 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// Flushes all that the thread has counted, and applies the current settings to it.
-    pub fn flush(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    pub fn flush(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         if let Some(counters) = thread.counters {
             self.flush_bytes(counters, counters.unflushed(), clock);
         }
@@ -76,14 +76,14 @@ impl<L: Limits> Recorder<L> {
         &self,
         thread: &mut ThreadState<'_>,
         size: usize,
-        clock: &mut impl Clock,
+        clock: &mut impl TimeSource,
     ) {
         match thread.counters {
             Some(counters) => counters.allocated.add(size),
             None => {
                 thread.unregistered_bytes = thread.unregistered_bytes.wrapping_add(size as u64);
                 self.threads.add_unregistered(size);
-                self.global_level().add(size as i64, || clock.now_ns());
+                self.rust_level().add(size as i64, || clock.now_ns());
             }
         }
     }
@@ -92,13 +92,13 @@ impl<L: Limits> Recorder<L> {
     pub(super) fn count_freed(&self, thread: &ThreadState<'_>, size: usize) {
         match thread.counters {
             Some(counters) => counters.freed.add(size),
-            None => self.global_level().add(-(size as i64), || 0),
+            None => self.rust_level().add(-(size as i64), || 0),
         }
     }
 
     /// Flushes what is due, and sets how many bytes may pass before the thread's next event.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn end_event(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    pub(super) fn end_event(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         match thread.counters {
             Some(counters) if thread.sampler.takes_every_block(&self.control) => {
                 self.flush_bytes(counters, counters.unflushed(), clock);
@@ -110,14 +110,18 @@ impl<L: Limits> Recorder<L> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn flush_blocks_if_due(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    pub(super) fn flush_blocks_if_due(
+        &self,
+        thread: &mut ThreadState<'_>,
+        clock: &mut impl TimeSource,
+    ) {
         if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
             self.flush_blocks(thread, clock);
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn set_limits(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    fn set_limits(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         let room = thread.sampler.room_after(thread.position(), &self.control);
         let settings = thread.sampler.settings;
         if !settings.is_enabled() {
@@ -133,7 +137,7 @@ impl<L: Limits> Recorder<L> {
         };
         let unflushed = counters.unflushed();
         // Flush a rise at once, so that the peak of a small program is accurate to its last event.
-        if unflushed.unsigned_abs() >= allowance / 2 || self.global_level().would_rise(unflushed) {
+        if unflushed.unsigned_abs() >= allowance / 2 || self.rust_level().would_rise(unflushed) {
             self.flush_bytes(counters, unflushed, clock);
         }
         match thread.sees_every_call || thread.meter.is_some() || self.meters_all_threads() {
@@ -149,21 +153,21 @@ impl<L: Limits> Recorder<L> {
     fn allowance(&self, counters: &Counters) -> u64 {
         let (least, most) = SHARED_ALLOWANCE;
         let shared = (counters.allocated.total() / 4).clamp(least, most);
-        let shared = shared.max(self.global_level().peak() / 32);
+        let shared = shared.max(self.rust_level().peak() / 32);
         let thread_bits = u32::BITS - self.threads.threads().saturating_sub(1).leading_zeros();
         (shared >> thread_bits).clamp(MIN_ALLOWANCE, MAX_UNSEEN)
     }
 
     #[inline]
-    fn flush_bytes(&self, counters: &Counters, bytes: i64, clock: &mut impl Clock) {
+    fn flush_bytes(&self, counters: &Counters, bytes: i64, clock: &mut impl TimeSource) {
         if bytes != 0 {
             counters.mark_flushed(bytes);
-            self.global_level().add(bytes, || clock.now_ns());
+            self.rust_level().add(bytes, || clock.now_ns());
         }
     }
 
     #[inline]
-    fn flush_blocks(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    fn flush_blocks(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         let blocks = std::mem::take(&mut thread.unflushed_blocks);
         if let Some(due) = self.timeline.add_blocks(blocks) {
             self.log_checkpoint(due, clock.now_ns());
@@ -173,7 +177,7 @@ impl<L: Limits> Recorder<L> {
     /// Reads the clock, and logs a checkpoint if one is due. Call it before recording a sample, so
     /// that a checkpoint after an idle period shows the heap as it was during that period.
     #[inline]
-    pub(super) fn note_time(&self, clock: &mut impl Clock) -> u64 {
+    pub(super) fn note_time(&self, clock: &mut impl TimeSource) -> u64 {
         let now_ns = clock.now_ns();
         if let Some(due) = self.timeline.advance_time(now_ns) {
             self.log_checkpoint(due, now_ns);
@@ -189,14 +193,14 @@ impl<L: Limits> Recorder<L> {
             at_ns,
             blocks: self.timeline.blocks(),
             live_bytes,
-            highest_bytes: self.global_level().take_recent_peak(live_bytes),
+            highest_bytes: self.rust_level().take_recent_peak(live_bytes),
         };
         self.timeline.log(due, checkpoint);
     }
 
     /// The level plus each thread's unflushed bytes. It raises the peak if that sum is higher.
-    fn count_live(&self, clock: &mut impl Clock) -> u64 {
-        let level = self.global_level();
+    fn count_live(&self, clock: &mut impl TimeSource) -> u64 {
+        let level = self.rust_level();
         let before = level.live();
         // A larger value means that the thread is in the middle of a flush.
         let is_settled = |bytes: &i64| bytes.unsigned_abs() <= 2 * MAX_UNSEEN;
@@ -213,9 +217,9 @@ impl<L: Limits> Recorder<L> {
     }
 
     /// The totals now, in time proportional to the number of threads.
-    pub fn totals(&self, clock: &mut impl Clock) -> Totals {
+    pub fn totals(&self, clock: &mut impl TimeSource) -> Totals {
         let live = self.count_live(clock);
-        let peak = self.global_level().peak();
+        let peak = self.rust_level().peak();
         Totals {
             allocated: self.threads.allocated_bytes().max(peak),
             live,
@@ -225,6 +229,6 @@ impl<L: Limits> Recorder<L> {
 
     /// Calls `on_alarm` once when the live heap is at `live_bytes` or more: now, or in an event.
     pub fn set_alarm(&self, live_bytes: u64, on_alarm: fn()) {
-        self.global_level().set_alarm(live_bytes, on_alarm);
+        self.rust_level().set_alarm(live_bytes, on_alarm);
     }
 }

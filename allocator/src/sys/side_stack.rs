@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 /// How much stack the work inside [`run`] has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Room {
+pub enum StackSpace {
     /// The system refused a stack, and the thread's own may be tiny.
     None,
     /// Enough for everything except symbolizing.
@@ -14,7 +14,7 @@ pub enum Room {
     Ample,
 }
 
-thread_local!(static ROOM: Cell<Room> = const { Cell::new(Room::Ample) });
+thread_local!(static SPACE: Cell<StackSpace> = const { Cell::new(StackSpace::Ample) });
 thread_local!(static LEFT_AT: Cell<Option<usize>> = const { Cell::new(None) });
 
 /// Where the outermost [`run`] left the thread's own stack. The stack below that address is unused.
@@ -24,8 +24,8 @@ pub fn left_at() -> Option<usize> {
 
 /// The stack space of the innermost [`run`]. On targets that can't switch stacks, it is assumed to
 /// be ample.
-pub fn room() -> Room {
-    ROOM.get()
+pub fn space() -> StackSpace {
+    SPACE.get()
 }
 
 /// Runs `work` on a large stack of its own, on this thread. If there is no such stack, as on
@@ -44,26 +44,27 @@ mod switching {
     use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
     use std::ptr::{self, NonNull};
 
-    use super::{LEFT_AT, ROOM, Room};
+    use super::{LEFT_AT, SPACE, StackSpace};
     use crate::sys;
 
-    const SIZES: [(usize, Room); 2] = [(4 << 20, Room::Ample), (384 << 10, Room::Short)];
+    const SIZES: [(usize, StackSpace); 2] =
+        [(4 << 20, StackSpace::Ample), (384 << 10, StackSpace::Short)];
     /// A whole number of pages on every system.
     const GUARD: usize = 64 << 10;
 
     pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
-        struct Restoring(Room, Option<usize>);
+        struct Restoring(StackSpace, Option<usize>);
         impl Drop for Restoring {
             fn drop(&mut self) {
-                ROOM.set(self.0);
+                SPACE.set(self.0);
                 LEFT_AT.set(self.1);
             }
         }
-        let outer = Restoring(ROOM.replace(Room::None), LEFT_AT.get());
+        let outer = Restoring(SPACE.replace(StackSpace::None), LEFT_AT.get());
         LEFT_AT.set(outer.1.or(Some((&raw const outer).addr())));
-        for (size, room) in SIZES {
+        for (size, space) in SIZES {
             if let Some(stack) = Stack::new(size) {
-                ROOM.set(room);
+                SPACE.set(space);
                 return stack.run(work);
             }
         }

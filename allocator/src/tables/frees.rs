@@ -12,7 +12,7 @@ use super::peak_sums::PeakSums;
 use super::stacks::Stack;
 use super::tree::{OVERFLOW, Tree};
 use super::weight::Estimate;
-use crate::memory::{Chains, NoRoom, Segmented, UpdateIf, mix, zeroable};
+use crate::memory::{Chains, InsertError, Segmented, UpdateIf, mix, zeroable};
 
 /// The outer frames that a shortened stack keeps.
 const SHORT_LENGTHS: [usize; 5] = [48, 32, 24, 16, 0];
@@ -69,7 +69,7 @@ impl<L: Limits> FreeTable<L> {
     }
 
     /// The sums of the stack, or of as much of it as there is room for.
-    pub(crate) fn sums_of(&self, whole: Stack<'_>) -> Result<&PeakSums, NoRoom> {
+    pub(crate) fn sums_of(&self, whole: Stack<'_>) -> Result<&PeakSums, InsertError> {
         for (rank, used) in self.quotas_used.iter().enumerate() {
             let (stack, entries, words) = match rank.checked_sub(1) {
                 None => (whole, Self::WHOLE_ENTRIES, Self::WHOLE_WORDS),
@@ -86,11 +86,11 @@ impl<L: Limits> FreeTable<L> {
                 None => self.create(stack, words),
             };
             match id {
-                Err(NoRoom::Full) => used.store(entries, Relaxed),
-                id => return Ok(&self.entries.get(id?).ok_or(NoRoom::Full)?.at_peak),
+                Err(InsertError::Full) => used.store(entries, Relaxed),
+                id => return Ok(&self.entries.get(id?).ok_or(InsertError::Full)?.at_peak),
             }
         }
-        Err(NoRoom::Full)
+        Err(InsertError::Full)
     }
 
     fn find(&self, key: u64) -> Option<u32> {
@@ -103,7 +103,7 @@ impl<L: Limits> FreeTable<L> {
     }
 
     #[cold]
-    fn create(&self, stack: Stack<'_>, word_limit: u32) -> Result<u32, NoRoom> {
+    fn create(&self, stack: Stack<'_>, word_limit: u32) -> Result<u32, InsertError> {
         let node = (self.tree).insert(stack.path(), word_limit, Self::MAX_WORDS)?;
         let id = self.last_entry.fetch_add(1, Relaxed) + 1;
         let (entry, key) = (self.entries.get_or_map(id)?, stack.hash);

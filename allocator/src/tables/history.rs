@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 use super::float::dithered_sum;
 use super::limits::Limits;
 use super::timeline::{Grid, Stamp};
-use super::weight::Weight;
+use super::weight::SampleWeight;
 use crate::memory::{LazyArray, mix, zeroable};
 
 const WAYS: usize = 7;
@@ -197,7 +197,7 @@ impl<L: Limits> History<L> {
         site: u32,
         born: Stamp,
         now: Stamp,
-        weight: Weight,
+        weight: SampleWeight,
         noise: u64,
     ) -> bool {
         let grid = Grid::at(now);

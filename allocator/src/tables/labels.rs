@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::float::add_f64;
 use super::limits::Limits;
-use super::weight::{Estimate, Weight};
+use super::weight::{Estimate, SampleWeight};
 use crate::memory::{LazyArray, UpdateIf, mix, zeroable};
 
 /// The length of a set's text. A shorter one is filled up with zeros.
@@ -166,7 +166,7 @@ impl<L: Limits> LabelTable<L> {
     }
 
     /// Charges a sample to a set that the caller holds.
-    pub(crate) fn add_allocation(&self, id: SetId, weight: Weight) {
+    pub(crate) fn add_allocation(&self, id: SetId, weight: SampleWeight) {
         let slot = self.slot(id).unwrap_or(&self.overflow);
         slot.bytes.fetch_add(weight.bytes, Relaxed);
         add_f64(&slot.variance, weight.variance.into());

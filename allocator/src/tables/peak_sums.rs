@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::level::is_later;
-use super::weight::{Estimate, Weight, blocks};
+use super::weight::{Estimate, SampleWeight, blocks};
 use crate::memory::{Update, zeroable};
 
 const TAG: u64 = 0xff;
@@ -38,7 +38,7 @@ fn value_of(word: u64, header: u64) -> u64 {
 impl PeakSums {
     /// Adds a sample that was live at peak number `peak`, unless a later peak has been seen.
     #[inline]
-    pub(crate) fn add(&self, peak: u32, weight: Weight) {
+    pub(crate) fn add(&self, peak: u32, weight: SampleWeight) {
         let advanced = |header: u64| u64::from(peak) << 32 | (header + 1) & TAG;
         // A header of 0 is unused, and older than any number.
         let advance =

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::float::{add_f32, add_f64};
 use super::peak_sums::PeakSums;
-use super::weight::{Estimate, ONE_BLOCK, Weight, blocks};
+use super::weight::{Estimate, ONE_BLOCK, SampleWeight, blocks};
 use crate::memory::{Increase, Update, zeroable};
 use crate::sys::prefetch;
 
@@ -102,7 +102,7 @@ impl SiteSums {
     }
 
     #[inline]
-    pub(crate) fn add_allocation(&self, size: u64, weight: Weight, regrown: bool) {
+    pub(crate) fn add_allocation(&self, size: u64, weight: SampleWeight, regrown: bool) {
         let samples = self.samples.increase(1, Relaxed);
         let bytes = self.bytes.increase(weight.bytes, Relaxed);
         if bytes.checked_add(weight.bytes).is_none() {
@@ -126,7 +126,7 @@ impl SiteSums {
     }
 
     #[inline]
-    pub(crate) fn add_lifetime(&self, ns: u64, weight: Weight, noise: u64) {
+    pub(crate) fn add_lifetime(&self, ns: u64, weight: SampleWeight, noise: u64) {
         add_f32(
             &self.lifetimes[lifetime_bucket(ns)],
             weight.count.into(),
@@ -166,7 +166,7 @@ impl SiteSums {
 
 impl Site {
     /// Counts one allocation that was first charged to `from`.
-    pub(crate) fn take_allocation(&mut self, from: &mut Self, weight: Weight, regrown: bool) {
+    pub(crate) fn take_allocation(&mut self, from: &mut Self, weight: SampleWeight, regrown: bool) {
         let regrown_count = if regrown {
             blocks(weight.fixed_count())
         } else {

@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::limits::Limits;
 use super::site::{Context, SiteSums};
 use super::tree::{CUT, OVERFLOW, Tree};
-use crate::memory::{Chains, NoRoom, Segmented, UpdateIf, mix};
+use crate::memory::{Chains, InsertError, Segmented, UpdateIf, mix};
 
 /// The frames that a shortened stack keeps. After these, a site keeps only its heap.
 const SHORT_LENGTHS: [usize; 6] = [24, 16, 12, 8, 4, 0];
@@ -66,7 +66,7 @@ impl<'a> Stack<'a> {
 
 /// The site that a stack is charged to.
 #[derive(Clone, Copy)]
-pub(crate) struct Found<'a> {
+pub(crate) struct FoundSite<'a> {
     pub(crate) id: u32,
     pub(crate) sums: &'a SiteSums,
     /// Whether the site has the whole stack, and the whole context.
@@ -122,13 +122,17 @@ impl<L: Limits> StackTable<L> {
     }
 
     #[inline]
-    pub(crate) fn intern(&self, stack: Stack<'_>, context: Context) -> Result<Found<'_>, NoRoom> {
+    pub(crate) fn intern(
+        &self,
+        stack: Stack<'_>,
+        context: Context,
+    ) -> Result<FoundSite<'_>, InsertError> {
         let (id, is_whole) = match self.find(stack.key(context)) {
             Some(id) => (id, true),
             None => self.add(stack, context)?,
         };
-        let sums = self.site(id).ok_or(NoRoom::Full)?;
-        Ok(Found { id, sums, is_whole })
+        let sums = self.site(id).ok_or(InsertError::Full)?;
+        Ok(FoundSite { id, sums, is_whole })
     }
 
     #[inline]
@@ -146,7 +150,7 @@ impl<L: Limits> StackTable<L> {
     /// Returns the site with the most detail that there is room for, and whether that is all of it.
     #[cold]
     #[inline(never)]
-    fn add(&self, stack: Stack<'_>, context: Context) -> Result<(u32, bool), NoRoom> {
+    fn add(&self, stack: Stack<'_>, context: Context) -> Result<(u32, bool), InsertError> {
         for (rank, used) in self.quotas_used.iter().enumerate() {
             let (kept, kept_context, sites, words) = Self::quota(rank, stack, context);
             let key = kept.key(kept_context);
@@ -158,12 +162,12 @@ impl<L: Limits> StackTable<L> {
             if used.update_if(Relaxed, Relaxed, take_one).is_ok() {
                 match self.create(kept, kept_context, words) {
                     // Mark the quota as used up, so that later stacks don't search the tree in vain.
-                    Err(NoRoom::Full) => used.store(sites, Relaxed),
+                    Err(InsertError::Full) => used.store(sites, Relaxed),
                     result => return Ok((result?, is_whole)),
                 }
             }
         }
-        Err(NoRoom::Full)
+        Err(InsertError::Full)
     }
 
     /// What the quota of that rank keeps of a stack and its context, and its limits on sites and words.
@@ -190,7 +194,12 @@ impl<L: Limits> StackTable<L> {
     }
 
     /// If two threads create one site at once, both get the same id, and one slot stays unused.
-    fn create(&self, stack: Stack<'_>, context: Context, word_limit: u32) -> Result<u32, NoRoom> {
+    fn create(
+        &self,
+        stack: Stack<'_>,
+        context: Context,
+        word_limit: u32,
+    ) -> Result<u32, InsertError> {
         let node = self
             .tree
             .insert(stack.path(), word_limit, Self::MAX_WORDS)?;

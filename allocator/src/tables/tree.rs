@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::memory::{Chains, LazyArray, NoRoom, UpdateIf, mix};
+use crate::memory::{Chains, InsertError, LazyArray, UpdateIf, mix};
 
 /// In place of an address: the frames further out are unknown.
 pub const CUT: u64 = 1;
@@ -58,7 +58,7 @@ impl Tree {
         mut path: impl Iterator<Item = u64> + Clone,
         limit: u32,
         capacity: u32,
-    ) -> Result<u32, NoRoom> {
+    ) -> Result<u32, InsertError> {
         let words = self.words.get_or_map(capacity as usize)?;
         let mut parent = 0;
         while let Some(frame) = path.clone().next() {
@@ -108,7 +108,7 @@ impl Tree {
         words: &[AtomicU64],
         frames: impl Iterator<Item = u64> + Clone,
         limit: u32,
-    ) -> Result<u32, NoRoom> {
+    ) -> Result<u32, InsertError> {
         let run = self.reserve(1 + frames.clone().count() as u32, limit)?;
         // A plain loop, because `zip` takes much stack in a debug build, and this is near the
         // deepest point of a sample. The deepest is the first mapping under `Chains::insert`.
@@ -121,10 +121,10 @@ impl Tree {
     }
 
     /// The first of `len` words that no other thread will write.
-    fn reserve(&self, len: u32, limit: u32) -> Result<u32, NoRoom> {
+    fn reserve(&self, len: u32, limit: u32) -> Result<u32, InsertError> {
         let take = |last: u32| Some(last + len).filter(|&last| last < limit);
         let last = self.last.update_if(Relaxed, Relaxed, take);
-        Ok(last.map_err(|_| NoRoom::Full)? + 1)
+        Ok(last.map_err(|_| InsertError::Full)? + 1)
     }
 
     /// Every word as a node. Headers and unfinished runs also give nodes, but no site refers to those.

@@ -12,7 +12,7 @@ pub(crate) fn blocks(fixed_count: u64) -> f64 {
 
 /// One sample's estimates, as a live table keeps them.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Weight {
+pub(crate) struct SampleWeight {
     pub(crate) bytes: u64,
     /// It is 1 or more.
     pub(crate) count: f32,
@@ -20,7 +20,7 @@ pub(crate) struct Weight {
     pub(crate) variance: f32,
 }
 
-impl Weight {
+impl SampleWeight {
     #[inline]
     pub(crate) fn of(sample: Sample) -> Self {
         Self {
@@ -60,13 +60,13 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub(crate) fn add(&mut self, weight: Weight) {
+    pub(crate) fn add(&mut self, weight: SampleWeight) {
         self.bytes = self.bytes.saturating_add(weight.bytes);
         self.count += blocks(weight.fixed_count());
         self.variance += f64::from(weight.variance);
     }
 
-    pub(crate) fn subtract(&mut self, weight: Weight) {
+    pub(crate) fn subtract(&mut self, weight: SampleWeight) {
         self.bytes = self.bytes.saturating_sub(weight.bytes);
         self.count = (self.count - blocks(weight.fixed_count())).max(0.0);
         self.variance = (self.variance - f64::from(weight.variance)).max(0.0);

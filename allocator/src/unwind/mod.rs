@@ -32,4 +32,4 @@ pub use backend::KNOWS_MODULES;
 pub(crate) use backend::WalkStart;
 pub use probe::Probe;
 pub use trace::{MAX_FRAMES, Module, StackTrace};
-pub(crate) use unwinder::{Unwinder, Walker};
+pub(crate) use unwinder::{StackWalker, Unwinder};

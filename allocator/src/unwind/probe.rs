@@ -2,17 +2,17 @@
 
 use super::backend::WalkStart;
 use super::trace::{MAX_FRAMES, TAG_SHIFT};
-use super::unwinder::{Unwinder, Walker};
+use super::unwinder::{StackWalker, Unwinder};
 
 /// A walker for one thread, with tables of its own.
-pub struct Probe(Unwinder, Walker);
+pub struct Probe(Unwinder, StackWalker);
 
 impl Probe {
     /// A walker for the calling thread.
     pub fn for_this_thread() -> Self {
         let unwinder = Unwinder::new();
         unwinder.prepare();
-        Self(unwinder, Walker::NEW)
+        Self(unwinder, StackWalker::NEW)
     }
 
     /// Fills `frames` with the caller's return addresses, outermost first, and returns whether the

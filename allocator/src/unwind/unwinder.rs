@@ -19,13 +19,13 @@ pub(crate) struct Unwinder {
 }
 
 /// What one thread keeps between walks.
-pub(crate) struct Walker {
+pub(crate) struct StackWalker {
     /// The cache that it used last, which may still have its outer frames.
     cache: Option<u32>,
     bounds: StackBounds,
 }
 
-impl Walker {
+impl StackWalker {
     pub(crate) const NEW: Self = Self {
         cache: None,
         bounds: StackBounds::UNKNOWN,
@@ -65,7 +65,7 @@ impl Unwinder {
     #[inline(always)]
     pub(crate) fn walk<R>(
         &self,
-        walker: &mut Walker,
+        walker: &mut StackWalker,
         start: &WalkStart,
         visit: impl FnOnce(StackTrace<'_>) -> R,
     ) -> R {
@@ -77,14 +77,14 @@ impl Unwinder {
     }
 
     #[inline(always)]
-    pub(super) fn usual_cache(&self, walker: &Walker) -> Option<TryGuard<'_, WalkCache>> {
+    pub(super) fn usual_cache(&self, walker: &StackWalker) -> Option<TryGuard<'_, WalkCache>> {
         self.caches.get(walker.cache?)?.try_borrow()
     }
 
     /// It is `None` only if the system refuses memory.
     #[cold]
     #[inline(never)]
-    fn find_cache(&self, walker: &mut Walker) -> Option<TryGuard<'_, WalkCache>> {
+    fn find_cache(&self, walker: &mut StackWalker) -> Option<TryGuard<'_, WalkCache>> {
         loop {
             let added = self.added_caches.load(Relaxed);
             let len = FIRST_CACHES + added;
@@ -115,7 +115,7 @@ impl Unwinder {
 #[test]
 fn a_walk_goes_on_when_every_cache_is_taken() {
     let unwinder = Unwinder::new();
-    let mut walker = Walker::NEW;
+    let mut walker = StackWalker::NEW;
     let taken: Vec<_> = (0..100)
         .map(|_| unwinder.find_cache(&mut walker).unwrap())
         .collect();

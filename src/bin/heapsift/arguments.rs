@@ -10,7 +10,7 @@ use heapsift_reports::{Format, Metric, Narrowing, Pattern};
 use regex_lite::Regex;
 
 use crate::service::Service;
-use crate::source::Source;
+use crate::source::ProfileSource;
 
 /// Reads, compares, adds up and watches heapsift's profiles.
 #[derive(Parser)]
@@ -35,13 +35,13 @@ pub(crate) struct Arguments {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Print a profile, or convert it
-    Report(Report),
+    Report(ReportArguments),
     /// List the sites that changed by more than their sampling error
-    Diff(Diff),
+    Diff(DiffArguments),
     /// Add up the profiles of many processes
-    Merge(Merge),
+    Merge(MergeArguments),
     /// Watch a running service's memory, and the lines that grow
-    Top(Top),
+    Top(TopArguments),
 }
 
 #[derive(Args)]
@@ -54,10 +54,10 @@ Examples:
   heapsift report heap.json --binary app.debug
   heapsift report heap.9.json --since heap.2.json
   heapsift report heap.json --format folded | flamegraph.pl > heap.svg")]
-pub(crate) struct Report {
+pub(crate) struct ReportArguments {
     /// A .json or .json.gz file, a service's URL, or - for standard input
     #[arg(value_parser = source())]
-    pub(crate) profile: Source,
+    pub(crate) profile: ProfileSource,
     /// Write this file instead of printing: .txt, .json, .json.gz, .html, .pb.gz or .folded [repeatable]
     #[arg(short, long, value_parser = output(), conflicts_with_all = ["format", "full"])]
     pub(crate) out: Vec<PathBuf>,
@@ -69,7 +69,7 @@ pub(crate) struct Report {
     pub(crate) format: Option<Format>,
     /// Show only what happened after this snapshot of the same run
     #[arg(long, value_name = "EARLIER", value_parser = source())]
-    pub(crate) since: Option<Source>,
+    pub(crate) since: Option<ProfileSource>,
     #[command(flatten)]
     pub(crate) symbols: SymbolOptions,
     #[command(flatten)]
@@ -85,13 +85,13 @@ Sites are matched by name, so the two builds may differ.
 Examples:
   heapsift diff before.json after.json
   heapsift diff main.json branch.json --fail-over 5% -o diff.html")]
-pub(crate) struct Diff {
+pub(crate) struct DiffArguments {
     /// The profile to compare with: a file, a URL, or -
     #[arg(value_parser = source())]
-    pub(crate) old: Source,
+    pub(crate) old: ProfileSource,
     /// The profile to judge
     #[arg(value_parser = source())]
-    pub(crate) new: Source,
+    pub(crate) new: ProfileSource,
     /// Exit with 1 if allocated or peak bytes grew by more than this, such as 5%, beyond their error
     #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_hyphen_values = true)]
     pub(crate) fail_over: Option<f64>,
@@ -112,10 +112,10 @@ Peaks are added too, as if all had come at once. The sum has no timeline.
 
 Example:
   heapsift merge worker.*.json -o all.json")]
-pub(crate) struct Merge {
+pub(crate) struct MergeArguments {
     /// One profile of each process: files, URLs, or -
     #[arg(required = true, value_name = "PROFILE", value_parser = source())]
-    pub(crate) profiles: Vec<Source>,
+    pub(crate) profiles: Vec<ProfileSource>,
     /// The file to write: .txt, .json, .json.gz, .html, .pb.gz or .folded [repeatable]
     #[arg(short, long, required = true, value_parser = output())]
     pub(crate) out: Vec<PathBuf>,
@@ -133,7 +133,7 @@ Keys: arrows choose a row, Enter opens its callers, s sorts, h scans for holders
 
 Example:
   heapsift top http://localhost:6060")]
-pub(crate) struct Top {
+pub(crate) struct TopArguments {
     /// The service's HEAPSIFT_LISTEN address, as a URL
     pub(crate) url: Service,
     /// The pause between two fetches
@@ -223,8 +223,8 @@ fn regex(text: &str) -> Result<Regex, String> {
     }
 }
 
-fn source() -> impl TypedValueParser<Value = Source> {
-    PathBufValueParser::new().try_map(Source::new)
+fn source() -> impl TypedValueParser<Value = ProfileSource> {
+    PathBufValueParser::new().try_map(ProfileSource::new)
 }
 
 fn time(text: &str) -> Result<Duration, &'static str> {

@@ -51,12 +51,16 @@ impl Binaries {
     }
 
     /// Symbolizes as much of each profile as it can. Every binary must belong to one of them.
-    pub(crate) fn name(&self, profiles: &mut [&mut Profile]) -> Result<()> {
-        self.name_with(profiles, &|warning| terminal::say(warning))
+    pub(crate) fn symbolize(&self, profiles: &mut [&mut Profile]) -> Result<()> {
+        self.symbolize_with(profiles, &|warning| terminal::say(warning))
     }
 
     /// Like [`Self::symbolize`], but sends warnings to `warn`.
-    pub(crate) fn name_with(&self, profiles: &mut [&mut Profile], warn: Warn<'_>) -> Result<()> {
+    pub(crate) fn symbolize_with(
+        &self,
+        profiles: &mut [&mut Profile],
+        warn: Warn<'_>,
+    ) -> Result<()> {
         for binary in &self.0 {
             let mut modules = profiles
                 .iter()
@@ -67,9 +71,9 @@ impl Binaries {
         }
         for profile in profiles {
             for binary in &self.0 {
-                name_from_binary(profile, binary, warn)?;
+                symbolize_from_binary(profile, binary, warn)?;
             }
-            name_from_recorded_paths(profile, warn)?;
+            symbolize_from_recorded_paths(profile, warn)?;
             heapsift_symbols::demangle_frames(profile);
         }
         Ok(())
@@ -101,7 +105,7 @@ fn mismatch(binary: &Binary, profiles: &[&mut Profile]) -> String {
 }
 
 /// The binary's names replace less detailed ones. For example, a debug file's replace a symbol table's.
-fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> Result<()> {
+fn symbolize_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> Result<()> {
     let mut fitting =
         (0..profile.modules.len()).filter(|&index| binary.fits((index, &profile.modules[index])));
     let namesake = |&index: &usize| {
@@ -110,14 +114,14 @@ fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> R
     let Some(index) = fitting.clone().find(namesake).or_else(|| fitting.next()) else {
         return Ok(());
     };
-    let mut renamed = profile.clone();
-    heapsift_symbols::forget_symbols(&mut renamed, index as u32);
-    name_modules(&mut renamed, |module, _| {
+    let mut symbolized = profile.clone();
+    heapsift_symbols::forget_symbols(&mut symbolized, index as u32);
+    symbolize_modules(&mut symbolized, |module, _| {
         (module == index).then(|| binary.path.clone())
     })?;
     let (before, after) = (
         profile.modules[index].symbols,
-        renamed.modules[index].symbols,
+        symbolized.modules[index].symbols,
     );
     if matches!(after, Symbols::Missing | Symbols::Stripped) {
         warn(format_args!(
@@ -126,14 +130,14 @@ fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> R
         ));
     }
     if richness(after) >= richness(before) {
-        *profile = renamed;
+        *profile = symbolized;
     }
     Ok(())
 }
 
-fn name_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()> {
+fn symbolize_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()> {
     // With no build id, nothing would show that the file has been rebuilt since.
-    name_modules(profile, |_, module| {
+    symbolize_modules(profile, |_, module| {
         module
             .build_id
             .is_some()
@@ -161,7 +165,7 @@ fn name_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()>
 
 /// Symbolizes the unnamed frames of each module that `file` has a path for, even if an earlier
 /// attempt failed.
-fn name_modules(
+fn symbolize_modules(
     profile: &mut Profile,
     file: impl Fn(usize, &Module) -> Option<PathBuf>,
 ) -> Result<()> {

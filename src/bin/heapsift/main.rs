@@ -19,8 +19,8 @@ use heapsift_reports::{Diff, Format, Merger, Profile};
 use arguments::{Arguments, Command};
 use binaries::Binaries;
 use outcome::{ERROR, GREW, Result};
-use service::Holders;
-use source::{Loader, Source};
+use service::HolderScan;
+use source::{Loader, ProfileSource};
 
 const HINT: &str = "For more rows and whole call paths: --full. For flame graphs: -o heap.html";
 
@@ -41,14 +41,14 @@ fn main() -> ExitCode {
     })
 }
 
-fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
+fn report(arguments: arguments::ReportArguments, mut loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
     let narrowing = arguments.narrow.with(arguments.lead.metric);
     // A service takes its profile when it is asked, so load the earlier one first.
-    let load_earlier = |source| loader.load(source, Holders::Skip);
+    let load_earlier = |source| loader.load(source, HolderScan::Skip);
     let earlier = arguments.since.as_ref().map(load_earlier).transpose()?;
-    let mut profile = loader.load(&arguments.profile, Holders::Ask)?;
-    binaries.name(&mut [&mut profile])?;
+    let mut profile = loader.load(&arguments.profile, HolderScan::Ask)?;
+    binaries.symbolize(&mut [&mut profile])?;
     if let Some((mut earlier, path)) = earlier.zip(arguments.since) {
         let file = arguments.profile;
         if !earlier.run.is_same_as(&profile.run) {
@@ -64,11 +64,11 @@ fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
             && earlier.run.view.narrowed_by != profile.run.view.narrowed_by
         {
             return Err(format!(
-                "{path} is narrowed otherwise than {file}: give the whole snapshot"
+                "{path} is narrowed differently from {file}: give the whole snapshot"
             )
             .into());
         }
-        binaries.name(&mut [&mut earlier])?;
+        binaries.symbolize(&mut [&mut earlier])?;
         // A time window nets each row's losses against its gains, so narrow the rows first.
         narrowing.apply(&mut [&mut profile, &mut earlier])?;
         profile = profile.since(&earlier);
@@ -84,17 +84,17 @@ fn report(arguments: arguments::Report, mut loader: Loader) -> Result<()> {
     }
 }
 
-fn diff(arguments: arguments::Diff, mut loader: Loader) -> Result<ExitCode> {
+fn diff(arguments: arguments::DiffArguments, mut loader: Loader) -> Result<ExitCode> {
     for path in &arguments.out {
         Diff::format_of(path)?;
     }
     let binaries = Binaries::open(arguments.symbols.binaries)?;
     let narrowing = arguments.narrow.with(arguments.lead.metric);
     let (mut old, mut new) = (
-        loader.load(&arguments.old, Holders::Skip)?,
-        loader.load(&arguments.new, Holders::Skip)?,
+        loader.load(&arguments.old, HolderScan::Skip)?,
+        loader.load(&arguments.new, HolderScan::Skip)?,
     );
-    binaries.name(&mut [&mut old, &mut new])?;
+    binaries.symbolize(&mut [&mut old, &mut new])?;
     narrowing.apply(&mut [&mut old, &mut new])?;
     if arguments.fail_over.is_some() && (old.run.view.is_partial || new.run.view.is_partial) {
         return Err(
@@ -126,14 +126,14 @@ fn diff(arguments: arguments::Diff, mut loader: Loader) -> Result<ExitCode> {
     Ok(status)
 }
 
-fn merge(arguments: arguments::Merge, mut loader: Loader) -> Result<()> {
+fn merge(arguments: arguments::MergeArguments, mut loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
     let narrowing = arguments.narrow.with(arguments.lead.metric);
     let mut merger = Merger::default();
-    let mut runs = HashMap::<String, &Source>::new();
+    let mut runs = HashMap::<String, &ProfileSource>::new();
     let mut repeat = None;
     for source in &arguments.profiles {
-        let profile = loader.load(source, Holders::Skip)?;
+        let profile = loader.load(source, HolderScan::Skip)?;
         merger.add(&profile);
         if !profile.run.id.is_empty() {
             repeat = repeat.or(runs
@@ -149,7 +149,7 @@ fn merge(arguments: arguments::Merge, mut loader: Loader) -> Result<()> {
     // Symbolizing the sum reads each binary once. A stack that only some files had symbolized then
     // appears twice, so merge again.
     let mut sum = merger.finish();
-    binaries.name(&mut [&mut sum])?;
+    binaries.symbolize(&mut [&mut sum])?;
     let mut merger = Merger::default();
     merger.add(&sum);
     drop(sum);

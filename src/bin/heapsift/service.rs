@@ -20,7 +20,7 @@ const QUOTED_BYTES: u64 = 200;
 
 /// Whether a request asks the service to scan its memory for holders.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Holders {
+pub(crate) enum HolderScan {
     Ask,
     Skip,
 }
@@ -83,7 +83,7 @@ impl fmt::Display for Service {
 }
 
 impl Service {
-    pub(crate) fn fetch(&self, holders: Holders, timeout: Duration) -> Result<Answer> {
+    pub(crate) fn fetch(&self, holders: HolderScan, timeout: Duration) -> Result<Answer> {
         // A profile is private to its network, so the request uses no proxy and follows no redirect.
         let config = Agent::config_builder()
             .proxy(None)
@@ -102,20 +102,20 @@ impl Service {
         }
         let allowed = response.headers().get("Heapsift-Holders");
         Ok(Answer {
-            refused_holders: holders == Holders::Ask && allowed.is_some_and(|it| it == "off"),
+            refused_holders: holders == HolderScan::Ask && allowed.is_some_and(|it| it == "off"),
             profile: Profile::read(response.into_body().into_reader(), self)?,
         })
     }
 
     /// A `holders` parameter that the user wrote overrides ours.
-    fn url(&self, holders: Holders) -> String {
+    fn url(&self, holders: HolderScan) -> String {
         let mut query = self.query.clone();
         if !query
             .iter()
             .any(|pair| pair.split('=').next() == Some("holders"))
         {
             // Under `HEAPSIFT_HOLDERS=on`, a request that says nothing would get a scan.
-            query.push(format!("holders={}", u8::from(holders == Holders::Ask)));
+            query.push(format!("holders={}", u8::from(holders == HolderScan::Ask)));
         }
         format!("http://{}{}?{}", self.authority, self.path, query.join("&"))
     }

@@ -8,17 +8,17 @@ use std::{fmt, mem};
 use heapsift_reports::Profile;
 
 use crate::outcome::Result;
-use crate::service::{HOLDERS_HINT, Holders, Service};
+use crate::service::{HOLDERS_HINT, HolderScan, Service};
 use crate::terminal;
 
 #[derive(Clone)]
-pub(crate) enum Source {
+pub(crate) enum ProfileSource {
     File(PathBuf),
     Stdin,
     Service(Service),
 }
 
-impl Source {
+impl ProfileSource {
     pub(crate) fn new(argument: PathBuf) -> std::result::Result<Self, String> {
         match argument.to_str() {
             Some("-") => Ok(Self::Stdin),
@@ -28,7 +28,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ProfileSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(f),
@@ -52,17 +52,17 @@ impl Loader {
         }
     }
 
-    pub(crate) fn load(&mut self, source: &Source, holders: Holders) -> Result<Profile> {
+    pub(crate) fn load(&mut self, source: &ProfileSource, holders: HolderScan) -> Result<Profile> {
         match source {
-            Source::File(path) => Ok(Profile::load(path)?),
-            Source::Stdin if io::stdin().is_terminal() => {
+            ProfileSource::File(path) => Ok(Profile::load(path)?),
+            ProfileSource::Stdin if io::stdin().is_terminal() => {
                 Err("- is standard input, which is a terminal: pipe a profile into it".into())
             }
-            Source::Stdin => match mem::replace(&mut self.has_read_stdin, true) {
+            ProfileSource::Stdin => match mem::replace(&mut self.has_read_stdin, true) {
                 true => Err("- may be given only once: standard input holds one profile".into()),
                 false => Ok(Profile::read(io::stdin().lock(), source)?),
             },
-            Source::Service(service) => {
+            ProfileSource::Service(service) => {
                 let answer = service.fetch(holders, self.timeout)?;
                 if answer.refused_holders {
                     terminal::say(HOLDERS_HINT);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use heapsift_allocator::recorder::{GLOBAL_HEAP, LiveBlock, Snapshot};
+use heapsift_allocator::recorder::{LiveBlock, RUST_HEAP, Snapshot};
 use heapsift_reports::Memory;
 
 use super::Resident;
@@ -80,7 +80,7 @@ fn measure_heaps(
     blocks: &[LiveBlock],
     regions: Option<Regions>,
 ) -> BTreeMap<u32, u64> {
-    let is_rust = |block: &&LiveBlock| raw.sites[block.site as usize].context.heap == GLOBAL_HEAP;
+    let is_rust = |block: &&LiveBlock| raw.sites[block.site as usize].context.heap == RUST_HEAP;
     let is_glibcs = |address| regions.as_ref().is_some_and(|regions| regions.has(address));
     let (mut rust, mut by_site) = (Sampled::default(), BTreeMap::new());
     for block in blocks {

@@ -22,7 +22,7 @@ use crate::mock::Mock;
 use crate::support::Child;
 use crate::two_stages;
 use builder::{MIB, MOMENTS, node, site};
-use state::{Action, Fetched, State, Update};
+use state::{Action, FetchOutcome, Fetched, State};
 
 const STYLE: Style = Style {
     colour: false,
@@ -89,7 +89,8 @@ impl View {
     }
 
     fn receive(&mut self, was_scan: bool, result: Result<Fetched, String>) {
-        self.state.receive(Update { was_scan, result }, self.now);
+        self.state
+            .receive(FetchOutcome { was_scan, result }, self.now);
     }
 
     fn text_at(&mut self, width: u16, height: u16) -> String {

@@ -13,7 +13,7 @@ pub fn real_malloc() -> usize {
 
 /// Runs a call of the Rust heap's inner allocator.
 #[inline(always)]
-pub fn for_global_heap<R>(call: impl FnOnce() -> R) -> R {
+pub fn for_rust_heap<R>(call: impl FnOnce() -> R) -> R {
     call()
 }
 

@@ -16,7 +16,7 @@ static IS_SAMPLING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// Whether the Rust heap's inner allocator is the caller.
-    static IS_FOR_GLOBAL_HEAP: Cell<bool> = const { Cell::new(false) };
+    static IS_FOR_RUST_HEAP: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) fn start_sampling() {
@@ -32,24 +32,24 @@ pub fn is_sampling() -> bool {
 /// Runs a call of the Rust heap's inner allocator. What it takes from `malloc` is not counted in
 /// the C heap.
 #[inline(always)]
-pub fn for_global_heap<R>(call: impl FnOnce() -> R) -> R {
-    let outer = IS_FOR_GLOBAL_HEAP.replace(true);
+pub fn for_rust_heap<R>(call: impl FnOnce() -> R) -> R {
+    let outer = IS_FOR_RUST_HEAP.replace(true);
     // The compiler assumes that `malloc` reads none of the program's memory, and could drop the store.
     compiler_fence(SeqCst);
     let result = call();
     compiler_fence(SeqCst);
-    IS_FOR_GLOBAL_HEAP.set(outer);
+    IS_FOR_RUST_HEAP.set(outer);
     result
 }
 
 #[inline(always)]
 fn passes_unseen(size: usize) -> bool {
-    !is_sampling() || IS_FOR_GLOBAL_HEAP.get() || heaps::passes_unseen(size)
+    !is_sampling() || IS_FOR_RUST_HEAP.get() || heaps::passes_unseen(size)
 }
 
 #[inline(always)]
 fn may_be_sampled(block: *mut c_void) -> bool {
-    let (filter, key) = (PROCESS.recorder.global_filter(), block.addr() as u64);
+    let (filter, key) = (PROCESS.recorder.address_filter(), block.addr() as u64);
     filter.is_near_sample(key) && process::may_be_sampled(key) && is_sampling()
 }
 

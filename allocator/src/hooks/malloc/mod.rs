@@ -9,7 +9,7 @@ mod next;
 
 use std::ffi::c_void;
 
-pub use events::{for_global_heap, is_sampling};
+pub use events::{for_rust_heap, is_sampling};
 
 use crate::sys::process;
 

@@ -10,7 +10,7 @@ use crate::recorder::{Limits, Node, Site};
 use crate::tables::held_stacks::HeldStacks;
 use crate::tables::live::LiveSample;
 use crate::tables::tree::Tree;
-use crate::tables::weight::Weight;
+use crate::tables::weight::SampleWeight;
 
 /// Marks an index among the held sites, until it is known where they start.
 const HELD: u32 = 1 << 31;
@@ -41,7 +41,7 @@ pub(super) struct HeldSites {
     indexes: BTreeMap<(u32, Vec<u64>), u32>,
     sites: Vec<Site>,
     /// For each sample: its held site, its shortened one, its weight, and whether it was regrown.
-    samples: Vec<(u32, u32, Weight, bool)>,
+    samples: Vec<(u32, u32, SampleWeight, bool)>,
 }
 
 impl HeldSites {

@@ -4,7 +4,7 @@ use super::held::final_id;
 use super::reserve::grow;
 use crate::recorder::{Estimate, Limits};
 use crate::tables::labels::{LabelTable, LabelText, WeakLabels};
-use crate::tables::weight::Weight;
+use crate::tables::weight::SampleWeight;
 
 /// A set of labels that has allocated something.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +69,7 @@ impl LiveLabels {
     }
 
     /// `set` is what [`Self::copy`] gave.
-    pub(super) fn add(&mut self, site: u32, set: u32, weight: Weight) -> Option<()> {
+    pub(super) fn add(&mut self, site: u32, set: u32, weight: SampleWeight) -> Option<()> {
         // Millions of samples may make few sums, so merging comes before growing.
         if self.sums.len() == self.sums.capacity() {
             self.merge();

@@ -19,8 +19,8 @@ pub use spans::Span;
 use spans::Spans;
 
 use super::{
-    Checkpoint, Clock, Distribution, Estimate, GLOBAL_HEAP, Limits, MALLOC_HEAP, Node, Recorder,
-    Site, Totals,
+    Checkpoint, Distribution, Estimate, Limits, MALLOC_HEAP, Node, RUST_HEAP, Recorder, Site,
+    TimeSource, Totals,
 };
 use crate::tables::level::is_later;
 use crate::tables::live::LiveSample;
@@ -83,7 +83,7 @@ impl<L: Limits> Recorder<L> {
     /// Copies the tables without blocking any thread. Returns `None` if memory is refused.
     ///
     /// The order of reading matters: each part is read before the parts that it refers to.
-    pub fn snapshot(&self, clock: &mut impl Clock) -> Option<Snapshot> {
+    pub fn snapshot(&self, clock: &mut impl TimeSource) -> Option<Snapshot> {
         has_memory_for(SMALL_PARTS_BYTES).then_some(())?;
         let totals = self.totals(clock);
         let now = self.timeline.now();
@@ -91,7 +91,7 @@ impl<L: Limits> Recorder<L> {
             at_ns: clock.now_ns(),
             blocks: self.timeline.blocks(),
             live_bytes: totals.live,
-            highest_bytes: self.global_level().recent_peak().max(totals.live),
+            highest_bytes: self.rust_level().recent_peak().max(totals.live),
         };
         let timeline = self.timeline.thinned(now, last);
         let mut spans = Spans::new(now, &timeline);
@@ -126,7 +126,7 @@ impl<L: Limits> Recorder<L> {
             label_sets,
             labelled,
             totals,
-            peak_at_ns: self.global_level().peak_at_ns().min(last.at_ns),
+            peak_at_ns: self.rust_level().peak_at_ns().min(last.at_ns),
             spans: spans.finish(first_held),
             blocks: blocks.finish(first_held),
             timeline: timeline.iter().map(|&(checkpoint, _)| checkpoint).collect(),
@@ -197,7 +197,7 @@ impl<L: Limits> Recorder<L> {
                 if is_later(peak, sample.peak_number) {
                     site.at_peak.add(sample.weight);
                 }
-                if matches!(number, GLOBAL_HEAP | MALLOC_HEAP) {
+                if matches!(number, RUST_HEAP | MALLOC_HEAP) {
                     blocks.add(id, &sample);
                 }
                 if let Some(set) = set {
@@ -213,7 +213,7 @@ impl<L: Limits> Recorder<L> {
     fn copy_frees(&self, nodes: &mut Vec<Node>) -> Option<Vec<Freed>> {
         let (first, mut frees) = (nodes.len() as u32, Vec::new());
         let moved = |node: u32| if node == 0 { 0 } else { first + node };
-        for (node, at_peak) in self.frees.at_peak(self.global_level().peak_number()) {
+        for (node, at_peak) in self.frees.at_peak(self.rust_level().peak_number()) {
             frees.try_reserve(1).ok()?;
             frees.push(Freed {
                 node: moved(node),
@@ -232,7 +232,7 @@ impl<L: Limits> Recorder<L> {
     /// Visits the address of each live sample of the Rust heap and the C heap that was allocated by
     /// `at_ns`.
     pub fn for_each_survivor(&self, at_ns: u64, mut visit: impl FnMut(u64)) {
-        for heap in [GLOBAL_HEAP, MALLOC_HEAP] {
+        for heap in [RUST_HEAP, MALLOC_HEAP] {
             let visit_if_old = |sample: LiveSample, ()| {
                 if sample.born_ns <= at_ns {
                     visit(sample.key);

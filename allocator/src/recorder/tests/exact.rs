@@ -11,7 +11,7 @@ use super::program::{Caller, Program, THREADS};
 use super::sites::{self, Name};
 use super::{Cramped, Random, Roomy};
 use crate::recorder::{
-    Block, Context, Estimate, GLOBAL_HEAP, Limits, MAX_HEAPS, OVERFLOW, OVERFLOW_HEAP, Recorder,
+    Block, Context, Estimate, Limits, MAX_HEAPS, OVERFLOW, OVERFLOW_HEAP, RUST_HEAP, Recorder,
     Site, Snapshot,
 };
 
@@ -28,7 +28,7 @@ fn random_callers(random: &mut Random, twins: bool) -> Vec<Caller> {
             frames: (0..depth).map(frame).collect(),
             is_cut: random.random_bool(0.1),
             context: Context {
-                heap: *(NAMED_HEAPS.get(random.random_range(0..9))).unwrap_or(&GLOBAL_HEAP),
+                heap: *(NAMED_HEAPS.get(random.random_range(0..9))).unwrap_or(&RUST_HEAP),
                 phase: random.random_range(0..3),
             },
         };
@@ -64,15 +64,15 @@ impl<L: Limits> Run<'_, L> {
         let size = random.random_range(1..2usize << 12) >> random.random_range(0..12) | 1;
         let place = random.random_range(0..self.model.live.len().max(1));
         let old = (!self.model.live.is_empty()).then(|| self.model.at(place));
-        let global = old.filter(|old| old.heap == GLOBAL_HEAP && heap == GLOBAL_HEAP);
+        let in_rust_heap = old.filter(|old| old.heap == RUST_HEAP && heap == RUST_HEAP);
         let frees = if is_growing { 15 } else { 60 };
-        match (random.random_range(0..100), old, global) {
+        match (random.random_range(0..100), old, in_rust_heap) {
             (0, ..) => self.program.unregister(),
             (1, ..) => self.program.replace_thread(),
             (2..6, ..) => self.program.register(),
             (6, ..) => self.program.set_enabled(false),
             (7..13, ..) => self.program.set_enabled(true),
-            (13, ..) if heap != GLOBAL_HEAP => {
+            (13, ..) if heap != RUST_HEAP => {
                 self.program.reset(heap);
                 self.model.reset(heap, now_ns);
                 self.untracked_bytes.remove(&heap);
@@ -122,7 +122,7 @@ impl<L: Limits> Run<'_, L> {
     }
 
     fn check_totals(&self, snapshot: &Snapshot) {
-        let (totals, level) = (snapshot.totals, self.model.level(GLOBAL_HEAP));
+        let (totals, level) = (snapshot.totals, self.model.level(RUST_HEAP));
         assert_eq!(
             (
                 totals.allocated,
@@ -135,9 +135,9 @@ impl<L: Limits> Run<'_, L> {
         for (heap, &bytes) in (0..).zip(&snapshot.untracked_bytes) {
             assert_eq!(bytes, *self.untracked_bytes.get(&heap).unwrap_or(&0));
         }
-        let global = || (self.model.lives.iter()).filter(|life| life.heap == GLOBAL_HEAP);
-        let sizes = global().filter(|life| life.is_seen).map(Life::size);
-        let freed = global().filter(|life| life.is_followed && life.died_ns != u64::MAX);
+        let in_rust_heap = || (self.model.lives.iter()).filter(|life| life.heap == RUST_HEAP);
+        let sizes = in_rust_heap().filter(|life| life.is_seen).map(Life::size);
+        let freed = in_rust_heap().filter(|life| life.is_followed && life.died_ns != u64::MAX);
         let lifetimes = freed.map(|life| life.died_ns - life.born_ns);
         for (stated, values) in [
             (&snapshot.sizes, Vec::from_iter(sizes)),
@@ -164,7 +164,7 @@ impl<L: Limits> Run<'_, L> {
         }
         let mut expected = BTreeMap::<_, u64>::new();
         for life in &self.freed {
-            let is_owned = life.heap == GLOBAL_HEAP
+            let is_owned = life.heap == RUST_HEAP
                 && life.is_followed
                 && life.died_ns - life.born_ns >= 200_000;
             if is_owned && life.is_live_after(snapshot.peak_at_ns) {
@@ -288,10 +288,10 @@ impl<L: Limits> Run<'_, L> {
             let is_level = |(from, to)| {
                 let is_live = |life: &Life| life.is_live_after(from) && life.is_live_after(to);
                 checkpoint.live_bytes
-                    == (self.model).bytes(|life| life.heap == GLOBAL_HEAP && is_live(life))
+                    == (self.model).bytes(|life| life.heap == RUST_HEAP && is_live(life))
             };
-            let moments = [(before, before), (after, after), (before, after)];
-            assert!(moments.into_iter().any(is_level), "{checkpoint:?}");
+            let candidates = [(before, before), (after, after), (before, after)];
+            assert!(candidates.into_iter().any(is_level), "{checkpoint:?}");
         }
     }
 }
@@ -362,7 +362,7 @@ fn a_full_stack_table_still_names_what_is_live() {
         program.tick(1000);
         if live.len() == Cramped::HELD_STACKS {
             let (_, blocks) = live.swap_remove(program.random.random_range(0..live.len()));
-            (blocks.into_iter()).for_each(|block| program.free(GLOBAL_HEAP, block));
+            (blocks.into_iter()).for_each(|block| program.free(RUST_HEAP, block));
         }
         let caller = Caller::numbered(number, program.random.random_range(0..90));
         let blocks = [1, 2].map(|times| program.allocate(&caller, times * (number + 1)));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::recorder::{Block, GLOBAL_HEAP};
+use crate::recorder::{Block, RUST_HEAP};
 
 /// One block's life.
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +46,7 @@ impl Life {
 
     /// The Rust heap counts every block, and a named heap only those that it follows.
     fn level_bytes(&self) -> u64 {
-        self.size() * u64::from(self.heap == GLOBAL_HEAP || self.is_followed)
+        self.size() * u64::from(self.heap == RUST_HEAP || self.is_followed)
     }
 }
 

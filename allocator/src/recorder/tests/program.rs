@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::Random;
 use crate::recorder::{
-    Block, CUT, Config, Context, GLOBAL_HEAP, Limits, Recorder, Snapshot, ThreadState,
+    Block, CUT, Config, Context, Limits, RUST_HEAP, Recorder, Snapshot, ThreadState,
 };
 use crate::tables::counters::{Counter, Counters};
 use crate::unwind::StackTrace;
@@ -109,7 +109,7 @@ impl<'r, L: Limits> Program<'r, L> {
         let block = self.new_block(size);
         let (thread, clock) = (&mut self.threads[self.current], &mut self.now_ns);
         let (state, heap) = (&mut thread.state, caller.context.heap);
-        if heap == GLOBAL_HEAP {
+        if heap == RUST_HEAP {
             if !(state.counters())
                 .is_some_and(|counters| passes(counters, &counters.allocated, size))
             {
@@ -129,10 +129,10 @@ impl<'r, L: Limits> Program<'r, L> {
     pub(super) fn free(&mut self, heap: u16, block: Block) {
         let (state, clock) = (&mut self.threads[self.current].state, &mut self.now_ns);
         self.freed_addresses.push(block.address);
-        if heap != GLOBAL_HEAP {
+        if heap != RUST_HEAP {
             return self.recorder.heap_freed(state, heap, block.address, clock);
         }
-        if (self.recorder.global_filter()).is_near_sample(block.address as u64)
+        if (self.recorder.address_filter()).is_near_sample(block.address as u64)
             || !(state.counters())
                 .is_some_and(|counters| passes(counters, &counters.freed, block.size))
         {

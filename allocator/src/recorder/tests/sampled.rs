@@ -7,7 +7,7 @@ use super::model::{Life, Model};
 use super::program::{Caller, Program, THREADS};
 use super::{Roomy, Scaled, sites};
 use crate::recorder::thread_sampler::MAX_UNSEEN;
-use crate::recorder::{Estimate, GLOBAL_HEAP, Limits, Recorder, Snapshot};
+use crate::recorder::{Estimate, Limits, RUST_HEAP, Recorder, Snapshot};
 
 /// Independent estimates' errors, each with the variance that was stated for it.
 #[derive(Default)]
@@ -77,7 +77,7 @@ impl<'r, L: Limits> Run<'r, L> {
         let place = self.program.random.random_range(0..self.model.live.len());
         let (now_ns, old) = (self.program.now_ns, self.model.at(place));
         self.model.remove(place, now_ns);
-        if may_reallocate && old.heap == GLOBAL_HEAP {
+        if may_reallocate && old.heap == RUST_HEAP {
             let caller = &self.callers[old.caller];
             let block = (self.program).reallocate(old.block, caller, old.block.size + 8);
             (self.model).add(Life::new(old.caller, old.heap, block, now_ns));
@@ -127,7 +127,7 @@ fn estimates_are_unbiased_and_their_intervals_cover_the_truth() {
             run.free(false);
         }
         let snapshot = run.program.snapshot();
-        let (totals, level) = (snapshot.totals, run.model.level(GLOBAL_HEAP));
+        let (totals, level) = (snapshot.totals, run.model.level(RUST_HEAP));
         assert_eq!(
             (totals.allocated, totals.live),
             (level.allocated, level.live)
@@ -147,7 +147,7 @@ fn estimates_are_unbiased_and_their_intervals_cover_the_truth() {
             allocated.add(bytes_of(site.allocated), ever[caller]);
             live.add(bytes_of(site.live), now[caller]);
             midway.add(sites::held_at(&snapshot, id, checkpoint), then[caller]);
-            if site.context.heap == GLOBAL_HEAP {
+            if site.context.heap == RUST_HEAP {
                 at_peak.add(bytes_of(site.at_peak), peak[caller]);
             }
         }
@@ -169,7 +169,7 @@ fn a_count_of_blocks_has_its_own_variance_and_one_size_is_kept() {
             for step in 0..500 {
                 let size = if step % 5 == 0 && index > 0 { 900 } else { 128 };
                 let block = run.program.allocate(caller, size);
-                run.program.free(GLOBAL_HEAP, block);
+                run.program.free(RUST_HEAP, block);
             }
         }
         let snapshot = run.program.snapshot();

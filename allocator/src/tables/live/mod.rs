@@ -17,7 +17,7 @@ use slot::Slot;
 
 use super::filter::{Filter, Presence};
 use super::limits::{LIVE_SEGMENTS, Limits};
-use crate::memory::{FreeList, LazyArray, NoRoom};
+use crate::memory::{FreeList, InsertError, LazyArray};
 
 /// A slot's id has its offset in this many bits, and its segment's number above them.
 const OFFSET_BITS: u32 = ID_BITS - 3;
@@ -114,7 +114,7 @@ impl<L: Limits> LiveTable<L> {
 
     /// Takes a slot. `may_grow` is given the bytes of a segment that is needed after the first.
     #[inline]
-    pub(crate) fn reserve(&self, may_grow: impl Fn(usize) -> bool) -> Result<Vacancy, NoRoom> {
+    pub(crate) fn reserve(&self, may_grow: impl Fn(usize) -> bool) -> Result<Vacancy, InsertError> {
         let link_of = |id| Some(&self.slot(&Vacancy(id))?.peak_or_link);
         let Some(id) = self.unused.released.pop(link_of) else {
             return self.reserve_new(&may_grow);
@@ -127,7 +127,7 @@ impl<L: Limits> LiveTable<L> {
     }
 
     #[inline(never)]
-    fn reserve_new(&self, may_grow: &dyn Fn(usize) -> bool) -> Result<Vacancy, NoRoom> {
+    fn reserve_new(&self, may_grow: &dyn Fn(usize) -> bool) -> Result<Vacancy, InsertError> {
         let mut next = self.unused.next.load(Acquire);
         loop {
             let mut vacancy = Vacancy(next);
@@ -149,12 +149,21 @@ impl<L: Limits> LiveTable<L> {
     }
 
     #[cold]
-    fn map_segment(&self, number: usize, may_grow: &dyn Fn(usize) -> bool) -> Result<(), NoRoom> {
-        let segment = self.segments.get(number).ok_or(NoRoom::Full)?;
+    fn map_segment(
+        &self,
+        number: usize,
+        may_grow: &dyn Fn(usize) -> bool,
+    ) -> Result<(), InsertError> {
+        let segment = self.segments.get(number).ok_or(InsertError::Full)?;
         let slots = L::LIVE_SEGMENTS[number];
         if number > 0 && segment.slots.get().is_empty() && !may_grow(Self::segment_bytes(number)) {
             // Another thread may have mapped it meanwhile, and so used up the room.
-            return segment.slots.get().first().map(drop).ok_or(NoRoom::Full);
+            return segment
+                .slots
+                .get()
+                .first()
+                .map(drop)
+                .ok_or(InsertError::Full);
         }
         segment.index.get_or_map(Self::buckets(number))?;
         segment.slots.get_or_map(slots as usize).map(drop)
@@ -199,7 +208,7 @@ impl<L: Limits> LiveTable<L> {
         vacancy: Vacancy,
         sample: &LiveSample,
         filter: Filter<'_>,
-    ) -> Result<(), NoRoom> {
+    ) -> Result<(), InsertError> {
         let (number, mark) = (vacancy.segment(), vacancy.offset() / MARKED_SLOTS);
         let words = L::LIVE_SEGMENTS[number].div_ceil(MARKED_SLOTS * u64::BITS);
         let marks = self.segments[number].marks.get_or_map(words as usize)?;

@@ -8,7 +8,7 @@ use crate::sys::prefetch;
 use crate::tables::held_stacks::Hold;
 use crate::tables::labels::{SET_ID_BITS, SetId};
 use crate::tables::timeline::Stamp;
-use crate::tables::weight::Weight;
+use crate::tables::weight::SampleWeight;
 
 /// A site's id and a hold share a word.
 const SITE_BITS: u32 = 18;
@@ -26,7 +26,7 @@ const BORN_NS: u64 = (1 << BORN_NS_BITS) - 1;
 pub(crate) struct LiveSample {
     /// Its address. In a named heap, the scrambled address.
     pub(crate) key: u64,
-    pub(crate) weight: Weight,
+    pub(crate) weight: SampleWeight,
     pub(crate) site: u32,
     /// Its whole stack, if the site has only the innermost frames.
     pub(crate) hold: Option<Hold>,
@@ -131,7 +131,7 @@ impl Slot {
             ((born_ns >> BORN_NS_BITS) as u32) << LOW_LABEL_BITS | born_and_flags >> LABELS_SHIFT;
         LiveSample {
             key: self.key(),
-            weight: Weight {
+            weight: SampleWeight {
                 bytes: self.bytes.load(Relaxed),
                 count: f32::from_bits(self.count.load(Relaxed)),
                 variance: f32::from_bits(self.variance.load(Relaxed)),

@@ -14,7 +14,7 @@ use gimli::{
 };
 
 use super::arch::{FP, SP, VENDOR};
-use super::rule::{Layout, Rule, Slot};
+use super::rule::{FrameLayout, Rule, Slot};
 
 type Bytes<'a> = EndianSlice<'a, NativeEndian>;
 
@@ -284,7 +284,7 @@ impl Row {
             }
             _ => None,
         };
-        Rule::new(Layout {
+        Rule::new(FrameLayout {
             base_is_fp: end.base == FP,
             end: end.offset,
             end_is_stored: end.is_stored,

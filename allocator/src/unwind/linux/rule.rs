@@ -22,7 +22,7 @@ pub(super) enum Slot {
 
 /// A rule, unpacked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Layout {
+pub(super) struct FrameLayout {
     /// Whether the base is the frame pointer, and not the stack pointer.
     pub(super) base_is_fp: bool,
     /// The frame's end, from the base.
@@ -75,7 +75,7 @@ impl Rule {
     pub(super) const UNKNOWN: Self = Self(UNKNOWN);
 
     /// `None` if an offset doesn't fit: a frame over 16 MiB, or a slot 256 KiB from its place.
-    pub(super) fn new(layout: Layout) -> Option<Self> {
+    pub(super) fn new(layout: FrameLayout) -> Option<Self> {
         let field = |bytes: i64, (shift, bits): Field| {
             let fits = bytes % 8 == 0 && (-1 << (bits - 1)..1 << (bits - 1)).contains(&(bytes / 8));
             fits.then_some(((bytes / 8) as u64 & ((1 << bits) - 1)) << shift)

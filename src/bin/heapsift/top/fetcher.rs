@@ -6,10 +6,10 @@ use std::{io, thread};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use heapsift_reports::{Dashboard, Narrowing, Style};
 
-use super::state::{Fetched, Update};
+use super::state::{FetchOutcome, Fetched};
 use crate::binaries::Binaries;
 use crate::outcome::Result;
-use crate::service::{HOLDERS_HINT, Holders, Service};
+use crate::service::{HOLDERS_HINT, HolderScan, Service};
 
 pub(super) struct Fetcher {
     pub(super) service: Service,
@@ -21,17 +21,17 @@ pub(super) struct Fetcher {
 
 /// The screen's ends of the channels to the fetcher's thread. Dropping them ends that thread.
 pub(super) struct Updates {
-    pub(super) results: Receiver<Update>,
+    pub(super) results: Receiver<FetchOutcome>,
     /// Asks for a fetch at once, with a scan for holders. The screen asks for one scan at a time.
     pub(super) scans: Sender<()>,
 }
 
 impl Fetcher {
-    pub(super) fn fetch(&self, holders: Holders) -> Result<Fetched> {
+    pub(super) fn fetch(&self, holders: HolderScan) -> Result<Fetched> {
         let answer = self.service.fetch(holders, self.timeout)?;
         let mut profile = answer.profile;
         // The dashboard has its own note on frames that stay unnamed.
-        self.binaries.name_with(&mut [&mut profile], &|_| ())?;
+        self.binaries.symbolize_with(&mut [&mut profile], &|_| ())?;
         self.narrowing.apply(&mut [&mut profile])?;
         // Show every list, even if a saved profile was narrowed to one metric.
         profile.run.view.metric = None;
@@ -47,12 +47,12 @@ impl Fetcher {
         let work = move || {
             loop {
                 let holders = match asked.recv_timeout(pause) {
-                    Ok(()) => Holders::Ask,
-                    Err(RecvTimeoutError::Timeout) => Holders::Skip,
+                    Ok(()) => HolderScan::Ask,
+                    Err(RecvTimeoutError::Timeout) => HolderScan::Skip,
                     Err(RecvTimeoutError::Disconnected) => return,
                 };
-                _ = sender.send(Update {
-                    was_scan: holders == Holders::Ask,
+                _ = sender.send(FetchOutcome {
+                    was_scan: holders == HolderScan::Ask,
                     result: self.fetch(holders).map_err(|error| error.to_string()),
                 });
             }

@@ -16,7 +16,7 @@ use signal_hook::consts::TERM_SIGNALS;
 
 use crate::binaries::Binaries;
 use crate::outcome::Result;
-use crate::service::Holders;
+use crate::service::HolderScan;
 use crate::{arguments, terminal};
 use fetcher::{Fetcher, Updates};
 use state::{Action, State};
@@ -24,7 +24,7 @@ use state::{Action, State};
 /// The longest wait before the screen notices a new profile or a signal.
 const TICK: Duration = Duration::from_millis(100);
 
-pub(crate) fn run(arguments: arguments::Top, timeout: Duration) -> Result<()> {
+pub(crate) fn run(arguments: arguments::TopArguments, timeout: Duration) -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() || terminal::is_dumb() {
         return Err("top needs a terminal; to print once, use `heapsift report URL`".into());
     }
@@ -38,7 +38,7 @@ pub(crate) fn run(arguments: arguments::Top, timeout: Duration) -> Result<()> {
     };
     // A wrong URL or pattern is an error at once. Later failures are treated as a restart of the
     // service.
-    let first = fetcher.fetch(Holders::Skip)?;
+    let first = fetcher.fetch(HolderScan::Skip)?;
     let mut state = State::new(first, Instant::now());
     let updates = fetcher.repeat(arguments.every)?;
 

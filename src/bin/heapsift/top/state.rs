@@ -15,7 +15,7 @@ pub(crate) struct Fetched {
 }
 
 /// How one fetch ended.
-pub(crate) struct Update {
+pub(crate) struct FetchOutcome {
     pub(crate) was_scan: bool,
     pub(crate) result: Result<Fetched, String>,
 }
@@ -58,7 +58,7 @@ impl State {
     }
 
     /// After a failure the last profile stays: it may be all that is left of a process that was killed.
-    pub(crate) fn receive(&mut self, update: Update, now: Instant) {
+    pub(crate) fn receive(&mut self, update: FetchOutcome, now: Instant) {
         self.is_scanning &= !update.was_scan;
         let Fetched { dashboard, hint } = match update.result {
             Ok(fetched) => fetched,

@@ -37,7 +37,7 @@ impl Tables {
     }
 }
 
-const PUSHED: Layout = Layout {
+const PUSHED: FrameLayout = FrameLayout {
     base_is_fp: false,
     end: 16,
     end_is_stored: false,
@@ -55,12 +55,12 @@ fn each_instruction_of_a_function_has_its_own_rule() {
         &[ADVANCE | 1, RESTORE_STATE],
     ];
     let tables = Tables(assemble("", ENTRY, &body.concat()));
-    let at_entry = Layout {
+    let at_entry = FrameLayout {
         end: 8,
         fp: None,
         ..PUSHED
     };
-    let framed = Layout {
+    let framed = FrameLayout {
         base_is_fp: true,
         ..PUSHED
     };
@@ -77,7 +77,7 @@ fn signed_and_tagged_frames_are_read_and_are_not_signal_frames() {
         let is_signal = flags.contains('S');
         assert_eq!(
             Tables(assemble(flags, ENTRY, PUSH_FP)).rule_at(1),
-            Rule::new(Layout {
+            Rule::new(FrameLayout {
                 is_signal,
                 ..PUSHED
             }),

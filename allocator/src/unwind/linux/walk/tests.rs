@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::memory::{LazyArray, TryCell};
-use crate::unwind::backend::rule::{Layout, Slot};
+use crate::unwind::backend::rule::{FrameLayout, Slot};
 
 const BASE: u64 = 0x7000_0000;
 const WORDS: usize = 96;
@@ -35,7 +35,7 @@ fn rule() -> impl Strategy<Value = Rule> {
         rare(),
     )
         .prop_map(
-            |(base_is_fp, words, end_is_stored, return_address, fp, is_signal)| Layout {
+            |(base_is_fp, words, end_is_stored, return_address, fp, is_signal)| FrameLayout {
                 base_is_fp,
                 end: 8 * words,
                 end_is_stored,
@@ -104,7 +104,7 @@ proptest! {
 
 #[test]
 fn a_slot_below_the_stack_pointer_does_not_end_the_walk() {
-    let rule = Rule::new(Layout {
+    let rule = Rule::new(FrameLayout {
         base_is_fp: false,
         end: 8,
         end_is_stored: false,
@@ -124,7 +124,7 @@ fn a_slot_below_the_stack_pointer_does_not_end_the_walk() {
 
 #[test]
 fn a_deep_stack_keeps_its_innermost_frames_and_is_marked() {
-    let plain = Rule::new(Layout {
+    let plain = Rule::new(FrameLayout {
         base_is_fp: false,
         end: 8,
         end_is_stored: false,

@@ -2,7 +2,7 @@
 
 use libfuzzer_sys::arbitrary::{Error, Result, Unstructured};
 
-use super::rule::{Layout, Registers, Rule, Slot};
+use super::rule::{FrameLayout, Registers, Rule, Slot};
 use super::trace::{MAX_FRAMES, StackTrace, TAG_SHIFT};
 use super::walk::{Stack, WalkCache};
 use crate::memory::{LazyArray, TryCell};
@@ -31,7 +31,7 @@ fn rule(input: &mut Unstructured<'_>) -> Result<Rule> {
         true => Slot::FromBase(8 * i64::from(words)),
         false => Slot::FromEnd(8 * i64::from(words) - 8),
     };
-    let layout = Layout {
+    let layout = FrameLayout {
         base_is_fp: has(0),
         end: 8 * i64::from(end) + 8,
         end_is_stored: has(1),

@@ -7,7 +7,7 @@ use gimli::{
 
 use super::arch::{FP, SP, VENDOR};
 use super::cfi::{UnwindTables, rule_at};
-use super::rule::{Layout, Rule, Slot};
+use super::rule::{FrameLayout, Rule, Slot};
 
 /// One segment, which starts with `.eh_frame_hdr`.
 struct Module<'a>(&'a [u8]);
@@ -74,7 +74,7 @@ fn gimlis_rule(module: &Module<'_>, address: u64) -> Option<Option<Rule>> {
     let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else {
         return None;
     };
-    let rule = Rule::new(Layout {
+    let rule = Rule::new(FrameLayout {
         base_is_fp: register == FP,
         end: offset,
         end_is_stored: false,

@@ -7,7 +7,7 @@ use crate::tables::limits::{LIVE_SEGMENTS, Limits};
 use crate::tables::live::{LiveSample, LiveTable};
 use crate::tables::stacks::Stack;
 use crate::tables::timeline::Stamp;
-use crate::tables::weight::Weight;
+use crate::tables::weight::SampleWeight;
 use crate::unwind::StackTrace;
 
 pub struct Tiny<const FIRST_SEGMENT: u32 = 2>;
@@ -34,8 +34,8 @@ pub fn stack(frames: &[u64]) -> Stack<'_> {
 }
 
 /// Every figure follows from `bytes`, so a mixture of two weights is no weight.
-pub fn weight(bytes: u64) -> Weight {
-    Weight {
+pub fn weight(bytes: u64) -> SampleWeight {
+    SampleWeight {
         bytes,
         count: bytes as f32,
         variance: 2.0 * bytes as f32,

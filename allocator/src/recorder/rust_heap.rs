@@ -5,7 +5,7 @@
 
 use super::samples::Allocation;
 use super::thread_sampler::MAX_UNSEEN;
-use super::{Block, Clock, GLOBAL_HEAP, Limits, Origin, Recorder, ThreadState};
+use super::{Block, CallOrigin, Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
 use crate::tables::filter::Filter;
 use crate::tables::live::{LiveSample, Vacancy};
 
@@ -16,7 +16,7 @@ pub struct Detached(pub(crate) Option<(LiveSample, Vacancy)>);
 
 impl<L: Limits> Recorder<L> {
     #[inline]
-    pub(crate) fn global_filter(&self) -> Filter<'_> {
+    pub(crate) fn address_filter(&self) -> Filter<'_> {
         Filter(self.filter.as_ref())
     }
 
@@ -26,8 +26,8 @@ impl<L: Limits> Recorder<L> {
         &self,
         thread: &mut ThreadState<'_>,
         block: Block,
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) {
         self.add_block(thread, block, false, origin, clock);
         self.end_event(thread, clock);
@@ -39,8 +39,8 @@ impl<L: Limits> Recorder<L> {
         &self,
         thread: &mut ThreadState<'_>,
         block: Block,
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) {
         let detached = self.detach(block.address);
         if let Some((sample, _)) = &detached.0 {
@@ -54,8 +54,8 @@ impl<L: Limits> Recorder<L> {
     /// allocator refuses, to [`Self::reattach`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn detach(&self, address: usize) -> Detached {
-        let live = &self.heaps[usize::from(GLOBAL_HEAP)].live;
-        Detached(live.remove(address as u64, self.global_filter()))
+        let live = &self.heaps[usize::from(RUST_HEAP)].live;
+        Detached(live.remove(address as u64, self.address_filter()))
     }
 
     /// A block of `old_size` has become `block`.
@@ -65,8 +65,8 @@ impl<L: Limits> Recorder<L> {
         thread: &mut ThreadState<'_>,
         (old_size, detached): (usize, Detached),
         block: Block,
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) {
         self.remove_block(thread, old_size, detached, clock);
         self.add_block(thread, block, block.size > old_size, origin, clock);
@@ -76,15 +76,15 @@ impl<L: Limits> Recorder<L> {
     /// Restores a detached sample after a failed `realloc`.
     pub fn reattach(&self, detached: Detached) {
         if let Some((sample, vacancy)) = detached.0 {
-            let live = &self.heaps[usize::from(GLOBAL_HEAP)].live;
-            live.insert(vacancy, &sample, self.global_filter());
+            let live = &self.heaps[usize::from(RUST_HEAP)].live;
+            live.insert(vacancy, &sample, self.address_filter());
         }
     }
 
     /// The allocator has refused a request. The fast path counts a call before it knows whether the
     /// call succeeds. So once a small request has failed, all of the thread's calls take the slow
     /// path.
-    pub fn refused(&self, thread: &mut ThreadState<'_>, size: usize, clock: &mut impl Clock) {
+    pub fn refused(&self, thread: &mut ThreadState<'_>, size: usize, clock: &mut impl TimeSource) {
         if (size as u64) < MAX_UNSEEN {
             thread.see_every_call();
         }
@@ -97,14 +97,14 @@ impl<L: Limits> Recorder<L> {
         thread: &mut ThreadState<'_>,
         block: Block,
         regrown: bool,
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) {
         let (position, meters_all) = (thread.position(), self.meters_all_threads());
         let site = match thread.sampler.sample(position, block.size, &self.control) {
             Some(sample) => {
                 let allocation = Allocation {
-                    heap: GLOBAL_HEAP,
+                    heap: RUST_HEAP,
                     key: block.address as u64,
                     size: block.size as u64,
                     sample,
@@ -133,13 +133,13 @@ impl<L: Limits> Recorder<L> {
         thread: &mut ThreadState<'_>,
         size: usize,
         detached: Detached,
-        clock: &mut impl Clock,
+        clock: &mut impl TimeSource,
     ) {
         if let Some((sample, vacancy)) = detached.0 {
-            self.retire(thread, GLOBAL_HEAP, &sample, clock);
+            self.retire(thread, RUST_HEAP, &sample, clock);
             match thread.spare {
                 None if thread.counters.is_some() => thread.spare = Some(vacancy),
-                _ => self.heaps[usize::from(GLOBAL_HEAP)].live.release(vacancy),
+                _ => self.heaps[usize::from(RUST_HEAP)].live.release(vacancy),
             }
         }
         if let Some(meter) = &mut thread.meter {
