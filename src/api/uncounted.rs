@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use heapsift_allocator::Counting;
-use heapsift_allocator::side_stack::{self, Room};
+use heapsift_allocator::side_stack::{self, StackSpace};
 use heapsift_profile::Error;
 
 use crate::capture::{Turn, Unavailable};
@@ -35,16 +35,16 @@ impl<T: Default> Drop for Uncounted<T> {
     }
 }
 
-/// Does work for the program: uncounted, in its turn, and on a stack that is large enough. An error
-/// is handed over as an ordinary, counted value.
+/// Runs `work` for the program: uncounted, in its turn, and on a large enough stack. An error is
+/// returned as an ordinary, counted value.
 pub(crate) fn work<T>(work: impl FnOnce(&Turn) -> Result<T, Error>) -> Result<T, Error> {
     let _uncounted = Counting::off();
     let turn = Turn::take();
-    let if_room = || match side_stack::room() {
-        Room::None => Err(Unavailable.into()),
+    let if_space = || match side_stack::space() {
+        StackSpace::None => Err(Unavailable.into()),
         _ => work(&turn),
     };
-    side_stack::run(if_room).map_err(|error| {
+    side_stack::run(if_space).map_err(|error| {
         let _counted = Counting::on();
         error.clone()
     })

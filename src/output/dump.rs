@@ -13,12 +13,12 @@ use super::numbered::save_newest;
 use super::save::save;
 use crate::capture::{self, Extent, Turn, Unavailable, room};
 use crate::os;
-use crate::settings::{Holders, Settings};
+use crate::settings::{ActiveSettings, Holders};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Occasion {
     Trigger,
-    /// Memory is short, and the process may be killed at any moment.
+    /// Memory is short, and the process may be killed at any time.
     Limit,
     Exit,
 }
@@ -28,13 +28,13 @@ const SLOW_SPLIT_BYTES: u64 = 256 << 20;
 
 static HAS_EXITED: AtomicBool = AtomicBool::new(false);
 static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
-/// Keeps a disk that stays full to one line.
+/// Whether the last dump failed. A disk that stays full then causes only one warning.
 static IS_FAILING: AtomicBool = AtomicBool::new(false);
-/// The same for memory that stays too short for names.
+/// Whether the last dump had too little memory to symbolize. That also causes only one warning.
 static LACKS_NAMES: AtomicBool = AtomicBool::new(false);
 
 /// Call it with counting off, on a large stack.
-pub(crate) fn dump(settings: &Settings, occasion: Occasion) {
+pub(crate) fn dump(settings: &ActiveSettings, occasion: Occasion) {
     if !heapsift_allocator::was_enabled() {
         return;
     }
@@ -42,13 +42,13 @@ pub(crate) fn dump(settings: &Settings, occasion: Occasion) {
     // Nothing may replace the exit report, or be left half written after it.
     if !HAS_EXITED.fetch_or(occasion == Occasion::Exit, Relaxed) || occasion == Occasion::Exit {
         let write = AssertUnwindSafe(|| write_now(settings, occasion, &turn));
-        // A fault of ours must not become the program's exit status.
+        // A panic in the profiler must not change the program's exit status.
         // SAFETY: a dump shares nothing with any thread.
         unsafe { use_scratch_memory(|| drop(catch_unwind(write))) };
     }
 }
 
-fn write_now(settings: &Settings, occasion: Occasion, turn: &Turn) {
+fn write_now(settings: &ActiveSettings, occasion: Occasion, turn: &Turn) {
     let is_exit = occasion == Occasion::Exit;
     let may_complain = is_exit || !IS_FAILING.swap(true, Relaxed);
     let number = LAST_NUMBER.load(Relaxed) + 1;
@@ -75,7 +75,7 @@ fn write_now(settings: &Settings, occasion: Occasion, turn: &Turn) {
             }
         }
     }
-    // The next dump will try again; the last has no other way not to be lost.
+    // After a failure, a trigger's next dump tries again. The exit report can't, so it goes to stderr.
     if (settings.outputs.stderr || has_failed && is_exit) && !print(&profile, settings.style) {
         has_failed = true;
         may_complain.then(print_totals);
@@ -84,13 +84,13 @@ fn write_now(settings: &Settings, occasion: Occasion, turn: &Turn) {
     let lacks_names = capture::lacks_names(&profile);
     if lacks_names & (is_exit | !LACKS_NAMES.swap(lacks_names, Relaxed)) {
         os::warn(format_args!(
-            "too little memory for names, so frames are addresses; `heapsift report` names a .json later"
+            "too little memory for names, so frames are addresses; `heapsift report` symbolizes a .json later"
         ));
     }
 }
 
 fn capture_for(
-    settings: &Settings,
+    settings: &ActiveSettings,
     occasion: Occasion,
     number: u64,
     turn: &Turn,
@@ -99,7 +99,7 @@ fn capture_for(
     room::require_essential(0)?;
     let outputs = &settings.outputs;
     let save_early = |profile: &Profile| {
-        // The JSON is the cheapest to make, and the only one that can be named later.
+        // JSON is the cheapest format to write, and the only one that can be symbolized later.
         let has_json = outputs.files().any(|file| file.format.is_native());
         for file in (outputs.files()).filter(|file| file.format.is_native() || !has_json) {
             let path_of = |number| file.path(number);
@@ -130,7 +130,7 @@ fn can_print(profile: &Profile) -> bool {
     room::require_essential(heapsift_reports::budget::to_summarize(&profile)).is_ok()
 }
 
-/// Prints the one-screen report on stderr, and says whether there was memory for that.
+/// Prints the one-screen report on stderr. Returns `false` if there was no memory for that.
 fn print(profile: &Profile, style: Style) -> bool {
     let colour = style.colour && io::stderr().is_terminal();
     let print = || {
@@ -139,7 +139,7 @@ fn print(profile: &Profile, style: Style) -> bool {
     can_print(profile).then(print).is_some()
 }
 
-/// This takes no memory.
+/// Prints the totals without allocating.
 fn print_totals() {
     let Totals {
         allocated,

@@ -1,6 +1,6 @@
 //! Profiles from programs that never exit, or that get killed: the triggers and the server.
 //!
-//! Their threads exist only when one is set, and nothing that they allocate is counted.
+//! Their threads exist only if a trigger or the server is set. Nothing that they allocate is counted.
 
 // Each uses only those after it.
 mod writer;
@@ -18,11 +18,11 @@ mod wake;
 
 use std::net::SocketAddr;
 
-use crate::settings::Settings;
+use crate::settings::ActiveSettings;
 
 /// Starts what the settings ask for, unless it runs already. It is called inside the first
 /// allocation, and again when the program applies settings.
-pub(crate) fn start(settings: &'static Settings) {
+pub(crate) fn start(settings: &'static ActiveSettings) {
     let triggers = &settings.triggers;
     let dumps = triggers.any_dump() && !settings.outputs.is_empty();
     let has_writer = (dumps | triggers.listen.is_some_and(start_server)) && writer::start();
@@ -32,7 +32,7 @@ pub(crate) fn start(settings: &'static Settings) {
     }
 }
 
-/// Says whether this call has started the server.
+/// Returns whether this call has started the server.
 #[cfg(feature = "http")]
 fn start_server(address: SocketAddr) -> bool {
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};

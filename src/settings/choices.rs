@@ -1,16 +1,19 @@
-//! What one side has set: the variables, or the program.
+//! The settings that one source has chosen: the variables, or the program.
 
+use std::ffi::CStr;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use heapsift_profile::Error;
 use heapsift_sampler::{Interval, parse_size};
 
-use super::env::{parse_allowed, parse_switch, read, read_trigger};
+use super::env::{parse_switch, read};
+use super::holders::Holders;
+use super::rules::{self, Rule, parse_allowed};
 use super::triggers::{self, Limit, SIGNAL_NAMES, Signals, Triggers};
-use super::{Holders, rules, variables};
+use super::variables;
 
-/// `None` leaves a setting to the other side. `Some(None)` switches it off.
+/// `None` leaves a setting to the other source. `Some(None)` switches it off.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Choices {
     pub(crate) interval: Option<Option<Interval>>,
@@ -52,7 +55,7 @@ impl Choices {
         }
     }
 
-    /// Holds the program's choices to the rules that the variables were read by.
+    /// Checks the program's choices against the same rules as the variables.
     pub(super) fn check(&self) -> Result<(), Error> {
         let triggers = self.triggers();
         // Rounded, so that 110 doesn't come back as 110.00000000000001.
@@ -87,7 +90,7 @@ impl Choices {
         Ok(())
     }
 
-    /// These, with `others` for what they leave open.
+    /// Takes each setting from `self` if it is set there, and otherwise from `others`.
     pub(super) fn or(self, others: Self) -> Self {
         Self {
             interval: self.interval.or(others.interval),
@@ -113,6 +116,20 @@ impl Choices {
             listen: self.listen.flatten(),
         }
     }
+}
+
+/// Reads the variable of a trigger or of the server. With `off`, the program can't start it either.
+fn read_trigger<T: Copy>(
+    variable: &CStr,
+    rule: &Rule<T>,
+    parse: fn(&str) -> Option<T>,
+) -> Option<Option<T>> {
+    read(variable, rule.accepted, |text| {
+        match text.eq_ignore_ascii_case("off") {
+            true => Some(None),
+            false => parse_allowed(text, rule, parse).map(Some),
+        }
+    })
 }
 
 fn parse_interval(text: &str) -> Option<Option<Interval>> {

@@ -3,10 +3,9 @@
 use std::ffi::CStr;
 use std::fmt::Display;
 
-use super::rules::Rule;
 use crate::os;
 
-/// Without the spaces around it, or the quotes that an env file or `cmd.exe` leaves on.
+/// Strips the surrounding spaces, and the quotes that an env file or `cmd.exe` leaves on.
 pub(super) fn unwrapped(value: &[u8]) -> &[u8] {
     match value.trim_ascii() {
         [open @ (b'"' | b'\''), inner @ .., close] if open == close && !inner.contains(open) => {
@@ -20,7 +19,7 @@ pub(super) fn raw(variable: &CStr) -> Option<&'static [u8]> {
     Some(unwrapped(os::env(variable)?)).filter(|value| !value.is_empty())
 }
 
-/// `None` if the variable is unset or, after one line about it, unreadable.
+/// Returns `None` if the variable is unset. If it is invalid, prints a warning and returns `None`.
 pub(super) fn read<T>(
     variable: &CStr,
     accepted: &str,
@@ -36,28 +35,6 @@ pub(super) fn read<T>(
         );
     }
     parsed
-}
-
-/// The same for a trigger or the server, which `off` keeps the program from starting.
-pub(super) fn read_trigger<T: Copy>(
-    variable: &CStr,
-    rule: &Rule<T>,
-    parse: fn(&str) -> Option<T>,
-) -> Option<Option<T>> {
-    read(variable, rule.accepted, |text| {
-        match text.eq_ignore_ascii_case("off") {
-            true => Some(None),
-            false => parse_allowed(text, rule, parse).map(Some),
-        }
-    })
-}
-
-pub(super) fn parse_allowed<T: Copy>(
-    text: &str,
-    rule: &Rule<T>,
-    parse: fn(&str) -> Option<T>,
-) -> Option<T> {
-    parse(text).filter(|&value| (rule.allows)(value))
 }
 
 pub(crate) fn parse_switch(text: &str) -> Option<bool> {

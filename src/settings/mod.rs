@@ -1,10 +1,11 @@
-//! The settings in force: the environment's, and under them the program's.
+//! The settings in force. The environment's override the program's.
 //!
-//! The variables are read once, inside the first allocation, and good ones are read without
-//! allocating: the program's allocator sees no call that the program didn't make.
+//! The variables are read once, inside the first allocation. Reading valid values doesn't allocate,
+//! so the program's allocator sees no call that the program didn't make.
 
 mod choices;
 pub(crate) mod env;
+mod holders;
 pub(crate) mod outputs;
 mod rules;
 pub(crate) mod triggers;
@@ -24,24 +25,25 @@ use once_cell::sync::OnceCell;
 use crate::os;
 pub(crate) use choices::Choices;
 use env::{raw, read};
+pub use holders::Holders;
 use outputs::Outputs;
 use triggers::Triggers;
 
-/// The settings from the first allocation on, and from `Settings::apply` on. Neither ever changes,
-/// so a reader needs no lock.
-static LOADED: OnceCell<Settings> = OnceCell::new();
-static APPLIED: OnceCell<Settings> = OnceCell::new();
+/// `LOADED` is set by the first allocation, and `APPLIED` by `Settings::apply`. Neither changes
+/// afterwards, so a reader needs no lock.
+static LOADED: OnceCell<ActiveSettings> = OnceCell::new();
+static APPLIED: OnceCell<ActiveSettings> = OnceCell::new();
 static IS_APPLIED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Settings {
+pub(crate) struct ActiveSettings {
     /// What recording starts with.
     pub(crate) sampling: Config,
     pub(crate) outputs: Outputs,
     pub(crate) triggers: Triggers,
     /// How many numbered dumps to keep.
     pub(crate) keep: u64,
-    /// Whether frames get their names now, and not later from the command.
+    /// Whether to symbolize in this process, instead of later in the command.
     pub(crate) symbols: bool,
     pub(crate) holders: Holders,
     /// What the environment allows on a terminal.
@@ -51,20 +53,8 @@ pub(crate) struct Settings {
     pub(crate) variables: Choices,
 }
 
-/// Which reports scan memory for what holds the live blocks, as `HEAPSIFT_HOLDERS` says.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Holders {
-    /// None.
-    Off,
-    /// Those for a request to the server that has `?holders=1`.
-    Ask,
-    /// All.
-    On,
-}
-
-/// Called once.
-pub(crate) fn load(quiet: bool) -> &'static Settings {
+/// Reads the variables. It is called once.
+pub(crate) fn load(quiet: bool) -> &'static ActiveSettings {
     variables::warn_of_unread();
     let variables = Choices::from_environment();
     let seed = |text: &str| {
@@ -72,7 +62,7 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
             .ok()
             .or_else(|| Some(text.parse::<i64>().ok()? as u64))
     };
-    let defaults = Settings {
+    let defaults = ActiveSettings {
         sampling: Config {
             interval: variables.interval.flatten().unwrap_or(Interval::AUTO),
             enabled: variables.interval != Some(None),
@@ -93,11 +83,11 @@ pub(crate) fn load(quiet: bool) -> &'static Settings {
 }
 
 /// `None` until the profiler has started.
-pub(crate) fn get() -> Option<&'static Settings> {
+pub(crate) fn get() -> Option<&'static ActiveSettings> {
     APPLIED.get().or_else(|| LOADED.get())
 }
 
-/// Whether [`apply`] would take these from the program.
+/// Checks that [`apply`] would accept these settings from the program.
 pub(crate) fn check(choices: &Choices, files: &[PathBuf]) -> Result<(), Error> {
     choices.check()?;
     (files.iter()).try_for_each(|file| Format::from_path(file).map(drop))?;
@@ -107,17 +97,18 @@ pub(crate) fn check(choices: &Choices, files: &[PathBuf]) -> Result<(), Error> {
     }
 }
 
-/// Puts the program's settings, which have passed [`check`], in force under those that were `loaded`.
+/// Puts the program's settings in force, except where `loaded` has a variable. They must have
+/// passed [`check`].
 pub(crate) fn apply(
-    loaded: &Settings,
+    loaded: &ActiveSettings,
     choices: Choices,
     files: &[PathBuf],
     stderr: Option<bool>,
-) -> Result<&'static Settings, Error> {
+) -> Result<&'static ActiveSettings, Error> {
     if IS_APPLIED.swap(true, Relaxed) {
         return Err(already_applied());
     }
-    let settings = Settings {
+    let settings = ActiveSettings {
         outputs: loaded.outputs.or_the_programs(files, stderr),
         ..loaded.with(choices)
     };
@@ -130,8 +121,8 @@ fn already_applied() -> Error {
     Error::new(ErrorKind::Io(io::ErrorKind::AlreadyExists), message)
 }
 
-impl Settings {
-    /// With what the variables have set, or else the program.
+impl ActiveSettings {
+    /// A copy with the program's choices applied, except where a variable is set.
     fn with(&self, program: Choices) -> Self {
         let chosen = self.variables.or(program);
         Self {
@@ -148,7 +139,7 @@ impl Settings {
         self.triggers.names().filter(|_| self.outputs.is_empty())
     }
 
-    /// One line for each that has not had one under the `earlier` settings.
+    /// Warns of each trigger that has nowhere to write, unless the `earlier` settings already did.
     fn warn_of_idle_triggers(&self, earlier: &Self) {
         for names in self.idle_triggers() {
             if earlier.idle_triggers().all(|known| known != names) {

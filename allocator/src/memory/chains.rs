@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use super::{LazyArray, NoRoom};
+use super::{InsertError, LazyArray};
 
 /// An id is never 0, which ends a chain.
 pub(crate) struct Chains {
@@ -17,7 +17,7 @@ impl Chains {
         }
     }
 
-    /// `inspect` gives whether an item is the one that is sought, and the id that it links to.
+    /// `inspect` returns whether an item matches, and the id that it links to.
     #[inline]
     pub(crate) fn find(
         &self,
@@ -40,8 +40,8 @@ impl Chains {
         None
     }
 
-    /// Publishes the finished item `id`, unless another thread has published an equal one. Gives
-    /// the id that stands. `heads` is a power of two.
+    /// Publishes the finished item `id`, unless another thread has published an equal one. Returns
+    /// the id that is in the set. `heads` is a power of two.
     pub(crate) fn insert(
         &self,
         heads: usize,
@@ -49,7 +49,7 @@ impl Chains {
         id: u32,
         set_link: impl Fn(u32),
         inspect: impl Fn(u32) -> Option<(bool, u32)>,
-    ) -> Result<u32, NoRoom> {
+    ) -> Result<u32, InsertError> {
         let heads = self.heads.get_or_map(heads)?;
         let head = &heads[hash as usize & (heads.len() - 1)];
         let mut first = head.load(Acquire);

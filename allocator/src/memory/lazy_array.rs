@@ -6,7 +6,7 @@ use std::slice;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use super::{NoRoom, Zeroable};
+use super::{InsertError, Zeroable};
 use crate::sys;
 
 /// An array up to this size gets its pages at once, and a larger one as they are written.
@@ -41,12 +41,13 @@ impl<T: Zeroable> LazyArray<T> {
         Some(unsafe { slice::from_raw_parts(start.as_ptr(), self.len.load(Relaxed)) })
     }
 
-    /// The items. The first call's `len`, which must not be 0, is the one that counts.
+    /// Returns the items, and maps them if needed. Only the first call's `len` is used. It must not
+    /// be 0.
     #[inline]
-    pub(crate) fn get_or_map(&self, len: usize) -> Result<&[T], NoRoom> {
+    pub(crate) fn get_or_map(&self, len: usize) -> Result<&[T], InsertError> {
         match self.if_mapped() {
             Some(items) => Ok(items),
-            None => self.map(len).ok_or(NoRoom::OutOfMemory),
+            None => self.map(len).ok_or(InsertError::OutOfMemory),
         }
     }
 
@@ -76,7 +77,7 @@ impl<T: Zeroable> LazyArray<T> {
 }
 
 impl<T: Zeroable> Drop for LazyArray<T> {
-    /// It leaves a valid, empty array, since a library's static is dropped in place at its unloading.
+    /// Leaves a valid, empty array, since a library's static is dropped in place when it is unloaded.
     fn drop(&mut self) {
         let bytes = self.mapped_bytes();
         if let Some(start) = NonNull::new(self.start.swap(ptr::null_mut(), Relaxed)) {

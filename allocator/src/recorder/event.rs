@@ -1,4 +1,4 @@
-//! What an event brings with it.
+//! The inputs of an event.
 
 use std::num::NonZeroU16;
 
@@ -14,19 +14,19 @@ pub struct Block {
 }
 
 /// The time of one event. Most events never ask for it.
-pub trait Clock {
+pub trait TimeSource {
     /// Nanoseconds since recording started. It may be asked several times.
     fn now_ns(&mut self) -> u64;
 }
 
-impl Clock for u64 {
+impl TimeSource for u64 {
     fn now_ns(&mut self) -> u64 {
         *self
     }
 }
 
-/// Where a call comes from. It is asked only for a sample.
-pub trait Origin {
+/// Where a call comes from. The recorder asks only for a sample.
+pub trait CallOrigin {
     /// The number of the current phase.
     fn phase(&self) -> u16;
 
@@ -35,12 +35,12 @@ pub trait Origin {
         None
     }
 
-    /// Gives `visit` the stack.
+    /// Calls `visit` with the stack.
     fn with_stack<R>(self, visit: impl FnOnce(StackTrace<'_>) -> R) -> R;
 }
 
 /// A phase, and a stack that is already known.
-impl Origin for (u16, StackTrace<'_>) {
+impl CallOrigin for (u16, StackTrace<'_>) {
     fn phase(&self) -> u16 {
         self.0
     }

@@ -1,10 +1,10 @@
 //! The events of C's `malloc` family.
 //!
-//! As in a named heap, a free gives no size. But its addresses are real, and none is also a live
-//! block of the global heap, so the two share the large filter.
+//! As in a named heap, a free gives no size. But the C heap's addresses are real, and none is also
+//! a live block of the Rust heap, so the two heaps share the large filter.
 
 use super::samples::Allocation;
-use super::{Block, Clock, Detached, Limits, MALLOC_HEAP, Origin, Recorder, ThreadState};
+use super::{Block, CallOrigin, Detached, Limits, MALLOC_HEAP, Recorder, ThreadState, TimeSource};
 
 impl<L: Limits> Recorder<L> {
     /// C has been given a block. `position` and the result are as for [`Self::heap_allocated`].
@@ -13,8 +13,8 @@ impl<L: Limits> Recorder<L> {
         thread: &mut ThreadState<'_>,
         position: u64,
         (block, regrown): (Block, bool),
-        origin: impl Origin,
-        clock: &mut impl Clock,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
     ) -> u64 {
         let sampler = &mut thread.heap_sampler;
         if let Some(sample) = sampler.sample(position, block.size, &self.control) {
@@ -27,7 +27,7 @@ impl<L: Limits> Recorder<L> {
                 under_auto: sampler.settings.is_auto(),
             };
             self.add_sample::<false>(thread, allocation, origin, clock);
-            // Growth is judged by work done too, and a program may do all of its work in C.
+            // Growth is also judged by the blocks allocated, and a program may allocate only in C.
             thread.unflushed_blocks += sample.count.round() as u64;
             self.flush_blocks_if_due(thread, clock);
         }
@@ -38,22 +38,27 @@ impl<L: Limits> Recorder<L> {
     /// the block stays as it was, to [`Self::malloc_reattach`].
     pub fn malloc_detach(&self, address: usize) -> Detached {
         let live = &self.heaps[usize::from(MALLOC_HEAP)].live;
-        Detached(live.remove(address as u64, self.global_filter()))
+        Detached(live.remove(address as u64, self.address_filter()))
     }
 
     /// The block is gone.
-    pub fn malloc_freed(&self, thread: &ThreadState<'_>, block: Detached, clock: &mut impl Clock) {
+    pub fn malloc_freed(
+        &self,
+        thread: &ThreadState<'_>,
+        block: Detached,
+        clock: &mut impl TimeSource,
+    ) {
         if let Some((sample, vacancy)) = block.0 {
             self.heaps[usize::from(MALLOC_HEAP)].live.release(vacancy);
             self.retire(thread, MALLOC_HEAP, &sample, clock);
         }
     }
 
-    /// The block stays as it was.
+    /// Restores a detached sample after a failed `realloc`.
     pub fn malloc_reattach(&self, block: Detached) {
         if let Some((sample, vacancy)) = block.0 {
             let live = &self.heaps[usize::from(MALLOC_HEAP)].live;
-            live.insert(vacancy, &sample, self.global_filter());
+            live.insert(vacancy, &sample, self.address_filter());
         }
     }
 }

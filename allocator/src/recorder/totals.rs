@@ -1,23 +1,23 @@
-//! The counted totals of the global heap, and when a thread must next call the recorder.
+//! The counted totals of the Rust heap, and when a thread must next call the recorder.
 //!
 //! The bytes allocated and live are sums over the threads' counters, so they are exact for a thread
 //! that is idle. The peak can only be seen in the heap's level, to which each thread flushes before
 //! its live bytes have changed by its *allowance*.
 
 use super::thread_sampler::MAX_UNSEEN;
-use super::{Checkpoint, Clock, GLOBAL_HEAP, Limits, Recorder, ThreadState};
+use super::{Checkpoint, Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
 use crate::tables::counters::Counters;
 use crate::tables::level::Level;
 use crate::tables::timeline::Due;
 
 /// Below this, a busy thread would spend too much of its time calling the recorder.
 const MIN_ALLOWANCE: u64 = 2 << 10;
-/// What the allowances add up to, as threads that are new see it and as long-busy ones do.
+/// The sum of all threads' allowances, as a new thread assumes it and as a long-busy thread does.
 const SHARED_ALLOWANCE: (u64, u64) = (256 << 10, 4 << 20);
-/// The blocks that a thread may keep from the timeline's clock.
+/// A thread adds its blocks to the timeline's count once it has this many.
 const MAX_UNFLUSHED_BLOCKS: u64 = 16;
 
-/// Counted bytes of the global heap.
+/// Counted bytes of the Rust heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
     /// Ever allocated.
@@ -32,14 +32,14 @@ pub struct Totals {
 #[inline]
 pub(super) fn let_nothing_pass(counters: &Counters) {
     counters.allow(0, 0);
-    // That alone lets frees pass until they have cancelled the bytes that are not flushed.
+    // `allow` alone would let frees pass until they had cancelled the unflushed bytes.
     counters.freed.allow(0);
 }
 
 impl<L: Limits> Recorder<L> {
     #[inline]
-    pub(super) fn global_level(&self) -> &Level {
-        &self.heaps[usize::from(GLOBAL_HEAP)].level
+    pub(super) fn rust_level(&self) -> &Level {
+        &self.heaps[usize::from(RUST_HEAP)].level
     }
 
     /// Gives the thread counters of its own, if there is memory. It must call [`Self::unregister`].
@@ -50,11 +50,11 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// Takes back all that the thread has. It may go on reporting events.
-    pub fn unregister(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    /// Takes back the thread's counters and its spare slot. It may go on reporting events.
+    pub fn unregister(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         self.flush(thread, clock);
         if let Some(spare) = thread.spare.take() {
-            self.heaps[usize::from(GLOBAL_HEAP)].live.release(spare);
+            self.heaps[usize::from(RUST_HEAP)].live.release(spare);
         }
         if let Some(counters) = thread.counters.take() {
             self.threads.release(counters);
@@ -62,8 +62,8 @@ impl<L: Limits> Recorder<L> {
         thread.sampler.move_to(thread.position());
     }
 
-    /// Hands over all that the thread has counted, and makes it follow the settings.
-    pub fn flush(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    /// Flushes all that the thread has counted, and applies the current settings to it.
+    pub fn flush(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         if let Some(counters) = thread.counters {
             self.flush_bytes(counters, counters.unflushed(), clock);
         }
@@ -76,14 +76,14 @@ impl<L: Limits> Recorder<L> {
         &self,
         thread: &mut ThreadState<'_>,
         size: usize,
-        clock: &mut impl Clock,
+        clock: &mut impl TimeSource,
     ) {
         match thread.counters {
             Some(counters) => counters.allocated.add(size),
             None => {
                 thread.unregistered_bytes = thread.unregistered_bytes.wrapping_add(size as u64);
                 self.threads.add_unregistered(size);
-                self.global_level().add(size as i64, || clock.now_ns());
+                self.rust_level().add(size as i64, || clock.now_ns());
             }
         }
     }
@@ -92,13 +92,13 @@ impl<L: Limits> Recorder<L> {
     pub(super) fn count_freed(&self, thread: &ThreadState<'_>, size: usize) {
         match thread.counters {
             Some(counters) => counters.freed.add(size),
-            None => self.global_level().add(-(size as i64), || 0),
+            None => self.rust_level().add(-(size as i64), || 0),
         }
     }
 
     /// Flushes what is due, and sets how many bytes may pass before the thread's next event.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn end_event(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    pub(super) fn end_event(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         match thread.counters {
             Some(counters) if thread.sampler.takes_every_block(&self.control) => {
                 self.flush_bytes(counters, counters.unflushed(), clock);
@@ -110,14 +110,18 @@ impl<L: Limits> Recorder<L> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn flush_blocks_if_due(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    pub(super) fn flush_blocks_if_due(
+        &self,
+        thread: &mut ThreadState<'_>,
+        clock: &mut impl TimeSource,
+    ) {
         if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
             self.flush_blocks(thread, clock);
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn set_limits(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    fn set_limits(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         let room = thread.sampler.room_after(thread.position(), &self.control);
         let settings = thread.sampler.settings;
         if !settings.is_enabled() {
@@ -132,8 +136,8 @@ impl<L: Limits> Recorder<L> {
             _ => self.allowance(counters),
         };
         let unflushed = counters.unflushed();
-        // A rise is flushed at once, so that the peak of a small program is as fine as its events.
-        if unflushed.unsigned_abs() >= allowance / 2 || self.global_level().would_rise(unflushed) {
+        // Flush a rise at once, so that the peak of a small program is accurate to its last event.
+        if unflushed.unsigned_abs() >= allowance / 2 || self.rust_level().would_rise(unflushed) {
             self.flush_bytes(counters, unflushed, clock);
         }
         match thread.sees_every_call || thread.meter.is_some() || self.meters_all_threads() {
@@ -142,37 +146,38 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// It shrinks as threads grow many, so that together they hide little from the peak. A flush
-    /// writes a line that all threads share, so a thread that has long been busy keeps more.
+    /// The allowance shrinks as the number of threads grows, so that together they hide little from
+    /// the peak. A flush writes a cache line that all threads share, so a long-busy thread gets a
+    /// larger one.
     #[inline]
     fn allowance(&self, counters: &Counters) -> u64 {
         let (least, most) = SHARED_ALLOWANCE;
         let shared = (counters.allocated.total() / 4).clamp(least, most);
-        let shared = shared.max(self.global_level().peak() / 32);
+        let shared = shared.max(self.rust_level().peak() / 32);
         let thread_bits = u32::BITS - self.threads.threads().saturating_sub(1).leading_zeros();
         (shared >> thread_bits).clamp(MIN_ALLOWANCE, MAX_UNSEEN)
     }
 
     #[inline]
-    fn flush_bytes(&self, counters: &Counters, bytes: i64, clock: &mut impl Clock) {
+    fn flush_bytes(&self, counters: &Counters, bytes: i64, clock: &mut impl TimeSource) {
         if bytes != 0 {
             counters.mark_flushed(bytes);
-            self.global_level().add(bytes, || clock.now_ns());
+            self.rust_level().add(bytes, || clock.now_ns());
         }
     }
 
     #[inline]
-    fn flush_blocks(&self, thread: &mut ThreadState<'_>, clock: &mut impl Clock) {
+    fn flush_blocks(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         let blocks = std::mem::take(&mut thread.unflushed_blocks);
         if let Some(due) = self.timeline.add_blocks(blocks) {
             self.log_checkpoint(due, clock.now_ns());
         }
     }
 
-    /// Reads the clock. It comes before a sample's event, so that a checkpoint after an idle stretch
-    /// shows that stretch.
+    /// Reads the clock, and logs a checkpoint if one is due. Call it before recording a sample, so
+    /// that a checkpoint after an idle period shows the heap as it was during that period.
     #[inline]
-    pub(super) fn note_time(&self, clock: &mut impl Clock) -> u64 {
+    pub(super) fn note_time(&self, clock: &mut impl TimeSource) -> u64 {
         let now_ns = clock.now_ns();
         if let Some(due) = self.timeline.advance_time(now_ns) {
             self.log_checkpoint(due, now_ns);
@@ -188,16 +193,16 @@ impl<L: Limits> Recorder<L> {
             at_ns,
             blocks: self.timeline.blocks(),
             live_bytes,
-            highest_bytes: self.global_level().take_recent_peak(live_bytes),
+            highest_bytes: self.rust_level().take_recent_peak(live_bytes),
         };
         self.timeline.log(due, checkpoint);
     }
 
-    /// The level, with what each thread has not flushed. The peak rises to it.
-    fn count_live(&self, clock: &mut impl Clock) -> u64 {
-        let level = self.global_level();
+    /// The level plus each thread's unflushed bytes. It raises the peak if that sum is higher.
+    fn count_live(&self, clock: &mut impl TimeSource) -> u64 {
+        let level = self.rust_level();
         let before = level.live();
-        // Anything larger is in the middle of its flush.
+        // A larger value means that the thread is in the middle of a flush.
         let is_settled = |bytes: &i64| bytes.unsigned_abs() <= 2 * MAX_UNSEEN;
         let unflushed = self
             .threads
@@ -211,10 +216,10 @@ impl<L: Limits> Recorder<L> {
         live.max(0) as u64
     }
 
-    /// The totals now, in time that follows the number of threads.
-    pub fn totals(&self, clock: &mut impl Clock) -> Totals {
+    /// The totals now, in time proportional to the number of threads.
+    pub fn totals(&self, clock: &mut impl TimeSource) -> Totals {
         let live = self.count_live(clock);
-        let peak = self.global_level().peak();
+        let peak = self.rust_level().peak();
         Totals {
             allocated: self.threads.allocated_bytes().max(peak),
             live,
@@ -224,6 +229,6 @@ impl<L: Limits> Recorder<L> {
 
     /// Calls `on_alarm` once when the live heap is at `live_bytes` or more: now, or in an event.
     pub fn set_alarm(&self, live_bytes: u64, on_alarm: fn()) {
-        self.global_level().set_alarm(live_bytes, on_alarm);
+        self.rust_level().set_alarm(live_bytes, on_alarm);
     }
 }

@@ -1,7 +1,7 @@
-//! The stacks at which samples from the peak were freed. Drop glue in them spells out who owned what.
+//! The stacks that freed samples from the peak. Their drop glue shows the blocks' owners.
 //!
 //! They have a table of their own, so that the drop of a deep tree can't crowd out the stacks that
-//! allocate. Ownership starts at the outer end, so a stack that finds no room keeps its outer frames.
+//! allocate. The outermost owner is in the outer frames, so a stack that doesn't fit keeps those.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,7 +12,7 @@ use super::peak_sums::PeakSums;
 use super::stacks::Stack;
 use super::tree::{OVERFLOW, Tree};
 use super::weight::Estimate;
-use crate::memory::{Chains, NoRoom, Segmented, UpdateIf, mix, zeroable};
+use crate::memory::{Chains, InsertError, Segmented, UpdateIf, mix, zeroable};
 
 /// The outer frames that a shortened stack keeps.
 const SHORT_LENGTHS: [usize; 5] = [48, 32, 24, 16, 0];
@@ -69,7 +69,7 @@ impl<L: Limits> FreeTable<L> {
     }
 
     /// The sums of the stack, or of as much of it as there is room for.
-    pub(crate) fn sums_of(&self, whole: Stack<'_>) -> Result<&PeakSums, NoRoom> {
+    pub(crate) fn sums_of(&self, whole: Stack<'_>) -> Result<&PeakSums, InsertError> {
         for (rank, used) in self.quotas_used.iter().enumerate() {
             let (stack, entries, words) = match rank.checked_sub(1) {
                 None => (whole, Self::WHOLE_ENTRIES, Self::WHOLE_WORDS),
@@ -86,11 +86,11 @@ impl<L: Limits> FreeTable<L> {
                 None => self.create(stack, words),
             };
             match id {
-                Err(NoRoom::Full) => used.store(entries, Relaxed),
-                id => return Ok(&self.entries.get(id?).ok_or(NoRoom::Full)?.at_peak),
+                Err(InsertError::Full) => used.store(entries, Relaxed),
+                id => return Ok(&self.entries.get(id?).ok_or(InsertError::Full)?.at_peak),
             }
         }
-        Err(NoRoom::Full)
+        Err(InsertError::Full)
     }
 
     fn find(&self, key: u64) -> Option<u32> {
@@ -103,7 +103,7 @@ impl<L: Limits> FreeTable<L> {
     }
 
     #[cold]
-    fn create(&self, stack: Stack<'_>, word_limit: u32) -> Result<u32, NoRoom> {
+    fn create(&self, stack: Stack<'_>, word_limit: u32) -> Result<u32, InsertError> {
         let node = (self.tree).insert(stack.path(), word_limit, Self::MAX_WORDS)?;
         let id = self.last_entry.fetch_add(1, Relaxed) + 1;
         let (entry, key) = (self.entries.get_or_map(id)?, stack.hash);
@@ -113,8 +113,8 @@ impl<L: Limits> FreeTable<L> {
         (self.by_key).insert(CHAINS, key, id, set_link, |id| self.inspect(id, key))
     }
 
-    /// The node of each stack that has freed some of peak number `peak`, and how much. That node is
-    /// in any later copy of the tree.
+    /// The node of each stack that has freed some of peak number `peak`, and how much it freed. Any
+    /// later copy of the tree has that node.
     pub(crate) fn at_peak(&self, peak: u32) -> impl Iterator<Item = (u32, Estimate)> {
         (1..=self.last_entry.load(Relaxed)).filter_map(move |id| {
             let entry = self.entries.get(id)?;

@@ -1,14 +1,14 @@
 //! One site's samples that were live at the heap's peak, and have since been freed.
 //!
 //! A new peak costs nothing for each site. The sums carry the number of their peak, and the first
-//! free after a later peak starts them afresh. Three words can't be cleared at once, so each word
-//! has a tag in its lowest byte, and one with an old tag counts as zero.
+//! free after a later peak resets them. Three words can't be cleared at once, so each word has a
+//! tag in its lowest byte, and one with an old tag counts as zero.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::level::is_later;
-use super::weight::{Estimate, Weight, blocks};
+use super::weight::{Estimate, SampleWeight, blocks};
 use crate::memory::{Update, zeroable};
 
 const TAG: u64 = 0xff;
@@ -38,7 +38,7 @@ fn value_of(word: u64, header: u64) -> u64 {
 impl PeakSums {
     /// Adds a sample that was live at peak number `peak`, unless a later peak has been seen.
     #[inline]
-    pub(crate) fn add(&self, peak: u32, weight: Weight) {
+    pub(crate) fn add(&self, peak: u32, weight: SampleWeight) {
         let advanced = |header: u64| u64::from(peak) << 32 | (header + 1) & TAG;
         // A header of 0 is unused, and older than any number.
         let advance =

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::float::{add_f32, add_f64};
 use super::peak_sums::PeakSums;
-use super::weight::{Estimate, ONE_BLOCK, Weight, blocks};
+use super::weight::{Estimate, ONE_BLOCK, SampleWeight, blocks};
 use crate::memory::{Increase, Update, zeroable};
 use crate::sys::prefetch;
 
@@ -51,7 +51,7 @@ zeroable! {
         count_variance: AtomicU32,
         samples: AtomicU64,
         bytes: AtomicU64,
-        /// The fixed-point count, less one block for each sample. An exact sample adds nothing.
+        /// The fixed-point count, minus one block for each sample. An exact sample adds nothing.
         extra_count: AtomicU64,
         variance: AtomicU64,
         regrown_count: AtomicU64,
@@ -102,7 +102,7 @@ impl SiteSums {
     }
 
     #[inline]
-    pub(crate) fn add_allocation(&self, size: u64, weight: Weight, regrown: bool) {
+    pub(crate) fn add_allocation(&self, size: u64, weight: SampleWeight, regrown: bool) {
         let samples = self.samples.increase(1, Relaxed);
         let bytes = self.bytes.increase(weight.bytes, Relaxed);
         if bytes.checked_add(weight.bytes).is_none() {
@@ -126,7 +126,7 @@ impl SiteSums {
     }
 
     #[inline]
-    pub(crate) fn add_lifetime(&self, ns: u64, weight: Weight, noise: u64) {
+    pub(crate) fn add_lifetime(&self, ns: u64, weight: SampleWeight, noise: u64) {
         add_f32(
             &self.lifetimes[lifetime_bucket(ns)],
             weight.count.into(),
@@ -138,7 +138,7 @@ impl SiteSums {
         Context::from_bits(self.context.load(Relaxed))
     }
 
-    /// Fills in all of `site` but its live and its at-peak figures.
+    /// Fills in all of `site` except its live and its at-peak figures.
     pub(crate) fn copy_to(&self, site: &mut Site) {
         let buckets = |sums: &[AtomicU32; BUCKETS]| {
             sums.each_ref().map(|sum| f32::from_bits(sum.load(Relaxed)))
@@ -166,7 +166,7 @@ impl SiteSums {
 
 impl Site {
     /// Counts one allocation that was first charged to `from`.
-    pub(crate) fn take_allocation(&mut self, from: &mut Self, weight: Weight, regrown: bool) {
+    pub(crate) fn take_allocation(&mut self, from: &mut Self, weight: SampleWeight, regrown: bool) {
         let regrown_count = if regrown {
             blocks(weight.fixed_count())
         } else {
@@ -196,7 +196,7 @@ fn size_bucket(size: u64) -> usize {
 
 #[inline]
 fn lifetime_bucket(ns: u64) -> usize {
-    // No power of two has two bounds in it, so the number of bits leaves one comparison.
+    // At most one bound lies between two powers of two, so the number of bits leaves one comparison.
     const BY_BITS: [(u64, usize); 64] = {
         let mut table = [(u64::MAX, BUCKETS - 1); 64];
         let (mut bits, mut bound, mut bucket) = (0, 100, 0);

@@ -2,20 +2,20 @@
 
 use super::backend::WalkStart;
 use super::trace::{MAX_FRAMES, TAG_SHIFT};
-use super::unwinder::{Unwinder, Walker};
+use super::unwinder::{StackWalker, Unwinder};
 
 /// A walker for one thread, with tables of its own.
-pub struct Probe(Unwinder, Walker);
+pub struct Probe(Unwinder, StackWalker);
 
 impl Probe {
     /// A walker for the calling thread.
     pub fn for_this_thread() -> Self {
         let unwinder = Unwinder::new();
         unwinder.prepare();
-        Self(unwinder, Walker::NEW)
+        Self(unwinder, StackWalker::NEW)
     }
 
-    /// Fills `frames` with the caller's return addresses, outermost first, and says whether the
+    /// Fills `frames` with the caller's return addresses, outermost first, and returns whether the
     /// stack was whole. Unless `reuse` is set, it forgets the walk before and unwinds every frame.
     #[inline(never)]
     pub fn walk(&mut self, reuse: bool, frames: &mut Vec<u64>) -> bool {

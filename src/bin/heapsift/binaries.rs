@@ -1,4 +1,4 @@
-//! Chooses the files from which a saved profile's frames get their names.
+//! Chooses the files with which to symbolize a saved profile.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -6,7 +6,8 @@ use std::{fmt, fs};
 use heapsift_profile::{Module, Profile, Symbols};
 use heapsift_symbols::{Identity, Symbolizer};
 
-use crate::{Result, terminal};
+use crate::outcome::Result;
+use crate::terminal;
 
 type Warn<'a> = &'a dyn Fn(fmt::Arguments<'_>);
 
@@ -20,7 +21,8 @@ struct Binary {
 
 impl Binary {
     fn fits(&self, (index, module): (usize, &Module)) -> bool {
-        // With no build id to go by, it is taken on trust for the executable or its namesake.
+        // Without a build id, assume that the file is the executable, or the module with the same
+        // file name.
         let is_meant =
             || index == 0 || Path::new(&module.path).file_name() == self.path.file_name();
         self.build_id == module.build_id && (self.build_id.is_some() || is_meant())
@@ -48,13 +50,17 @@ impl Binaries {
         paths.into_iter().map(open).collect::<Result<_>>().map(Self)
     }
 
-    /// Names what it can of each profile. Every binary must belong to one of them.
-    pub(crate) fn name(&self, profiles: &mut [&mut Profile]) -> Result<()> {
-        self.name_with(profiles, &|warning| terminal::say(warning))
+    /// Symbolizes as much of each profile as it can. Every binary must belong to one of them.
+    pub(crate) fn symbolize(&self, profiles: &mut [&mut Profile]) -> Result<()> {
+        self.symbolize_with(profiles, &|warning| terminal::say(warning))
     }
 
-    /// The same, with another place for warnings.
-    pub(crate) fn name_with(&self, profiles: &mut [&mut Profile], warn: Warn<'_>) -> Result<()> {
+    /// Like [`Self::symbolize`], but sends warnings to `warn`.
+    pub(crate) fn symbolize_with(
+        &self,
+        profiles: &mut [&mut Profile],
+        warn: Warn<'_>,
+    ) -> Result<()> {
         for binary in &self.0 {
             let mut modules = profiles
                 .iter()
@@ -65,9 +71,9 @@ impl Binaries {
         }
         for profile in profiles {
             for binary in &self.0 {
-                name_from_binary(profile, binary, warn)?;
+                symbolize_from_binary(profile, binary, warn)?;
             }
-            name_from_recorded_paths(profile, warn)?;
+            symbolize_from_recorded_paths(profile, warn)?;
             heapsift_symbols::demangle_frames(profile);
         }
         Ok(())
@@ -98,8 +104,8 @@ fn mismatch(binary: &Binary, profiles: &[&mut Profile]) -> String {
     }
 }
 
-/// The binary's names replace poorer ones, as a debug file's do those of a symbol table.
-fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> Result<()> {
+/// The binary's names replace less detailed ones. For example, a debug file's replace a symbol table's.
+fn symbolize_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> Result<()> {
     let mut fitting =
         (0..profile.modules.len()).filter(|&index| binary.fits((index, &profile.modules[index])));
     let namesake = |&index: &usize| {
@@ -108,14 +114,14 @@ fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> R
     let Some(index) = fitting.clone().find(namesake).or_else(|| fitting.next()) else {
         return Ok(());
     };
-    let mut renamed = profile.clone();
-    heapsift_symbols::forget_symbols(&mut renamed, index as u32);
-    name_modules(&mut renamed, |module, _| {
+    let mut symbolized = profile.clone();
+    heapsift_symbols::forget_symbols(&mut symbolized, index as u32);
+    symbolize_modules(&mut symbolized, |module, _| {
         (module == index).then(|| binary.path.clone())
     })?;
     let (before, after) = (
         profile.modules[index].symbols,
-        renamed.modules[index].symbols,
+        symbolized.modules[index].symbols,
     );
     if matches!(after, Symbols::Missing | Symbols::Stripped) {
         warn(format_args!(
@@ -124,14 +130,14 @@ fn name_from_binary(profile: &mut Profile, binary: &Binary, warn: Warn<'_>) -> R
         ));
     }
     if richness(after) >= richness(before) {
-        *profile = renamed;
+        *profile = symbolized;
     }
     Ok(())
 }
 
-fn name_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()> {
+fn symbolize_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()> {
     // With no build id, nothing would show that the file has been rebuilt since.
-    name_modules(profile, |_, module| {
+    symbolize_modules(profile, |_, module| {
         module
             .build_id
             .is_some()
@@ -157,8 +163,9 @@ fn name_from_recorded_paths(profile: &mut Profile, warn: Warn<'_>) -> Result<()>
     Ok(())
 }
 
-/// Names the unnamed frames of each module that `file` has a path for, whatever was tried before.
-fn name_modules(
+/// Symbolizes the unnamed frames of each module that `file` has a path for, even if an earlier
+/// attempt failed.
+fn symbolize_modules(
     profile: &mut Profile,
     file: impl Fn(usize, &Module) -> Option<PathBuf>,
 ) -> Result<()> {

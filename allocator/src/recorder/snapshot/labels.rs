@@ -1,17 +1,17 @@
 //! What each site holds with each set of labels.
 
-use super::grow;
 use super::held::final_id;
+use super::reserve::grow;
 use crate::recorder::{Estimate, Limits};
 use crate::tables::labels::{LabelTable, LabelText, WeakLabels};
-use crate::tables::weight::Weight;
+use crate::tables::weight::SampleWeight;
 
 /// A set of labels that has allocated something.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LabelSet {
     /// `None` for the one that stands for all sets past the limit.
     pub text: Option<LabelText>,
-    /// Its bytes in the global heap since it was last recycled. It has no count.
+    /// Its bytes in the Rust heap since it was last recycled. It has no count.
     pub allocated: Estimate,
 }
 
@@ -69,7 +69,7 @@ impl LiveLabels {
     }
 
     /// `set` is what [`Self::copy`] gave.
-    pub(super) fn add(&mut self, site: u32, set: u32, weight: Weight) -> Option<()> {
+    pub(super) fn add(&mut self, site: u32, set: u32, weight: SampleWeight) -> Option<()> {
         // Millions of samples may make few sums, so merging comes before growing.
         if self.sums.len() == self.sums.capacity() {
             self.merge();
@@ -101,7 +101,7 @@ impl LiveLabels {
     ) -> Option<(Vec<LabelSet>, Vec<Labelled>)> {
         for (labels, text, allocated) in table.iter() {
             if let Some(index) = self.index_of(labels) {
-                // Its samples that were read after the copy must count as allocated too.
+                // The set may have allocated more since it was copied, so take the newer figure.
                 let copy = &mut self.sets[index as usize].allocated;
                 if allocated.bytes > copy.bytes {
                     *copy = allocated;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::recorder::{Block, GLOBAL_HEAP};
+use crate::recorder::{Block, RUST_HEAP};
 
 /// One block's life.
 #[derive(Clone, Copy, Debug)]
@@ -44,9 +44,9 @@ impl Life {
         (self.born_ns..self.died_ns).contains(&ns)
     }
 
-    /// The global heap counts every block, and a named heap only those that it follows.
+    /// The Rust heap counts every block, and a named heap only those that it follows.
     fn level_bytes(&self) -> u64 {
-        self.size() * u64::from(self.heap == GLOBAL_HEAP || self.is_followed)
+        self.size() * u64::from(self.heap == RUST_HEAP || self.is_followed)
     }
 }
 

@@ -1,15 +1,15 @@
-//! Fetches and digests profiles on a thread of its own, so that the keys never wait.
+//! Fetches and prepares profiles on its own thread, so that a slow fetch never delays a key press.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 use std::{io, thread};
 
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use heapsift_reports::{Dashboard, Narrowing, Style};
 
-use super::state::{Fetched, Update};
-use crate::Result;
+use super::state::{FetchOutcome, Fetched};
 use crate::binaries::Binaries;
-use crate::service::{HOLDERS_HINT, Holders, Service};
+use crate::outcome::Result;
+use crate::service::{HOLDERS_HINT, HolderScan, Service};
 
 pub(super) struct Fetcher {
     pub(super) service: Service,
@@ -19,21 +19,21 @@ pub(super) struct Fetcher {
     pub(super) style: Style,
 }
 
-/// The screen's ends of the channels to the thread, which ends when they are dropped.
+/// The screen's ends of the channels to the fetcher's thread. Dropping them ends that thread.
 pub(super) struct Updates {
-    pub(super) results: Receiver<Update>,
-    /// Asks for a fetch at once, with a scan for holders.
+    pub(super) results: Receiver<FetchOutcome>,
+    /// Asks for a fetch at once, with a scan for holders. The screen asks for one scan at a time.
     pub(super) scans: Sender<()>,
 }
 
 impl Fetcher {
-    pub(super) fn fetch(&self, holders: Holders) -> Result<Fetched> {
+    pub(super) fn fetch(&self, holders: HolderScan) -> Result<Fetched> {
         let answer = self.service.fetch(holders, self.timeout)?;
         let mut profile = answer.profile;
         // The dashboard has its own note on frames that stay unnamed.
-        self.binaries.name_with(&mut [&mut profile], &|_| ())?;
+        self.binaries.symbolize_with(&mut [&mut profile], &|_| ())?;
         self.narrowing.apply(&mut [&mut profile])?;
-        // Every list is shown, whatever a saved profile was to lead with.
+        // Show every list, even if a saved profile was narrowed to one metric.
         profile.run.view.metric = None;
         Ok(Fetched {
             dashboard: Dashboard::new(&profile, self.style),
@@ -41,18 +41,18 @@ impl Fetcher {
         })
     }
 
-    /// The pause starts when a fetch has ended, so a slow service is never asked without rest.
+    /// The pause starts when a fetch ends, so a slow service always gets a break between requests.
     pub(super) fn repeat(self, pause: Duration) -> io::Result<Updates> {
-        let ((scans, asked), (sender, results)) = (mpsc::channel(), mpsc::sync_channel(1));
+        let ((scans, asked), (sender, results)) = (bounded(1), bounded(1));
         let work = move || {
             loop {
                 let holders = match asked.recv_timeout(pause) {
-                    Ok(()) => Holders::Ask,
-                    Err(RecvTimeoutError::Timeout) => Holders::Skip,
+                    Ok(()) => HolderScan::Ask,
+                    Err(RecvTimeoutError::Timeout) => HolderScan::Skip,
                     Err(RecvTimeoutError::Disconnected) => return,
                 };
-                _ = sender.send(Update {
-                    was_scan: holders == Holders::Ask,
+                _ = sender.send(FetchOutcome {
+                    was_scan: holders == HolderScan::Ask,
                     result: self.fetch(holders).map_err(|error| error.to_string()),
                 });
             }

@@ -7,23 +7,24 @@ mod state;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::TryRecvError;
 use std::time::{Duration, Instant};
 
+use crossbeam_channel::TryRecvError;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event};
 use signal_hook::consts::TERM_SIGNALS;
 
 use crate::binaries::Binaries;
-use crate::service::Holders;
-use crate::{Result, arguments, terminal};
+use crate::outcome::Result;
+use crate::service::HolderScan;
+use crate::{arguments, terminal};
 use fetcher::{Fetcher, Updates};
 use state::{Action, State};
 
-/// A new profile or a signal waits no longer than this to be noticed.
+/// The longest wait before the screen notices a new profile or a signal.
 const TICK: Duration = Duration::from_millis(100);
 
-pub(crate) fn run(arguments: arguments::Top, timeout: Duration) -> Result<()> {
+pub(crate) fn run(arguments: arguments::TopArguments, timeout: Duration) -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() || terminal::is_dumb() {
         return Err("top needs a terminal; to print once, use `heapsift report URL`".into());
     }
@@ -35,8 +36,9 @@ pub(crate) fn run(arguments: arguments::Top, timeout: Duration) -> Result<()> {
         narrowing: arguments.narrow.with(None),
         style,
     };
-    // A wrong URL or pattern is an error at once. Later failures are taken for a restart.
-    let first = fetcher.fetch(Holders::Skip)?;
+    // A wrong URL or pattern is an error at once. Later failures are treated as a restart of the
+    // service.
+    let first = fetcher.fetch(HolderScan::Skip)?;
     let mut state = State::new(first, Instant::now());
     let updates = fetcher.repeat(arguments.every)?;
 
@@ -71,7 +73,8 @@ fn show(
                 drawn_at = None;
             }
             Err(TryRecvError::Empty) => {}
-            // The panic's hook has given the terminal back, and printed its message.
+            // The fetcher has panicked. The panic hook has restored the terminal and printed the
+            // message.
             Err(TryRecvError::Disconnected) => std::panic::resume_unwind(Box::new(())),
         }
         if drawn_at.is_none_or(|then| now - then >= Duration::from_secs(1)) {
@@ -83,7 +86,7 @@ fn show(
             if let Event::Key(key) = event::read()? {
                 match state.press(key) {
                     Some(Action::Quit) => break,
-                    Some(Action::Scan) => _ = updates.scans.send(()),
+                    Some(Action::Scan) => _ = updates.scans.try_send(()),
                     None => {}
                 }
             }
