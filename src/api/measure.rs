@@ -114,6 +114,7 @@ impl Usage {
 
     /// The lines that allocated, the most allocations first. It reads the program's debug info, so
     /// it is slow.
+    #[inline] // So that it is compiled only into a program that calls it.
     pub fn sites(&self) -> Vec<SiteUsage> {
         let by_line = || {
             let descriptions = capture::describe(self.sites.iter().map(|&(site, _)| site))?;

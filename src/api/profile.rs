@@ -119,6 +119,7 @@ impl Profile {
     /// # }
     /// ```
     #[must_use]
+    #[inline] // So that it is compiled only into a program that calls it.
     pub fn since(&self, earlier: &Self) -> Self {
         let (_uncounted, _turn) = (Counting::off(), Turn::take());
         // SAFETY: it keeps nothing but the new profile, which shares no block with the two.
@@ -178,6 +179,7 @@ impl Profile {
     ///
     /// # Errors
     /// If memory is too short.
+    #[inline] // So that it is compiled only into a program that calls it.
     pub fn rows(&self) -> Result<Rows, Error> {
         rows::all(&self.0)
     }
@@ -189,6 +191,7 @@ impl Profile {
     ///
     /// # Errors
     /// If memory is too short.
+    #[inline] // So that it is compiled only into a program that calls it.
     pub fn growing(&self) -> Result<Rows, Error> {
         rows::growing(&self.0)
     }

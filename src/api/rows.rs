@@ -99,6 +99,7 @@ impl fmt::Debug for Rows {
 }
 
 /// Every row of the Rust heap and the C heap.
+#[inline] // As its callers are.
 pub(super) fn all(profile: &Profile) -> Result<Rows, Error> {
     list(profile, |report| {
         let key = |row: &reports::Row<'_>| (row.home, row.heap);
@@ -124,6 +125,7 @@ pub(super) fn all(profile: &Profile) -> Result<Rows, Error> {
 }
 
 /// Those of a report's "Kept growing".
+#[inline] // As its callers are.
 pub(super) fn growing(profile: &Profile) -> Result<Rows, Error> {
     list(profile, |report| {
         let row = |finding: &Finding<'_>| Row {
@@ -134,6 +136,7 @@ pub(super) fn growing(profile: &Profile) -> Result<Rows, Error> {
     })
 }
 
+#[inline] // As its callers are.
 fn list(profile: &Profile, choose: fn(&Report<'_>) -> Vec<Row>) -> Result<Rows, Error> {
     let make = || {
         let tables = reports::budget::to_summarize(profile);

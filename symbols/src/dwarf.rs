@@ -76,9 +76,9 @@ impl<'a> DebugInfo<'a> {
             step_need += factor * unit_sizes(main.get(id)).max().unwrap_or(0);
         }
         let parse = || {
-            let mut dwarf = Dwarf::load(|id| gimli::Result::Ok(main.get(id)))?;
+            let mut dwarf = main.dwarf()?;
             if let Some(file) = supplementary {
-                dwarf.load_sup(|id| gimli::Result::Ok(file.get(id)))?;
+                dwarf.set_sup(file.dwarf()?);
             }
             // Units share their abbreviations after link-time optimisation.
             dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);

@@ -7,9 +7,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use memmap2::Mmap;
-use object::{Object, ObjectSection, ReadCache};
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSection, ReadCache};
 
 use crate::budget::{MemoryBudget, OverBudget};
+
+/// A profile has modules only on 64-bit, little-endian Linux, so no reader of other files is compiled.
+pub(crate) type Headers<'a> = ElfFile64<'a, LittleEndian>;
 
 /// What tells one build of an ELF file from another.
 #[derive(Debug, PartialEq, Eq)]
@@ -22,7 +26,10 @@ impl Identity {
     /// `None` if it isn't a readable ELF file. The file is not mapped.
     pub fn of(path: &Path) -> Option<Self> {
         let contents = ReadCache::new(open_regular(path)?);
-        let build_id = object::File::parse(&contents).ok()?.build_id().ok()?;
+        let build_id = ElfFile64::<LittleEndian, _>::parse(&contents)
+            .ok()?
+            .build_id()
+            .ok()?;
         Some(Self {
             build_id: build_id.map(hex),
         })
@@ -63,7 +70,7 @@ impl ElfFile {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(OverBudget),
             Err(_) => return Ok(None),
         };
-        let is_elf = object::File::parse(&*bytes).is_ok();
+        let is_elf = Headers::parse(&*bytes).is_ok();
         Ok(is_elf.then_some(Self {
             path: path.to_owned(),
             bytes: Rc::new(bytes),
@@ -71,8 +78,8 @@ impl ElfFile {
     }
 
     /// The parsed headers.
-    pub(crate) fn object(&self) -> Option<object::File<'_>> {
-        object::File::parse(&self.bytes[..]).ok()
+    pub(crate) fn object(&self) -> Option<Headers<'_>> {
+        Headers::parse(&self.bytes[..]).ok()
     }
 
     pub(crate) fn build_id(&self) -> Option<String> {

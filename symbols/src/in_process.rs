@@ -3,7 +3,6 @@
 use heapsift_profile::{Frame, FrameRules, Profile};
 
 use crate::budget::{MemoryBudget, Need, OverBudget};
-use crate::demangle::named_frame;
 use crate::splice::splice;
 
 /// What each frame stands for, in a profile of this very process whose offsets are plain addresses.
@@ -31,7 +30,26 @@ pub fn splice_frames(
     )
 }
 
+/// heapsift's own stack walker knows the modules, so there is nothing to do.
+#[cfg(all(
+    target_os = "linux",
+    target_pointer_width = "64",
+    target_endian = "little",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    not(heapsift_portable)
+))]
+fn frames_at(_: &Frame) -> Vec<Frame> {
+    Vec::new()
+}
+
 /// Outermost first.
+#[cfg(not(all(
+    target_os = "linux",
+    target_pointer_width = "64",
+    target_endian = "little",
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    not(heapsift_portable)
+)))]
 fn frames_at(frame: &Frame) -> Vec<Frame> {
     let mut frames = Vec::new();
     if let Some(offset) = frame.offset {
@@ -42,7 +60,7 @@ fn frames_at(frame: &Frame) -> Vec<Frame> {
                 .name()
                 .map(|name| String::from_utf8_lossy(name.as_bytes()));
             let file = symbol.filename().map(|file| file.to_string_lossy());
-            frames.push(named_frame(
+            frames.push(crate::demangle::named_frame(
                 name.as_deref(),
                 file.as_deref(),
                 symbol.lineno(),

@@ -3,12 +3,12 @@
 //! Before DWARF 5, `addr2line` takes one for the owner of all in its line table, and then finds no
 //! function there. It doesn't if `.debug_aranges` gives the unit any address.
 
-use addr2line::gimli::{self, DebugAbbrev, DebugInfo, EndianSlice, Endianity, RunTimeEndian};
+use addr2line::gimli::{self, DebugAbbrev, DebugInfo, EndianSlice, Endianity, LittleEndian};
 
 /// Entries for `.debug_aranges` that give each partial unit address 1, where no code is.
 pub(crate) fn address_ranges(
-    info: EndianSlice<'_, RunTimeEndian>,
-    abbreviations: EndianSlice<'_, RunTimeEndian>,
+    info: EndianSlice<'_, LittleEndian>,
+    abbreviations: EndianSlice<'_, LittleEndian>,
 ) -> Vec<u8> {
     let (mut units, endian) = (DebugInfo::from(info).units(), gimli::Reader::endian(&info));
     let mut next_partial = || {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
-use addr2line::gimli::{EndianSlice, RunTimeEndian, SectionId};
+use addr2line::gimli::{self, Dwarf, EndianSlice, LittleEndian, SectionId};
 use memmap2::Mmap;
 use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection};
 
@@ -12,7 +12,7 @@ use crate::budget::{MemoryBudget, OverBudget};
 use crate::elf::ElfFile;
 use crate::partial_units;
 
-pub(crate) type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
+pub(crate) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// All that names, lines and inlined calls are read from. Locations, macros and indexes are not.
 const NEEDED: &[SectionId] = &[
@@ -61,7 +61,6 @@ enum Contents {
 
 pub(crate) struct Sections {
     file: Rc<Mmap>,
-    endian: RunTimeEndian,
     contents: Vec<(SectionId, Contents)>,
 }
 
@@ -72,7 +71,7 @@ impl Sections {
         kind: Kind,
         budget: &MemoryBudget<'_>,
     ) -> Result<Option<Self>, OverBudget> {
-        let Some((endian, ranges)) = locate(file, kind) else {
+        let Some(ranges) = locate(file, kind) else {
             return Ok(None);
         };
         let compressed =
@@ -107,7 +106,6 @@ impl Sections {
         }
         let mut sections = Self {
             file: Rc::clone(&file.bytes),
-            endian,
             contents,
         };
         if kind == Kind::Main {
@@ -134,6 +132,11 @@ impl Sections {
         Ok(())
     }
 
+    /// Its sections as DWARF.
+    pub(crate) fn dwarf(&self) -> gimli::Result<Dwarf<Reader<'_>>> {
+        Dwarf::load(|id| Ok(self.get(id)))
+    }
+
     /// Empty if the file lacks the section, or it isn't needed.
     pub(crate) fn get(&self, wanted: SectionId) -> Reader<'_> {
         let bytes = match self.contents.iter().find(|(id, _)| *id == wanted) {
@@ -141,14 +144,11 @@ impl Sections {
             Some((_, Contents::Owned(bytes))) => Some(&bytes[..]),
             None => None,
         };
-        Reader::new(bytes.unwrap_or_default(), self.endian)
+        Reader::new(bytes.unwrap_or_default(), LittleEndian)
     }
 }
 
-fn locate(
-    file: &ElfFile,
-    kind: Kind,
-) -> Option<(RunTimeEndian, Vec<(SectionId, CompressedFileRange)>)> {
+fn locate(file: &ElfFile, kind: Kind) -> Option<Vec<(SectionId, CompressedFileRange)>> {
     let object = file.object()?;
     let in_package = NEEDED_IN_PACKAGE.iter().filter(|_| kind == Kind::Package);
     let mut ranges = Vec::new();
@@ -161,9 +161,5 @@ fn locate(
             ranges.push((id, section.compressed_file_range().ok()?));
         }
     }
-    let endian = match object.is_little_endian() {
-        true => RunTimeEndian::Little,
-        false => RunTimeEndian::Big,
-    };
-    Some((endian, ranges))
+    Some(ranges)
 }

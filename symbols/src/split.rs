@@ -99,7 +99,7 @@ impl SplitFiles {
 }
 
 fn lone_unit<'a>(file: &'a Sections, request: &Request<'a>) -> Option<Dwarf<Reader<'a>>> {
-    let mut dwarf = Dwarf::load(|id| gimli::Result::Ok(file.get(id))).ok()?;
+    let mut dwarf = file.dwarf().ok()?;
     dwarf.make_dwo(&request.parent);
     let id = dwarf.unit(dwarf.units().next().ok()??).ok()?.dwo_id;
     (id == Some(request.dwo_id)).then_some(dwarf)

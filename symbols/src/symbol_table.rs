@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolKind};
 
+use crate::elf::Headers;
+
 pub(crate) struct Symbol<'a> {
     pub(crate) name: &'a str,
     pub(crate) range: Range<u64>,
@@ -13,7 +15,7 @@ pub(crate) struct Symbol<'a> {
 const MAX_MAINS: usize = 16;
 
 /// The addresses of the functions that are called `main` at the root of a crate.
-pub(crate) fn mains(file: &object::File<'_>) -> Vec<u64> {
+pub(crate) fn mains(file: &Headers<'_>) -> Vec<u64> {
     let is_main = |name: &str| {
         let path = || format!("{:#}", rustc_demangle::demangle(name));
         name.contains("4main") && path().split("::").skip(1).eq(["main"])
@@ -25,7 +27,7 @@ pub(crate) fn mains(file: &object::File<'_>) -> Vec<u64> {
 
 /// The symbol that holds each of `offsets`, which are sorted. A stripped file still has those that
 /// it exports.
-pub(crate) fn find<'a>(file: &object::File<'a>, offsets: &[u64]) -> Vec<Option<Symbol<'a>>> {
+pub(crate) fn find<'a>(file: &Headers<'a>, offsets: &[u64]) -> Vec<Option<Symbol<'a>>> {
     let table = file.symbol_table().or_else(|| file.dynamic_symbol_table());
     let symbols = table.iter().flat_map(ObjectSymbolTable::symbols);
     // For each offset, the last symbol that starts after the offset before it.

@@ -3,8 +3,7 @@
 //! A destructor also runs at exit, when other threads may still be using the tables. So nothing is
 //! unmapped unless `dlclose` is found on the stack: then the library's code is about to go as well.
 
-use std::ffi::c_void;
-use std::ptr;
+use std::ffi::{c_int, c_void};
 
 use super::process::PROCESS;
 use super::thread;
@@ -15,17 +14,33 @@ use crate::sys::{SavedErrno, process};
 #[unsafe(link_section = ".fini_array.00000")]
 static AT_UNLOAD: extern "C" fn() = unmap_tables;
 
+// The system's unwinder, which the standard library links already.
+unsafe extern "C" {
+    fn _Unwind_Backtrace(
+        visit: unsafe extern "C" fn(*mut c_void, *mut usize) -> c_int,
+        data: *mut usize,
+    ) -> c_int;
+    fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
+}
+
 fn is_called_by_dlclose() -> bool {
-    let (dlclose, exit) = (libc::dlclose as *mut c_void, libc::exit as *mut c_void);
-    let mut caller = ptr::null_mut();
-    // SAFETY: the system's unwinder is thread-safe.
-    unsafe {
-        backtrace::trace_unsynchronized(|frame| {
-            caller = frame.symbol_address();
-            caller != dlclose && caller != exit
-        });
+    /// Notes the frame's function in `caller`. Any result but 0 ends the walk.
+    unsafe extern "C" fn visit(frame: *mut c_void, caller: *mut usize) -> c_int {
+        // SAFETY: the unwinder passes a live frame, and the pointer that it was given.
+        let function = unsafe {
+            *caller = _Unwind_GetRegionStart(frame);
+            *caller
+        };
+        c_int::from(
+            [libc::dlclose as *const (), libc::exit as *const ()]
+                .map(<*const ()>::addr)
+                .contains(&function),
+        )
     }
-    caller == dlclose
+    let mut caller = 0;
+    // SAFETY: the unwinder is thread-safe, and `caller` outlives the walk.
+    unsafe { _Unwind_Backtrace(visit, &raw mut caller) };
+    caller == (libc::dlclose as *const ()).addr()
 }
 
 extern "C" fn unmap_tables() {

@@ -1,7 +1,6 @@
 //! The splits of many runs of one piece of work.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -45,18 +44,24 @@ pub struct CumulativeLogger {
 struct Sums {
     iterations: u64,
     total: Duration,
-    exclusive_ns: BTreeMap<String, Histogram>,
+    /// In the order of the labels.
+    exclusive_ns: Vec<(String, Histogram)>,
 }
 
 impl Sums {
     const NONE: Self = Self {
         iterations: 0,
         total: Duration::ZERO,
-        exclusive_ns: BTreeMap::new(),
+        exclusive_ns: Vec::new(),
     };
 
+    /// Where the label is, or would go.
+    fn find(&self, label: &str) -> Result<usize, usize> {
+        (self.exclusive_ns).binary_search_by(|(known, _)| known.as_str().cmp(label))
+    }
+
     fn largest_first(self) -> Vec<(String, Histogram)> {
-        let mut labels: Vec<_> = self.exclusive_ns.into_iter().collect();
+        let mut labels = self.exclusive_ns;
         heaviest_first(&mut labels, |(_, times)| times.sum());
         labels
     }
@@ -77,15 +82,11 @@ impl CumulativeLogger {
         sums.iterations += 1;
         sums.total = sums.total.saturating_add(timings.total());
         for split in timings.splits() {
-            let time = nanoseconds(split.exclusive);
-            match sums.exclusive_ns.get_mut(split.label) {
-                Some(histogram) => histogram.add(time),
-                None => {
-                    _ = sums
-                        .exclusive_ns
-                        .insert(split.label.to_owned(), Histogram::from_iter([time]));
-                }
-            }
+            let place = sums.find(split.label).unwrap_or_else(|place| {
+                (sums.exclusive_ns).insert(place, (split.label.to_owned(), Histogram::new()));
+                place
+            });
+            sums.exclusive_ns[place].1.add(nanoseconds(split.exclusive));
         }
     }
 
@@ -101,7 +102,8 @@ impl CumulativeLogger {
 
     /// The exclusive nanoseconds of each split with this label.
     pub fn histogram(&self, label: &str) -> Option<Histogram> {
-        self.lock().exclusive_ns.get(label).cloned()
+        let sums = self.lock();
+        Some(sums.exclusive_ns[sums.find(label).ok()?].1.clone())
     }
 
     /// Every label with its histogram, the largest sum first.
