@@ -73,13 +73,6 @@ pub use api::tracing;
 pub use settings::Holders;
 pub use settings::triggers::Signal;
 
-/// For the command, and no part of the API: what the cgroup can still take, if it has a limit.
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub fn __cgroup_room() -> Option<u64> {
-    Some(os::cgroup::Groups::find().headroom().before_kill).filter(|&bytes| bytes < u64::MAX)
-}
-
 const _: () = assert!(
     heapsift_allocator::MAX_MEMORY_UNDER_AUTO
         + capture::phases::MAX_BYTES

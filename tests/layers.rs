@@ -50,6 +50,18 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         ],
     ),
     (
+        "inspect/src/lib.rs",
+        &[
+            &["holders", "resident"],
+            &["address_space"],
+            &["layout"],
+            &["linux", "pages"],
+            &["cgroup", "status"],
+            &["clock", "process", "profiler"],
+            &["collections", "ranges"],
+        ],
+    ),
+    (
         "reports/src/lib.rs",
         &[
             &["render"],

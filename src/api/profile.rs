@@ -14,7 +14,7 @@ use super::memory::Memory;
 use super::rows::{self, Rows};
 use super::totals::Totals;
 use super::uncounted;
-use crate::capture::{self, Turn, Unavailable, room};
+use crate::capture::{self, Turn, Unavailable, budget};
 use crate::output;
 
 /// Takes a profile now. The program's other threads keep running. Concurrent calls share one
@@ -65,7 +65,7 @@ impl Profile {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let load = || {
-            room::require_essential(1 << 20)?;
+            budget::require_essential(1 << 20)?;
             heapsift_profile::Profile::load(path)
         };
         // SAFETY: loading keeps nothing but the profile.
@@ -87,7 +87,7 @@ impl Profile {
     /// If `out` fails, or memory is too short.
     pub fn write(&self, format: Format, mut out: impl Write) -> Result<(), Error> {
         uncounted::work(|turn| {
-            let write = || match room::can_write(&self.0, format) {
+            let write = || match budget::can_write(&self.0, format) {
                 true => heapsift_reports::write(&self.0, format, ProgramWriter(&mut out, turn)),
                 false => Err(Unavailable.into()),
             };

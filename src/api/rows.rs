@@ -11,7 +11,7 @@ use heapsift_reports::{
 };
 
 use super::uncounted;
-use crate::capture::{Unavailable, room};
+use crate::capture::{Unavailable, budget};
 
 /// The extra memory for listing every row, where a report lists only a few. A row is in up to four
 /// findings, with its names, its advice and its sites.
@@ -140,13 +140,13 @@ pub(super) fn growing(profile: &Profile) -> Result<Rows, Error> {
 fn list(profile: &Profile, choose: fn(&Report<'_>) -> Vec<Row>) -> Result<Rows, Error> {
     let make = || {
         let tables = reports::budget::to_summarize(profile);
-        room::require_essential(tables)?;
+        budget::require_essential(tables)?;
         let stacks = Stacks::new(profile);
         let heaps = HeapRows::all(&stacks);
         let of_row =
             |row: &reports::Row<'_>| BYTES_OF_A_ROW + BYTES_OF_A_SITE * row.sites.len() as u64;
         let rows = heaps.iter().flat_map(|heap| &heap.rows);
-        room::require_essential(tables + rows.map(of_row).sum::<u64>())?;
+        budget::require_essential(tables + rows.map(of_row).sum::<u64>())?;
         Ok::<_, Unavailable>(choose(&Report::of_rows(stacks, heaps, Cutoff::EVERYTHING)))
     };
     uncounted::work(|_| {

@@ -7,50 +7,59 @@ use heapsift_allocator::hooks::malloc;
 use heapsift_allocator::recorder::{self, Snapshot};
 use heapsift_profile::{Checkpoint, Cost, Distribution, Profile, Run, Totals};
 
+use super::budget::{self, Unavailable};
 use super::extent::Extent;
+use super::inspection::Inspection;
 use super::paths::Paths;
-use super::room::{self, Unavailable};
 use super::rss::Rss;
-use super::{executable, holders, labels, phases, resident, rss_log, sites};
+use super::{executable, labels, phases, rss_log, sites, votes};
 use crate::settings;
 
-/// The recorder's snapshot, if there is room for it and for a profile that is made of it.
+/// The recorder's snapshot, if the memory budget allows it and a profile made from it.
 pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
-    // The copy asks the system for each part, but a cgroup would grant that and then kill for it.
-    room::require_essential((1 << 20) + heapsift_allocator::snapshot_bytes() as u64)?;
+    // The snapshot handles a refused allocation. But a cgroup grants the memory, and kills the
+    // process when it is used.
+    budget::require_essential((1 << 20) + heapsift_allocator::snapshot_bytes() as u64)?;
     let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
     let (sites, nodes) = (raw.sites.len(), raw.nodes.len());
-    // A large tree repeats its addresses.
+    // A large tree repeats its addresses, so it has far fewer frames than nodes.
     let frames = 448 * nodes.min(40_000);
     let tables = 512 * sites + 64 * raw.frees.len() + 64 * nodes + 32 * raw.spans.len();
     let labels = 1024 * raw.label_sets.len() + 32 * raw.labelled.len();
-    room::require_essential(((1 << 20) + tables + labels + frames) as u64)?;
+    budget::require_essential(((1 << 20) + tables + labels + frames) as u64)?;
     Ok(raw)
 }
 
-/// The profile now, with addresses in place of names.
+/// The profile now, with addresses in place of symbols.
 pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavailable> {
     let start = Instant::now();
     let mut raw = raw_snapshot()?;
+    let inspection = Inspection::take_from(&mut raw);
     let split_start = Instant::now();
-    let resident = (extent > Extent::SitesOnly).then(|| resident::measure(&raw));
+    let resident = (extent > Extent::SitesOnly).then(|| inspection.split_rss());
     let split_time = split_start.elapsed();
     let (memory, untouched) = (resident.flatten())
         .map(|it| (it.memory, it.untouched))
         .unzip();
     let scan_start = Instant::now();
-    let found = extent.scans().then(|| holders::find(&raw));
+    let found = extent.scans().then(|| inspection.find_holders());
     let scan_time = scan_start.elapsed();
-    raw.blocks = None;
+    drop(inspection);
     let duration_ns = raw.timeline.last().map_or(0, |now| now.at_ns);
 
     let (phases, phase_index) = phases::snapshot(raw.sites.iter().map(|site| site.context.phase));
     let mut paths = Paths::new(&raw);
     let scan = found.as_ref().map(|found| found.end);
     let votes = found
-        .map(|found| found.votes(&raw, &mut paths))
+        .map(|found| votes::convert(&found.tallies, &raw, &mut paths))
         .unwrap_or_default();
-    let heaps = sites::convert(&raw, &mut paths, &phase_index, untouched.flatten(), votes);
+    let heaps = sites::convert(
+        &raw,
+        &mut paths,
+        &phase_index,
+        untouched.flatten().as_deref(),
+        &votes,
+    );
     let started =
         settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
     let (pid, started_unix_ns) = (

@@ -6,8 +6,8 @@ use heapsift_symbols::Identity;
 
 /// A path that opens the running executable, even after its file has been replaced or deleted.
 pub(super) fn file(build_id: Option<&str>) -> Option<PathBuf> {
-    // The first link goes with the main thread. Both are to the loader, if that was run by name,
-    // and a `chroot` may have neither.
+    // The first link stops working when the main thread ends. Both lead to the loader if the
+    // program was started through it, and a `chroot` may have neither.
     let links = ["/proc/self/exe", "/proc/thread-self/exe"].map(PathBuf::from);
     let started_as = std::env::args_os().next().filter(|_| build_id.is_some());
     let is_this_build = |path: &PathBuf| {

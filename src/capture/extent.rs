@@ -1,9 +1,9 @@
-//! How much a profile must have. Splitting RSS and finding holders take time that follows the size
-//! of the process.
+//! How much a profile must have. Splitting RSS and finding holders take time in proportion to
+//! the size of the process.
 
 use crate::settings::{self, Holders};
 
-/// Each has all that those before it have.
+/// Each includes everything in the ones before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "for requests"))]
 pub(crate) enum Extent {
@@ -17,7 +17,7 @@ pub(crate) enum Extent {
 }
 
 impl Extent {
-    /// Whether it takes a scan for holders.
+    /// Whether it needs a scan for holders.
     pub(crate) fn scans(self) -> bool {
         match settings::get().map_or(Holders::Off, |settings| settings.holders) {
             Holders::Off => false,

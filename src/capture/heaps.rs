@@ -23,8 +23,8 @@ static SLOTS: [Slot; MAX_HEAPS as usize] = [const {
 }; _];
 static LAST_TICKET: AtomicU64 = AtomicU64::new(0);
 
-/// One heap's number. Threads that meet the heap at once first agree on a ticket, of which there
-/// are plenty, and then all find the same slot by it.
+/// A named heap's number. Threads that first use the heap at the same time agree on a ticket, and
+/// then all find the same slot by that ticket. Tickets are unlimited, so a race wastes no slot.
 #[derive(Debug)]
 pub(crate) struct HeapNumber {
     number: AtomicU16,
@@ -69,9 +69,9 @@ impl HeapNumber {
 }
 
 /// The names that the heaps have in a profile, by number from 1.
-pub(super) struct Names(Vec<Option<String>>);
+pub(super) struct HeapNames(Vec<Option<String>>);
 
-impl Names {
+impl HeapNames {
     /// Reports match heaps by name, so a name that is taken gets a count, as in `pool (2)`. That
     /// depends only on the heaps before it, so it is the same in every snapshot.
     pub(super) fn now() -> Self {

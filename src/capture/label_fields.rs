@@ -1,4 +1,4 @@
-//! The fields of spans that are to be labels, and a hint for each that a filter keeps from heapsift.
+//! The span fields that become labels, and a hint for each one that a filter hides from heapsift.
 
 use std::fmt::Arguments;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -44,7 +44,7 @@ pub(crate) fn watch(name: &'static str) {
     _ = (FIELDS.iter()).any(|place| place.get_or_init(new).name == name);
 }
 
-/// Notes that the program has come to a span, which filters may still turn off.
+/// Notes that the program has reached a span, which a filter may still turn off.
 pub(crate) fn note_tried(span: &'static Metadata<'static>) {
     unsettled_in(span).for_each(|field| _ = field.tried.set(span));
 }
@@ -54,7 +54,7 @@ pub(crate) fn note_made(span: &Metadata<'_>) {
     unsettled_in(span).for_each(|field| field.is_settled.store(true, Relaxed));
 }
 
-/// Prints one line, once, for each field that no span has had, if a filter is known to be in the way.
+/// Warns once about each field that no span has set, if a filter is known to be the cause.
 pub(super) fn warn_of_hidden() {
     let level = LevelFilter::current();
     for field in watched() {

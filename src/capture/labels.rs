@@ -1,7 +1,7 @@
 //! How a set of labels is written in the recorder's table, and read back.
 //!
-//! It is its pairs in the order of their keys. A key and a value each follow a byte that has their
-//! length plus one, so a zero ends the list.
+//! A set is stored as its pairs, in the order of their keys. Each key and each value follows a byte
+//! that has its length plus one, so a zero ends the list.
 
 use heapsift_allocator::Labels;
 use heapsift_allocator::recorder::{self, LABEL_TEXT_BYTES, LabelText};
@@ -12,7 +12,7 @@ pub(crate) const MAX_VALUE_BYTES: usize = 100;
 
 pub(crate) type Pair<'a> = (&'a [u8], &'a [u8]);
 
-/// As much of each as counts.
+/// The key and the value, each cut to its maximum length.
 #[inline]
 pub(crate) fn pair<'k, 'v>(key: &'k str, value: &'v str) -> (&'k [u8], &'v [u8]) {
     let (key_end, value_end) = (
@@ -81,7 +81,7 @@ impl Builder {
     }
 }
 
-/// Both sets together. Where they have the same key, `inner` has the last word.
+/// Both sets together. Where they have the same key, `inner` wins.
 pub(crate) fn merged(outer: Option<&Labels>, inner: &Labels) -> Labels {
     let mut labels = Builder::new(outer);
     labels.add_all(inner);

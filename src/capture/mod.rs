@@ -1,31 +1,29 @@
-//! From the recorder to a profile with names. An exit, a trigger, a route and `snapshot()` all come
+//! From the recorder to a symbolized profile. An exit, a trigger, a route and `snapshot()` all come
 //! through [`profile_with`].
 //!
 //! Call everything here with counting off, and on a large stack.
 
+pub(crate) mod budget;
 mod convert;
 mod executable;
 mod extent;
 #[cfg(feature = "http")]
 mod gauges;
 pub(crate) mod heaps;
-mod holders;
+mod inspection;
 #[cfg(feature = "tracing")]
 pub(crate) mod label_fields;
 pub(crate) mod labels;
-#[cfg(target_os = "linux")]
-mod layout;
 mod own_symbols;
 mod pages;
 mod paths;
 pub(crate) mod phases;
-mod resident;
-pub(crate) mod room;
 pub(crate) mod rss;
 pub(crate) mod rss_log;
 mod shared;
 mod sites;
 mod turn;
+mod votes;
 
 use std::time::Instant;
 
@@ -34,16 +32,16 @@ use heapsift_allocator::{PagedArc, use_scratch_memory};
 use heapsift_profile::{Heaps, Profile, Site};
 
 use crate::settings;
+pub(crate) use budget::{UNAVAILABLE, Unavailable};
 pub(crate) use extent::Extent;
 #[cfg(feature = "http")]
 pub(crate) use gauges::Gauges;
 pub(crate) use pages::in_own_pages;
 use paths::Paths;
-pub(crate) use room::{UNAVAILABLE, Unavailable};
 pub(crate) use shared::Request;
 pub(crate) use turn::Turn;
 
-/// In a profile's cost, this step stands in place of `symbolizing`.
+/// In a profile's cost, this step replaces `symbolizing`.
 const SYMBOLIZING_CUT_SHORT: &str = "symbolizing cut short by lack of memory";
 
 /// The profile now.
@@ -52,8 +50,8 @@ pub(crate) fn profile(turn: &Turn) -> Result<PagedArc<Profile>, Unavailable> {
     unsafe { profile_with(turn, Extent::Whole, |_| (), |_| true) }
 }
 
-/// The profile now. `before_symbols` sees it while it has only addresses. Names make it larger, so
-/// it goes without them unless it then still `fits`.
+/// The profile now. `before_symbols` sees it while it has only addresses. Symbolizing makes it
+/// larger: if `fits` then rejects it, it is made again without symbols.
 ///
 /// # Safety
 /// Both closures run on scratch memory, and must free all that they allocate.
@@ -68,30 +66,30 @@ pub(crate) unsafe fn profile_with(
     }
     #[cfg(feature = "tracing")]
     label_fields::warn_of_hidden();
-    let wants_names = settings::get().is_none_or(|settings| settings.symbols);
-    let make = |add_names: fn(&mut Profile) -> Result<(), Unavailable>| {
+    let wants_symbols = settings::get().is_none_or(|settings| settings.symbols);
+    let make = |symbolize: fn(&mut Profile) -> Result<(), Unavailable>| {
         let mut profile = convert::unsymbolized(turn.rss, extent)?;
         before_symbols(&mut profile);
-        if wants_names {
+        if wants_symbols {
             let start = Instant::now();
-            let step = add_names(&mut profile).map_or(SYMBOLIZING_CUT_SHORT, |()| "symbolizing");
+            let step = symbolize(&mut profile).map_or(SYMBOLIZING_CUT_SHORT, |()| "symbolizing");
             let ns = start.elapsed().as_nanos() as u64;
             profile.cost.steps.push((step.to_owned(), ns));
         }
         Ok(profile)
     };
-    // SAFETY: symbolizing keeps its cache elsewhere, and the caller answers for the closures.
+    // SAFETY: symbolizing keeps its cache elsewhere, and the caller vouches for the closures.
     unsafe {
-        let named = in_own_pages(|| make(own_symbols::add_to))?;
-        if !wants_names || use_scratch_memory(|| fits(&named)) {
-            return Ok(named);
+        let symbolized = in_own_pages(|| make(own_symbols::add_to))?;
+        if !wants_symbols || use_scratch_memory(|| fits(&symbolized)) {
+            return Ok(symbolized);
         }
-        drop(named);
+        drop(symbolized);
         in_own_pages(|| make(|_| Err(Unavailable)))
     }
 }
 
-/// Gives `visit` the profile that is the quickest to make: with no names, split of RSS or holders.
+/// Passes `visit` the profile that is quickest to make: with no symbols, split of RSS or holders.
 /// Call it on scratch memory.
 pub(crate) fn with_bare_profile(turn: &Turn, visit: impl FnOnce(&Profile)) {
     if side_stack::space() != StackSpace::None
@@ -102,7 +100,7 @@ pub(crate) fn with_bare_profile(turn: &Turn, visit: impl FnOnce(&Profile)) {
 }
 
 /// Whether some frames are addresses because memory was short.
-pub(crate) fn lacks_names(profile: &Profile) -> bool {
+pub(crate) fn lacks_symbols(profile: &Profile) -> bool {
     (profile.cost.steps.iter()).any(|(step, _)| step == SYMBOLIZING_CUT_SHORT)
 }
 
@@ -125,7 +123,7 @@ pub(crate) fn describe(
     };
     paths.finish(&mut profile);
     _ = own_symbols::add_to(&mut profile);
-    room::require_essential(heapsift_reports::budget::to_summarize(&profile))?;
+    budget::require_essential(heapsift_reports::budget::to_summarize(&profile))?;
     Ok(profile
         .heaps
         .rust()

@@ -9,8 +9,8 @@ use heapsift_profile::{Module, Profile};
 use heapsift_reports::FRAME_RULES;
 use heapsift_symbols::{Cache, Need, Symbolizer};
 
+use super::budget::{self, Unavailable};
 use super::executable;
-use super::room::{self, Unavailable};
 
 static CACHE: Cache = Cache::new();
 
@@ -31,7 +31,8 @@ pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
     if side_stack::space() != StackSpace::Ample {
         return Err(Unavailable);
     }
-    let can_take = &|need: Need| room::require_with_files(need.heap_bytes, need.file_bytes).is_ok();
+    let can_take =
+        &|need: Need| budget::require_with_files(need.heap_bytes, need.file_bytes).is_ok();
     let outcome = if KNOWS_MODULES {
         let cache = Some(&CACHE);
         Symbolizer {
@@ -50,7 +51,7 @@ pub(super) fn add_to(profile: &mut Profile) -> Result<(), Unavailable> {
         let need = executable.map_or(0, |file| file.len()) + LIBRARIES_NEED;
         // That crate keeps a cache for any thread to use. The frames are cloned out of it.
         let found = use_program_memory(|| {
-            room::require(need).map(|()| heapsift_symbols::resolve_in_process(profile))
+            budget::require(need).map(|()| heapsift_symbols::resolve_in_process(profile))
         })?;
         heapsift_symbols::splice_frames(profile, found.clone(), FRAME_RULES, can_take)
     };

@@ -3,9 +3,9 @@
 use heapsift_allocator::PagedArc;
 use heapsift_profile::Profile;
 
-use super::room::{self, Unavailable};
+use super::budget::{self, Unavailable};
 
-/// The profile that `make` gives. All else that `make` took goes back to the system.
+/// The profile that `make` returns. All other memory that `make` took goes back to the system.
 ///
 /// # Safety
 /// As for [`PagedArc::try_new`].
@@ -17,9 +17,10 @@ pub(crate) unsafe fn in_own_pages<E: Clone + From<Unavailable>>(
     if PagedArc::bytes(&made) == 0 {
         return Ok(made);
     }
-    // Its blocks lie among those that were freed, so only a clone lets their pages go.
-    let clone =
-        || room::require(heapsift_reports::budget::to_clone(&made)).map(|()| Profile::clone(&made));
+    // Its blocks share pages with freed ones, and only a clone lets those pages be returned.
+    let clone = || {
+        budget::require(heapsift_reports::budget::to_clone(&made)).map(|()| Profile::clone(&made))
+    };
     // SAFETY: a profile is plain data, and its clone shares nothing with it.
     let cloned = unsafe { PagedArc::try_new(clone) };
     Ok(cloned.and_then(Result::ok).unwrap_or(made))

@@ -79,7 +79,7 @@ impl<'a> Paths<'a> {
 
     /// A new root whose frame has the address of a static variable. The symbol table will name it.
     pub(super) fn variable(&mut self, address: u64) -> u32 {
-        // A frame is one byte back from the address that it is given.
+        // `frame` subtracts one, since it expects a return address.
         let frame = self.frame(address + 1);
         self.push_node(frame, None)
     }

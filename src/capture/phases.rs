@@ -31,7 +31,7 @@ struct Known {
 #[repr(C, align(64))]
 struct Times {
     total_ns: AtomicU64,
-    /// Kept in place of the exclusive time, since it is zero, and so not written, for most runs.
+    /// The total time less the exclusive time. It is zero for most runs, so they need not write it.
     other_ns: AtomicU64,
     durations: AtomicHistogram,
 }
@@ -123,8 +123,8 @@ fn add_to_index(slot: usize, phase: u16) {
     }
 }
 
-/// The phase that has the name of `phase`, inside `parent`. That is done only if `parent` lies
-/// inside the present parent of `phase`.
+/// If `parent` lies inside the current parent of `phase`, returns the phase of the same name inside
+/// `parent`. Otherwise returns `phase`.
 pub(crate) fn moved_inside(phase: u16, parent: u16) -> u16 {
     let Some(own) = known(phase) else {
         return phase;

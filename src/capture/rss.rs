@@ -1,24 +1,23 @@
 //! The program's resident memory, without what reports have added to it.
 //!
 //! The system keeps one highest value for the process, which a report may raise. It could be reset,
-//! but the program may read it too. So it is believed only when it has risen since the last report.
+//! but the program may read it too. So it is used only when it has risen since the last report.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use heapsift_allocator::paged_bytes;
 
 use super::rss_log;
-use crate::os;
 
-/// The system's counters are inexact, so a smaller rise is no news.
+/// The system's counters are inexact, so a smaller rise is ignored.
 const JITTER_BYTES: u64 = 512 << 10;
 
-/// Where the system tells.
+/// Each is `None` if the system doesn't report it.
 #[derive(Clone, Copy)]
 pub(super) struct Rss {
     pub(super) now: Option<u64>,
-    /// The highest that is known to be the program's own. It misses a peak that came after a report,
-    /// stayed under what that report reached, and was gone by the next.
+    /// The highest RSS that is known to be the program's own. It misses a peak between two reports
+    /// that stayed below what the first report reached.
     pub(super) peak: Option<u64>,
 }
 
@@ -31,10 +30,10 @@ static PEAK_AFTER_REPORT: AtomicU64 = AtomicU64::new(0);
 /// What finished reports held then. Until the next one, that can only fall.
 static HELD_AFTER_REPORT: AtomicU64 = AtomicU64::new(0);
 
-/// Reads the program's RSS, and logs it. While a report is adding to RSS, it gives the last reading.
+/// Reads the program's RSS, and logs it. While a report is adding to RSS, it returns the last reading.
 pub(crate) fn read_and_log() -> Option<u64> {
     let state = REPORTS.load(Relaxed);
-    let now = without_held_reports(os::rss_bytes().0?);
+    let now = without_held_reports(heapsift_inspect::rss_bytes().0?);
     if state.is_multiple_of(2) && state == REPORTS.load(Relaxed) {
         log(now);
     }
@@ -52,13 +51,13 @@ fn without_held_reports(rss: u64) -> u64 {
 
 pub(super) fn before_report() -> Rss {
     REPORTS.fetch_or(1, Relaxed);
-    let (now, peak) = os::rss_bytes();
+    let (now, peak) = heapsift_inspect::rss_bytes();
     let now = now.map(without_held_reports);
     now.inspect(|&now| log(now));
     let own_part = |peak: u64| {
-        let is_news = peak > PEAK_AFTER_REPORT.load(Relaxed) + JITTER_BYTES;
-        let reached = u64::from(is_news) * peak.saturating_sub(HELD_AFTER_REPORT.load(Relaxed));
-        // In a forked child, the system has started afresh.
+        let has_risen = peak > PEAK_AFTER_REPORT.load(Relaxed) + JITTER_BYTES;
+        let reached = u64::from(has_risen) * peak.saturating_sub(HELD_AFTER_REPORT.load(Relaxed));
+        // In a forked child, the system has reset its peak.
         let own = (PROGRAM_PEAK.load(Relaxed).min(peak)).max(reached.max(now.unwrap_or(0)));
         PROGRAM_PEAK.store(own, Relaxed);
         own
@@ -70,7 +69,7 @@ pub(super) fn before_report() -> Rss {
 }
 
 pub(super) fn after_report() {
-    if let (_, Some(peak)) = os::rss_bytes() {
+    if let (_, Some(peak)) = heapsift_inspect::rss_bytes() {
         PEAK_AFTER_REPORT.store(peak, Relaxed);
     }
     HELD_AFTER_REPORT.store(paged_bytes() as u64, Relaxed);

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The run is cut into so many steps for each doubling of its length, from the first step's length on.
+/// Time is divided into steps that start at `FIRST_STEP_NS` and grow with the run: each doubling of
+/// its length adds this many.
 const STEPS: u64 = 32;
 const FIRST_STEP_NS: u64 = 1 << 24;
 /// Enough for a run of twenty years.
 const LENGTH: usize = 1024;
-/// A profile has at most so many readings, and its own.
+/// A profile has at most this many earlier readings.
 const MAX_READINGS: u64 = 128;
 
 pub(crate) const MAX_BYTES: usize = size_of::<[[AtomicU64; 2]; LENGTH]>();

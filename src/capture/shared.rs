@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use heapsift_allocator::PagedArc;
 use heapsift_profile::Profile;
 
-use super::room::Unavailable;
+use super::budget::Unavailable;
 
 /// Puts requests and the starts of profiles in one order.
 static SEQUENCE: AtomicU64 = AtomicU64::new(0);
@@ -14,7 +14,8 @@ static WAITING: AtomicUsize = AtomicUsize::new(0);
 /// The last profile and its place in that order, while any request waits. The lock is only tried.
 static LATEST: Mutex<Option<(u64, PagedArc<Profile>)>> = Mutex::new(None);
 
-/// A request for a profile that has all that the thread has done so far. Make it before taking a turn.
+/// A request for a profile that includes everything this thread has done so far. Make it before
+/// taking a turn.
 pub(crate) struct Request {
     place: u64,
 }

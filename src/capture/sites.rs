@@ -1,28 +1,27 @@
 //! The recorder's sites, as a profile's.
 
-use std::collections::BTreeMap;
-
 use heapsift_allocator::recorder::{self as raw, MALLOC_HEAP, RUST_HEAP, Snapshot};
 use heapsift_profile::{Free, Heap, Heaps, Labelled, Marker, Site, Span, Vote};
 
 use super::heaps;
 use super::paths::Paths;
 
-/// Every heap with its sites. `untouched` has the live bytes that are not
-/// resident, by site, if those are known, and `holders` its votes.
+/// Every heap with its sites. `untouched` has each site's live bytes that are not resident, if
+/// those are known. `votes` are in the order of their sites.
 pub(super) fn convert(
     raw: &Snapshot,
     paths: &mut Paths<'_>,
     phase_index: &[Option<u32>],
-    untouched: Option<BTreeMap<u32, u64>>,
-    mut holders: BTreeMap<u32, Vec<Vote>>,
+    untouched: Option<&[u64]>,
+    votes: &[(u32, Vote)],
 ) -> Heaps {
-    let mut global = Vec::with_capacity(raw.sites.len() + 1);
-    let mut named = BTreeMap::<u16, Vec<Site>>::new();
+    let mut rust = Vec::with_capacity(raw.sites.len() + 1);
+    // The C heap and the named heaps, in order of number. There are few of them.
+    let mut others = Vec::<(u16, Vec<Site>)>::new();
     for (number, site) in (0..).zip(&raw.sites).filter(|(_, site)| site.samples > 0) {
         let has_addresses = matches!(site.context.heap, RUST_HEAP | MALLOC_HEAP);
-        let untouched = untouched.as_ref().filter(|_| has_addresses);
-        let untouched = untouched.map(|by_site| by_site.get(&number).copied().unwrap_or(0));
+        let untouched = untouched.filter(|_| has_addresses);
+        let untouched = untouched.map(|by_site| by_site[number as usize]);
         let converted = Site {
             resident_bytes: untouched.map(|bytes| site.live.bytes.saturating_sub(bytes)),
             node: paths.node(site.node),
@@ -32,12 +31,18 @@ pub(super) fn convert(
                 .flatten(),
             spans: spans_of(raw, number),
             labelled: labelled_of(raw, number),
-            holders: holders.remove(&number).unwrap_or_default(),
+            holders: items_of(number, votes, |vote| vote.0)
+                .iter()
+                .map(|vote| vote.1)
+                .collect(),
             ..figures(site)
         };
         match site.context.heap {
-            RUST_HEAP => global.push(converted),
-            heap => named.entry(heap).or_default().push(converted),
+            RUST_HEAP => rust.push(converted),
+            heap => match others.binary_search_by_key(&heap, |other| other.0) {
+                Ok(index) => others[index].1.push(converted),
+                Err(index) => others.insert(index, (heap, vec![converted])),
+            },
         }
     }
 
@@ -50,13 +55,13 @@ pub(super) fn convert(
     if raw.untracked_bytes[usize::from(RUST_HEAP)] > 0 {
         // The frees of untracked samples go unseen, but the counted totals say what is left over.
         let rest = |total: u64, part: fn(&Site) -> u64| {
-            global.iter().map(part).fold(total, u64::saturating_sub)
+            rust.iter().map(part).fold(total, u64::saturating_sub)
         };
         let live_bytes = rest(raw.totals.live, |site| site.live_bytes);
         let peak_bytes = rest(raw.totals.peak, |site| site.peak_bytes);
-        global.push(overflow(live_bytes, peak_bytes));
+        rust.push(overflow(live_bytes, peak_bytes));
     }
-    let names = heaps::Names::now();
+    let names = heaps::HeapNames::now();
     let mut heap = |(number, mut sites): (u16, Vec<Site>)| {
         let untracked = raw.untracked_bytes.get(usize::from(number));
         sites.extend(
@@ -69,8 +74,8 @@ pub(super) fn convert(
             _ => Heap::named(names.of(number), sites),
         }
     };
-    let mut heaps = Heaps::new(global);
-    named.into_iter().for_each(|sites| heaps.push(heap(sites)));
+    let mut heaps = Heaps::new(rust);
+    others.into_iter().for_each(|sites| heaps.push(heap(sites)));
     heaps
 }
 

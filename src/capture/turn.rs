@@ -1,7 +1,7 @@
 //! Reports take turns, in order of arrival, so that their memory doesn't add up.
 //!
-//! Nothing unsafe follows if two overlap. So one that is slow or stuck is passed, and nobody waits
-//! for ever.
+//! It is safe for two to overlap. So a report that is slow or stuck is skipped, and no thread waits
+//! forever.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
@@ -50,7 +50,7 @@ impl Queue {
         }
     }
 
-    /// Gives the queue as it was before.
+    /// Returns the queue as it was before.
     fn update(change: impl Fn(&mut Self)) -> Self {
         let changed = |word| {
             let mut queue = Self::unpack(word);
@@ -129,7 +129,7 @@ impl Turn {
         let Some(mark) = self.ticket.map(|ticket| u32::from(ticket) + 1) else {
             return call();
         };
-        // A report that has been passed must not hide the mark of the present one.
+        // A report that has been skipped must not overwrite the mark of the current one.
         if self.ticket == Some(QUEUE.load(SeqCst) as u16) {
             IN_PROGRAM.store(mark, SeqCst);
         }

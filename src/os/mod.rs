@@ -1,9 +1,5 @@
-//! What the wiring needs from the system.
+//! Stderr, the environment, paths and signals, for each system.
 
-pub(crate) mod cgroup;
-mod memory;
-#[cfg(target_os = "linux")]
-pub(crate) mod procfs;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod system;
@@ -11,17 +7,16 @@ mod system;
 use std::fmt::Arguments;
 use std::io::Write;
 
-pub(crate) use memory::{address_space_left, rss_bytes};
 pub(crate) use system::*;
 
 /// Prints one line, starting `heapsift:`, without allocating and without std's lock on stderr.
 pub(crate) fn warn(message: Arguments<'_>) {
     const LENGTH: usize = 1024;
     let mut line = [0; LENGTH + 1];
-    let mut room = &mut line[..LENGTH];
+    let mut unused = &mut line[..LENGTH];
     // An overlong line is cut.
-    _ = write!(room, "heapsift: {message}");
-    let end = LENGTH - room.len();
+    _ = write!(unused, "heapsift: {message}");
+    let end = LENGTH - unused.len();
     line[end] = b'\n';
     write_stderr(&line[..=end]);
 }

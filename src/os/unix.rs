@@ -38,7 +38,7 @@ unsafe fn kept(text: *const c_char) -> Option<&'static [u8]> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
-/// A copy of a variable that is kept for ever; `None` for every variable if [`is_privileged`].
+/// A copy of a variable that is kept forever; `None` forevery variable if [`is_privileged`].
 pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     // SAFETY: `name` is a C string, and the value is copied at once. As for any C caller, changing
     // the environment on another thread meanwhile is the program's fault.
@@ -51,7 +51,7 @@ pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     }
 }
 
-/// Gives `visit` each variable's name and value.
+/// Passes `visit` each variable's name and value.
 pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
     #[cfg(not(target_vendor = "apple"))]
     unsafe extern "C" {
@@ -74,9 +74,9 @@ pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
     }
 }
 
-/// The executable's file name, kept for ever.
+/// The executable's file name, kept forever.
 pub(crate) fn executable_name() -> Option<&'static [u8]> {
-    // SAFETY: each call gives null or a C string, and the copy is never freed.
+    // SAFETY: each call returns null or a C string, and the copy is never freed.
     let path = unsafe {
         #[cfg(target_os = "linux")]
         let started_as = libc::getauxval(libc::AT_EXECFN) as *const c_char;
@@ -89,7 +89,7 @@ pub(crate) fn executable_name() -> Option<&'static [u8]> {
     path?.rsplit(|&byte| byte == b'/').next()
 }
 
-/// The working folder, kept for ever; empty if it is unknown.
+/// The working folder, kept forever; empty if it is unknown.
 pub(crate) fn current_folder() -> &'static [u8] {
     // SAFETY: given no buffer, `getcwd` allocates one, which is never freed.
     unsafe { kept(libc::getcwd(ptr::null_mut(), 0)) }.unwrap_or_default()
@@ -99,8 +99,9 @@ pub(crate) fn path_of(bytes: &[u8]) -> Cow<'_, Path> {
     Path::new(OsStr::from_bytes(bytes)).into()
 }
 
-/// Waits for room in stderr. Once that has been in vain, later calls only look.
-fn stderr_has_room() -> bool {
+/// Waits until stderr can take more, and returns whether it can. After one wait has timed out,
+/// later calls only check.
+fn wait_until_writable() -> bool {
     static IS_STUCK: AtomicBool = AtomicBool::new(false);
     let patience = if IS_STUCK.load(Relaxed) {
         Duration::ZERO
@@ -119,7 +120,7 @@ fn stderr_has_room() -> bool {
             .as_millis();
         // SAFETY: `stderr` is one writable `pollfd`.
         let ready = unsafe { libc::poll(&mut stderr, 1, left_ms as c_int) };
-        // If `poll` itself is refused, the write will tell.
+        // If `poll` itself is refused, the write reports any error.
         if ready >= 0 || io::Error::last_os_error().kind() != ErrorKind::Interrupted {
             IS_STUCK.store(ready == 0, Relaxed);
             return ready != 0;
@@ -136,7 +137,7 @@ pub(crate) fn write_stderr(mut bytes: &[u8]) {
         return;
     }
     let _shield = WriteShield::raise();
-    while !bytes.is_empty() && stderr_has_room() {
+    while !bytes.is_empty() && wait_until_writable() {
         // A pipe that polls as writable takes this much without blocking.
         let length = bytes
             .len()
@@ -205,7 +206,8 @@ impl Drop for WriteShield {
                 if libc::sigismember(&pending, signal)
                     > libc::sigismember(&self.earlier_pending, signal)
                 {
-                    // Another thread may take it first, so there must be no wait where that can be said.
+                    // Another thread may take the signal first, so use a zero timeout where the
+                    // system has one.
                     #[cfg(target_os = "linux")]
                     libc::sigtimedwait(
                         &signal_set(&[signal]),

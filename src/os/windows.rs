@@ -11,12 +11,12 @@ use std::ptr::NonNull;
 
 use heapsift_allocator::use_scratch_memory;
 
-/// A copy of what `read` gives, made without the inner allocator and kept for ever.
+/// A copy of what `read` returns, made without the inner allocator and kept forever.
 fn kept(read: impl FnOnce() -> Option<OsString>) -> Option<&'static [u8]> {
     let copy = |text: OsString| {
         let bytes = text.as_encoded_bytes();
         let layout = Layout::array::<u8>(bytes.len().max(1)).ok()?;
-        // SAFETY: the size is not zero, and the new block has room for the bytes.
+        // SAFETY: the size is not zero, and the new block is large enough for the bytes.
         unsafe {
             let block = NonNull::new(System.alloc(layout))?.as_ptr();
             block.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
@@ -29,17 +29,17 @@ fn kept(read: impl FnOnce() -> Option<OsString>) -> Option<&'static [u8]> {
     kept
 }
 
-/// No program gains rights from its file here.
+/// Windows has no setuid programs.
 pub(crate) fn is_privileged() -> bool {
     false
 }
 
-/// A copy of a variable that is kept for ever.
+/// A copy of a variable that is kept forever.
 pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     kept(|| std::env::var_os(name.to_str().ok()?))
 }
 
-/// Gives `visit` each variable's name and value. It must keep nothing that it allocates.
+/// Passes `visit` each variable's name and value. It must keep nothing that it allocates.
 pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
     let visit_all = || {
         for (name, value) in std::env::vars_os() {
@@ -50,12 +50,12 @@ pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
     unsafe { use_scratch_memory(visit_all) };
 }
 
-/// The executable's file name without `.exe`, kept for ever.
+/// The executable's file name without `.exe`, kept forever.
 pub(crate) fn executable_name() -> Option<&'static [u8]> {
     kept(|| Some(std::env::current_exe().ok()?.file_stem()?.to_owned()))
 }
 
-/// The working folder, kept for ever; empty if it is unknown.
+/// The working folder, kept forever; empty if it is unknown.
 pub(crate) fn current_folder() -> &'static [u8] {
     kept(|| Some(std::env::current_dir().ok()?.into())).unwrap_or_default()
 }
@@ -67,7 +67,7 @@ pub(crate) fn path_of(bytes: &[u8]) -> Cow<'_, Path> {
     }
 }
 
-/// Writes what it can. A console needs std's conversion to UTF-16; anything else is spared its lock.
+/// Writes what it can. A console needs std's conversion to UTF-16; other files avoid std's lock.
 pub(crate) fn write_stderr(bytes: &[u8]) {
     let mut stderr = std::io::stderr();
     if std::io::IsTerminal::is_terminal(&stderr) {
@@ -77,7 +77,7 @@ pub(crate) fn write_stderr(bytes: &[u8]) {
     }
 }
 
-/// No failed write kills the process here.
+/// Does nothing, since a failed write never kills a process on Windows.
 pub(crate) struct WriteShield;
 
 impl WriteShield {

@@ -11,7 +11,7 @@ use heapsift_reports::Style;
 
 use super::numbered::save_newest;
 use super::save::save;
-use crate::capture::{self, Extent, Turn, Unavailable, room};
+use crate::capture::{self, Extent, Turn, Unavailable, budget};
 use crate::os;
 use crate::settings::{ActiveSettings, Holders};
 
@@ -81,8 +81,8 @@ fn write_now(settings: &ActiveSettings, occasion: Occasion, turn: &Turn) {
         may_complain.then(print_totals);
     }
     IS_FAILING.store(has_failed, Relaxed);
-    let lacks_names = capture::lacks_names(&profile);
-    if lacks_names & (is_exit | !LACKS_NAMES.swap(lacks_names, Relaxed)) {
+    let lacks_symbols = capture::lacks_symbols(&profile);
+    if lacks_symbols & (is_exit | !LACKS_NAMES.swap(lacks_symbols, Relaxed)) {
         os::warn(format_args!(
             "too little memory for names, so frames are addresses; `heapsift report` symbolizes a .json later"
         ));
@@ -96,7 +96,7 @@ fn capture_for(
     turn: &Turn,
 ) -> Result<PagedArc<Profile>, Unavailable> {
     // The files' names are made in the dump's own arena, which gets its first pages here.
-    room::require_essential(0)?;
+    budget::require_essential(0)?;
     let outputs = &settings.outputs;
     let save_early = |profile: &Profile| {
         // JSON is the cheapest format to write, and the only one that can be symbolized later.
@@ -107,7 +107,8 @@ fn capture_for(
         }
     };
     if occasion == Occasion::Limit
-        && (settings.holders == Holders::On || os::rss_bytes().0 > Some(SLOW_SPLIT_BYTES))
+        && (settings.holders == Holders::On
+            || heapsift_inspect::rss_bytes().0 > Some(SLOW_SPLIT_BYTES))
     {
         // SAFETY: neither closure keeps a block.
         unsafe { use_scratch_memory(|| capture::with_bare_profile(turn, save_early)) };
@@ -120,14 +121,14 @@ fn capture_for(
     };
     let fits = |profile: &Profile| {
         (!outputs.stderr || can_print(profile))
-            && (outputs.files()).all(|file| room::can_write(profile, file.format))
+            && (outputs.files()).all(|file| budget::can_write(profile, file.format))
     };
     // SAFETY: neither closure keeps a block.
     unsafe { capture::profile_with(turn, Extent::Whole, before_symbols, fits) }
 }
 
 fn can_print(profile: &Profile) -> bool {
-    room::require_essential(heapsift_reports::budget::to_summarize(&profile)).is_ok()
+    budget::require_essential(heapsift_reports::budget::to_summarize(&profile)).is_ok()
 }
 
 /// Prints the one-screen report on stderr. Returns `false` if there was no memory for that.

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::os::{self, cgroup::Groups};
+use heapsift_inspect::Cgroups;
+
+use crate::os;
 use crate::settings::triggers::Limit;
 
 /// About as fast as a program can touch new pages. The watch sleeps for as long as reaching the
@@ -15,14 +17,14 @@ const SMALLEST_STEP: f64 = 0.01;
 
 enum Gauge {
     Rss(u64),
-    Cgroup(Groups, f64),
+    Cgroup(Cgroups, f64),
 }
 
 impl Gauge {
     /// The memory in use, and the level that was asked for.
     fn read(&self) -> Option<(f64, f64)> {
         match self {
-            Self::Rss(level) => Some((os::rss_bytes().0? as f64, *level as f64)),
+            Self::Rss(level) => Some((heapsift_inspect::rss_bytes().0? as f64, *level as f64)),
             Self::Cgroup(groups, share) => groups
                 .fullest()
                 .map(|(used, limit)| (used as f64, limit as f64 * share)),
@@ -70,7 +72,7 @@ impl Watch {
                 "this system doesn't tell a process its RSS",
             ),
             Limit::CgroupShare(share) => (
-                Gauge::Cgroup(Groups::find(), share),
+                Gauge::Cgroup(Cgroups::find(), share),
                 "no cgroup limits this process's memory; give a size such as 2GiB",
             ),
         };

@@ -35,8 +35,9 @@ pub(crate) fn stay_within_cgroup() {
         rlim_cur: 0,
         rlim_max: 0,
     };
+    let left = heapsift_inspect::Cgroups::find().headroom().before_kill;
     // The rest is for page tables, the stack and the pages of mapped files.
-    let room = heapsift::__cgroup_room().map(|bytes| bytes - bytes / 16);
+    let room = (left < u64::MAX).then(|| left - left / 16);
     // SAFETY: `limit` is writable, and is filled before it is read.
     unsafe {
         if let (Some(room), 0) = (room, libc::getrlimit64(libc::RLIMIT_DATA, &mut limit)) {

@@ -6,7 +6,7 @@ use heapsift_allocator::{PagedArc, use_scratch_memory};
 use heapsift_profile::{Format, Profile};
 use heapsift_reports::SampleType;
 
-use crate::capture::{Unavailable, room};
+use crate::capture::{Unavailable, budget};
 
 /// What a route shows.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl View {
         let format = self.format();
         let has_room_beside = |buffer: u64| {
             heapsift_reports::budget::can_write(profile, format, |need| {
-                room::require_essential(need + buffer).is_ok()
+                budget::require_essential(need + buffer).is_ok()
             })
         };
         has_room_beside(0).then_some(()).ok_or(Unavailable)?;
@@ -73,7 +73,7 @@ impl Body {
     pub(super) fn new(view: View, profile: &Profile, since: Option<&Profile>) -> Option<Self> {
         let write = || match since {
             Some(earlier) => {
-                room::require_essential(heapsift_reports::budget::for_since(&profile, earlier))
+                budget::require_essential(heapsift_reports::budget::for_since(&profile, earlier))
                     .and_then(|()| view.write(&heapsift_reports::since(profile, earlier)))
             }
             None => view.write(profile),
@@ -81,7 +81,7 @@ impl Body {
         let make = || {
             let bytes = write().ok()?;
             let need = (1 << 20) + bytes.len() as u64;
-            let copy = || room::require_essential(need).map(|()| bytes.clone());
+            let copy = || budget::require_essential(need).map(|()| bytes.clone());
             // SAFETY: the copy is all that is kept.
             unsafe { PagedArc::try_new(copy) }?.ok()
         };

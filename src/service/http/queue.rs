@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::body::{Body, View};
 use super::channel::{Cancellable, Channel};
-use crate::capture::{self, Extent, Gauges, Turn, room};
+use crate::capture::{self, Extent, Gauges, Turn, budget};
 
 struct Request {
     extent: Extent,
@@ -109,7 +109,7 @@ fn share_a_profile() {
         Reply::Body { view, .. } => Some(view),
         Reply::Profile(_) => None,
     });
-    let fits = |profile: &Profile| views.all(|view| room::can_write(profile, view.format()));
+    let fits = |profile: &Profile| views.all(|view| budget::can_write(profile, view.format()));
     // SAFETY: neither closure keeps a block.
     let Ok(profile) = (unsafe { capture::profile_with(&turn, extent, |_| (), fits) }) else {
         return;

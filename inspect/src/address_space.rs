@@ -1,0 +1,83 @@
+//! What a process's addresses are used for: stacks, and the allocator's memory.
+
+use std::ops::Range;
+
+use crate::layout::{self, Evidence, HeapLayout};
+use crate::pages::Pages;
+use crate::process::{Backing, Mapping, ProcessView};
+use crate::profiler::{ProfilerView, SampledBlock, sorted_own_memory};
+
+/// A guarded mapping with no thread counts as a stack if no more than this is resident. It is a
+/// thread's signal stack, or what is left of the stack of a thread that has ended.
+const MAX_IDLE_STACK_BYTES: u64 = 64 << 10;
+/// A thread's descriptor ends within this many bytes of its list of robust mutexes.
+const DESCRIPTOR_BYTES: u64 = 1024;
+
+pub(crate) struct AddressSpace {
+    /// For each mapping, where the stacks at its start end. Without a stack, that is its start.
+    pub(crate) stack_ends: Vec<u64>,
+    /// The resident bytes of all stacks.
+    pub(crate) stack_bytes: u64,
+    pub(crate) layout: Box<dyn HeapLayout>,
+}
+
+impl AddressSpace {
+    /// `tops` are those of the threads' stacks. All three lists are in order of address.
+    pub(crate) fn read(
+        process: &dyn ProcessView,
+        profiler: &dyn ProfilerView,
+        pages: &mut Pages<'_>,
+        mappings: &[Mapping],
+        tops: &[u64],
+        blocks: &[SampledBlock],
+    ) -> Self {
+        let ours = sorted_own_memory(profiler);
+        let (mut stack_ends, mut stack_bytes) = (Vec::with_capacity(mappings.len()), 0);
+        for mapping in mappings {
+            let (end, bytes) = stack_in(pages, mapping, tops, &ours);
+            stack_ends.push(end);
+            stack_bytes += bytes;
+        }
+        let evidence = Evidence {
+            c_library: process.c_library(),
+            malloc_address: profiler.malloc_address(),
+            mappings,
+            stack_ends: &stack_ends,
+            ours: &ours,
+            blocks,
+        };
+        Self {
+            layout: layout::detect(pages, &evidence),
+            stack_ends,
+            stack_bytes,
+        }
+    }
+}
+
+/// Where the stacks at the start of a mapping end, and their resident bytes. There may be none.
+fn stack_in(
+    pages: &mut Pages<'_>,
+    mapping: &Mapping,
+    tops: &[u64],
+    ours: &[Range<u64>],
+) -> (u64, u64) {
+    let Range { start, end } = mapping.range;
+    let highest = tops[..tops.partition_point(|&top| top < end)].last();
+    let is_ours = || ours.iter().any(|own| own.start < end && start < own.end);
+    let may_be_idle =
+        || mapping.is_guarded && !layout::may_be_guarded_heap(&mapping.range) && !is_ours();
+    let (end, most) = match (mapping.backing, highest.filter(|&&top| top >= start)) {
+        (Backing::MainStack, _) => (end, u64::MAX),
+        // Since glibc 2.42 a guard may be a page of the mapping. A stack from `malloc` has none.
+        (Backing::Private, Some(top)) if mapping.is_guarded || !pages.is_resident(start) => (
+            end.min((top + DESCRIPTOR_BYTES).next_multiple_of(pages.size())),
+            u64::MAX,
+        ),
+        (Backing::Private, None) if may_be_idle() => (end, MAX_IDLE_STACK_BYTES),
+        _ => return (start, 0),
+    };
+    match pages.resident_bytes(start..end) {
+        bytes if bytes <= most => (end, bytes),
+        _ => (start, 0),
+    }
+}

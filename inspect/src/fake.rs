@@ -1,0 +1,273 @@
+//! A made-up process for tests, with a heap in glibc's format.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::address_space::AddressSpace;
+use crate::layout::HeapLayout;
+use crate::pages::Pages;
+use crate::process::{Backing, CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
+use crate::profiler::{LiveSamples, ProfilerView, SampledBlock};
+
+pub(crate) const KIB: u64 = 1 << 10;
+pub(crate) const PAGE: u64 = 4 * KIB;
+
+pub(crate) const STATICS: Range<u64> = 0x1000_0000..0x1010_0000;
+pub(crate) const HEAP: Range<u64> = 0x2000_0000..0x2400_0000;
+pub(crate) const OURS: Range<u64> = 0x3000_0000..0x3010_0000;
+/// No mapping is here until a test adds one.
+pub(crate) const UNUSED: u64 = 0x4000_0000;
+pub(crate) const STACK: Range<u64> = 0x7000_0000..0x7010_0000;
+pub(crate) const STACK_POINTER: u64 = STACK.end - 8 * KIB;
+
+/// A page is resident once it has been written.
+pub(crate) struct Fake {
+    pages: BTreeMap<u64, Vec<u8>>,
+    mappings: Vec<Mapping>,
+    /// The start of the heap's last chunk, from which blocks are taken.
+    top: u64,
+    blocks: Vec<SampledBlock>,
+    pub(crate) stack_tops: Vec<u64>,
+    pub(crate) glibc_version: &'static str,
+    pub(crate) malloc_address: u64,
+    pub(crate) budget_bytes: u64,
+    pub(crate) swapped_bytes: u64,
+    pub(crate) can_open: bool,
+    pub(crate) can_read: bool,
+    /// The samples that the program frees after the snapshot.
+    pub(crate) freed_later: Vec<u64>,
+    pub(crate) bytes_read: Cell<u64>,
+}
+
+impl Fake {
+    pub(crate) fn new() -> Self {
+        let mut fake = Self {
+            pages: BTreeMap::new(),
+            mappings: Vec::new(),
+            top: HEAP.start,
+            blocks: Vec::new(),
+            stack_tops: Vec::new(),
+            glibc_version: "2.36",
+            malloc_address: STATICS.start,
+            budget_bytes: u64::MAX,
+            swapped_bytes: 0,
+            can_open: true,
+            can_read: true,
+            freed_later: Vec::new(),
+            bytes_read: Cell::new(0),
+        };
+        fake.map(STATICS, Backing::File);
+        fake.map(HEAP, Backing::Break);
+        fake.map(OURS, Backing::Private);
+        fake.map(STACK, Backing::MainStack);
+        fake
+    }
+
+    pub(crate) fn map(&mut self, range: Range<u64>, backing: Backing) -> &mut Mapping {
+        let index = self
+            .mappings
+            .partition_point(|it| it.range.start < range.start);
+        let mapping = Mapping {
+            range,
+            backing,
+            is_guarded: false,
+            is_writable: true,
+            is_own_copy: true,
+        };
+        self.mappings.insert(index, mapping);
+        &mut self.mappings[index]
+    }
+
+    fn page(&mut self, address: u64) -> &mut [u8] {
+        // The filler is neither a pointer nor a chunk's header.
+        self.pages
+            .entry(address / PAGE)
+            .or_insert_with(|| vec![0xee; PAGE as usize])
+    }
+
+    pub(crate) fn touch(&mut self, start: u64, bytes: u64) {
+        for page in start / PAGE..(start + bytes).div_ceil(PAGE) {
+            self.page(page * PAGE);
+        }
+    }
+
+    pub(crate) fn write(&mut self, address: u64, word: u64) {
+        self.page(address)[(address % PAGE) as usize..][..8].copy_from_slice(&word.to_ne_bytes());
+    }
+
+    /// An unsampled block on the heap, with all its pages resident.
+    pub(crate) fn malloc(&mut self, size: u64) -> u64 {
+        let (chunk, bytes) = (self.top, ((size + 23) & !15).max(32));
+        self.top += bytes;
+        self.touch(chunk, bytes);
+        self.write(chunk + 8, bytes | 1);
+        self.write(self.top + 8, (HEAP.end - self.top) | 1);
+        chunk + 16
+    }
+
+    /// Clears the flag in `next`, the block that follows, which says that this one is in use.
+    pub(crate) fn free_before(&mut self, next: u64) {
+        let mut head = [0; 8];
+        (&*self).read(next - 8, &mut head);
+        self.write(next - 8, u64::from_ne_bytes(head) & !1);
+    }
+
+    /// An unsampled block that has a mapping to itself, with only its first page resident.
+    pub(crate) fn malloc_mapped(&mut self, start: u64, bytes: u64) -> u64 {
+        self.map(start..start + bytes, Backing::Private);
+        self.write(start, 0);
+        self.write(start + 8, bytes | 2);
+        start + 16
+    }
+
+    /// Makes a block a sample of the Rust heap that stands for itself alone.
+    pub(crate) fn sample(&mut self, address: u64, size: u64, site: u32) -> u64 {
+        let block = SampledBlock {
+            address,
+            size,
+            bytes: size,
+            site,
+            is_rust: true,
+            is_large: size >= 2 * PAGE,
+        };
+        let index = self.blocks.partition_point(|it| it.address < address);
+        self.blocks.insert(index, block);
+        address
+    }
+
+    pub(crate) fn malloc_sampled(&mut self, size: u64, site: u32) -> u64 {
+        let address = self.malloc(size);
+        self.sample(address, size, site)
+    }
+
+    pub(crate) fn samples(&self) -> LiveSamples {
+        LiveSamples {
+            blocks: Some(self.blocks.clone()),
+            site_count: 4,
+            live_bytes: self.live_bytes(),
+            is_complete: true,
+            modules: vec![STATICS],
+        }
+    }
+
+    pub(crate) fn pages(&self) -> Pages<'_> {
+        Pages::open(self, &self.mappings).unwrap()
+    }
+
+    pub(crate) fn layout(&self) -> Box<dyn HeapLayout> {
+        AddressSpace::read(
+            self,
+            self,
+            &mut self.pages(),
+            &self.mappings,
+            &self.stack_tops,
+            &self.blocks,
+        )
+        .layout
+    }
+}
+
+impl ProcessView for Fake {
+    fn mappings(&self) -> Option<Vec<Mapping>> {
+        Some(self.mappings.clone())
+    }
+
+    fn threads(&self) -> Option<Threads> {
+        Some(Threads {
+            count: 1 + self.stack_tops.len() as u32,
+            stack_tops: Some(self.stack_tops.clone()),
+        })
+    }
+
+    fn stack_pointers(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
+    fn status(&self) -> Status {
+        let file_pages = self.pages.range(STATICS.start / PAGE..STATICS.end / PAGE);
+        Status {
+            rss_bytes: Some(self.pages.len() as u64 * PAGE),
+            file_bytes: Some(file_pages.count() as u64 * PAGE),
+            shared_bytes: Some(0),
+            swapped_bytes: Some(self.swapped_bytes),
+        }
+    }
+
+    fn c_library(&self) -> Option<CLibrary> {
+        Some(CLibrary {
+            name: "glibc",
+            version: self.glibc_version,
+            code_address: STATICS.start,
+        })
+    }
+
+    fn open_pages(&self) -> Option<Box<dyn PageReader + '_>> {
+        self.can_open.then(|| Box::new(self) as _)
+    }
+}
+
+impl PageReader for &Fake {
+    fn page_size(&self) -> u64 {
+        PAGE
+    }
+
+    fn is_resident(&mut self, address: u64) -> bool {
+        self.pages.contains_key(&(address / PAGE))
+    }
+
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> usize {
+        let mut done = 0;
+        while self.can_read && done < bytes.len() {
+            let at = address + done as u64;
+            let page = self.pages.get(&(at / PAGE));
+            let rest = &page.expect("a read must not bring a page in")[(at % PAGE) as usize..];
+            let count = rest.len().min(bytes.len() - done);
+            bytes[done..][..count].copy_from_slice(&rest[..count]);
+            done += count;
+        }
+        self.bytes_read.update(|read| read + done as u64);
+        done
+    }
+
+    fn can_read(&mut self) -> bool {
+        self.can_read
+    }
+}
+
+impl ProfilerView for Fake {
+    fn can_take(&self, bytes: u64) -> bool {
+        bytes <= self.budget_bytes
+    }
+
+    fn live_bytes(&self) -> u64 {
+        self.blocks.iter().map(|block| block.bytes).sum()
+    }
+
+    fn may_be_sampled(&self, address: u64) -> bool {
+        !self.freed_later.contains(&address)
+    }
+
+    fn for_each_survivor(&self, visit: &mut dyn FnMut(u64)) {
+        let addresses = self.blocks.iter().map(|block| block.address);
+        addresses
+            .filter(|&address| self.may_be_sampled(address))
+            .for_each(visit);
+    }
+
+    fn own_memory(&self) -> Vec<Range<u64>> {
+        vec![OURS]
+    }
+
+    fn first_block(&self) -> u64 {
+        HEAP.start + 16
+    }
+
+    fn malloc_address(&self) -> u64 {
+        self.malloc_address
+    }
+
+    fn own_stack_pointer(&self) -> Option<u64> {
+        Some(STACK_POINTER)
+    }
+}

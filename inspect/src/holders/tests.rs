@@ -1,0 +1,302 @@
+use std::time::Duration;
+
+use heapsift_profile::{Root, Scan};
+
+use super::{SampleHolder, ScanResult, find_holders};
+use crate::clock::ScanClock;
+use crate::fake::{Fake, HEAP, KIB, OURS, STACK_POINTER, STATICS, UNUSED};
+use crate::process::Backing;
+
+const ITEMS: u32 = 1;
+const CONTAINER: u32 = 2;
+const VARIABLE: u64 = STATICS.start + 64;
+
+const UNDECIDED: SampleHolder = SampleHolder {
+    container: None,
+    root: None,
+    variable: None,
+};
+const IN_STATIC: SampleHolder = SampleHolder {
+    variable: Some(VARIABLE),
+    ..under(Root::Static)
+};
+
+const fn under(root: Root) -> SampleHolder {
+    SampleHolder {
+        root: Some(root),
+        ..UNDECIDED
+    }
+}
+
+/// Stands still, and then jumps to `later` once the scan has read `bytes`.
+struct FakeClock<'a> {
+    fake: &'a Fake,
+    bytes: u64,
+    later: Duration,
+}
+
+impl ScanClock for FakeClock<'_> {
+    fn elapsed(&self) -> Duration {
+        self.later * u32::from(self.fake.bytes_read.get() >= self.bytes)
+    }
+}
+
+fn scan_with_jump(fake: &Fake, bytes: u64, later_ms: u64) -> ScanResult {
+    fake.bytes_read.set(0);
+    let later = Duration::from_millis(later_ms);
+    find_holders(
+        fake,
+        fake,
+        &fake.samples(),
+        &FakeClock { fake, bytes, later },
+    )
+}
+
+fn scan(fake: &Fake) -> ScanResult {
+    scan_with_jump(fake, 0, 0)
+}
+
+/// How the scan ended, and each holder of the items with its number of samples.
+fn outcome(result: ScanResult) -> (Scan, Vec<(SampleHolder, u32)>) {
+    let of_items = result.tallies.iter().filter(|it| it.site == ITEMS);
+    (
+        result.end,
+        of_items.map(|it| (it.holder, it.samples)).collect(),
+    )
+}
+
+#[track_caller]
+fn assert_held(fake: &Fake, holder: SampleHolder, samples: u32) {
+    assert_eq!(
+        outcome(scan(fake)),
+        (Scan::Complete, vec![(holder, samples)])
+    );
+}
+
+/// A process with one item, which the word at `slot` points to.
+fn item_held_from(slot: u64) -> Fake {
+    let mut fake = Fake::new();
+    let item = fake.malloc_sampled(48, ITEMS);
+    fake.write(slot, item);
+    fake
+}
+
+/// One item at the end of a chain of unsampled blocks that starts at a static.
+fn chain(length: u32) -> Fake {
+    let mut fake = Fake::new();
+    let mut next = fake.malloc_sampled(48, ITEMS);
+    for _ in 0..length {
+        let link = fake.malloc(200);
+        fake.write(link, next);
+        next = link;
+    }
+    fake.write(VARIABLE, next);
+    fake
+}
+
+/// Fills a sampled buffer with pointers to new items.
+fn vector(fake: &mut Fake, site: u32) -> (u64, [u64; 20]) {
+    let buffer = fake.malloc_sampled(160, site);
+    let items = [(); 20].map(|()| fake.malloc_sampled(48, ITEMS));
+    (0..)
+        .zip(items)
+        .for_each(|(at, item)| fake.write(buffer + 8 * at, item));
+    (buffer, items)
+}
+
+#[test]
+fn a_container_is_named_with_its_root() {
+    let mut fake = Fake::new();
+    let (buffer, _) = vector(&mut fake, CONTAINER);
+    fake.write(VARIABLE, buffer);
+    assert_held(
+        &fake,
+        SampleHolder {
+            container: Some(CONTAINER),
+            ..IN_STATIC
+        },
+        20,
+    );
+}
+
+#[test]
+fn of_two_containers_the_one_with_more_pointers_wins() {
+    let mut fake = Fake::new();
+    let stale = fake.malloc_sampled(96, 3);
+    let (buffer, items) = vector(&mut fake, CONTAINER);
+    (0..10).for_each(|at| fake.write(stale + 8 * at, items[at as usize]));
+    fake.write(VARIABLE, buffer);
+    fake.write(VARIABLE + 8, stale);
+    assert_held(
+        &fake,
+        SampleHolder {
+            container: Some(CONTAINER),
+            ..IN_STATIC
+        },
+        20,
+    );
+}
+
+#[test]
+fn one_sampled_node_names_a_whole_list() {
+    let mut fake = Fake::new();
+    let nodes = [(); 12].map(|()| fake.malloc(200));
+    fake.sample(nodes[8], 200, CONTAINER);
+    nodes
+        .windows(2)
+        .for_each(|pair| fake.write(pair[0], pair[1]));
+    let item = fake.malloc_sampled(48, ITEMS);
+    fake.write(nodes[0] + 16, item);
+    fake.write(VARIABLE, nodes[0]);
+    assert_held(
+        &fake,
+        SampleHolder {
+            container: Some(CONTAINER),
+            ..IN_STATIC
+        },
+        1,
+    );
+}
+
+#[test]
+fn a_static_is_found_through_unsampled_blocks() {
+    assert_held(&chain(0), IN_STATIC, 1);
+    assert_held(&chain(60), IN_STATIC, 1);
+}
+
+#[test]
+fn over_an_unknown_allocator_a_blocks_start_is_guessed() {
+    let mut fake = Fake::new();
+    fake.map(UNUSED..UNUSED + 64 * KIB, Backing::Private);
+    let (item, block) = (fake.sample(UNUSED, 48, ITEMS), UNUSED + 4 * KIB);
+    fake.write(block + 200, item);
+    fake.write(VARIABLE, block);
+    fake.malloc_address = OURS.start;
+    assert_held(&fake, IN_STATIC, 1);
+}
+
+#[test]
+fn only_the_live_part_of_a_stack_holds() {
+    assert_held(&item_held_from(STACK_POINTER + 64), under(Root::Stack), 1);
+    assert_held(
+        &item_held_from(STACK_POINTER - KIB),
+        under(Root::Nothing),
+        1,
+    );
+}
+
+#[test]
+fn neither_the_profilers_pages_nor_free_memory_hold() {
+    assert_held(&item_held_from(OURS.start), under(Root::Nothing), 1);
+    assert_held(&item_held_from(HEAP.start + KIB), under(Root::Nothing), 1);
+}
+
+#[test]
+fn a_cycle_is_one_piece_of_evidence() {
+    let mut fake = Fake::new();
+    for _ in 0..3 {
+        let [a, b] = [(); 2].map(|()| fake.malloc_sampled(48, ITEMS));
+        fake.write(a, b);
+        fake.write(b, a);
+    }
+    assert_held(
+        &fake,
+        SampleHolder {
+            container: Some(ITEMS),
+            ..under(Root::Cycle)
+        },
+        3,
+    );
+}
+
+#[test]
+fn with_pages_in_swap_no_block_is_called_unreachable() {
+    let mut fake = item_held_from(OURS.start);
+    fake.swapped_bytes = 4 * KIB;
+    assert_held(&fake, UNDECIDED, 1);
+}
+
+#[test]
+fn a_sample_freed_during_the_scan_has_no_vote() {
+    let mut fake = item_held_from(VARIABLE);
+    fake.freed_later.push(HEAP.start + 16);
+    assert_eq!(outcome(scan(&fake)), (Scan::Complete, vec![]));
+}
+
+#[test]
+fn the_first_pass_has_five_seconds() {
+    let fake = chain(3);
+    assert_eq!(
+        outcome(scan_with_jump(&fake, 0, 5000)),
+        (Scan::Complete, vec![(IN_STATIC, 1)])
+    );
+    assert_eq!(
+        outcome(scan_with_jump(&fake, 0, 5001)),
+        (Scan::TimeLimit, vec![(UNDECIDED, 1)])
+    );
+}
+
+#[test]
+fn the_search_has_seven_seconds() {
+    let fake = chain(30);
+    scan(&fake);
+    let halfway = fake.bytes_read.get() / 2;
+    let ends = [7000, 7001].map(|later_ms| scan_with_jump(&fake, halfway, later_ms).end);
+    assert_eq!(ends, [Scan::Complete, Scan::TimeLimit]);
+}
+
+#[test]
+fn a_block_is_unreachable_only_if_that_is_confirmed_within_ten_seconds() {
+    let mut fake = item_held_from(OURS.start);
+    // This is read last in each of the two passes, and is nearly all that they read.
+    fake.map(UNUSED..UNUSED + (128 << 20), Backing::Shared);
+    fake.touch(UNUSED, 1024 * KIB);
+    let in_second_pass = 1536 * KIB;
+    assert_eq!(
+        [10_000, 10_001].map(|later_ms| outcome(scan_with_jump(&fake, in_second_pass, later_ms))),
+        [
+            (Scan::Complete, vec![(under(Root::Nothing), 1)]),
+            (Scan::TimeLimit, vec![(UNDECIDED, 1)])
+        ]
+    );
+}
+
+#[test]
+fn a_chain_that_is_too_long_ends_at_the_pass_limit() {
+    assert_eq!(
+        outcome(scan(&chain(64))),
+        (Scan::PassLimit, vec![(UNDECIDED, 1)])
+    );
+}
+
+#[test]
+fn too_many_referrers_end_at_the_memory_limit() {
+    let mut fake = Fake::new();
+    for _ in 0..1100 {
+        let item = fake.malloc_sampled(48, ITEMS);
+        for _ in 0..60 {
+            let referrer = fake.malloc(24);
+            fake.write(referrer, item);
+        }
+    }
+    assert_eq!(
+        outcome(scan(&fake)),
+        (Scan::MemoryLimit, vec![(UNDECIDED, 1100)])
+    );
+}
+
+#[test]
+fn without_a_memory_budget_nothing_is_read() {
+    let mut fake = chain(0);
+    fake.budget_bytes = 48 << 20;
+    assert_eq!((scan(&fake).end, fake.bytes_read.get()), (Scan::NoRoom, 0));
+}
+
+#[test]
+fn refused_reads_are_not_mistaken_for_a_leak() {
+    for (can_open, can_read) in [(false, true), (true, false)] {
+        let mut fake = chain(0);
+        (fake.can_open, fake.can_read) = (can_open, can_read);
+        assert_eq!(outcome(scan(&fake)), (Scan::Refused, vec![]));
+    }
+}

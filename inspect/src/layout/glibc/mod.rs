@@ -1,0 +1,121 @@
+//! The `malloc` of a 64-bit glibc, from version 2.32.
+
+// Each uses only those after it.
+mod locate;
+mod usage;
+
+mod regions;
+
+mod chunks;
+
+#[cfg(test)]
+mod tests;
+
+use super::interface::{Evidence, HeapLayout, HeapUsage, Locator};
+use crate::collections::IndexMap;
+use crate::pages::Pages;
+use crate::profiler::{SampledBlock, has_small_block};
+use chunks::{HEADER_BYTES, Walker, heap_of, size_in};
+pub(super) use chunks::{bytes_before_next_chunk, chunk_bytes};
+use regions::Regions;
+pub(super) use regions::may_be_guarded_heap;
+
+pub(super) struct Glibc(Regions);
+
+impl Glibc {
+    /// `None` if `malloc` is another library's, if glibc is too old, or if memory is short.
+    pub(super) fn detect(pages: &mut Pages<'_>, evidence: &Evidence<'_>) -> Option<Self> {
+        is_readable(evidence).then_some(())?;
+        let mut regions = Regions::default();
+        for (mapping, &start) in evidence.mappings.iter().zip(evidence.stack_ends) {
+            // glibc gives no small block a mapping of its own. So outside its heaps, a small block
+            // belongs to another allocator.
+            let is_foreign = has_small_block(evidence.blocks, start..mapping.range.end);
+            regions.search(pages, mapping, start, evidence.ours, is_foreign)?;
+        }
+        Some(Self(regions))
+    }
+}
+
+fn is_readable(evidence: &Evidence<'_>) -> bool {
+    let mapping_of = |code| (evidence.mappings.iter()).position(|it| it.range.contains(&code));
+    evidence.c_library.is_some_and(|library| {
+        let numbers = library.version.split('.').map(|it| it.parse().unwrap_or(0));
+        library.name == "glibc"
+            && numbers.ge([2, 32])
+            && mapping_of(library.code_address) == mapping_of(evidence.malloc_address)
+    })
+}
+
+impl HeapLayout for Glibc {
+    fn contains(&self, address: u64) -> bool {
+        heap_of(&self.0.heaps, address).is_some() || self.0.mapped_chunk(address).is_some()
+    }
+
+    fn footprint(&self, size: u64) -> u64 {
+        chunk_bytes(size)
+    }
+
+    fn exclusive_bytes(&self, size: u64) -> u64 {
+        bytes_before_next_chunk(size)
+    }
+
+    /// One chunk in eight is enough, since a busy program may have freed most since the snapshot.
+    fn are_own_blocks(&self, pages: &mut Pages<'_>, addresses: &[u64]) -> bool {
+        let mut walker = Walker::new(pages, &self.0.heaps);
+        let chunk = |address: &u64| {
+            let start = address.checked_sub(HEADER_BYTES)?;
+            Some((heap_of(&self.0.heaps, start)?, start))
+        };
+        let chunks = addresses.iter().filter_map(chunk);
+        let stride = chunks.clone().count() / 64 + 1;
+        let vote = |(heap, start)| if walker.is_chunk(heap, start) { 7 } else { -1 };
+        chunks.step_by(stride).map(vote).sum::<i32>() >= 0
+    }
+
+    fn usage(&self, pages: &mut Pages<'_>, addresses: &[u64]) -> Option<HeapUsage> {
+        usage::measure(&self.0, pages, addresses)
+    }
+
+    fn locator<'a>(
+        &'a self,
+        pages: &'a mut Pages<'_>,
+        blocks: &'a [SampledBlock],
+        hints: &'a mut IndexMap,
+    ) -> Locator<'a> {
+        let mut finder = locate::ChunkFinder {
+            regions: &self.0,
+            walker: Walker::new(pages, &self.0.heaps),
+            blocks,
+            starts: hints,
+        };
+        Box::new(move |address| finder.locate(address))
+    }
+
+    fn may_be_block(&self, address: u64) -> bool {
+        address.is_multiple_of(16) && heap_of(&self.0.heaps, address.wrapping_sub(8)).is_some()
+    }
+
+    fn read_block(
+        &self,
+        pages: &mut Pages<'_>,
+        address: u64,
+        max_bytes: u64,
+        words: &mut Vec<[u8; 8]>,
+    ) -> Option<u64> {
+        // For most blocks, one read gets both the size and the contents.
+        const FIRST_WORDS: usize = 128;
+        words.resize(FIRST_WORDS, [0; 8]);
+        let mut filled = pages.read(address - 8, words);
+        let head = u64::from_ne_bytes(*words[..filled].first()?);
+        let size = size_in(head).filter(|&size| size <= max_bytes)?;
+        let count = size as usize / 8;
+        if count > FIRST_WORDS {
+            words.resize(count, [0; 8]);
+            filled = pages.read(address - 8, words);
+        }
+        words.truncate(filled.min(count));
+        words.drain(..filled.min(1));
+        Some(size)
+    }
+}

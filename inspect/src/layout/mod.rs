@@ -1,0 +1,30 @@
+//! What is known of how `malloc` arranges its memory.
+//!
+//! To support another allocator, implement [`HeapLayout`] in a new file and add it to [`detect`].
+
+// Each uses only those after it.
+mod any;
+
+mod glibc;
+
+mod interface;
+
+use std::ops::Range;
+
+pub(crate) use any::AnyAllocator;
+pub(crate) use interface::{Evidence, HeapLayout, Location};
+
+use crate::pages::Pages;
+
+/// The layout of this process's `malloc`.
+pub(crate) fn detect(pages: &mut Pages<'_>, evidence: &Evidence<'_>) -> Box<dyn HeapLayout> {
+    match glibc::Glibc::detect(pages, evidence) {
+        Some(glibc) => Box::new(glibc),
+        None => Box::new(AnyAllocator),
+    }
+}
+
+/// Whether a mapping that lies above a guard could be an allocator's, and not a stack.
+pub(crate) fn may_be_guarded_heap(range: &Range<u64>) -> bool {
+    glibc::may_be_guarded_heap(range)
+}

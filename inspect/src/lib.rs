@@ -1,0 +1,55 @@
+//! Reads the live process: `/proc`, cgroups, the parts of RSS, and what holds the live blocks.
+//!
+//! [`split_rss`] and [`find_holders`] take the live samples as plain data. They reach the process,
+//! the profiler and the time only through traits, so a test can pass fakes.
+//!
+//! This crate is a part of `heapsift`. Only what `heapsift` re-exports is a stable interface.
+//!
+//! # Rules
+//!
+//! - The program keeps running. Nothing here stops a thread, or takes one of the program's locks.
+//! - The program's memory is copied through the kernel and never dereferenced, so it can't fault.
+//! - No result contains anything that was read from the program's memory.
+//! - The caller provides scratch memory and a large stack.
+
+// Each group uses only the groups after it.
+mod holders;
+mod resident;
+
+mod address_space;
+
+mod layout;
+
+#[cfg(target_os = "linux")]
+mod linux;
+mod pages;
+
+mod cgroup;
+mod status;
+
+mod clock;
+mod process;
+mod profiler;
+
+mod collections;
+mod ranges;
+
+#[cfg(test)]
+mod fake;
+
+pub use cgroup::{Cgroups, Headroom};
+pub use clock::ScanClock;
+pub use holders::{HolderTally, SampleHolder, ScanResult, find_holders};
+pub use process::{Backing, CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
+pub use profiler::{LiveSamples, ProfilerView, SampledBlock};
+pub use resident::{RssSplit, split_rss};
+pub use status::{address_space_left, rss_bytes};
+
+/// The calling process, if the system lets a process read its own memory safely. Only Linux does.
+#[inline]
+pub fn this_process() -> Option<&'static dyn ProcessView> {
+    #[cfg(target_os = "linux")]
+    return Some(&linux::ThisProcess);
+    #[cfg(not(target_os = "linux"))]
+    None
+}
