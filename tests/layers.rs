@@ -53,12 +53,14 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         "inspect/src/lib.rs",
         &[
             &["holders", "resident"],
+            &["fake"],
             &["address_space"],
             &["layout"],
             &["linux", "pages"],
-            &["cgroup", "status"],
+            &["cgroup"],
+            &["status"],
             &["clock", "process", "profiler"],
-            &["collections", "ranges"],
+            &["collections", "lines", "ranges"],
         ],
     ),
     (
@@ -82,7 +84,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["search", "splice"],
             &["sections", "symbol_table", "table"],
             &["demangle", "elf", "partial_units"],
-            &["budget"],
+            &["mapped"],
         ],
     ),
 ];

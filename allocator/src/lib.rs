@@ -6,7 +6,7 @@
 //!
 //! # Rules inside the hooks
 //!
-//! - Nothing waits for another thread.
+//! - Nothing waits for another thread, unless the allocator has refused a request.
 //! - Nothing allocates through the global allocator, prints or panics. Tables map their own pages.
 //! - A thread that is already inside passes every call straight through.
 
@@ -22,7 +22,12 @@ pub use hooks::process::{
     MAX_MEMORY_UNDER_AUTO, elapsed_ns, first_block, for_each_survivor, interval, is_enabled,
     is_started, may_be_sampled, own_memory, set_alarm, was_enabled,
 };
-pub use hooks::queries::{set_enabled, set_interval, snapshot, snapshot_bytes, totals};
-pub use hooks::scratch::{PagedArc, paged_bytes, use_program_memory, use_scratch_memory};
+pub use hooks::queries::{live_range_since, modules, read, set_enabled, set_interval, totals};
+pub use hooks::refusal::{Refusal, is_refusal_pending, last_refusal, report_abort};
+pub use hooks::scratch::{
+    Budget, Claim, OutOfMemory, PagedArc, attempt, call_program, check_budget, holding,
+    is_program_waiting, keep_reserve, paged_bytes, refuse_allocation, release_reserve,
+    scratch_bytes, use_program_memory,
+};
 pub use hooks::thread::{Counting, set_phase};
 pub use sys::{now_ns, side_stack};

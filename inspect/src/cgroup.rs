@@ -1,21 +1,26 @@
 //! The memory limits of this process's control group and of its ancestors, in cgroup v2 or v1.
+//!
+//! Nothing here allocates, since a report's allocator asks how much is left.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::iter;
+
+use crate::lines::{ShortPath, fields, for_each_line};
+use crate::status::left;
 
 /// Version 1 spells "no limit" as a number near 2⁶³.
 const NO_LIMIT: u64 = 1 << 62;
-/// A longer line is read as several. Only the options of some other mount can be that long.
-const MAX_LINE_BYTES: u64 = 16 << 10;
+/// A longer line is cut. Only the options of some other mount can be that long.
+const MAX_LINE_BYTES: usize = 2048;
 
 /// The control groups that can limit this process's memory.
 #[derive(Debug)]
 pub struct Cgroups {
-    root: PathBuf,
+    /// The folder of this process's group.
+    folder: Option<ShortPath>,
+    /// How much of that is where `/proc` is, and how much is the topmost group that is visible.
+    root_len: usize,
+    top_len: usize,
     is_v1: bool,
-    /// This process's group, then each ancestor that is visible from here.
-    folders: Vec<PathBuf>,
 }
 
 /// The bytes that the groups can still take, or `u64::MAX` where nothing limits them.
@@ -36,100 +41,104 @@ struct GroupUsage {
     max: u64,
 }
 
-/// A line at a time, since `mountinfo` can have megabytes and memory may be short.
-fn lines(path: PathBuf) -> impl Iterator<Item = String> {
-    let mut file = File::open(path).ok().map(BufReader::new);
-    std::iter::from_fn(move || {
-        let mut line = Vec::new();
-        let mut limited = file.as_mut()?.take(MAX_LINE_BYTES);
-        (limited.read_until(b'\n', &mut line).ok()? > 0)
-            .then(|| String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into())
-    })
-}
-
-fn number(path: PathBuf) -> Option<u64> {
-    lines(path).next()?.parse().ok()
+fn number(folder: &[u8], name: &str) -> Option<u64> {
+    let mut value = None;
+    for_each_line(
+        &[folder, b"/", name.as_bytes()],
+        &mut [0; 24],
+        &mut |line| {
+            value = value.or_else(|| str::from_utf8(line).ok()?.parse().ok());
+        },
+    );
+    value
 }
 
 fn limit(bytes: Option<u64>) -> u64 {
     bytes.filter(|&bytes| bytes < NO_LIMIT).unwrap_or(u64::MAX)
 }
 
-/// The numbers that follow these keys in `memory.stat` or `meminfo`.
-fn fields<const N: usize>(path: PathBuf, keys: [&str; N]) -> [Option<u64>; N] {
-    let mut values = [None; N];
-    for line in lines(path) {
-        let mut words = line.split_whitespace();
-        let key = words.next();
-        if let Some(index) = keys.iter().position(|&wanted| Some(wanted) == key) {
-            values[index] = words.next().and_then(|value| value.parse().ok());
-        }
-    }
-    values
-}
-
-fn left(limit: u64, used: u64) -> u64 {
-    match limit {
-        u64::MAX => limit,
-        _ => limit.saturating_sub(used),
-    }
-}
-
 fn lists_memory(list: &str) -> bool {
     list.split(',').any(|item| item == "memory")
 }
 
-/// `mountinfo` writes these four characters in octal.
-fn unescaped(field: &str) -> String {
-    field
-        .replace("\\040", " ")
-        .replace("\\011", "\t")
-        .replace("\\012", "\n")
-        .replace("\\134", "\\")
+/// `mountinfo` writes a space, a tab, a newline and a backslash in octal.
+fn unescaped(field: &str) -> Option<ShortPath> {
+    let mut parts = field.split('\\');
+    let first = ShortPath::of(&[parts.next()?.as_bytes()])?;
+    parts.try_fold(first, |path, part| {
+        let (octal, rest) = part.split_at_checked(3)?;
+        let byte = u8::from_str_radix(octal, 8).ok()?;
+        ShortPath::of(&[path.as_bytes(), &[byte], rest.as_bytes()])
+    })
+}
+
+fn without_end_slash(path: &[u8]) -> &[u8] {
+    path.strip_suffix(b"/").unwrap_or(path)
+}
+
+/// Visits the lines of a file under `root` that are text.
+fn read_lines(root: &[u8], name: &str, visit: &mut dyn FnMut(&str) -> Option<()>) {
+    for_each_line(
+        &[root, name.as_bytes()],
+        &mut [0; MAX_LINE_BYTES],
+        &mut |line| {
+            str::from_utf8(line).ok().and_then(&mut *visit);
+        },
+    );
 }
 
 impl Cgroups {
     /// Looks them up in `/proc`. On a system without cgroups, the result has no limits.
     pub fn find() -> Self {
-        Self::under(Path::new("/"))
+        Self::under(b"")
     }
 
     /// `root` is where `/proc` and `/sys` are.
-    fn under(root: &Path) -> Self {
-        let membership = |wanted: fn(&str) -> bool| {
-            lines(root.join("proc/self/cgroup")).find_map(|line| {
-                let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-                wanted(controllers).then(|| PathBuf::from(group))
-            })
-        };
-        // Where both versions are mounted, the controller belongs to the one that lists it.
-        let v1_group = membership(lists_memory);
-        let is_v1 = v1_group.is_some();
-        let group = v1_group.or_else(|| membership(str::is_empty));
-        let folders_of = |line: String| {
+    fn under(root: &[u8]) -> Self {
+        let (mut group, mut is_v1) = (None, false);
+        read_lines(root, "/proc/self/cgroup", &mut |line| {
+            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+            // Where both versions are mounted, the controller belongs to the one that lists it.
+            (!is_v1 && (controllers.is_empty() || lists_memory(controllers))).then_some(())?;
+            (group, is_v1) = (ShortPath::of(&[path.as_bytes()]), !controllers.is_empty());
+            None
+        });
+        let (mut folder, mut top_len) = (None, 0);
+        read_lines(root, "/proc/self/mountinfo", &mut |line| {
             let (mount, system) = line.split_once(" - ")?;
-            let is_ours = match system.split(' ').collect::<Vec<_>>()[..] {
-                ["cgroup", _, options] => is_v1 && lists_memory(options),
-                ["cgroup2", ..] => !is_v1,
-                _ => false,
+            let mut system = system.split(' ');
+            let is_ours = match system.next()? {
+                "cgroup" => is_v1 && lists_memory(system.nth(1)?),
+                kind => !is_v1 && kind == "cgroup2",
             };
             let mut fields = is_ours.then_some(mount)?.split(' ').skip(3).map(unescaped);
-            let (mounted_group, top) = (fields.next()?, fields.next()?);
-            let below = group.as_ref()?.strip_prefix(mounted_group).ok()?;
-            let top = root.join(top.trim_start_matches('/'));
-            Some(below.ancestors().map(|group| top.join(group)).collect())
-        };
-        let mounts = lines(root.join("proc/self/mountinfo"));
+            let (mounted_group, top) = (fields.next()??, fields.next()??);
+            let [group, mounted_group, top] =
+                [group.as_ref()?, &mounted_group, &top].map(|it| without_end_slash(it.as_bytes()));
+            let below = group.strip_prefix(mounted_group)?;
+            (below.is_empty() || below.starts_with(b"/")).then_some(())?;
+            (folder, top_len) = (ShortPath::of(&[root, top, below]), root.len() + top.len());
+            None
+        });
         Self {
-            root: root.to_owned(),
+            folder,
+            root_len: root.len(),
+            top_len,
             is_v1,
-            folders: mounts.filter_map(folders_of).last().unwrap_or_default(),
         }
     }
 
+    /// This process's group, then each ancestor that is visible from here.
+    fn folders(&self) -> impl Iterator<Item = &[u8]> {
+        iter::successors(self.folder.as_ref().map(ShortPath::as_bytes), |&folder| {
+            let slash = folder.iter().rposition(|&byte| byte == b'/')?;
+            (slash >= self.top_len).then_some(&folder[..slash])
+        })
+    }
+
     /// `None` unless the group has a limit.
-    fn usage(&self, folder: &Path) -> Option<GroupUsage> {
-        let (file, statistics) = (|name| number(folder.join(name)), folder.join("memory.stat"));
+    fn usage(&self, folder: &[u8]) -> Option<GroupUsage> {
+        let (file, statistics) = (|name| number(folder, name), &[folder, b"/memory.stat"]);
         let (usage, caches, high, max) = if self.is_v1 {
             let keys = [
                 "total_inactive_file",
@@ -163,7 +172,7 @@ impl Cgroups {
     /// kernel decides to kill.
     pub fn fullest(&self) -> Option<(u64, u64)> {
         let share = |&(used, limit): &(u64, u64)| used as f64 / limit as f64;
-        let usages = self.folders.iter().filter_map(|folder| self.usage(folder));
+        let usages = self.folders().filter_map(|folder| self.usage(folder));
         usages
             .map(|usage| (usage.used, usage.high.min(usage.max)))
             .max_by(|a, b| share(a).total_cmp(&share(b)))
@@ -172,9 +181,9 @@ impl Cgroups {
     /// What the process can still take under all of the limits.
     pub fn headroom(&self) -> Headroom {
         let [mut before_stall, mut in_memory, mut in_swap, mut in_both] = [u64::MAX; 4];
-        for folder in &self.folders {
+        for folder in self.folders() {
             let left_of = |names: [&str; 2], cache: u64| {
-                let [max, used] = names.map(|name| number(folder.join(name)));
+                let [max, used] = names.map(|name| number(folder, name));
                 left(limit(max), used.unwrap_or(0).saturating_sub(cache))
             };
             if let Some(usage) = self.usage(folder) {
@@ -186,7 +195,11 @@ impl Cgroups {
             }
             in_swap = in_swap.min(left_of(["memory.swap.max", "memory.swap.current"], 0));
         }
-        let [swap_free_kib] = fields(self.root.join("proc/meminfo"), ["SwapFree:"]);
+        let root = self
+            .folders()
+            .next()
+            .map_or(&[][..], |it| &it[..self.root_len]);
+        let [swap_free_kib] = fields(&[root, b"/proc/meminfo"], ["SwapFree:"]);
         let in_swap = in_swap.min(swap_free_kib.unwrap_or(0).saturating_mul(1024));
         Headroom {
             before_stall,
@@ -195,7 +208,7 @@ impl Cgroups {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::fs;
 
@@ -214,7 +227,7 @@ mod tests {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, format!("{text}\n")).unwrap();
         }
-        of(&Cgroups::under(root.path()))
+        of(&Cgroups::under(root.path().as_os_str().as_encoded_bytes()))
     }
 
     fn fullest(groups: &str, mounts: &str, files: &[(&str, &str)]) -> Option<(u64, u64)> {

@@ -31,7 +31,6 @@ pub(crate) struct Fake {
     pub(crate) stack_tops: Vec<u64>,
     pub(crate) glibc_version: &'static str,
     pub(crate) malloc_address: u64,
-    pub(crate) budget_bytes: u64,
     pub(crate) swapped_bytes: u64,
     pub(crate) can_open: bool,
     pub(crate) can_read: bool,
@@ -50,7 +49,6 @@ impl Fake {
             stack_tops: Vec::new(),
             glibc_version: "2.36",
             malloc_address: STATICS.start,
-            budget_bytes: u64::MAX,
             swapped_bytes: 0,
             can_open: true,
             can_read: true,
@@ -143,7 +141,7 @@ impl Fake {
 
     pub(crate) fn samples(&self) -> LiveSamples {
         LiveSamples {
-            blocks: Some(self.blocks.clone()),
+            blocks: self.blocks.clone(),
             site_count: 4,
             live_bytes: self.live_bytes(),
             is_complete: true,
@@ -236,10 +234,6 @@ impl PageReader for &Fake {
 }
 
 impl ProfilerView for Fake {
-    fn can_take(&self, bytes: u64) -> bool {
-        bytes <= self.budget_bytes
-    }
-
     fn live_bytes(&self) -> u64 {
         self.blocks.iter().map(|block| block.bytes).sum()
     }

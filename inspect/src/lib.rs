@@ -10,11 +10,15 @@
 //! - The program keeps running. Nothing here stops a thread, or takes one of the program's locks.
 //! - The program's memory is copied through the kernel and never dereferenced, so it can't fault.
 //! - No result contains anything that was read from the program's memory.
-//! - The caller provides scratch memory and a large stack.
+//! - The caller provides scratch memory and a large stack, and may abandon a call at any allocation.
+//!   So every file that is open during an allocation belongs to a [`ThisProcess`].
 
 // Each group uses only the groups after it.
 mod holders;
 mod resident;
+
+#[cfg(test)]
+mod fake;
 
 mod address_space;
 
@@ -25,6 +29,7 @@ mod linux;
 mod pages;
 
 mod cgroup;
+
 mod status;
 
 mod clock;
@@ -32,10 +37,8 @@ mod process;
 mod profiler;
 
 mod collections;
+mod lines;
 mod ranges;
-
-#[cfg(test)]
-mod fake;
 
 pub use cgroup::{Cgroups, Headroom};
 pub use clock::ScanClock;
@@ -43,13 +46,29 @@ pub use holders::{HolderTally, SampleHolder, ScanResult, find_holders};
 pub use process::{Backing, CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
 pub use profiler::{LiveSamples, ProfilerView, SampledBlock};
 pub use resident::{RssSplit, split_rss};
-pub use status::{address_space_left, rss_bytes};
+pub use status::{AddressRoom, rss_bytes};
 
-/// The calling process, if the system lets a process read its own memory safely. Only Linux does.
-#[inline]
-pub fn this_process() -> Option<&'static dyn ProcessView> {
-    #[cfg(target_os = "linux")]
-    return Some(&linux::ThisProcess);
-    #[cfg(not(target_os = "linux"))]
-    None
+/// The calling process, with the files through which it is being read. Dropping it closes them.
+#[derive(Debug)]
+pub struct ThisProcess(#[cfg(target_os = "linux")] linux::ProcFiles);
+
+impl ThisProcess {
+    /// `on_read` is called now and then during long work. This opens nothing yet.
+    #[inline]
+    pub fn new(on_read: fn()) -> Self {
+        _ = on_read;
+        Self(
+            #[cfg(target_os = "linux")]
+            linux::ProcFiles::new(on_read),
+        )
+    }
+
+    /// `None` unless the system lets a process read its own memory safely. Only Linux does.
+    #[inline]
+    pub fn view(&self) -> Option<&dyn ProcessView> {
+        #[cfg(target_os = "linux")]
+        return Some(&self.0);
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
 }

@@ -24,8 +24,8 @@ pub struct SampledBlock {
 /// What was live when the profiler took its snapshot.
 #[derive(Debug, Default)]
 pub struct LiveSamples {
-    /// In order of address; `None` if there was no memory for the list.
-    pub blocks: Option<Vec<SampledBlock>>,
+    /// In order of address.
+    pub blocks: Vec<SampledBlock>,
     /// Every block's site number is below this.
     pub site_count: usize,
     /// The exact live bytes of the Rust heap.
@@ -38,9 +38,6 @@ pub struct LiveSamples {
 
 /// The profiler as it is now. The program keeps running, so two calls may give different answers.
 pub trait ProfilerView {
-    /// Whether the memory budget allows a step that takes this many bytes.
-    fn can_take(&self, bytes: u64) -> bool;
-
     /// The live bytes of the Rust heap.
     fn live_bytes(&self) -> u64;
 

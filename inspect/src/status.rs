@@ -1,68 +1,64 @@
-//! This process's memory as the system counts it. Nothing here allocates.
+//! This process's memory as the system counts and limits it. Nothing here allocates.
 
-use std::fs::File;
-use std::io::Read;
+use crate::lines::fields;
 
 /// The resident set size now and at its highest, if the system reports them.
 pub fn rss_bytes() -> (Option<u64>, Option<u64>) {
     status_bytes(["VmRSS:", "VmHWM:"]).into()
 }
 
-/// The bytes that can still be mapped under `RLIMIT_AS`, or `u64::MAX`.
-pub fn address_space_left() -> u64 {
+/// The process's addresses under its resource limits. Where there is no limit, `u64::MAX` are left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AddressRoom {
+    /// The bytes that can still be mapped under `RLIMIT_AS`.
+    pub any: u64,
+    /// The writable bytes that can still be mapped under `RLIMIT_DATA`.
+    pub writable: u64,
+    /// How far the mapped bytes are below their highest.
+    pub below_peak: u64,
+}
+
+impl AddressRoom {
+    /// `None` if neither limit is set.
+    pub fn now() -> Option<Self> {
+        let limits = resource_limits().filter(|&limits| limits != [u64::MAX; 2])?;
+        let [size, data, peak] = status_bytes(["VmSize:", "VmData:", "VmPeak:"]);
+        let [any, writable] = [(limits[0], size), (limits[1], data)]
+            .map(|(limit, used)| left(limit, used.unwrap_or(0)));
+        let below_peak = peak.unwrap_or(0).saturating_sub(size.unwrap_or(0));
+        Some(Self {
+            any,
+            writable,
+            below_peak,
+        })
+    }
+}
+
+/// What is left of a limit, which is `u64::MAX` if there is none.
+pub(crate) fn left(limit: u64, used: u64) -> u64 {
+    match limit {
+        u64::MAX => limit,
+        _ => limit.saturating_sub(used),
+    }
+}
+
+fn resource_limits() -> Option<[u64; 2]> {
     #[cfg(target_os = "linux")]
-    {
+    return Some([libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
         let mut limit = libc::rlimit64 {
             rlim_cur: u64::MAX,
             rlim_max: u64::MAX,
         };
         // SAFETY: `limit` is writable.
-        unsafe { libc::getrlimit64(libc::RLIMIT_AS, &mut limit) };
-        if limit.rlim_cur != u64::MAX {
-            let [used] = status_bytes(["VmSize:"]);
-            return limit.rlim_cur.saturating_sub(used.unwrap_or(0));
-        }
-    }
-    u64::MAX
+        unsafe { libc::getrlimit64(resource, &mut limit) };
+        limit.rlim_cur
+    }));
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 /// Sizes from the process's `status`, by the names of their lines.
 pub(crate) fn status_bytes<const N: usize>(names: [&str; N]) -> [Option<u64>; N] {
     // `/proc/self` shows no memory once the main thread has ended.
-    File::open("/proc/thread-self/status").map_or([None; N], |file| sizes_in(file, names))
-}
-
-/// Reads lines such as `VmRSS:  512 kB`, with buffers small enough for any thread's stack.
-fn sizes_in<const N: usize>(mut text: impl Read, names: [&str; N]) -> [Option<u64>; N] {
-    let mut sizes = [None; N];
-    let (mut buffer, mut line, mut length) = ([0; 512], [0; 64], 0);
-    while let Ok(count @ 1..) = text.read(&mut buffer) {
-        for &byte in &buffer[..count] {
-            if byte == b'\n' {
-                for (size, name) in sizes.iter_mut().zip(names) {
-                    *size = size.or_else(|| size_in(&line[..length], name));
-                }
-                length = 0;
-            } else if length < line.len() {
-                line[length] = byte;
-                length += 1;
-            }
-        }
-    }
-    sizes
-}
-
-fn size_in(line: &[u8], name: &str) -> Option<u64> {
-    let value = str::from_utf8(line.strip_prefix(name.as_bytes())?).ok()?;
-    Some(value.strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10)
-}
-
-#[test]
-fn sizes_are_found_after_lines_of_any_length() {
-    for groups in 0..300 {
-        let groups = "1000 ".repeat(groups);
-        let text = format!("Name:\tVmRSS: 1 kB\nGroups:\t{groups}\nVmRSS:\t    512 kB\n");
-        let sizes = sizes_in(text.as_bytes(), ["VmHWM:", "VmRSS:"]);
-        assert_eq!(sizes, [None, Some(512 << 10)]);
-    }
+    fields(&[b"/proc/thread-self/status"], names).map(|kib| Some(kib? << 10))
 }

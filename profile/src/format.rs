@@ -38,6 +38,17 @@ impl Format {
         matches!(self, Self::Json | Self::JsonGz)
     }
 
+    /// Like [`Self::from_path`], without allocating.
+    #[doc(hidden)]
+    pub fn of_extension(path: &Path) -> Option<Self> {
+        let name = path.as_os_str().as_encoded_bytes();
+        let is_ending = |(extension, _): &&(&str, Self)| {
+            name[name.len().saturating_sub(extension.len())..]
+                .eq_ignore_ascii_case(extension.as_bytes())
+        };
+        Some(EXTENSIONS.iter().find(is_ending)?.1)
+    }
+
     /// The format that a file's extension stands for, in any letter case.
     ///
     /// # Errors
@@ -45,12 +56,8 @@ impl Format {
     /// [`ErrorKind::UnknownFormat`], with a message that lists the known extensions.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let name = path.as_os_str().as_encoded_bytes();
-        for &(extension, format) in EXTENSIONS {
-            let ending = &name[name.len().saturating_sub(extension.len())..];
-            if ending.eq_ignore_ascii_case(extension.as_bytes()) {
-                return Ok(format);
-            }
+        if let Some(format) = Self::of_extension(path) {
+            return Ok(format);
         }
         let known: Vec<_> = EXTENSIONS.iter().map(|entry| entry.0).collect();
         let message = format!(

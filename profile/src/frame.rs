@@ -79,19 +79,6 @@ pub struct Frame {
     pub marker: Option<Marker>,
 }
 
-impl Frame {
-    /// Its names and its path, which are all that it keeps on the heap.
-    pub fn texts(&self) -> impl Iterator<Item = &String> {
-        let texts = [
-            &self.function,
-            &self.symbol,
-            &self.file,
-            &self.type_arguments,
-        ];
-        texts.into_iter().flatten()
-    }
-}
-
 /// The root of a path that is not a whole stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -62,7 +62,7 @@ pub enum Scan {
     MemoryLimit,
     /// Its time was up.
     TimeLimit,
-    /// There was no memory to start it.
+    /// There was no memory for it.
     NoRoom,
     /// The system kept the process's memory from it.
     Refused,

@@ -5,7 +5,7 @@ use std::iter;
 use crate::heap::leading_metric;
 use crate::{
     Checkpoint, Cost, Distribution, Frame, Free, HeapKind, Heaps, LabelSet, Memory, Metric, Module,
-    Node, Phase, Run, Scan, Totals, Vote,
+    Node, Phase, Refusal, Run, Scan, Totals, Vote,
 };
 
 /// Everything that one snapshot recorded. Every report is made from this alone.
@@ -31,6 +31,8 @@ pub struct Profile {
     pub label_sets: Vec<LabelSet>,
     /// How the scan for holders ended, if one was asked for.
     pub scan: Option<Scan>,
+    /// The request that the program aborted over, if it did.
+    pub refusal: Option<Refusal>,
     /// Checkpoints in order of time, at most 129; the last is the snapshot itself. They are spread
     /// evenly enough over both clocks to give 32 or more by time and 32 or more by blocks.
     pub timeline: Vec<Checkpoint>,
@@ -80,6 +82,32 @@ impl Profile {
         let of_sites = self.heaps.site_lists_mut().flatten().flat_map(|site| {
             iter::once(&mut site.node).chain(site.holders.iter_mut().flat_map(Vote::nodes_mut))
         });
-        of_sites.chain(self.frees.iter_mut().map(|free| &mut free.node))
+        let refused = self.refusal.iter_mut().flat_map(|it| &mut it.node);
+        (of_sites.chain(self.frees.iter_mut().map(|free| &mut free.node))).chain(refused)
+    }
+
+    /// A clone with no frames and no nodes, for a caller that makes new ones.
+    #[must_use]
+    pub fn without_paths(&self) -> Self {
+        Self {
+            run: self.run.clone(),
+            totals: self.totals,
+            modules: self.modules.clone(),
+            frames: Vec::new(),
+            nodes: Vec::new(),
+            phases: self.phases.clone(),
+            heaps: self.heaps.clone(),
+            frees: self.frees.clone(),
+            label_sets: self.label_sets.clone(),
+            scan: self.scan,
+            refusal: self.refusal,
+            timeline: self.timeline.clone(),
+            memory: self.memory,
+            memory_before: self.memory_before,
+            rss_timeline: self.rss_timeline.clone(),
+            sizes: self.sizes.clone(),
+            lifetimes: self.lifetimes.clone(),
+            cost: self.cost.clone(),
+        }
     }
 }

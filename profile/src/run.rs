@@ -33,11 +33,14 @@ pub struct Run {
     pub max_interval: u64,
     /// Whether sampling was off for a part of the run, so that sites add up to less than totals.
     pub paused: bool,
-    /// Whether sampling ended because the system refused memory to the profiler.
+    /// Whether samples were lost because the system refused memory to the profiler.
     pub out_of_memory: bool,
     /// Whether the feature `malloc` was on, and could do nothing in this build.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub malloc_unseen: bool,
+    /// If there was no room for a scan, how long before the snapshot the holders were found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scan_age_ns: Option<u64>,
     /// The resident set size at the snapshot.
     pub rss_bytes: Option<u64>,
     /// The highest resident set size up to the snapshot.
@@ -78,6 +81,7 @@ impl Run {
             paused: a.paused || b.paused || (a.max_interval == 0) != (b.max_interval == 0),
             out_of_memory: a.out_of_memory || b.out_of_memory,
             malloc_unseen: a.malloc_unseen || b.malloc_unseen,
+            scan_age_ns: a.scan_age_ns.max(b.scan_age_ns),
             rss_bytes: sum(a.rss_bytes, b.rss_bytes),
             peak_rss_bytes: sum(a.peak_rss_bytes, b.peak_rss_bytes),
             view: a.view.and(&b.view),
@@ -103,6 +107,7 @@ impl Run {
             paused: self.paused,
             out_of_memory: self.out_of_memory,
             malloc_unseen: self.malloc_unseen,
+            scan_age_ns: self.scan_age_ns,
             rss_bytes: self.rss_bytes,
             // The peak of RSS may be from before the window.
             peak_rss_bytes: None,

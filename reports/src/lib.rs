@@ -21,17 +21,18 @@ mod standalone;
 mod base;
 
 pub use base::{Unit, Weight, heaviest_first, temporary_for};
-pub use compare::since;
 #[cfg(feature = "cli")]
 pub use compare::{Change, Changes, Diff, DiffNode, DiffRow, Merger, Narrowing, Obstacle, Pattern};
+pub use compare::{since, totals_since};
 pub use findings::{
     Advice, Caller, Cause, Caveat, Cure, Cutoff, Figures, Finding, Growth, HeapRows, Holder, Label,
-    LabelFigures, List, Owners, Ranking, Report, Rest, Row, Section, Topic, call_tree,
+    LabelFigures, List, Owners, Ranking, Refused, Report, Rest, Row, Section, Topic, call_tree,
 };
 #[cfg(feature = "cli")]
 pub use render::{Dashboard, DashboardRow, RowKey};
 pub use render::{
-    SampleType, Style, budget, describe_site, save, summary, summary_with_hint, write, write_pprof,
+    SampleType, Style, describe_site, encode, gzipped_quickly, save, save_with, summary,
+    summary_with_hint, write, write_pprof,
 };
 pub use stacks::{FRAME_RULES, Function, Origin, Place, Stacks};
 pub use standalone::{

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use heapsift_allocator::hooks;
 use heapsift_allocator::hooks::measure::{Reading, SiteUse};
-use heapsift_allocator::{hooks, use_scratch_memory};
+use heapsift_profile::Error;
 use heapsift_reports::heaviest_first;
 
 use super::installed::assert_installed;
 use super::uncounted::{self, Uncounted};
-use crate::capture::{self, Unavailable};
+use crate::capture::{self, Budget};
 
 /// How many sites printing a [`Usage`] shows.
 const SITES_SHOWN: usize = 10;
@@ -116,24 +117,25 @@ impl Usage {
     /// it is slow.
     #[inline] // So that it is compiled only into a program that calls it.
     pub fn sites(&self) -> Vec<SiteUsage> {
-        let by_line = || {
-            let descriptions = capture::describe(self.sites.iter().map(|&(site, _)| site))?;
+        let by_line = |budget: &Budget<'_>| {
+            let ids = Vec::from_iter(self.sites.iter().map(|&(site, _)| site));
+            let descriptions = capture::describe(budget, &ids);
             let mut lines = BTreeMap::<String, (u64, u64)>::new();
             for (description, (_, usage)) in descriptions.into_iter().zip(self.sites.iter()) {
                 let (allocations, bytes) = lines.entry(description).or_default();
                 *allocations += usage.allocations;
                 *bytes += usage.bytes;
             }
-            Ok::<_, Unavailable>(lines)
+            Ok::<_, Error>(lines)
         };
-        // SAFETY: all that `by_line` allocates stays on this thread.
-        let named = uncounted::work(|_| Ok(Uncounted(unsafe { use_scratch_memory(by_line) }?)));
+        // SAFETY: `by_line` takes no lock, and keeps only plain data.
+        let named = uncounted::work(|_, budget| unsafe { budget.keep_clone(|| by_line(budget)) });
         let site = |(description, &(allocations, bytes)): (&String, _)| SiteUsage {
             description: description.clone(),
             allocations,
             bytes,
         };
-        let mut sites: Vec<_> = named.unwrap_or_default().iter().map(site).collect();
+        let mut sites: Vec<_> = named.iter().flat_map(|it| it.iter()).map(site).collect();
         heaviest_first(&mut sites, |site| (site.allocations, site.bytes));
         sites
     }

@@ -1,5 +1,7 @@
 //! The public functions and types.
 
+#[cfg(unix)]
+mod abort;
 mod exit;
 pub(crate) mod heap;
 mod installed;

@@ -1,11 +1,11 @@
 //! The profile that a program takes, reads and saves.
 
-use std::alloc::{Layout, handle_alloc_error};
 use std::fmt;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
-use heapsift_allocator::{Counting, PagedArc, use_program_memory, use_scratch_memory};
+use heapsift_allocator::{Counting, PagedArc, call_program, holding};
 use heapsift_profile::{Error, Format};
 use heapsift_reports::CallTree;
 
@@ -14,8 +14,8 @@ use super::memory::Memory;
 use super::rows::{self, Rows};
 use super::totals::Totals;
 use super::uncounted;
-use crate::capture::{self, Turn, Unavailable, budget};
-use crate::output;
+use crate::capture::{self, Extent, Turn, Unavailable};
+use crate::output::{self, Checked};
 
 /// Takes a profile now. The program's other threads keep running. Concurrent calls share one
 /// profile or take turns, so that their memory doesn't add up.
@@ -35,7 +35,10 @@ use crate::output;
 pub fn snapshot() -> Result<Profile, Error> {
     require_installed()?;
     let request = capture::Request::new();
-    uncounted::work(|turn| Ok(Profile(request.answer(|| capture::profile(turn))?)))
+    uncounted::work(|_, budget| {
+        let answer = request.answer(|| capture::profile(budget, Extent::Whole, None));
+        Ok(Profile(Ok(answer?)))
+    })
 }
 
 /// All that the profiler knew at one point in time. Holding, saving or dropping one doesn't show in
@@ -55,21 +58,30 @@ pub fn snapshot() -> Result<Profile, Error> {
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Profile(PagedArc<heapsift_profile::Profile>);
+pub struct Profile(
+    /// Only the totals, if [`Self::since`] had no memory for more.
+    Result<PagedArc<heapsift_profile::Profile>, heapsift_profile::Totals>,
+);
 
 impl Profile {
     /// Reads a `.json` or `.json.gz` profile.
     ///
     /// # Errors
-    /// If the file can't be read, or isn't a whole profile of a version that this release knows.
+    /// If the file can't be read, or isn't a whole profile of a version that this release knows, or
+    /// memory is too short.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let load = || {
-            budget::require_essential(1 << 20)?;
-            heapsift_profile::Profile::load(path)
+            holding(File::open(path), |file| {
+                heapsift_profile::Profile::load_opened(path, file)
+            })
         };
-        // SAFETY: loading keeps nothing but the profile.
-        uncounted::work(|_| unsafe { capture::in_own_pages(load) }.map(Self))
+        // SAFETY: loading keeps nothing but the profile, and its file is held.
+        uncounted::work(|_, budget| Ok(Self(Ok(unsafe { budget.keep_clone(load) }?))))
+    }
+
+    fn data(&self) -> Result<&heapsift_profile::Profile, Error> {
+        self.0.as_deref().map_err(|_| Unavailable.into())
     }
 
     /// Writes a file in the [`Format`] that its extension names. It appears whole or not at all.
@@ -77,8 +89,13 @@ impl Profile {
     /// # Errors
     /// If the extension names no format, the file can't be written, or memory is too short.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        let path = path.as_ref();
-        uncounted::work(|_| output::save(&self.0, path))
+        let (path, profile) = (path.as_ref(), self.data()?);
+        let format = Format::from_path(path)?;
+        let fill = |out: &mut dyn Write| heapsift_reports::encode(profile, format, out);
+        // SAFETY: encoding a profile takes no lock, and keeps nothing.
+        uncounted::work(|_, budget| unsafe {
+            budget.attempt(|| output::save(budget, path, &fill))
+        }?)
     }
 
     /// Writes the profile to `out`, which needn't be buffered.
@@ -86,13 +103,11 @@ impl Profile {
     /// # Errors
     /// If `out` fails, or memory is too short.
     pub fn write(&self, format: Format, mut out: impl Write) -> Result<(), Error> {
-        uncounted::work(|turn| {
-            let write = || match budget::can_write(&self.0, format) {
-                true => heapsift_reports::write(&self.0, format, ProgramWriter(&mut out, turn)),
-                false => Err(Unavailable.into()),
-            };
+        let profile = self.data()?;
+        uncounted::work(|turn, budget| {
+            let out = Checked(ProgramWriter(&mut out, turn));
             // SAFETY: only the program's writer can reach another thread, and it has its own memory.
-            unsafe { use_scratch_memory(write) }
+            unsafe { budget.attempt(|| heapsift_reports::write(profile, format, out)) }?
         })
     }
 
@@ -105,6 +120,9 @@ impl Profile {
     ///
     /// If `earlier` is from another run, this profile is returned whole. If `earlier` is in fact
     /// the later one, the time window is empty.
+    ///
+    /// If memory is too short, the result has only its [totals](Self::totals) and an empty
+    /// [tree](Self::tree), and whatever else can fail does.
     ///
     /// ```standalone_crate
     /// # #[global_allocator]
@@ -121,13 +139,17 @@ impl Profile {
     #[must_use]
     #[inline] // So that it is compiled only into a program that calls it.
     pub fn since(&self, earlier: &Self) -> Self {
-        let (_uncounted, _turn) = (Counting::off(), Turn::take());
-        // SAFETY: it keeps nothing but the new profile, which shares no block with the two.
-        match unsafe { capture::in_own_pages(|| Ok(heapsift_reports::since(&self.0, &earlier.0))) }
-        {
-            Ok(window) => Self(window),
-            Err(Unavailable) => handle_alloc_error(Layout::new::<heapsift_profile::Profile>()),
-        }
+        let window = |later, earlier| {
+            let make = || Ok::<_, Error>(heapsift_reports::since(later, earlier));
+            // SAFETY: it keeps nothing but the new profile, which shares no block with the two.
+            uncounted::work(|_, budget| unsafe { budget.keep_clone(make) })
+                .map_err(|_| heapsift_reports::totals_since(later, earlier))
+        };
+        Self(match (&self.0, &earlier.0) {
+            (Ok(later), Ok(earlier)) => window(later, earlier),
+            // A window is of another run than any snapshot, so this one is returned whole.
+            _ => self.0.clone(),
+        })
     }
 
     /// The call paths of the Rust heap, weighed by bytes allocated.
@@ -143,12 +165,15 @@ impl Profile {
     /// # }
     /// ```
     pub fn tree(&self) -> CallTree {
-        heapsift_reports::call_tree(&self.0)
+        heapsift_reports::call_tree(self.data().unwrap_or(&heapsift_profile::Profile::default()))
     }
 
     /// The counted totals when the profile was taken.
     pub fn totals(&self) -> Totals {
-        let totals = self.0.totals;
+        let totals = self
+            .0
+            .as_ref()
+            .map_or_else(|&totals| totals, |it| it.totals);
         Totals {
             allocated_bytes: totals.allocated_bytes,
             live_bytes: totals.live_bytes,
@@ -159,7 +184,7 @@ impl Profile {
     /// Where RSS went when the profile was taken. It is `None` on systems that don't report that,
     /// which is all but Linux.
     pub fn memory(&self) -> Option<Memory> {
-        self.0.memory.map(Memory::new)
+        self.data().ok()?.memory.map(Memory::new)
     }
 
     /// Every line that has a sample, sorted by live bytes and then by bytes allocated, largest
@@ -181,7 +206,7 @@ impl Profile {
     /// If memory is too short.
     #[inline] // So that it is compiled only into a program that calls it.
     pub fn rows(&self) -> Result<Rows, Error> {
-        rows::all(&self.0)
+        rows::all(self.data()?)
     }
 
     /// The rows that a report has under "Kept growing", in its order. Growth that is spread over many
@@ -193,13 +218,13 @@ impl Profile {
     /// If memory is too short.
     #[inline] // So that it is compiled only into a program that calls it.
     pub fn growing(&self) -> Result<Rows, Error> {
-        rows::growing(&self.0)
+        rows::growing(self.data()?)
     }
 }
 
 impl PartialEq for Profile {
     fn eq(&self, other: &Self) -> bool {
-        *self.0 == *other.0
+        self.0.as_deref() == other.0.as_deref()
     }
 }
 
@@ -207,7 +232,7 @@ impl fmt::Debug for Profile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Profile")
             .field("totals", &self.totals())
-            .field("sites", &self.0.heaps.rust().len())
+            .field("sites", &self.data().map_or(0, |it| it.heaps.rust().len()))
             .finish_non_exhaustive()
     }
 }
@@ -218,20 +243,26 @@ struct ProgramWriter<'a, W>(W, &'a Turn);
 
 impl<W> ProgramWriter<'_, W> {
     fn call<T>(&mut self, call: impl FnOnce(&mut W) -> io::Result<T>) -> io::Result<T> {
-        use_program_memory(|| {
+        let call = || {
             let _counted = Counting::on();
             self.1.call_program(|| call(&mut self.0)).map_err(|error| {
                 let message = error.to_string();
                 let _uncounted = Counting::off();
                 io::Error::new(error.kind(), message.as_str())
             })
-        })
+        };
+        // SAFETY: the writer is the program's, its bytes are on the stack, and the step holds no file.
+        unsafe { call_program(call) }
     }
 }
 
 impl<W: Write> Write for ProgramWriter<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.call(|out| out.write(bytes))
+        // The report's memory may be taken away during the call, so the writer gets a copy.
+        let mut copy = [0; 16 << 10];
+        let length = bytes.len().min(copy.len());
+        copy[..length].copy_from_slice(&bytes[..length]);
+        self.call(|out| out.write(&copy[..length]))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -87,6 +87,16 @@ impl Host for Wiring {
             service::start(settings);
         }
     }
+
+    fn refused(&self) {
+        #[cfg(unix)]
+        super::abort::watch();
+    }
+
+    fn recovered(&self) {
+        #[cfg(unix)]
+        super::abort::stop_watching(false);
+    }
 }
 
 /// Keeps the blocks that the inner allocator takes from `malloc` from being sampled again in the C

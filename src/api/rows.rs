@@ -4,19 +4,13 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::{fmt, slice};
 
-use heapsift_allocator::{PagedArc, use_scratch_memory};
+use heapsift_allocator::PagedArc;
 use heapsift_profile::{Error, HeapKind, Metric, Profile};
 use heapsift_reports::{
     self as reports, Cutoff, Finding, HeapRows, Report, Stacks, Topic, heaviest_first,
 };
 
 use super::uncounted;
-use crate::capture::{Unavailable, budget};
-
-/// The extra memory for listing every row, where a report lists only a few. A row is in up to four
-/// findings, with its names, its advice and its sites.
-const BYTES_OF_A_ROW: u64 = 12 << 10;
-const BYTES_OF_A_SITE: u64 = 256;
 
 /// A figure that comes from samples, with its 95% interval. Where it is exact, the three are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -139,21 +133,12 @@ pub(super) fn growing(profile: &Profile) -> Result<Rows, Error> {
 #[inline] // As its callers are.
 fn list(profile: &Profile, choose: fn(&Report<'_>) -> Vec<Row>) -> Result<Rows, Error> {
     let make = || {
-        let tables = reports::budget::to_summarize(profile);
-        budget::require_essential(tables)?;
         let stacks = Stacks::new(profile);
         let heaps = HeapRows::all(&stacks);
-        let of_row =
-            |row: &reports::Row<'_>| BYTES_OF_A_ROW + BYTES_OF_A_SITE * row.sites.len() as u64;
-        let rows = heaps.iter().flat_map(|heap| &heap.rows);
-        budget::require_essential(tables + rows.map(of_row).sum::<u64>())?;
-        Ok::<_, Unavailable>(choose(&Report::of_rows(stacks, heaps, Cutoff::EVERYTHING)))
+        Ok(choose(&Report::of_rows(stacks, heaps, Cutoff::EVERYTHING)))
     };
-    uncounted::work(|_| {
-        // SAFETY: `make` keeps nothing, and only a clone of its plain data goes into the pages.
-        let made = unsafe { PagedArc::try_new(|| use_scratch_memory(make)) };
-        Ok(Rows(made.ok_or(Unavailable)??))
-    })
+    // SAFETY: `make` takes no lock, and returns plain data.
+    uncounted::work(|_, budget| unsafe { budget.keep_clone(make) }.map(Rows))
 }
 
 impl Row {

@@ -6,7 +6,7 @@ use heapsift_allocator::Counting;
 use heapsift_allocator::side_stack::{self, StackSpace};
 use heapsift_profile::Error;
 
-use crate::capture::{Turn, Unavailable};
+use crate::capture::{Budget, Priority, Turn, Unavailable};
 
 /// A value that was allocated uncounted, and so must be freed uncounted, whoever holds it.
 /// `T::default()` must not allocate.
@@ -37,15 +37,23 @@ impl<T: Default> Drop for Uncounted<T> {
 
 /// Runs `work` for the program: uncounted, in its turn, and on a large enough stack. An error is
 /// returned as an ordinary, counted value.
-pub(crate) fn work<T>(work: impl FnOnce(&Turn) -> Result<T, Error>) -> Result<T, Error> {
+pub(crate) fn work<T>(
+    work: impl FnOnce(&Turn, &Budget<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
     let _uncounted = Counting::off();
     let turn = Turn::take();
     let if_space = || match side_stack::space() {
         StackSpace::None => Err(Unavailable.into()),
-        _ => work(&turn),
+        _ => with_budget(&turn, work),
     };
     side_stack::run(if_space).map_err(|error| {
         let _counted = Counting::on();
         error.clone()
     })
+}
+
+/// It is not inlined, since a budget takes more stack than a caller with none to spare may have.
+#[inline(never)]
+fn with_budget<T>(turn: &Turn, work: impl FnOnce(&Turn, &Budget<'_>) -> T) -> T {
+    work(turn, &Budget::new(turn, Priority::Optional))
 }

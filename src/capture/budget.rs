@@ -1,15 +1,21 @@
-//! The memory budget: whether a step of a report may take the memory that it needs. Each step asks
-//! first, because Rust aborts when an allocation fails.
+//! The memory that a report may take. Its arenas ask before they map more, and a step that is refused
+//! is abandoned.
 //!
-//! Asking allocates a little, so call these on scratch memory.
+//! Nothing here allocates.
 
+use std::cell::Cell;
 use std::io;
 
-use heapsift_allocator::recorder::has_memory_for;
-use heapsift_inspect::Cgroups;
-use heapsift_profile::{Error, ErrorKind, Format, Profile};
+use heapsift_allocator::side_stack::{self, StackSpace};
+use heapsift_allocator::{OutOfMemory, PagedArc, now_ns, scratch_bytes};
+use heapsift_inspect::{AddressRoom, Cgroups};
+use heapsift_profile::{Error, ErrorKind};
 
-/// No profile can be made just now.
+use super::recent_use::RecentUse;
+use super::rss::Rss;
+use super::turn::Turn;
+
+/// There was no memory for a step of a report.
 #[derive(Clone, Copy)]
 pub(crate) struct Unavailable;
 
@@ -21,38 +27,171 @@ impl From<Unavailable> for Error {
     }
 }
 
-/// What reading the cgroup's files takes.
-const READING_BYTES: u64 = 256 << 10;
-
-/// For an optional step. It must leave the program a quarter of what is free under the address
-/// limit and in the cgroup, and must not get it throttled or swapped out.
-pub(super) fn require(bytes: u64) -> Result<(), Unavailable> {
-    require_with_files(bytes, 0)
+impl From<OutOfMemory> for Unavailable {
+    fn from(_: OutOfMemory) -> Self {
+        Self
+    }
 }
 
-/// The same for a step that also maps files. They take addresses, but the cgroup can drop their pages.
-pub(super) fn require_with_files(bytes: u64, file_bytes: u64) -> Result<(), Unavailable> {
-    let with_reserve = |bytes: u64| bytes.saturating_add(bytes / 3);
-    let addresses = bytes.saturating_add(file_bytes);
-    let fits = can_map(addresses, with_reserve(addresses))
-        && with_reserve(bytes) <= Cgroups::find().headroom().before_stall;
-    fits.then_some(()).ok_or(Unavailable)
+/// How much a report matters, and so what it leaves to the program.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Priority {
+    /// It must not get the program throttled or swapped out.
+    Optional,
+    /// It is the smallest report, and only must not get the program killed.
+    Essential,
+    /// The program is ending, and won't want its memory back.
+    Final,
 }
 
-/// For a step without which there is no report at all.
-pub(crate) fn require_essential(bytes: u64) -> Result<(), Unavailable> {
-    let fits = can_map(bytes, bytes) && bytes <= Cgroups::find().headroom().before_kill;
-    fits.then_some(()).ok_or(Unavailable)
+/// About as fast as a program can touch new pages.
+const BYTES_A_NS: u64 = 4;
+/// Reading the limits takes a tenth of this, or less.
+const MIN_NS_BETWEEN_READINGS: u64 = 1_000_000;
+
+/// Bytes under `RLIMIT_AS`, under `RLIMIT_DATA`, and in the cgroup.
+type Room = [u64; 3];
+
+pub(crate) struct Budget<'a> {
+    pub(super) rss: Rss,
+    cgroups: Cgroups,
+    priority: Priority,
+    /// What was free at the start, less what the program has lately used.
+    room: Room,
+    scratch_at_start: usize,
+    file_bytes: Cell<u64>,
+    /// What could be taken at the last reading of the limits, less what has been taken since.
+    slack: Cell<u64>,
+    read_at_ns: Cell<u64>,
+    is_outdated: &'a dyn Fn() -> bool,
 }
 
-/// Whether the budget allows writing the profile in this format.
-pub(crate) fn can_write(profile: &Profile, format: Format) -> bool {
-    heapsift_reports::budget::can_write(profile, format, |bytes| require_essential(bytes).is_ok())
-}
+impl<'a> Budget<'a> {
+    /// It needs a few KiB of stack.
+    pub(crate) fn new(turn: &'a Turn, priority: Priority) -> Self {
+        let mut budget = Self {
+            rss: turn.rss,
+            cgroups: Cgroups::find(),
+            priority,
+            room: [0; _],
+            scratch_at_start: scratch_bytes(),
+            file_bytes: Cell::new(0),
+            slack: Cell::new(0),
+            read_at_ns: Cell::new(0),
+            is_outdated: &|| false,
+        };
+        let free = budget.free();
+        let wanted = match priority {
+            Priority::Final => [0; _],
+            _ if free == [u64::MAX; _] => [0; _],
+            _ => {
+                let (addresses, resident) = RecentUse::read(turn.rss).wanted_back();
+                [addresses, addresses, resident]
+            }
+        };
+        budget.room = [0, 1, 2].map(|limit| free[limit].saturating_sub(wanted[limit]));
+        budget
+    }
 
-/// Checks the address limit first, since a trial mapping briefly takes the memory from the program.
-/// Only the trial detects other limits, such as `RLIMIT_DATA` or a system that doesn't overcommit.
-fn can_map(bytes: u64, with_reserve: u64) -> bool {
-    with_reserve <= heapsift_inspect::address_space_left()
-        && has_memory_for(bytes.max(READING_BYTES))
+    /// Every step also ends as soon as `is_outdated`.
+    pub(crate) fn until(self, is_outdated: &'a dyn Fn() -> bool) -> Self {
+        Self {
+            is_outdated,
+            ..self
+        }
+    }
+
+    fn free(&self) -> Room {
+        let (addresses, headroom) = (AddressRoom::now(), self.cgroups.headroom());
+        let [any, writable] = addresses.map_or([u64::MAX; 2], |it| [it.any, it.writable]);
+        match self.priority {
+            Priority::Optional => [any, writable, headroom.before_stall],
+            Priority::Essential | Priority::Final => [any, writable, headroom.before_kill],
+        }
+    }
+
+    /// A report holds at most three quarters of the room. If the program grows meanwhile, the report
+    /// gives up once an eighth is left.
+    ///
+    /// A mapped file takes only addresses, since the system can drop its pages.
+    pub(super) fn allows(&self, bytes: u64, file_bytes: u64) -> bool {
+        let wanted = [bytes.saturating_add(file_bytes), bytes, bytes];
+        let held = scratch_bytes().saturating_sub(self.scratch_at_start) as u64;
+        let held = [held + self.file_bytes.get(), held, held];
+        let fits =
+            |limit: usize| held[limit].saturating_add(wanted[limit]) <= self.room[limit] / 4 * 3;
+        if (self.is_outdated)() || !(0..3).all(fits) {
+            return false;
+        }
+        let elapsed_ns = now_ns() - self.read_at_ns.get();
+        if let Some(slack) = self.slack.get().checked_sub(wanted[0])
+            && (slack / BYTES_A_NS > elapsed_ns || elapsed_ns < MIN_NS_BETWEEN_READINGS)
+        {
+            self.slack.set(slack);
+            return true;
+        }
+        let free = self.free();
+        let slack = |limit: usize| {
+            free[limit].checked_sub(wanted[limit].saturating_add(self.room[limit] / 8))
+        };
+        // `None` is the least.
+        let least = (0..3).map(slack).min().flatten();
+        self.slack.set(least.unwrap_or(0));
+        self.read_at_ns.set(least.map_or(0, |_| now_ns()));
+        least.is_some()
+    }
+
+    /// Lends `work` a function that says whether a file of some size may be mapped. The files must
+    /// be unmapped by the time that it returns.
+    pub(super) fn with_files<T>(&self, work: impl FnOnce(&dyn Fn(u64) -> bool) -> T) -> T {
+        let result = work(&|bytes| {
+            let is_allowed = self.allows(0, bytes);
+            self.file_bytes
+                .update(|held| held + u64::from(is_allowed) * bytes);
+            is_allowed
+        });
+        self.file_bytes.set(0);
+        result
+    }
+
+    fn may_map(&self, bytes: usize) -> bool {
+        side_stack::space() != StackSpace::None && self.allows(bytes as u64, 0)
+    }
+
+    /// Runs one step, and returns a clone of its result.
+    ///
+    /// # Safety
+    /// As for [`heapsift_allocator::attempt`].
+    pub(crate) unsafe fn attempt<T: Clone>(
+        &self,
+        work: impl FnOnce() -> T,
+    ) -> Result<T, Unavailable> {
+        // SAFETY: the caller's promises.
+        Ok(unsafe { heapsift_allocator::attempt(&|bytes| self.may_map(bytes), work) }?)
+    }
+
+    /// Runs one step, and keeps its pages for the result, which any thread may then hold and drop.
+    ///
+    /// # Safety
+    /// As for [`PagedArc::try_new`].
+    pub(crate) unsafe fn keep<T, E: Clone + From<Unavailable>>(
+        &self,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<PagedArc<T>, E> {
+        // SAFETY: the caller's promises.
+        unsafe { PagedArc::try_new(&|bytes| self.may_map(bytes), make) }
+            .map_err(Unavailable::from)?
+    }
+
+    /// The same for work that frees many small blocks. Only a clone of its result is kept.
+    ///
+    /// # Safety
+    /// As for [`Self::attempt`]. The result is plain data, and its clone shares nothing with it.
+    pub(crate) unsafe fn keep_clone<T: Clone, E: Clone + From<Unavailable>>(
+        &self,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<PagedArc<T>, E> {
+        // SAFETY: the caller's promises. The outer step allocates only the clone.
+        unsafe { self.keep(|| self.attempt(make)?) }
+    }
 }

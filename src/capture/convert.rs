@@ -1,139 +1,80 @@
-//! The recorder's raw snapshot, as a profile.
+//! A whole profile in memory, with addresses in place of names.
 
-use std::path::Path;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
-use heapsift_allocator::hooks::malloc;
-use heapsift_allocator::recorder::{self, Snapshot};
-use heapsift_profile::{Checkpoint, Cost, Distribution, Profile, Run, Totals};
+use heapsift_allocator::recorder::{MALLOC_HEAP, Quota, RUST_HEAP};
+use heapsift_profile::{Heap, HeapKind, Profile, Scan};
 
-use super::budget::{self, Unavailable};
+use super::budget::Budget;
+use super::ending::Ending;
 use super::extent::Extent;
+use super::heaps::HeapNames;
 use super::inspection::Inspection;
-use super::paths::Paths;
-use super::rss::Rss;
-use super::{executable, labels, phases, rss_log, sites, votes};
-use crate::settings;
+use super::sites::Sites;
+use super::{labels, last_scan, paths, summary};
 
-/// The recorder's snapshot, if the memory budget allows it and a profile made from it.
-pub(super) fn raw_snapshot() -> Result<Snapshot, Unavailable> {
-    // The snapshot handles a refused allocation. But a cgroup grants the memory, and kills the
-    // process when it is used.
-    budget::require_essential((1 << 20) + heapsift_allocator::snapshot_bytes() as u64)?;
-    let raw = heapsift_allocator::snapshot().ok_or(Unavailable)?;
-    let (sites, nodes) = (raw.sites.len(), raw.nodes.len());
-    // A large tree repeats its addresses, so it has far fewer frames than nodes.
-    let frames = 448 * nodes.min(40_000);
-    let tables = 512 * sites + 64 * raw.frees.len() + 64 * nodes + 32 * raw.spans.len();
-    let labels = 1024 * raw.label_sets.len() + 32 * raw.labelled.len();
-    budget::require_essential(((1 << 20) + tables + labels + frames) as u64)?;
-    Ok(raw)
-}
-
-/// The profile now, with addresses in place of symbols.
-pub(super) fn unsymbolized(rss: Rss, extent: Extent) -> Result<Profile, Unavailable> {
+/// The profile now. Call it in a step. The split of RSS and the scan are steps of their own, so the
+/// profile does without them if they don't fit.
+pub(super) fn unnamed(budget: &Budget<'_>, extent: Extent, ending: Option<Ending>) -> Profile {
     let start = Instant::now();
-    let mut raw = raw_snapshot()?;
-    let inspection = Inspection::take_from(&mut raw);
-    let split_start = Instant::now();
-    let resident = (extent > Extent::SitesOnly).then(|| inspection.split_rss());
-    let split_time = split_start.elapsed();
-    let (memory, untouched) = (resident.flatten())
-        .map(|it| (it.memory, it.untouched))
-        .unzip();
-    let scan_start = Instant::now();
-    let found = extent.scans().then(|| inspection.find_holders());
-    let scan_time = scan_start.elapsed();
-    drop(inspection);
-    let duration_ns = raw.timeline.last().map_or(0, |now| now.at_ns);
+    let (mut reader, mut profile) = summary::begin(Quota::NONE, budget.rss, ending);
+    let mut batch = reader.all_sites(extent > Extent::SitesOnly);
+    let mut sites = Sites::new(&reader, &mut profile);
 
-    let (phases, phase_index) = phases::snapshot(raw.sites.iter().map(|site| site.context.phase));
-    let mut paths = Paths::new(&raw);
-    let scan = found.as_ref().map(|found| found.end);
-    let votes = found
-        .map(|found| votes::convert(&found.tallies, &raw, &mut paths))
-        .unwrap_or_default();
-    let heaps = sites::convert(
-        &raw,
-        &mut paths,
-        &phase_index,
-        untouched.flatten().as_deref(),
-        &votes,
-    );
-    let started =
-        settings::get().and_then(|settings| settings.started.duration_since(UNIX_EPOCH).ok());
-    let (pid, started_unix_ns) = (
-        std::process::id(),
-        started.unwrap_or_default().as_nanos() as u64,
-    );
-    let mut profile = Profile {
-        run: Run {
-            id: format!("{started_unix_ns:x}-{pid:x}"),
-            pid,
-            started_unix_ns,
-            duration_ns,
-            peak_at_ns: raw.peak_at_ns,
-            min_interval: raw.intervals.0,
-            max_interval: raw.intervals.1,
-            paused: raw.paused,
-            out_of_memory: raw.out_of_memory,
-            malloc_unseen: cfg!(feature = "malloc") && !malloc::is_sampling(),
-            rss_bytes: rss.now,
-            peak_rss_bytes: rss.peak,
-            ..Run::default()
-        },
-        totals: Totals {
-            allocated_bytes: raw.totals.allocated,
-            live_bytes: raw.totals.live,
-            peak_bytes: raw.totals.peak,
-        },
-        phases,
-        heaps,
-        frees: sites::frees(&raw, &mut paths),
-        scan,
-        label_sets: raw.label_sets.iter().map(labels::convert).collect(),
-        timeline: raw.timeline.iter().map(checkpoint).collect(),
-        memory,
-        rss_timeline: rss_log::until(duration_ns),
-        sizes: distribution(&raw.sizes),
-        lifetimes: distribution(&raw.lifetimes),
-        cost: Cost {
-            memory_bytes: raw.memory_bytes as u64,
-            ..Cost::default()
-        },
-        ..Profile::default()
-    };
-    paths.finish(&mut profile);
-    let program = profile
-        .modules
-        .first()
-        .map_or_else(|| executable::path(None), |module| module.path.clone());
-    profile.run.program = Path::new(&program)
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into();
+    let inspection = Inspection::take_from(&reader.summary, &mut batch);
+    let split_start = Instant::now();
+    let split = (extent > Extent::SitesOnly).then(|| inspection.split_rss(budget));
+    let (memory, untouched) = split.flatten().map(|it| (it.memory, it.untouched)).unzip();
+    let scan_start = Instant::now();
+    let found = extent.scans().then(|| inspection.find_holders(budget));
+    let (split_time, scan_time) = (scan_start - split_start, scan_start.elapsed());
+    drop(inspection);
+    (profile.memory, profile.scan) = (memory, found.as_ref().map(|found| found.end));
+    match found {
+        Some(found) if found.end == Scan::NoRoom => sites.use_last_scan(&mut reader, &mut profile),
+        Some(found) => {
+            last_scan::remember(budget, &found, batch.ids.end);
+            let node_of = |_: &summary::Reader, site: u32| Some(batch.sites[site as usize].node);
+            sites.set_holders(&mut reader, &found.tallies, &node_of);
+        }
+        None => {}
+    }
+
+    let (names, untouched) = (HeapNames::now(), untouched.flatten());
+    for number in sites.heap_numbers() {
+        let own = || {
+            (0..)
+                .zip(&batch.sites)
+                .filter(|(_, it)| it.samples > 0 && it.context.heap == number)
+        };
+        let has_addresses = matches!(number, RUST_HEAP | MALLOC_HEAP);
+        let untouched = untouched.as_ref().filter(|_| has_addresses);
+        let mut converted = Vec::with_capacity(own().count() + 1);
+        for (index, raw) in own() {
+            let mut site = sites.convert(&batch, index, Some(index));
+            site.resident_bytes =
+                untouched.map(|it| raw.live.bytes.saturating_sub(it[index as usize]));
+            converted.push(site);
+        }
+        converted.extend(sites.overflow(&mut reader, number));
+        profile.heaps.push(Heap {
+            kind: match number {
+                RUST_HEAP => HeapKind::Rust,
+                MALLOC_HEAP => HeapKind::C,
+                _ => HeapKind::Named,
+            },
+            name: names.of(number).to_owned(),
+            sites: converted,
+        });
+    }
+    drop(batch);
+    profile.label_sets = reader.label_sets().map(labels::convert).collect();
+    paths::add_to(&mut profile, &reader);
+
     let step = |name: &str, time: Duration| (name.to_owned(), time.as_nanos() as u64);
     let steps = &mut profile.cost.steps;
     steps.push(step("snapshot", start.elapsed() - split_time - scan_time));
     steps.extend(memory.map(|_| step("RSS split", split_time)));
-    steps.extend(scan.map(|_| step("holder scan", scan_time)));
-    Ok(profile)
-}
-
-fn checkpoint(checkpoint: &recorder::Checkpoint) -> Checkpoint {
-    Checkpoint {
-        at_ns: checkpoint.at_ns,
-        blocks: checkpoint.blocks,
-        live_bytes: checkpoint.live_bytes,
-        highest_bytes: checkpoint.highest_bytes,
-    }
-}
-
-fn distribution(raw: &recorder::Distribution) -> Distribution {
-    Distribution {
-        min: raw.min,
-        max: raw.max,
-        bins: raw.bins.clone(),
-    }
+    steps.extend(extent.scans().then(|| step("holder scan", scan_time)));
+    profile
 }

@@ -1,7 +1,9 @@
 //! Finding this program's own file.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use heapsift_allocator::holding;
 use heapsift_symbols::Identity;
 
 /// A path that opens the running executable, even after its file has been replaced or deleted.
@@ -11,7 +13,10 @@ pub(super) fn file(build_id: Option<&str>) -> Option<PathBuf> {
     let links = ["/proc/self/exe", "/proc/thread-self/exe"].map(PathBuf::from);
     let started_as = std::env::args_os().next().filter(|_| build_id.is_some());
     let is_this_build = |path: &PathBuf| {
-        Identity::of(path).is_some_and(|file| file.build_id.as_deref() == build_id)
+        // Opening a pipe would block.
+        let file = path.is_file().then(|| File::open(path).ok()).flatten();
+        (file.and_then(|file| holding(file, Identity::of)))
+            .is_some_and(|file| file.build_id.as_deref() == build_id)
     };
     links
         .into_iter()

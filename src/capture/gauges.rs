@@ -1,12 +1,10 @@
 //! The totals and the split of RSS alone, which need neither a profile nor symbols.
 
 use heapsift_allocator::recorder::Totals;
-use heapsift_allocator::use_scratch_memory;
 use heapsift_profile::Memory;
 
-use super::convert;
+use super::budget::Budget;
 use super::inspection::Inspection;
-use super::turn::Turn;
 
 /// What a monitoring system reads at each scrape.
 #[derive(Clone, Copy)]
@@ -21,17 +19,14 @@ pub(crate) struct Gauges {
 
 impl Gauges {
     /// The totals take no memory, so they are available even when no report can be made.
-    pub(crate) fn read(turn: &Turn) -> Self {
+    pub(crate) fn read(budget: &Budget<'_>) -> Self {
         let totals = heapsift_allocator::totals();
-        let split = || {
-            let inspection = Inspection::take_from(&mut convert::raw_snapshot().ok()?);
-            Some(inspection.split_rss()?.memory)
-        };
+        let split = || Some(Inspection::now().split_rss(budget)?.memory);
         // SAFETY: only numbers are kept.
-        let memory = unsafe { use_scratch_memory(split) };
+        let memory = unsafe { budget.attempt(split) }.ok().flatten();
         Self {
             totals,
-            rss_bytes: memory.map(|it| it.rss_bytes).or(turn.rss.now),
+            rss_bytes: memory.map(|it| it.rss_bytes).or(budget.rss.now),
             memory,
         }
     }

@@ -3,7 +3,7 @@
 use std::iter;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::Relaxed};
 
-use heapsift_allocator::recorder::{MAX_HEAPS, OVERFLOW_HEAP};
+use heapsift_allocator::recorder::{MALLOC_HEAP, MAX_HEAPS, OVERFLOW_HEAP};
 use heapsift_profile::Heap;
 use once_cell::sync::OnceCell;
 
@@ -90,6 +90,9 @@ impl HeapNames {
     }
 
     pub(super) fn of(&self, number: u16) -> &str {
+        if number == MALLOC_HEAP {
+            return Heap::C_NAME;
+        }
         let name = usize::from(number)
             .checked_sub(1)
             .and_then(|index| self.0.get(index)?.as_deref());

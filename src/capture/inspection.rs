@@ -4,71 +4,94 @@ use std::ops::Range;
 use std::time::Instant;
 
 use heapsift_allocator::hooks::malloc::real_malloc;
-use heapsift_allocator::recorder::{LiveBlock, RUST_HEAP, Snapshot};
-use heapsift_allocator::side_stack;
+use heapsift_allocator::recorder::{Batch, LiveBlock, Quota, RUST_HEAP, Summary};
+use heapsift_allocator::{check_budget, holding, side_stack};
 use heapsift_inspect::{
-    LiveSamples, ProfilerView, RssSplit, SampledBlock, ScanResult, this_process,
+    LiveSamples, ProcessView, ProfilerView, RssSplit, SampledBlock, ScanResult, ThisProcess,
 };
 use heapsift_profile::Scan;
 
-use super::budget;
+use super::budget::{Budget, Unavailable};
 
-/// A snapshot's live samples, ready for the split of RSS and for the scan.
+/// A snapshot's live samples, ready for the split of RSS and for the scan. Use it in a step.
 pub(super) struct Inspection {
     samples: LiveSamples,
     taken_at_ns: u64,
+    /// The sites from here on are those of held stacks.
+    pub(super) id_limit: u32,
 }
 
-// The list of blocks is converted in place, which the memory budget relies on.
-const _: () = assert!(size_of::<SampledBlock>() <= size_of::<LiveBlock>());
-
 impl Inspection {
-    /// Takes the live blocks out of the snapshot.
-    pub(super) fn take_from(raw: &mut Snapshot) -> Self {
+    /// For a caller that needs nothing else of the snapshot.
+    pub(super) fn now() -> Self {
+        let mut reader = heapsift_allocator::read(Quota::NONE, &|_, has_samples| has_samples);
+        let mut batch = reader.all_sites(true);
+        Self::take_from(&reader.summary, &mut batch)
+    }
+
+    /// Takes the live blocks out of the batch, which has all sites.
+    pub(super) fn take_from(raw: &Summary, batch: &mut Batch) -> Self {
         let convert = |block: LiveBlock| SampledBlock {
             address: block.address,
             size: block.size,
             bytes: block.bytes,
             site: block.site,
-            is_rust: raw.sites[block.site as usize].context.heap == RUST_HEAP,
+            is_rust: batch.sites[block.site as usize].context.heap == RUST_HEAP,
             is_large: block.is_large(),
         };
+        let modules = heapsift_allocator::modules().into_iter();
         Self {
             samples: LiveSamples {
-                blocks: raw
-                    .blocks
-                    .take()
-                    .map(|blocks| blocks.into_iter().map(convert).collect()),
-                site_count: raw.sites.len(),
+                blocks: std::mem::take(&mut batch.blocks)
+                    .into_iter()
+                    .map(convert)
+                    .collect(),
+                site_count: batch.sites.len(),
                 live_bytes: raw.totals.live,
                 is_complete: !raw.paused && !raw.out_of_memory && raw.intervals.1 != 0,
-                modules: raw.modules.iter().map(|it| it.range.clone()).collect(),
+                modules: modules.map(|module| module.range).collect(),
             },
             taken_at_ns: raw.timeline.last().map_or(0, |now| now.at_ns),
+            id_limit: batch.ids.end,
         }
     }
 
     /// `None` if the system doesn't report enough, or memory is short.
-    pub(super) fn split_rss(&self) -> Option<RssSplit> {
-        heapsift_inspect::split_rss(this_process()?, self, &self.samples)
+    pub(super) fn split_rss(&self, budget: &Budget<'_>) -> Option<RssSplit> {
+        in_step(budget, |process| {
+            heapsift_inspect::split_rss(process?, self, &self.samples)
+        })
+        .ok()?
     }
 
-    pub(super) fn find_holders(&self) -> ScanResult {
+    pub(super) fn find_holders(&self, budget: &Budget<'_>) -> ScanResult {
         // The scan reads pointers as 64-bit words.
-        match this_process().filter(|_| cfg!(target_pointer_width = "64")) {
+        let scan = |process: Option<&dyn ProcessView>| match process
+            .filter(|_| cfg!(target_pointer_width = "64"))
+        {
             Some(process) => {
                 heapsift_inspect::find_holders(process, self, &self.samples, &Instant::now())
             }
             None => Scan::Unsupported.into(),
-        }
+        };
+        in_step(budget, scan).unwrap_or_else(|_| Scan::NoRoom.into())
     }
 }
 
-impl ProfilerView for Inspection {
-    fn can_take(&self, bytes: u64) -> bool {
-        budget::require(bytes).is_ok()
-    }
+fn in_step<T: Clone>(
+    budget: &Budget<'_>,
+    inspect: impl FnOnce(Option<&dyn ProcessView>) -> T,
+) -> Result<T, Unavailable> {
+    let work = || {
+        holding(ThisProcess::new(check_budget), |process| {
+            inspect(process.view())
+        })
+    };
+    // SAFETY: an inspection takes no lock and keeps nothing, and its files are held.
+    unsafe { budget.attempt(work) }
+}
 
+impl ProfilerView for Inspection {
     fn live_bytes(&self) -> u64 {
         heapsift_allocator::totals().live
     }

@@ -88,7 +88,7 @@ pub(crate) fn merged(outer: Option<&Labels>, inner: &Labels) -> Labels {
     labels.finish()
 }
 
-pub(super) fn convert(set: &recorder::LabelSet) -> LabelSet {
+pub(super) fn convert(set: recorder::LabelSet) -> LabelSet {
     let string = |bytes| String::from_utf8_lossy(bytes).into_owned();
     LabelSet {
         labels: match &set.text {

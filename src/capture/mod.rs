@@ -1,10 +1,12 @@
-//! From the recorder to a symbolized profile. An exit, a trigger, a route and `snapshot()` all come
-//! through [`profile_with`].
+//! From the recorder to a profile. An exit, a trigger, a route and `snapshot()` all come through
+//! [`profile`], or through [`write_bare`] when memory is too short for that.
 //!
-//! Call everything here with counting off, and on a large stack.
+//! Call everything here with counting off, and on a large stack. What runs between the steps of a
+//! report allocates nothing, since that memory would be the program's.
 
-pub(crate) mod budget;
+mod budget;
 mod convert;
+mod ending;
 mod executable;
 mod extent;
 #[cfg(feature = "http")]
@@ -14,120 +16,122 @@ mod inspection;
 #[cfg(feature = "tracing")]
 pub(crate) mod label_fields;
 pub(crate) mod labels;
+mod last_scan;
 mod own_symbols;
-mod pages;
 mod paths;
 pub(crate) mod phases;
+mod recent_use;
 pub(crate) mod rss;
 pub(crate) mod rss_log;
 mod shared;
 mod sites;
+mod stream;
+mod summary;
 mod turn;
-mod votes;
 
-use std::time::Instant;
-
-use heapsift_allocator::side_stack::{self, StackSpace};
-use heapsift_allocator::{PagedArc, use_scratch_memory};
-use heapsift_profile::{Heaps, Profile, Site};
+use heapsift_allocator::recorder::Quota;
+use heapsift_allocator::{PagedArc, is_program_waiting};
+use heapsift_profile::{Heaps, Profile, Scan, Site};
 
 use crate::settings;
-pub(crate) use budget::{UNAVAILABLE, Unavailable};
+pub(crate) use budget::{Budget, Priority, UNAVAILABLE, Unavailable};
+pub(crate) use ending::Ending;
 pub(crate) use extent::Extent;
 #[cfg(feature = "http")]
 pub(crate) use gauges::Gauges;
-pub(crate) use pages::in_own_pages;
-use paths::Paths;
+use inspection::Inspection;
 pub(crate) use shared::Request;
+pub(crate) use stream::write_bare;
 pub(crate) use turn::Turn;
 
-/// In a profile's cost, this step replaces `symbolizing`.
-const SYMBOLIZING_CUT_SHORT: &str = "symbolizing cut short by lack of memory";
-
-/// The profile now.
-pub(crate) fn profile(turn: &Turn) -> Result<PagedArc<Profile>, Unavailable> {
-    // SAFETY: the closures do nothing.
-    unsafe { profile_with(turn, Extent::Whole, |_| (), |_| true) }
+fn wants_symbols() -> bool {
+    settings::get().is_none_or(|settings| settings.symbols)
 }
 
-/// The profile now. `before_symbols` sees it while it has only addresses. Symbolizing makes it
-/// larger: if `fits` then rejects it, it is made again without symbols.
-///
-/// # Safety
-/// Both closures run on scratch memory, and must free all that they allocate.
-pub(crate) unsafe fn profile_with(
-    turn: &Turn,
+/// The profile now, with as much as fits.
+pub(crate) fn profile(
+    budget: &Budget<'_>,
     extent: Extent,
-    before_symbols: impl Fn(&mut Profile),
-    fits: impl FnOnce(&Profile) -> bool,
+    ending: Option<Ending>,
 ) -> Result<PagedArc<Profile>, Unavailable> {
-    if side_stack::space() == StackSpace::None {
-        return Err(Unavailable);
-    }
     #[cfg(feature = "tracing")]
     label_fields::warn_of_hidden();
-    let wants_symbols = settings::get().is_none_or(|settings| settings.symbols);
-    let make = |symbolize: fn(&mut Profile) -> Result<(), Unavailable>| {
-        let mut profile = convert::unsymbolized(turn.rss, extent)?;
-        before_symbols(&mut profile);
-        if wants_symbols {
-            let start = Instant::now();
-            let step = symbolize(&mut profile).map_or(SYMBOLIZING_CUT_SHORT, |()| "symbolizing");
-            let ns = start.elapsed().as_nanos() as u64;
-            profile.cost.steps.push((step.to_owned(), ns));
-        }
-        Ok(profile)
-    };
-    // SAFETY: symbolizing keeps its cache elsewhere, and the caller vouches for the closures.
-    unsafe {
-        let symbolized = in_own_pages(|| make(own_symbols::add_to))?;
-        if !wants_symbols || use_scratch_memory(|| fits(&symbolized)) {
-            return Ok(symbolized);
-        }
-        drop(symbolized);
-        in_own_pages(|| make(|_| Err(Unavailable)))
+    let unnamed = unnamed(budget, extent, ending)?;
+    if !wants_symbols() {
+        return Ok(unnamed);
     }
+    // SAFETY: symbolizing keeps its cache elsewhere, and the copy shares nothing with the profile.
+    let named = unsafe { budget.keep(|| own_symbols::named(budget, &unnamed)) };
+    named.or_else(|error| (!is_program_waiting()).then_some(unnamed).ok_or(error))
 }
 
-/// Passes `visit` the profile that is quickest to make: with no symbols, split of RSS or holders.
-/// Call it on scratch memory.
-pub(crate) fn with_bare_profile(turn: &Turn, visit: impl FnOnce(&Profile)) {
-    if side_stack::space() != StackSpace::None
-        && let Ok(profile) = convert::unsymbolized(turn.rss, Extent::SitesOnly)
+fn unnamed(
+    budget: &Budget<'_>,
+    extent: Extent,
+    ending: Option<Ending>,
+) -> Result<PagedArc<Profile>, Unavailable> {
+    // SAFETY: reading the tables takes no lock, and keeps nothing but the profile.
+    unsafe { budget.keep(|| Ok(convert::unnamed(budget, extent, ending))) }
+}
+
+/// Passes `write` the profile now. If it returns `false` for lack of memory, it gets a smaller one:
+/// names make the call paths several times as long.
+pub(crate) fn offer(
+    budget: &Budget<'_>,
+    extent: Extent,
+    ending: Option<Ending>,
+    write: &mut dyn FnMut(PagedArc<Profile>) -> bool,
+) {
+    let Ok(profile) = profile(budget, extent, ending) else {
+        return;
+    };
+    let has_names = profile.frames.iter().any(|frame| frame.symbol.is_some());
+    if !write(profile)
+        && has_names
+        && let Ok(smaller) = unnamed(budget, Extent::SitesOnly, ending)
     {
-        visit(&profile);
+        write(smaller);
     }
 }
 
 /// Whether some frames are addresses because memory was short.
 pub(crate) fn lacks_symbols(profile: &Profile) -> bool {
-    (profile.cost.steps.iter()).any(|(step, _)| step == SYMBOLIZING_CUT_SHORT)
+    let mut steps = profile.cost.steps.iter();
+    wants_symbols() && !steps.any(|(step, _)| step == own_symbols::SYMBOLIZING)
 }
 
-/// One line for each of the recorder's `sites`. Call it on scratch memory.
-pub(crate) fn describe(
-    sites: impl ExactSizeIterator<Item = u32>,
-) -> Result<Vec<String>, Unavailable> {
-    if sites.len() == 0 {
-        return Ok(Vec::new());
-    }
-    let raw = convert::raw_snapshot()?;
-    let mut paths = Paths::new(&raw);
-    let site = |site| Site {
-        node: paths.node(raw.sites[site as usize].node),
+/// Scans for holders while there is still room, for a later dump at the limit.
+pub(crate) fn scan_ahead(budget: &Budget<'_>) {
+    let scan = || {
+        let inspection = Inspection::now();
+        let found = inspection.find_holders(budget);
+        if found.end != Scan::NoRoom {
+            last_scan::remember(budget, &found, inspection.id_limit);
+        }
+    };
+    // SAFETY: the result is kept in pages of its own.
+    _ = unsafe { budget.attempt(scan) };
+}
+
+/// One line for each of the recorder's `sites`. Call it in a step.
+pub(crate) fn describe(budget: &Budget<'_>, sites: &[u32]) -> Vec<String> {
+    let Some(&last) = sites.iter().max() else {
+        return Vec::new();
+    };
+    let mut is_wanted = vec![false; last as usize + 1];
+    sites.iter().for_each(|&id| is_wanted[id as usize] = true);
+    let reader =
+        heapsift_allocator::read(Quota::NONE, &|id, _| id <= last && is_wanted[id as usize]);
+    let site = |&site| Site {
+        node: reader.node_of(site).map_or(0, paths::index_of),
         ..Site::default()
     };
     let mut profile = Profile {
-        heaps: Heaps::new(sites.map(site).collect()),
+        heaps: Heaps::new(sites.iter().map(site).collect()),
         ..Profile::default()
     };
-    paths.finish(&mut profile);
-    _ = own_symbols::add_to(&mut profile);
-    budget::require_essential(heapsift_reports::budget::to_summarize(&profile))?;
-    Ok(profile
-        .heaps
-        .rust()
-        .iter()
-        .map(|site| heapsift_reports::describe_site(&profile, site.node))
-        .collect())
+    paths::add_to(&mut profile, &reader);
+    let profile = own_symbols::named(budget, &profile).unwrap_or(profile);
+    let describe = |site: &Site| heapsift_reports::describe_site(&profile, site.node);
+    profile.heaps.rust().iter().map(describe).collect()
 }

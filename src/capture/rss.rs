@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use heapsift_allocator::paged_bytes;
+use heapsift_allocator::{paged_bytes, scratch_bytes};
 
 use super::rss_log;
 
@@ -49,8 +49,30 @@ fn without_held_reports(rss: u64) -> u64 {
     rss.saturating_sub(paged_bytes() as u64)
 }
 
+/// For a report that may overlap another.
+pub(super) fn out_of_turn() -> Rss {
+    if REPORTS.load(Relaxed).is_multiple_of(2) {
+        return read();
+    }
+    let reports = scratch_bytes() as u64;
+    let now = heapsift_inspect::rss_bytes().0;
+    // Much of an arena may be untouched, so the program has at least what it had at the last reading.
+    let now = now.map(|now| {
+        now.saturating_sub(reports)
+            .max(now.min(LAST_READING.load(Relaxed)))
+    });
+    Rss {
+        now,
+        peak: now.map(|now| now.max(PROGRAM_PEAK.load(Relaxed))),
+    }
+}
+
 pub(super) fn before_report() -> Rss {
     REPORTS.fetch_or(1, Relaxed);
+    read()
+}
+
+fn read() -> Rss {
     let (now, peak) = heapsift_inspect::rss_bytes();
     let now = now.map(without_held_reports);
     now.inspect(|&now| log(now));

@@ -31,6 +31,14 @@ pub(crate) fn add(bytes: u64) {
     }
 }
 
+/// The highest reading from `from_ns` on.
+pub(super) fn highest_since(from_ns: u64) -> Option<u64> {
+    let recent = LOG
+        .iter()
+        .filter(|[at_ns, _]| at_ns.load(Relaxed) >= from_ns);
+    recent.map(|[_, rss]| rss.load(Relaxed)).max()
+}
+
 /// The readings up to `end_ns`, thinned evenly.
 pub(super) fn until(end_ns: u64) -> Vec<(u64, u64)> {
     let readings = LOG

@@ -1,92 +1,131 @@
 //! The recorder's sites, as a profile's.
 
-use heapsift_allocator::recorder::{self as raw, MALLOC_HEAP, RUST_HEAP, Snapshot};
-use heapsift_profile::{Free, Heap, Heaps, Labelled, Marker, Site, Span, Vote};
+use heapsift_allocator::recorder::{self as raw, Batch, OVERFLOW_HEAP, RUST_HEAP};
+use heapsift_inspect::HolderTally;
+use heapsift_profile::{Labelled, Profile, Site, Span, Vote};
 
-use super::heaps;
-use super::paths::Paths;
+use super::paths::{LIVE_OVERFLOW, index_of};
+use super::summary::Reader;
+use super::{last_scan, phases};
 
-/// Every heap with its sites. `untouched` has each site's live bytes that are not resident, if
-/// those are known. `votes` are in the order of their sites.
-pub(super) fn convert(
-    raw: &Snapshot,
-    paths: &mut Paths<'_>,
-    phase_index: &[Option<u32>],
-    untouched: Option<&[u64]>,
-    votes: &[(u32, Vote)],
-) -> Heaps {
-    let mut rust = Vec::with_capacity(raw.sites.len() + 1);
-    // The C heap and the named heaps, in order of number. There are few of them.
-    let mut others = Vec::<(u16, Vec<Site>)>::new();
-    for (number, site) in (0..).zip(&raw.sites).filter(|(_, site)| site.samples > 0) {
-        let has_addresses = matches!(site.context.heap, RUST_HEAP | MALLOC_HEAP);
-        let untouched = untouched.filter(|_| has_addresses);
-        let untouched = untouched.map(|by_site| by_site[number as usize]);
-        let converted = Site {
-            resident_bytes: untouched.map(|bytes| site.live.bytes.saturating_sub(bytes)),
-            node: paths.node(site.node),
-            phase: phase_index
-                .get(usize::from(site.context.phase))
-                .copied()
-                .flatten(),
-            spans: spans_of(raw, number),
-            labelled: labelled_of(raw, number),
-            holders: items_of(number, votes, |vote| vote.0)
-                .iter()
-                .map(|vote| vote.1)
-                .collect(),
-            ..figures(site)
-        };
-        match site.context.heap {
-            RUST_HEAP => rust.push(converted),
-            heap => match others.binary_search_by_key(&heap, |other| other.0) {
-                Ok(index) => others[index].1.push(converted),
-                Err(index) => others.insert(index, (heap, vec![converted])),
-            },
-        }
-    }
-
-    let mut overflow = |live_bytes, peak_bytes| Site {
-        node: paths.marker(Marker::LiveOverflow),
-        live_bytes,
-        peak_bytes,
-        ..Site::default()
-    };
-    if raw.untracked_bytes[usize::from(RUST_HEAP)] > 0 {
-        // The frees of untracked samples go unseen, but the counted totals say what is left over.
-        let rest = |total: u64, part: fn(&Site) -> u64| {
-            rust.iter().map(part).fold(total, u64::saturating_sub)
-        };
-        let live_bytes = rest(raw.totals.live, |site| site.live_bytes);
-        let peak_bytes = rest(raw.totals.peak, |site| site.peak_bytes);
-        rust.push(overflow(live_bytes, peak_bytes));
-    }
-    let names = heaps::HeapNames::now();
-    let mut heap = |(number, mut sites): (u16, Vec<Site>)| {
-        let untracked = raw.untracked_bytes.get(usize::from(number));
-        sites.extend(
-            untracked
-                .filter(|&&bytes| bytes > 0)
-                .map(|&bytes| overflow(bytes, bytes)),
-        );
-        match number {
-            MALLOC_HEAP => Heap::c(sites),
-            _ => Heap::named(names.of(number), sites),
-        }
-    };
-    let mut heaps = Heaps::new(rust);
-    others.into_iter().for_each(|sites| heaps.push(heap(sites)));
-    heaps
+/// Converts one snapshot's sites, a heap at a time.
+pub(super) struct Sites {
+    /// By a heap's number, whether it is in the profile.
+    has_heap: [bool; OVERFLOW_HEAP as usize + 1],
+    phase_index: Vec<Option<u32>>,
+    /// In the order of their sites' ids.
+    votes: Vec<(u32, Vote)>,
+    /// The live and the peak bytes of the current heap's sites so far.
+    sums: [u64; 2],
 }
 
-/// The stacks that have freed a part of the peak.
-pub(super) fn frees(raw: &Snapshot, paths: &mut Paths<'_>) -> Vec<Free> {
-    let free = |freed: &raw::Freed| Free {
-        node: paths.node(freed.node),
-        peak_bytes: freed.at_peak.bytes,
-        peak_bytes_variance: freed.at_peak.variance,
-    };
-    raw.frees.iter().map(free).collect()
+impl Sites {
+    /// It also gives the profile its phases.
+    pub(super) fn new(reader: &Reader, profile: &mut Profile) -> Self {
+        let mut has_heap = [false; _];
+        has_heap[usize::from(RUST_HEAP)] = true;
+        let contexts = reader
+            .contexts()
+            .inspect(|it| has_heap[usize::from(it.heap)] = true);
+        let (phases, phase_index) = phases::snapshot(contexts.map(|context| context.phase));
+        profile.phases = phases;
+        Self {
+            has_heap,
+            phase_index,
+            votes: Vec::new(),
+            sums: [0; 2],
+        }
+    }
+
+    /// The Rust heap's comes first.
+    pub(super) fn heap_numbers(&self) -> impl Iterator<Item = u16> + use<> {
+        (0..)
+            .zip(self.has_heap)
+            .filter_map(|(number, has)| has.then_some(number))
+    }
+
+    /// `node_of` gives the number of a site's innermost frame.
+    pub(super) fn set_holders(
+        &mut self,
+        reader: &mut Reader,
+        tallies: &[HolderTally],
+        node_of: &dyn Fn(&Reader, u32) -> Option<u32>,
+    ) {
+        let vote = |tally: &HolderTally| {
+            let container = tally
+                .holder
+                .container
+                .and_then(|site| node_of(reader, site));
+            // The symbol table names a static by its frame. One is added, as to a return address.
+            let variable = tally
+                .holder
+                .variable
+                .map(|address| reader.root(address + 1));
+            let vote = Vote {
+                samples: tally.samples,
+                bytes: tally.bytes,
+                container: container.map(index_of),
+                root: tally.holder.root,
+                variable: variable.map(index_of),
+            };
+            (tally.site, vote)
+        };
+        self.votes = tallies.iter().map(vote).collect();
+    }
+
+    /// Takes the holders from an earlier scan, if there was one, and notes that in the profile.
+    pub(super) fn use_last_scan(&mut self, reader: &mut Reader, profile: &mut Profile) {
+        last_scan::with(&mut |found, at_ns| {
+            self.set_holders(reader, &found.tallies, &Reader::node_of);
+            profile.scan = Some(found.end);
+            profile.run.scan_age_ns = Some(profile.run.duration_ns.saturating_sub(at_ns));
+        });
+    }
+
+    /// The batch's site at `index`. The holders know it by `id`.
+    pub(super) fn convert(&mut self, batch: &Batch, index: u32, id: Option<u32>) -> Site {
+        let site = &batch.sites[index as usize];
+        let votes = id.map_or(&[][..], |id| items_of(id, &self.votes, |vote| vote.0));
+        for (sum, bytes) in self
+            .sums
+            .iter_mut()
+            .zip([site.live.bytes, site.at_peak.bytes])
+        {
+            *sum = sum.saturating_add(bytes);
+        }
+        let phase = self.phase_index.get(usize::from(site.context.phase));
+        Site {
+            node: index_of(site.node),
+            phase: phase.copied().flatten(),
+            spans: spans_of(batch, index),
+            labelled: labelled_of(batch, index),
+            holders: votes.iter().map(|vote| vote.1).collect(),
+            ..figures(site)
+        }
+    }
+
+    /// Ends a heap. Returns a site for the live bytes that no other site answers for, if there are any.
+    pub(super) fn overflow(&mut self, reader: &mut Reader, heap: u16) -> Option<Site> {
+        let ([live, peak], raw) = (std::mem::take(&mut self.sums), &reader.summary);
+        let untracked = *raw
+            .untracked_bytes
+            .get(usize::from(heap))
+            .filter(|&&it| it > 0)?;
+        let (live_bytes, peak_bytes) = match heap {
+            // The frees of untracked samples go unseen, but the counted totals say what is left over.
+            RUST_HEAP => (
+                raw.totals.live.saturating_sub(live),
+                raw.totals.peak.saturating_sub(peak),
+            ),
+            _ => (untracked, untracked),
+        };
+        Some(Site {
+            node: index_of(reader.root(LIVE_OVERFLOW)),
+            live_bytes,
+            peak_bytes,
+            ..Site::default()
+        })
+    }
 }
 
 fn figures(site: &raw::Site) -> Site {
@@ -123,8 +162,8 @@ fn items_of<T>(site: u32, items: &[T], site_of: fn(&T) -> u32) -> &[T] {
     &from_first[..from_first.partition_point(|item| site_of(item) == site)]
 }
 
-fn spans_of(raw: &Snapshot, site: u32) -> Vec<Span> {
-    let own = items_of(site, &raw.spans, |span| span.site);
+fn spans_of(batch: &Batch, site: u32) -> Vec<Span> {
+    let own = items_of(site, &batch.spans, |span| span.site);
     let span = |span: &raw::Span| Span {
         from: span.checkpoints.start,
         to: span.checkpoints.end,
@@ -134,8 +173,8 @@ fn spans_of(raw: &Snapshot, site: u32) -> Vec<Span> {
     own.iter().map(span).collect()
 }
 
-fn labelled_of(raw: &Snapshot, site: u32) -> Vec<Labelled> {
-    let own = items_of(site, &raw.labelled, |part| part.site);
+fn labelled_of(batch: &Batch, site: u32) -> Vec<Labelled> {
+    let own = items_of(site, &batch.labelled, |part| part.site);
     let part = |part: &raw::Labelled| Labelled {
         set: part.set,
         live_bytes: part.live.bytes,

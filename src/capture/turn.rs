@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
+use heapsift_allocator::Claim;
+
 use super::rss::{self, Rss};
 
 /// How long one report may keep the next waiting.
@@ -104,9 +106,11 @@ impl Queue {
 
 /// The right to take memory for a report. Taking it allocates nothing.
 pub(crate) struct Turn {
-    /// `None` inside another turn of the same thread.
+    /// `None` inside another turn of the same thread, or outside the queue.
     ticket: Option<u16>,
+    is_in_queue: bool,
     pub(super) rss: Rss,
+    _claim: Claim,
 }
 
 impl Turn {
@@ -120,7 +124,19 @@ impl Turn {
         ticket.inspect(|&ticket| Queue::wait_for(ticket));
         Self {
             ticket,
+            is_in_queue: true,
+            _claim: Claim::after_program(),
             rss: rss::before_report(),
+        }
+    }
+
+    /// For a small report that can't wait for others.
+    pub(crate) fn skip_queue() -> Self {
+        Self {
+            ticket: None,
+            is_in_queue: false,
+            _claim: Claim::after_program(),
+            rss: rss::out_of_turn(),
         }
     }
 
@@ -141,7 +157,9 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        rss::after_report();
+        if self.is_in_queue {
+            rss::after_report();
+        }
         if let Some(ticket) = self.ticket {
             Queue::pass(ticket);
             HAS_TICKET.set(false);

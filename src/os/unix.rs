@@ -38,7 +38,7 @@ unsafe fn kept(text: *const c_char) -> Option<&'static [u8]> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
-/// A copy of a variable that is kept forever; `None` forevery variable if [`is_privileged`].
+/// A copy of a variable that is kept forever; `None` for every variable if [`is_privileged`].
 pub(crate) fn env(name: &CStr) -> Option<&'static [u8]> {
     // SAFETY: `name` is a C string, and the value is copied at once. As for any C caller, changing
     // the environment on another thread meanwhile is the program's fault.
@@ -155,6 +155,16 @@ pub(crate) fn write_stderr(mut bytes: &[u8]) {
             -1 if may_retry() => {}
             _ => return,
         }
+    }
+}
+
+/// Installs `new`, if there is one. Returns the previous action.
+pub(crate) fn swap_action(signal: c_int, new: Option<&libc::sigaction>) -> libc::sigaction {
+    // SAFETY: zeros are a valid action, and any new handler is ours or was installed before.
+    unsafe {
+        let mut old = std::mem::zeroed();
+        libc::sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &mut old);
+        old
     }
 }
 

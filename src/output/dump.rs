@@ -1,154 +1,92 @@
-//! One round of writing the outputs, for a trigger or at exit.
+//! A dump for a trigger or at the end: the largest report that fits, for each output.
 
-use std::io::{self, IsTerminal};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
-use heapsift_allocator::recorder::Totals;
-use heapsift_allocator::{PagedArc, use_scratch_memory};
-use heapsift_profile::{Error, Profile};
-use heapsift_reports::Style;
+use super::round::Round;
+use crate::capture::{self, Budget, Ending, Extent, Priority, Turn};
+use crate::settings::ActiveSettings;
 
-use super::numbered::save_newest;
-use super::save::save;
-use crate::capture::{self, Extent, Turn, Unavailable, budget};
-use crate::os;
-use crate::settings::{ActiveSettings, Holders};
-
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Occasion {
     Trigger,
-    /// Memory is short, and the process may be killed at any time.
+    /// It follows [`dump_bare_at_once`], and replaces that dump.
     Limit,
-    Exit,
+    /// A signal will end the process once the dump is written.
+    FatalSignal,
+    End(Ending),
 }
 
-/// Above this, splitting RSS may take longer than a process at its limit has left.
-const SLOW_SPLIT_BYTES: u64 = 256 << 20;
-
-static HAS_EXITED: AtomicBool = AtomicBool::new(false);
-static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
-/// Whether the last dump failed. A disk that stays full then causes only one warning.
-static IS_FAILING: AtomicBool = AtomicBool::new(false);
-/// Whether the last dump had too little memory to symbolize. That also causes only one warning.
-static LACKS_NAMES: AtomicBool = AtomicBool::new(false);
+/// Nothing may replace the last report, or be left half written after it.
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+/// Counts the dumps that couldn't wait for their turn. An earlier dump must not replace one.
+static URGENT_DUMPS: AtomicU64 = AtomicU64::new(0);
 
 /// Call it with counting off, on a large stack.
 pub(crate) fn dump(settings: &ActiveSettings, occasion: Occasion) {
     if !heapsift_allocator::was_enabled() {
         return;
     }
-    let turn = Turn::take();
-    // Nothing may replace the exit report, or be left half written after it.
-    if !HAS_EXITED.fetch_or(occasion == Occasion::Exit, Relaxed) || occasion == Occasion::Exit {
-        let write = AssertUnwindSafe(|| write_now(settings, occasion, &turn));
+    let is_abort = matches!(occasion, Occasion::End(Ending::Abort(_)));
+    URGENT_DUMPS.fetch_add(is_abort.into(), SeqCst);
+    let (turn, is_end) = (Turn::take(), matches!(occasion, Occasion::End(_)));
+    let had_ended = HAS_ENDED.fetch_or(is_end, SeqCst);
+    if is_end || !had_ended {
         // A panic in the profiler must not change the program's exit status.
-        // SAFETY: a dump shares nothing with any thread.
-        unsafe { use_scratch_memory(|| drop(catch_unwind(write))) };
+        _ = catch_unwind(AssertUnwindSafe(|| write(settings, occasion, turn)));
+    }
+    if is_abort {
+        // The program's own handler may let it go on.
+        HAS_ENDED.store(had_ended, SeqCst);
     }
 }
 
-fn write_now(settings: &ActiveSettings, occasion: Occasion, turn: &Turn) {
-    let is_exit = occasion == Occasion::Exit;
-    let may_complain = is_exit || !IS_FAILING.swap(true, Relaxed);
-    let number = LAST_NUMBER.load(Relaxed) + 1;
-    let Ok(profile) = capture_for(settings, occasion, number, turn) else {
-        may_complain.then(print_totals);
+fn write(settings: &ActiveSettings, occasion: Occasion, turn: Turn) {
+    let (ending, first, last) = match occasion {
+        Occasion::End(ending) => (Some(ending), Priority::Final, Priority::Final),
+        _ => (None, Priority::Optional, Priority::Essential),
+    };
+    let (may_yield, urgent_dumps) = (
+        matches!(occasion, Occasion::Trigger | Occasion::Limit),
+        URGENT_DUMPS.load(SeqCst),
+    );
+    let is_outdated = || may_yield && URGENT_DUMPS.load(SeqCst) != urgent_dumps;
+    let budget = Budget::new(&turn, first).until(&is_outdated);
+    let is_abort = ending.and_then(Ending::refusal).is_some();
+    if is_abort {
+        // The system may kill the process before a whole report is done.
+        Round::new(settings, ending, false).save_ahead(&budget);
+    }
+    let mut round = Round::new(
+        settings,
+        ending,
+        is_abort || matches!(occasion, Occasion::Limit),
+    );
+    capture::offer(&budget, Extent::Whole, ending, &mut |profile| {
+        round.write(&budget, &profile)
+    });
+    if round.lacks_files() && !is_outdated() {
+        // A new turn lets a waiting program go first.
+        drop(turn);
+        let turn = Turn::take();
+        let is_late = || is_outdated() || ending.is_none() && HAS_ENDED.load(SeqCst);
+        round.save_bare(&Budget::new(&turn, last).until(&is_late));
+    }
+    if !is_outdated() {
+        round.finish();
+    }
+}
+
+/// Saves a bare dump without waiting for any other report, since the process may soon be killed.
+/// Call it with counting off.
+pub(crate) fn dump_bare_at_once(settings: &ActiveSettings) {
+    if !heapsift_allocator::was_enabled() || settings.outputs.files().next().is_none() {
         return;
-    };
-
-    let mut has_failed = false;
-    for file in settings.outputs.files() {
-        let path_of = |number| file.path(number);
-        match save_newest(path_of, number, settings.keep, |path| save(&profile, path)) {
-            Ok(()) => LAST_NUMBER.store(number, Relaxed),
-            Err(error) => {
-                has_failed = true;
-                match (may_complain, error == Error::from(Unavailable)) {
-                    (true, true) => os::warn(format_args!(
-                        "cannot write {}: too little memory; a .json takes the least",
-                        path_of(number).display()
-                    )),
-                    (true, false) => os::warn(format_args!("{error}")),
-                    (false, _) => {}
-                }
-            }
-        }
     }
-    // After a failure, a trigger's next dump tries again. The exit report can't, so it goes to stderr.
-    if (settings.outputs.stderr || has_failed && is_exit) && !print(&profile, settings.style) {
-        has_failed = true;
-        may_complain.then(print_totals);
-    }
-    IS_FAILING.store(has_failed, Relaxed);
-    let lacks_symbols = capture::lacks_symbols(&profile);
-    if lacks_symbols & (is_exit | !LACKS_NAMES.swap(lacks_symbols, Relaxed)) {
-        os::warn(format_args!(
-            "too little memory for names, so frames are addresses; `heapsift report` symbolizes a .json later"
-        ));
-    }
-}
-
-fn capture_for(
-    settings: &ActiveSettings,
-    occasion: Occasion,
-    number: u64,
-    turn: &Turn,
-) -> Result<PagedArc<Profile>, Unavailable> {
-    // The files' names are made in the dump's own arena, which gets its first pages here.
-    budget::require_essential(0)?;
-    let outputs = &settings.outputs;
-    let save_early = |profile: &Profile| {
-        // JSON is the cheapest format to write, and the only one that can be symbolized later.
-        let has_json = outputs.files().any(|file| file.format.is_native());
-        for file in (outputs.files()).filter(|file| file.format.is_native() || !has_json) {
-            let path_of = |number| file.path(number);
-            _ = save_newest(path_of, number, settings.keep, |path| save(profile, path));
-        }
-    };
-    if occasion == Occasion::Limit
-        && (settings.holders == Holders::On
-            || heapsift_inspect::rss_bytes().0 > Some(SLOW_SPLIT_BYTES))
-    {
-        // SAFETY: neither closure keeps a block.
-        unsafe { use_scratch_memory(|| capture::with_bare_profile(turn, save_early)) };
-    }
-    let before_symbols = |profile: &mut Profile| {
-        profile.run.at_exit = occasion == Occasion::Exit;
-        if settings.symbols && occasion == Occasion::Limit {
-            save_early(profile);
-        }
-    };
-    let fits = |profile: &Profile| {
-        (!outputs.stderr || can_print(profile))
-            && (outputs.files()).all(|file| budget::can_write(profile, file.format))
-    };
-    // SAFETY: neither closure keeps a block.
-    unsafe { capture::profile_with(turn, Extent::Whole, before_symbols, fits) }
-}
-
-fn can_print(profile: &Profile) -> bool {
-    budget::require_essential(heapsift_reports::budget::to_summarize(&profile)).is_ok()
-}
-
-/// Prints the one-screen report on stderr. Returns `false` if there was no memory for that.
-fn print(profile: &Profile, style: Style) -> bool {
-    let colour = style.colour && io::stderr().is_terminal();
-    let print = || {
-        os::write_stderr(heapsift_reports::summary(&profile, Style { colour, ..style }).as_bytes())
-    };
-    can_print(profile).then(print).is_some()
-}
-
-/// Prints the totals without allocating.
-fn print_totals() {
-    let Totals {
-        allocated,
-        peak,
-        live,
-    } = heapsift_allocator::totals();
-    os::warn(format_args!(
-        "{}; allocated {allocated} B, peak {peak} B, live {live} B",
-        capture::UNAVAILABLE
-    ));
+    URGENT_DUMPS.fetch_add(1, SeqCst);
+    let (turn, has_ended) = (Turn::skip_queue(), || HAS_ENDED.load(SeqCst));
+    let budget = Budget::new(&turn, Priority::Essential).until(&has_ended);
+    _ = catch_unwind(AssertUnwindSafe(|| {
+        Round::new(settings, None, false).save_ahead(&budget);
+    }));
 }

@@ -27,6 +27,9 @@ pub(crate) fn start(settings: &'static ActiveSettings) {
     let dumps = triggers.any_dump() && !settings.outputs.is_empty();
     let has_writer = (dumps | triggers.listen.is_some_and(start_server)) && writer::start();
     if has_writer && dumps {
+        if triggers.on_limit.is_some() {
+            limit::start();
+        }
         #[cfg(unix)]
         signals::install(triggers.signals);
     }

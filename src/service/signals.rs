@@ -13,7 +13,7 @@ use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use once_cell::sync::OnceCell;
 
 use super::wake::{request_dump, wake_writer};
-use crate::os;
+use crate::os::{self, swap_action};
 use crate::settings::triggers::Signals;
 
 /// In the order of [`Signals`].
@@ -25,16 +25,6 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 /// The signal that must end the process once the dump is written, or 0.
 static FATAL: AtomicI32 = AtomicI32::new(0);
 static FATAL_AT_NS: AtomicU64 = AtomicU64::new(u64::MAX);
-
-/// Installs `new`, if there is one. Returns the previous action.
-fn swap_action(signal: c_int, new: Option<&sigaction>) -> sigaction {
-    // SAFETY: zeros are a valid action, and any new handler is ours or was installed before.
-    unsafe {
-        let mut old = mem::zeroed();
-        sigaction(signal, new.map_or(ptr::null(), ptr::from_ref), &mut old);
-        old
-    }
-}
 
 fn our_handler() -> libc::sighandler_t {
     on_signal as *const () as _

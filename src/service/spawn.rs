@@ -2,20 +2,42 @@
 //! could switch counting off.
 
 use std::ffi::{CStr, c_void};
-use std::io;
 use std::mem::transmute;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::{io, process};
 
 use heapsift_allocator::Counting;
 
 use crate::os;
 
-const STACK_SIZE: usize = 4 << 20;
+/// Enough stack for symbolizing.
+pub(super) const LARGE_STACK: usize = 4 << 20;
+/// Enough for everything else.
+pub(super) const SMALL_STACK: usize = 1 << 20;
+
+/// Starts one thread for each process, since a forked child doesn't have its parent's.
+pub(super) struct OncePerProcess(AtomicU32);
+
+impl OncePerProcess {
+    pub(super) const fn new() -> Self {
+        Self(AtomicU32::new(0))
+    }
+
+    /// Calls `start` unless this process has the thread. Returns whether it has it now.
+    pub(super) fn start(&self, start: impl FnOnce() -> bool) -> bool {
+        let is_running = self.0.swap(process::id(), SeqCst) == process::id() || start();
+        if !is_running {
+            self.0.store(0, SeqCst);
+        }
+        is_running
+    }
+}
 
 /// Runs `work` on a thread whose allocations are never counted. If the thread can't be started, it
 /// prints a warning and returns `false`.
-pub(super) fn uncounted(name: &'static CStr, work: fn()) -> bool {
-    let spawned = spawn(name, work);
+pub(super) fn uncounted(name: &'static CStr, stack_bytes: usize, work: fn()) -> bool {
+    let spawned = spawn(name, stack_bytes, work);
     if let Err(error) = &spawned {
         os::warn(format_args!(
             "can't start a thread for the triggers: {error}"
@@ -31,7 +53,7 @@ fn run(work: fn()) {
 }
 
 #[cfg(unix)]
-fn spawn(name: &'static CStr, work: fn()) -> io::Result<()> {
+fn spawn(name: &'static CStr, stack_bytes: usize, work: fn()) -> io::Result<()> {
     use std::mem::MaybeUninit;
 
     extern "C" fn start(work: *mut c_void) -> *mut c_void {
@@ -47,7 +69,7 @@ fn spawn(name: &'static CStr, work: fn()) -> io::Result<()> {
     // joined, so its id stays valid.
     let code = unsafe {
         libc::pthread_attr_init(attributes.as_mut_ptr());
-        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_SIZE);
+        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), stack_bytes);
         // It inherits this mask, so none of the program's signals is ever delivered to it.
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut earlier);
@@ -90,7 +112,7 @@ fn stay_loaded() {
 }
 
 #[cfg(windows)]
-fn spawn(_: &'static CStr, work: fn()) -> io::Result<()> {
+fn spawn(_: &'static CStr, stack_bytes: usize, work: fn()) -> io::Result<()> {
     use std::os::windows::io::{HandleOrNull, OwnedHandle};
 
     #[link(name = "kernel32")]
@@ -122,7 +144,7 @@ fn spawn(_: &'static CStr, work: fn()) -> io::Result<()> {
 
     let (work, flags) = (work as *mut c_void, STACK_SIZE_PARAM_IS_A_RESERVATION);
     // SAFETY: the attributes and the id are optional, and `start` takes this argument.
-    let thread = unsafe { CreateThread(null_mut(), STACK_SIZE, start, work, flags, null_mut()) };
+    let thread = unsafe { CreateThread(null_mut(), stack_bytes, start, work, flags, null_mut()) };
     // Closing the handle leaves the thread running.
     OwnedHandle::try_from(thread)
         .map(drop)

@@ -11,6 +11,38 @@ use std::thread::{self, Thread};
 /// A forked child that starts a writer of its own replaces its parent's.
 static WRITER: AtomicPtr<Thread> = AtomicPtr::new(ptr::null_mut());
 static DUMP_WANTED: AtomicBool = AtomicBool::new(false);
+static LIMIT_DUMP_WANTED: AtomicBool = AtomicBool::new(false);
+static SCAN_WANTED: AtomicBool = AtomicBool::new(false);
+
+/// What the writer can be asked for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Job {
+    Dump,
+    /// A whole dump, in place of the bare one that the limit has caused.
+    LimitDump,
+    /// A scan for holders, ahead of the limit.
+    Scan,
+}
+
+impl Job {
+    fn flag(self) -> &'static AtomicBool {
+        match self {
+            Self::Dump => &DUMP_WANTED,
+            Self::LimitDump => &LIMIT_DUMP_WANTED,
+            Self::Scan => &SCAN_WANTED,
+        }
+    }
+
+    pub(super) fn request(self) {
+        self.flag().store(true, SeqCst);
+        wake_writer();
+    }
+
+    /// Whether it has been requested since the last call.
+    pub(super) fn take(self) -> bool {
+        self.flag().swap(false, SeqCst)
+    }
+}
 
 /// Makes this thread the one that is woken.
 pub(super) fn become_writer() {
@@ -27,11 +59,5 @@ pub(super) fn wake_writer() {
 }
 
 pub(super) fn request_dump() {
-    DUMP_WANTED.store(true, SeqCst);
-    wake_writer();
-}
-
-/// Whether a dump has been requested since the last call.
-pub(super) fn take_request() -> bool {
-    DUMP_WANTED.swap(false, SeqCst)
+    Job::Dump.request();
 }

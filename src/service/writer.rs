@@ -1,20 +1,22 @@
-//! The writer thread, which watches the triggers and makes every profile that they or a client ask for.
+//! The writer thread, which watches all triggers but the limit, and makes every profile that they or a client ask for.
 //!
 //! Allocating threads and signal handlers only set a flag and wake it, so several pending requests
 //! cause one dump.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{process, thread};
 
 use heapsift_allocator as recorder;
 
+use super::growth;
 #[cfg(feature = "http")]
 use super::http;
 use super::rss_watch::RssWatch;
 #[cfg(unix)]
 use super::signals;
-use super::{growth, limit, spawn, wake};
+use super::spawn::{self, OncePerProcess};
+use super::wake::{self, Job};
+use crate::capture::{self, Budget, Priority, Turn};
 use crate::output::{self, Occasion};
 use crate::settings;
 use crate::settings::triggers::Triggers;
@@ -22,23 +24,17 @@ use crate::settings::triggers::Triggers;
 /// Starts the writer, and returns whether there is one. A running writer is woken to read the new
 /// settings.
 pub(super) fn start() -> bool {
-    /// The process that has the thread. A forked child doesn't.
-    static OWNER: AtomicU32 = AtomicU32::new(0);
-    if OWNER.swap(process::id(), SeqCst) == process::id() {
-        wake::wake_writer();
-        return true;
-    }
-    let is_started = spawn::uncounted(c"heapsift", write_when_asked);
-    if !is_started {
-        OWNER.store(0, SeqCst);
-    }
-    is_started
+    static THREAD: OncePerProcess = OncePerProcess::new();
+    let start = || spawn::uncounted(c"heapsift", spawn::LARGE_STACK, write_when_asked);
+    let is_running = THREAD.start(start);
+    wake::wake_writer();
+    is_running
 }
 
 fn write_when_asked() {
     wake::become_writer();
     let mut triggers = &Triggers::NONE;
-    let (mut limit, mut rss, mut next_tick) = (None, None, None);
+    let (mut rss, mut next_tick) = (None, None);
     while let Some(settings) = settings::get() {
         // A trigger keeps its progress unless the program's settings change it.
         let earlier = triggers;
@@ -46,9 +42,6 @@ fn write_when_asked() {
             true => &Triggers::NONE,
             false => &settings.triggers,
         };
-        if triggers.on_limit != earlier.on_limit {
-            limit = triggers.on_limit.and_then(limit::Watch::new);
-        }
         // A program that asks only for signals gets a thread that sleeps until one comes.
         let is_watched = settings.triggers.listen.is_some() || triggers.any_but_signals();
         if is_watched != rss.is_some() || triggers.on_rss_growth != earlier.on_rss_growth {
@@ -64,19 +57,23 @@ fn write_when_asked() {
         #[cfg(feature = "http")]
         http::answer_requests();
 
-        let (is_at_limit, next_look) = limit
-            .as_mut()
-            .map_or((false, Duration::MAX), limit::Watch::look);
+        if Job::Scan.take() {
+            capture::scan_ahead(&Budget::new(&Turn::take(), Priority::Optional));
+        }
         let (has_grown, next_reading) = rss.as_ref().map_or((false, Duration::MAX), RssWatch::look);
         let is_tick = next_tick.is_some_and(|tick| tick <= Instant::now());
         // Read first, so that the last dump is one that began after the signal.
         #[cfg(unix)]
         let is_doomed = signals::has_fatal();
-        if wake::take_request() | is_at_limit | has_grown | is_tick {
+        #[cfg(not(unix))]
+        let is_doomed = false;
+        let is_at_limit = Job::LimitDump.take();
+        if Job::Dump.take() | is_at_limit | has_grown | is_tick {
             watch_growth(triggers, recorder::totals().live);
-            dump(match is_at_limit {
-                true => Occasion::Limit,
-                false => Occasion::Trigger,
+            dump(match (is_doomed, is_at_limit) {
+                (true, _) => Occasion::FatalSignal,
+                (false, true) => Occasion::Limit,
+                (false, false) => Occasion::Trigger,
             });
             rss.iter_mut().for_each(RssWatch::count_from_now);
         }
@@ -95,8 +92,7 @@ fn write_when_asked() {
             };
             next_tick = next_tick.zip(triggers.every).map(after);
         }
-        let next_look = next_look.min(next_reading);
-        match next_tick.map_or(next_look, |tick| next_look.min(tick - now)) {
+        match next_tick.map_or(next_reading, |tick| next_reading.min(tick - now)) {
             Duration::MAX => thread::park(),
             rest => thread::park_timeout(rest),
         }

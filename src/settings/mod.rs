@@ -26,6 +26,7 @@ use crate::os;
 pub(crate) use choices::Choices;
 use env::{raw, read};
 pub use holders::Holders;
+pub(crate) use outputs::OutputFile;
 use outputs::Outputs;
 use triggers::Triggers;
 

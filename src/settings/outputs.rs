@@ -1,7 +1,7 @@
 //! Where reports go: `HEAPSIFT_OUT`, or the program's choice.
 
 use std::path::PathBuf;
-use std::process;
+use std::{fmt, process};
 
 use heapsift_profile::Format;
 
@@ -39,8 +39,7 @@ fn is_word(item: &[u8]) -> bool {
 }
 
 fn format_of(item: &[u8]) -> Option<Format> {
-    // Check for the words first, since `from_path` would allocate an error for them.
-    (!is_word(item)).then(|| Format::from_path(os::path_of(item)).ok())?
+    Format::of_extension(&os::path_of(item))
 }
 
 impl Outputs {
@@ -92,9 +91,9 @@ impl Outputs {
         !self.stderr && self.files().next().is_none()
     }
 
-    pub(crate) fn files(&self) -> impl Iterator<Item = File<'_>> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = OutputFile<'_>> {
         (items(self.list).chain(self.paths.iter().copied())).filter_map(|pattern| {
-            Some(File {
+            Some(OutputFile {
                 format: format_of(pattern)?,
                 pattern,
                 outputs: self,
@@ -104,13 +103,13 @@ impl Outputs {
 }
 
 /// One file of the list.
-pub(crate) struct File<'a> {
+pub(crate) struct OutputFile<'a> {
     pub(crate) format: Format,
     pattern: &'static [u8],
     outputs: &'a Outputs,
 }
 
-impl File<'_> {
+impl OutputFile<'_> {
     pub(crate) fn path(&self, dump: u64) -> PathBuf {
         let (folder, pattern) = match (self.pattern.strip_prefix(b"~/"), self.outputs.home) {
             (Some(rest), Some(home)) => (home, rest),
@@ -121,6 +120,13 @@ impl File<'_> {
         let child = (pid != self.outputs.pid).then_some(pid);
         let name = expand(pattern, self.outputs.executable, pid, dump, child);
         os::path_of(folder).join(os::path_of(&name))
+    }
+}
+
+/// The name as the settings have it. Unlike a path, it needs no memory.
+impl fmt::Display for OutputFile<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        os::path_of(self.pattern).display().fmt(f)
     }
 }
 

@@ -12,16 +12,12 @@ use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use memmap2::MmapMut;
 
-use crate::budget::{MemoryBudget, OverBudget};
 use crate::table::Table;
 
 /// What stays between reports. Past this or [`MAX_JSON_BYTES`], the addresses that came last are
 /// not kept.
 const MAX_BYTES: usize = 2 << 20;
 const MAX_JSON_BYTES: usize = 16 << 20;
-
-/// The text, and the tables that are made of it.
-const HEAP_PER_JSON_BYTE: u64 = 8;
 
 /// The frames of addresses that have been resolved before, in at most 2 MiB.
 #[derive(Debug, Default)]
@@ -49,27 +45,35 @@ impl Cache {
         drop(old);
     }
 
-    pub(crate) fn load(&self, budget: &MemoryBudget<'_>) -> Result<Vec<Table>, OverBudget> {
-        let held = self.0.try_read().ok();
-        let Some(packed) = held.as_ref().and_then(|held| held.as_ref()) else {
-            return Ok(Vec::new());
+    pub(crate) fn load(&self) -> Vec<Table> {
+        let unpack = || {
+            // Nothing is allocated under the lock, so it is taken once for the size and once to copy.
+            let size = self.0.try_read().ok()?.as_ref()?.deflated.len();
+            let mut deflated = vec![0; size];
+            let held = self.0.try_read().ok()?;
+            let packed = held.as_ref().filter(|it| it.deflated.len() == size)?;
+            deflated.copy_from_slice(&packed.deflated);
+            let json_bytes = packed.json_bytes;
+            drop(held);
+            let mut json = vec![0; json_bytes];
+            (DeflateDecoder::new(&deflated[..]).read_exact(&mut json)).ok()?;
+            serde_json::from_slice(&json).ok()
         };
-        budget.require(HEAP_PER_JSON_BYTE * packed.json_bytes as u64)?;
-        let mut json = vec![0; packed.json_bytes];
-        let inflated = DeflateDecoder::new(&packed.deflated[..]).read_exact(&mut json);
-        drop(held);
-        let tables = inflated
-            .ok()
-            .and_then(|()| serde_json::from_slice(&json).ok());
-        Ok(tables.unwrap_or_default())
+        unpack().unwrap_or_default()
     }
 
-    /// With no room to pack them, it keeps what it had.
-    pub(crate) fn store(&self, mut tables: Vec<Table>, budget: &MemoryBudget<'_>) {
-        // The compressed bytes gather in a vector that doubles, and are then copied.
-        while budget.require(4 * MAX_BYTES as u64).is_ok() {
-            if let Some(packed) = pack(&tables) {
-                return self.replace(Some(packed));
+    pub(crate) fn store(&self, mut tables: Vec<Table>) {
+        loop {
+            if let Some((bytes, json_bytes)) = pack(&tables) {
+                // If the system refuses the pages, the cache keeps what it had.
+                if let Ok(mut deflated) = MmapMut::map_anon(bytes.len()) {
+                    deflated.copy_from_slice(&bytes);
+                    self.replace(Some(Packed {
+                        deflated,
+                        json_bytes,
+                    }));
+                }
+                return;
             }
             match tables.iter_mut().max_by_key(|table| table.len()) {
                 Some(largest) if largest.len() > 0 => largest.truncate(largest.len() * 3 / 4),
@@ -79,8 +83,8 @@ impl Cache {
     }
 }
 
-/// `None` if the tables are too large, or the system refuses the pages.
-fn pack(tables: &[Table]) -> Option<Packed> {
+/// The compressed JSON, and its size before that. It is `None` if the tables are too large.
+fn pack(tables: &[Table]) -> Option<(Vec<u8>, usize)> {
     let deflated = Limited::new(Vec::new(), MAX_BYTES);
     let json = Limited::new(
         DeflateEncoder::new(deflated, Compression::new(2)),
@@ -89,13 +93,7 @@ fn pack(tables: &[Table]) -> Option<Packed> {
     let mut json = std::io::BufWriter::new(json);
     serde_json::to_writer(&mut json, tables).ok()?;
     let json = json.into_inner().ok()?;
-    let (json_bytes, bytes) = (json.written, json.inner.finish().ok()?.inner);
-    let mut deflated = MmapMut::map_anon(bytes.len()).ok()?;
-    deflated.copy_from_slice(&bytes);
-    Some(Packed {
-        deflated,
-        json_bytes,
-    })
+    Some((json.inner.finish().ok()?.inner, json.written))
 }
 
 /// A writer that fails past a limit.
@@ -138,21 +136,16 @@ mod tests {
 
     use super::*;
 
-    fn budget() -> MemoryBudget<'static> {
-        MemoryBudget::new(&|_| true)
-    }
-
     /// Each name has 256 bytes that can't be compressed.
     fn table(addresses: u64) -> Table {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
         let mut table = Table::new(&Module::default());
-        let budget = budget();
-        let mut writer = table.writer(&budget).unwrap();
+        let mut writer = table.writer();
         for offset in 0..addresses {
             let words = (0..32).map(|word| format!("{:016x}", hasher.hash_one((offset, word))));
             let name: String = words.collect();
             let call = ([Some(&*name), Some("src/main.rs"), None], Some(7));
-            writer.add(offset, [call].into_iter()).unwrap();
+            writer.add(offset, [call].into_iter());
         }
         table
     }
@@ -160,23 +153,23 @@ mod tests {
     #[test]
     fn a_full_cache_keeps_the_addresses_that_came_first() {
         let cache = Cache::new();
-        cache.store(vec![table(9000)], &budget());
+        cache.store(vec![table(9000)]);
         let held = cache.0.read().unwrap().as_ref().unwrap().deflated.len();
         assert!((MAX_BYTES / 2..=MAX_BYTES).contains(&held), "{held}");
-        let kept = cache.load(&budget()).unwrap();
+        let kept = cache.load();
         assert!(kept == [table(kept[0].len() as u64)]);
     }
 
-    /// So it is for ever in the child of a `fork` that came at that moment.
+    /// In the child of a `fork` that came while the lock was held, it stays locked.
     #[test]
     fn a_cache_that_is_locked_is_passed_by() {
         let cache = Cache::new();
-        cache.store(vec![table(1)], &budget());
+        cache.store(vec![table(1)]);
         let held = cache.0.write().unwrap();
-        assert_eq!(cache.load(&budget()), Ok(Vec::new()));
-        cache.store(vec![table(2)], &budget());
+        assert_eq!(cache.load(), []);
+        cache.store(vec![table(2)]);
         cache.clear();
         drop(held);
-        assert_eq!(cache.load(&budget()), Ok(vec![table(1)]));
+        assert_eq!(cache.load(), [table(1)]);
     }
 }

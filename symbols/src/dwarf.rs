@@ -6,21 +6,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use addr2line::Context;
-use addr2line::gimli::{self, Dwarf, DwarfFileType, Reader as _, SectionId, UnitOffset};
+use addr2line::gimli::{self, DwarfFileType, UnitOffset};
 use heapsift_profile::FrameRules;
 
-use crate::budget::{MemoryBudget, OverBudget};
 use crate::demangle::demangle;
 use crate::sections::{Reader, Sections};
 use crate::split::{SplitFiles, SplitSearch};
 use crate::type_arguments::TypeArguments;
-
-// What `addr2line` allocates for each byte that it parses, with vectors that double as they grow.
-const HEAP_PER_LINE_BYTE: u64 = 16;
-const HEAP_PER_INFO_BYTE: u64 = 4;
-const HEAP_PER_ABBREVIATION_BYTE: u64 = 32;
-/// For a unit's own record, and for the list of files that heads its line program.
-const HEAP_PER_UNIT: u64 = 32 << 10;
 
 /// A missing line is sought this many bytes to either side.
 const NEAREST_LINE_REACH: u64 = 512;
@@ -49,32 +41,14 @@ impl Call<'_> {
 pub(crate) struct DebugInfo<'a> {
     context: Context<Reader<'a>>,
     type_arguments: TypeArguments<'a>,
-    /// The most that the lookups of all addresses can allocate.
-    pub(crate) total_need: u64,
-    /// The most that the lookup of one can.
-    pub(crate) step_need: u64,
 }
 
 impl<'a> DebugInfo<'a> {
     /// `None` if it is damaged.
     pub(crate) fn parse(
-        main: &'a Sections,
-        supplementary: Option<&'a Sections>,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<Option<Self>, OverBudget> {
-        let need_to_parse = |file: &Sections| {
-            unit_sizes(file.get(SectionId::DebugInfo)).count() as u64 * HEAP_PER_UNIT
-                + file.get(SectionId::DebugAbbrev).len() as u64 * HEAP_PER_ABBREVIATION_BYTE
-        };
-        budget.require(need_to_parse(main) + supplementary.map_or(0, need_to_parse))?;
-        let (mut total_need, mut step_need) = (0, 0);
-        for (id, factor) in [
-            (SectionId::DebugLine, HEAP_PER_LINE_BYTE),
-            (SectionId::DebugInfo, HEAP_PER_INFO_BYTE),
-        ] {
-            total_need += factor * main.get(id).len() as u64;
-            step_need += factor * unit_sizes(main.get(id)).max().unwrap_or(0);
-        }
+        main: &'a Sections<'_>,
+        supplementary: Option<&'a Sections<'_>>,
+    ) -> Option<Self> {
         let parse = || {
             let mut dwarf = main.dwarf()?;
             if let Some(file) = supplementary {
@@ -84,39 +58,29 @@ impl<'a> DebugInfo<'a> {
             dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
             Context::from_dwarf(dwarf)
         };
-        Ok(parse().ok().map(|context| Self {
+        parse().ok().map(|context| Self {
             context,
             type_arguments: TypeArguments::default(),
-            total_need,
-            step_need,
-        }))
+        })
     }
 
     /// Adds the split units that hold `offsets`, keeping their files in `files`. Says whether all
     /// were found.
-    pub(crate) fn add_split_units(
-        &mut self,
+    pub(crate) fn add_split_units<'s>(
+        &self,
         offsets: &[u64],
-        search: SplitSearch<'_>,
-        files: &'a OnceCell<SplitFiles>,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<bool, OverBudget> {
+        search: SplitSearch<'s>,
+        files: &'a OnceCell<SplitFiles<'s>>,
+    ) -> bool {
         let missing = || (offsets.iter()).flat_map(|&offset| self.context.preload_units(offset));
-        let opened = search.open(missing().map(|(request, _)| request), budget)?;
-        let files = files.get_or_init(|| opened);
-        let (mut has_all, mut largest) = (true, 0);
+        let files = files.get_or_init(|| search.open(missing().map(|(request, _)| request)));
+        let mut has_all = true;
         for (request, resume) in missing() {
-            budget.require(0)?;
             let unit = files.unit(&request);
-            let size = |unit: &Dwarf<Reader<'_>>| gimli::Section::reader(&unit.debug_info).len();
-            let need = HEAP_PER_INFO_BYTE * unit.as_ref().map_or(0, size) as u64;
-            self.total_need += need;
-            largest = need.max(largest);
             has_all &= unit.is_some();
             has_all &= resume(unit.map(Arc::new)).is_ok();
         }
-        self.step_need += largest;
-        Ok(has_all)
+        has_all
     }
 
     /// The calls at `offset`, outermost first. `function` is the range of the symbol around it.
@@ -194,12 +158,4 @@ impl<'a> DebugInfo<'a> {
             }
         }
     }
-}
-
-/// The sizes of the units of `.debug_info`, or of the programs of `.debug_line`.
-fn unit_sizes(mut section: Reader<'_>) -> impl Iterator<Item = u64> {
-    std::iter::from_fn(move || {
-        let (size, _) = section.read_initial_length().ok()?;
-        section.skip(size).ok().map(|()| size as u64)
-    })
 }

@@ -2,15 +2,12 @@
 
 use std::fmt::Write;
 use std::fs::File;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ReadCache};
 
-use crate::budget::{MemoryBudget, OverBudget};
+use crate::mapped::MappedFiles;
 
 /// A profile has modules only on 64-bit, little-endian Linux, so no reader of other files is compiled.
 pub(crate) type Headers<'a> = ElfFile64<'a, LittleEndian>;
@@ -23,9 +20,9 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// `None` if it isn't a readable ELF file. The file is not mapped.
-    pub fn of(path: &Path) -> Option<Self> {
-        let contents = ReadCache::new(open_regular(path)?);
+    /// `None` if it isn't an ELF file. The file is not mapped.
+    pub fn of(file: &File) -> Option<Self> {
+        let contents = ReadCache::new(file);
         let build_id = ElfFile64::<LittleEndian, _>::parse(&contents)
             .ok()?
             .build_id()
@@ -44,42 +41,25 @@ pub fn hex(bytes: &[u8]) -> String {
     })
 }
 
-/// Opening a pipe would block.
-fn open_regular(path: &Path) -> Option<File> {
-    path.is_file().then(|| File::open(path).ok())?
-}
-
 /// A mapped ELF file.
-pub(crate) struct ElfFile {
+pub(crate) struct ElfFile<'m> {
     pub(crate) path: PathBuf,
-    pub(crate) bytes: Rc<Mmap>,
+    pub(crate) bytes: &'m [u8],
 }
 
-impl ElfFile {
+impl<'m> ElfFile<'m> {
     /// `None` if it isn't a readable ELF file.
-    pub(crate) fn open(path: &Path, budget: &MemoryBudget<'_>) -> Result<Option<Self>, OverBudget> {
-        let Some(file) = open_regular(path) else {
-            return Ok(None);
-        };
-        budget.require_with_file(0, file.metadata().map_or(0, |file| file.len()))?;
-        #[allow(unsafe_code, reason = "reading would take memory for the whole file")]
-        // SAFETY: as for the loader and every debugger, the file must not be written in place while
-        // it is mapped. Linkers and package managers put a new file in its place.
-        let bytes = match unsafe { Mmap::map(&file) } {
-            Ok(bytes) => bytes,
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => return Err(OverBudget),
-            Err(_) => return Ok(None),
-        };
-        let is_elf = Headers::parse(&*bytes).is_ok();
-        Ok(is_elf.then_some(Self {
+    pub(crate) fn open(path: &Path, mapped: &'m MappedFiles<'_>) -> Option<Self> {
+        let bytes = mapped.map(path)?;
+        Headers::parse(bytes).ok().map(|_| Self {
             path: path.to_owned(),
-            bytes: Rc::new(bytes),
-        }))
+            bytes,
+        })
     }
 
     /// The parsed headers.
-    pub(crate) fn object(&self) -> Option<Headers<'_>> {
-        Headers::parse(&self.bytes[..]).ok()
+    pub(crate) fn object(&self) -> Option<Headers<'m>> {
+        Headers::parse(self.bytes).ok()
     }
 
     pub(crate) fn build_id(&self) -> Option<String> {

@@ -1,33 +1,13 @@
 //! Symbolizing through the `backtrace` crate, on targets where the modules are unknown.
 
-use heapsift_profile::{Frame, FrameRules, Profile};
+use heapsift_profile::{Frame, Profile};
 
-use crate::budget::{MemoryBudget, Need, OverBudget};
-use crate::splice::splice;
+use crate::splice::Names;
 
 /// What each frame stands for, in a profile of this very process whose offsets are plain addresses.
 /// The `backtrace` crate keeps its own cache, on the heap.
-pub fn resolve_in_process(profile: &Profile) -> Vec<Vec<Frame>> {
-    profile.frames.iter().map(frames_at).collect()
-}
-
-/// Puts what [`resolve_in_process`] has `found` into the profile's call paths.
-///
-/// # Errors
-/// If `can_take` refuses the memory for the longer paths.
-pub fn splice_frames(
-    profile: &mut Profile,
-    found: Vec<Vec<Frame>>,
-    rules: FrameRules,
-    can_take: &dyn Fn(Need) -> bool,
-) -> Result<(), OverBudget> {
-    splice(
-        profile,
-        found,
-        Vec::new(),
-        rules,
-        &MemoryBudget::new(can_take),
-    )
+pub fn resolve_in_process(profile: &Profile) -> Names {
+    Names::of(profile.frames.iter().map(frames_at).collect())
 }
 
 /// heapsift's own stack walker knows the modules, so there is nothing to do.

@@ -2,7 +2,8 @@
 //!
 //! This crate is a part of `heapsift`. Only what `heapsift` re-exports is a stable interface.
 //!
-//! It keeps nothing on the heap between calls, and never waits for another thread.
+//! It keeps nothing on the heap between calls, and never waits for another thread. The caller may
+//! abandon a call at any allocation, so no lock is held and no file is open during one.
 
 #![deny(unsafe_code)]
 
@@ -29,12 +30,12 @@ mod demangle;
 mod elf;
 mod partial_units;
 
-mod budget;
+mod mapped;
 
-pub use budget::{Need, OverBudget};
 pub use cache::Cache;
 pub use demangle::demangle_frames;
 pub use elf::{Identity, hex};
-pub use in_process::{resolve_in_process, splice_frames};
-pub use splice::forget_symbols;
+pub use in_process::resolve_in_process;
+pub use mapped::MappedFiles;
+pub use splice::{Names, forget_symbols};
 pub use symbolizer::Symbolizer;

@@ -4,27 +4,25 @@ use std::cell::OnceCell;
 
 use heapsift_profile::FrameRules;
 
-use crate::budget::{MemoryBudget, OverBudget};
 use crate::demangle::is_mangled;
 use crate::dwarf::{Call, DebugInfo};
 use crate::elf::ElfFile;
+use crate::mapped::MappedFiles;
 use crate::search::DebugFiles;
 use crate::sections::{Kind, Sections};
 use crate::split::SplitSearch;
 use crate::symbol_table;
 use crate::table::Table;
 
-/// Adds `offsets`, which are sorted, to `table`, and to a new one those of `main`. Those
-/// done before memory ran out stay in it.
+/// Adds `offsets`, which are sorted, to `table`, and to a new one those of `main`.
 pub(crate) fn resolve(
-    files: &DebugFiles,
+    files: &DebugFiles<'_>,
     offsets: &[u64],
     table: &mut Table,
     rules: FrameRules,
-    budget: &MemoryBudget<'_>,
-) -> Result<(), OverBudget> {
+    mapped: &MappedFiles<'_>,
+) {
     let with_symbols = files.with_symbol_table().or(files.binary.as_ref());
-    budget.require(128 * offsets.len() as u64)?;
     let object = with_symbols.and_then(ElfFile::object);
     let mut offsets = offsets.to_vec();
     if let Some(object) = object.as_ref().filter(|_| table.len() == 0) {
@@ -42,34 +40,25 @@ pub(crate) fn resolve(
     };
 
     let main = files.with_dwarf().filter(|_| files.has_all_it_refers_to());
-    let load = |file: Option<&ElfFile>| match file {
-        Some(file) => Sections::load(file, Kind::Main, budget),
-        None => Ok(None),
-    };
-    let (sections, supplementary) = (load(main)?, load(main.and(files.supplementary.as_ref()))?);
+    let supplementary = main.and(files.supplementary.as_ref());
+    let [sections, supplementary] = [main, supplementary].map(|it| Sections::load(it?, Kind::Main));
     let split_files = OnceCell::new();
-    let mut debug_info = match &sections {
-        Some(sections) => DebugInfo::parse(sections, supplementary.as_ref(), budget)?,
-        None => None,
-    };
-    let mut step_need = None;
-    if let Some(debug_info) = &mut debug_info {
+    let debug_info =
+        (sections.as_ref()).and_then(|it| DebugInfo::parse(it, supplementary.as_ref()));
+    if let Some(debug_info) = &debug_info {
         let search = SplitSearch {
+            mapped,
             packages: &files.packages,
             folders: &files.folders,
             linked: main.and_then(|file| file.path.metadata().ok()?.modified().ok()),
         };
-        let has_all = debug_info.add_split_units(offsets, search, &split_files, budget)?;
-        table.source.is_incomplete |= !has_all;
-        // Few units are ever parsed. Where there is no room for all, ask again before each lookup.
-        step_need = (budget.require(debug_info.total_need).err()).map(|_| debug_info.step_need);
+        table.source.is_incomplete |= !debug_info.add_split_units(offsets, search, &split_files);
     } else {
         table.source.is_incomplete = true;
     }
 
-    let mut writer = table.writer(budget)?;
+    let mut writer = table.writer();
     for (&offset, symbol) in offsets.iter().zip(symbols) {
-        step_need.map_or(Ok(()), |bytes| budget.require(bytes))?;
         let function = (symbol.as_ref()).map_or(offset..offset, |symbol| symbol.range.clone());
         let calls = debug_info
             .as_ref()
@@ -90,7 +79,6 @@ pub(crate) fn resolve(
                 call.line,
             )
         });
-        writer.add(offset, calls)?;
+        writer.add(offset, calls);
     }
-    Ok(())
 }

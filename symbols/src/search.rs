@@ -5,35 +5,35 @@ use std::path::{Path, PathBuf};
 use heapsift_profile::Module;
 use object::Object;
 
-use crate::budget::{MemoryBudget, OverBudget};
-use crate::elf::{ElfFile, Identity, hex};
+use crate::elf::{ElfFile, hex};
+use crate::mapped::MappedFiles;
 
 /// Where distributions install debug files.
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
 /// The files of one build.
-pub(crate) struct DebugFiles {
+pub(crate) struct DebugFiles<'m> {
     /// The module itself, or the file that the user gave for it.
-    pub(crate) binary: Option<ElfFile>,
+    pub(crate) binary: Option<ElfFile<'m>>,
     /// The debug file of a stripped binary.
-    pub(crate) separate: Option<ElfFile>,
+    pub(crate) separate: Option<ElfFile<'m>>,
     /// What `dwz` took out of several debug files.
-    pub(crate) supplementary: Option<ElfFile>,
+    pub(crate) supplementary: Option<ElfFile<'m>>,
     /// The `.dwp` files that may hold its split units.
-    pub(crate) packages: Vec<ElfFile>,
+    pub(crate) packages: Vec<ElfFile<'m>>,
     /// The folders that the binary is or was in.
     pub(crate) folders: Vec<PathBuf>,
 }
 
-impl DebugFiles {
+impl<'m> DebugFiles<'m> {
     /// `file` should be the module or its debug file, but may be gone or be another build.
     pub(crate) fn find(
         module: &Module,
         file: &Path,
         is_runtime: bool,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<Self, OverBudget> {
-        let binary = ElfFile::open(file, budget)?.filter(|file| file.build_id() == module.build_id);
+        mapped: &'m MappedFiles<'_>,
+    ) -> Self {
+        let binary = ElfFile::open(file, mapped).filter(|file| file.build_id() == module.build_id);
         // The file may be a link such as `/proc/self/exe`, and so may the recorded path.
         let recorded = PathBuf::from(&module.path);
         let paths = [file.canonicalize(), recorded.canonicalize(), Ok(recorded)];
@@ -47,27 +47,27 @@ impl DebugFiles {
         };
         // Reports hide the frames of the C library, whose debug file is large.
         if !files.binary.as_ref().is_some_and(ElfFile::has_dwarf) && !is_runtime {
-            files.separate = files.find_separate(module, budget)?;
+            files.separate = files.find_separate(module, mapped);
         }
         if let Some(main) = files.with_dwarf() {
-            let supplementary = find_supplementary(main, budget)?;
-            files.packages = find_packages(module, &paths, main, budget)?;
+            let supplementary = find_supplementary(main, mapped);
+            files.packages = find_packages(module, &paths, main, mapped);
             files.supplementary = supplementary;
         }
-        Ok(files)
+        files
     }
 
-    pub(crate) fn with_dwarf(&self) -> Option<&ElfFile> {
+    pub(crate) fn with_dwarf(&self) -> Option<&ElfFile<'m>> {
         (self.separate.iter().chain(&self.binary)).find(|file| file.has_dwarf())
     }
 
-    pub(crate) fn with_symbol_table(&self) -> Option<&ElfFile> {
+    pub(crate) fn with_symbol_table(&self) -> Option<&ElfFile<'m>> {
         (self.binary.iter().chain(&self.separate)).find(|file| file.has_symbol_table())
     }
 
     /// Without its supplementary file, DWARF has holes in its names and paths.
     pub(crate) fn has_all_it_refers_to(&self) -> bool {
-        let refers = |file: &ElfFile| {
+        let refers = |file: &ElfFile<'_>| {
             file.has_section(".gnu_debugaltlink") || file.has_section(".debug_sup")
         };
         self.supplementary.is_some() || !self.with_dwarf().is_some_and(refers)
@@ -78,11 +78,7 @@ impl DebugFiles {
         self.separate.iter().chain(&self.supplementary).count() + self.packages.len()
     }
 
-    fn find_separate(
-        &self,
-        module: &Module,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<Option<ElfFile>, OverBudget> {
+    fn find_separate(&self, module: &Module, mapped: &'m MappedFiles<'_>) -> Option<ElfFile<'m>> {
         let object = self.binary.as_ref().and_then(ElfFile::object);
         let link = object.and_then(|object| object.gnu_debuglink().ok()?);
         let link = link.and_then(|(name, crc)| Some((str::from_utf8(name).ok()?, crc)));
@@ -93,43 +89,39 @@ impl DebugFiles {
                 [folder.clone(), folder.join(".debug"), mirrored].map(|folder| folder.join(name))
             })
         });
-        let is_this_build = |file: &ElfFile| match (&module.build_id, file.build_id()) {
+        let is_this_build = |file: &ElfFile<'_>| match (&module.build_id, file.build_id()) {
             (Some(wanted), Some(found)) => *wanted == found,
-            _ => link.is_some_and(|(_, wanted)| crc32(&file.bytes) == wanted),
+            _ => link.is_some_and(|(_, wanted)| crc32(file.bytes) == wanted),
         };
         // A link may name the stripped binary itself, which a debug file elsewhere is named after.
         let lacks_names = self.with_symbol_table().is_none();
-        let is_of_use = |file: &ElfFile| file.has_dwarf() || lacks_names && file.has_symbol_table();
+        let is_of_use =
+            |file: &ElfFile<'_>| file.has_dwarf() || lacks_names && file.has_symbol_table();
         let by_id = module.build_id.as_deref().and_then(path_by_build_id);
-        first_that(by_id.into_iter().chain(linked), budget, |file| {
+        first_that(by_id.into_iter().chain(linked), mapped, |file| {
             is_of_use(file) && is_this_build(file)
         })
     }
 }
 
-fn find_supplementary(
-    main: &ElfFile,
-    budget: &MemoryBudget<'_>,
-) -> Result<Option<ElfFile>, OverBudget> {
+fn find_supplementary<'m>(main: &ElfFile<'_>, mapped: &'m MappedFiles<'_>) -> Option<ElfFile<'m>> {
     let link = (main.object()).and_then(|object| object.gnu_debugaltlink().ok()?);
-    let Some((name, id)) = link.map(|(name, id)| (String::from_utf8_lossy(name), hex(id))) else {
-        return Ok(None);
-    };
+    let (name, id) = link.map(|(name, id)| (String::from_utf8_lossy(name), hex(id)))?;
     // A relative name starts from the real file, and a path by build id is often a link to that.
     let real = main.path.canonicalize().ok();
     let named = real.map(|real| real.with_file_name(&*name));
     let paths = named.into_iter().chain(path_by_build_id(&id));
-    first_that(paths, budget, |file| file.build_id().as_ref() == Some(&id))
+    first_that(paths, mapped, |file| file.build_id().as_ref() == Some(&id))
 }
 
 /// A package has no build id, and the ids of its units stay the same when only lines have moved. So
 /// the package beside another build of the binary is taken to be that build's.
-fn find_packages(
+fn find_packages<'m>(
     module: &Module,
     binaries: &[PathBuf],
-    main: &ElfFile,
-    budget: &MemoryBudget<'_>,
-) -> Result<Vec<ElfFile>, OverBudget> {
+    main: &ElfFile<'_>,
+    mapped: &'m MappedFiles<'_>,
+) -> Vec<ElfFile<'m>> {
     let debug_file = main.path.canonicalize().ok();
     let name = Path::new(&module.path).file_name().unwrap_or_default();
     let namesake = debug_file.as_ref().map(|file| file.with_file_name(name));
@@ -138,12 +130,12 @@ fn find_packages(
         let mut path = binary.clone().into_os_string();
         path.push(".dwp");
         let is_another_build =
-            || Identity::of(&binary).is_some_and(|it| it.build_id != module.build_id);
+            || ElfFile::open(&binary, mapped).is_some_and(|it| it.build_id() != module.build_id);
         if Path::new(&path).exists() && !is_another_build() {
-            packages.extend(ElfFile::open(path.as_ref(), budget)?);
+            packages.extend(ElfFile::open(path.as_ref(), mapped));
         }
     }
-    Ok(packages)
+    packages
 }
 
 /// `None` unless `id` is hex, since it may come from a profile that anyone wrote.
@@ -153,17 +145,12 @@ fn path_by_build_id(id: &str) -> Option<PathBuf> {
     Some(format!("{DEBUG_ROOT}/.build-id/{first}/{rest}.debug").into())
 }
 
-fn first_that(
+fn first_that<'m>(
     paths: impl Iterator<Item = PathBuf>,
-    budget: &MemoryBudget<'_>,
-    fits: impl Fn(&ElfFile) -> bool,
-) -> Result<Option<ElfFile>, OverBudget> {
-    for path in paths {
-        if let Some(file) = ElfFile::open(&path, budget)?.filter(&fits) {
-            return Ok(Some(file));
-        }
-    }
-    Ok(None)
+    mapped: &'m MappedFiles<'_>,
+    fits: impl Fn(&ElfFile<'_>) -> bool,
+) -> Option<ElfFile<'m>> {
+    (paths.filter_map(|path| ElfFile::open(&path, mapped))).find(fits)
 }
 
 fn distinct(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {

@@ -1,14 +1,10 @@
 //! A file's DWARF sections, decompressed where they need it.
 
 use std::borrow::Cow;
-use std::ops::Range;
-use std::rc::Rc;
 
 use addr2line::gimli::{self, Dwarf, EndianSlice, LittleEndian, SectionId};
-use memmap2::Mmap;
 use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection};
 
-use crate::budget::{MemoryBudget, OverBudget};
 use crate::elf::ElfFile;
 use crate::partial_units;
 
@@ -40,9 +36,6 @@ const NEEDED_IN_PACKAGE: &[SectionId] = &[
 /// A file whose sections decompress to more than this is taken to have no debug info.
 const MAX_DECOMPRESSED_BYTES: u64 = 4 << 30;
 
-/// The window of a zstd stream at its highest ordinary level, in a buffer that may double.
-const ZSTD_STATE_BYTES: u64 = 16 << 20;
-
 /// Which names a file's sections go by.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -54,82 +47,38 @@ pub(crate) enum Kind {
     Package,
 }
 
-enum Contents {
-    InFile(Range<usize>),
-    Owned(Vec<u8>),
-}
+pub(crate) struct Sections<'m>(Vec<(SectionId, Cow<'m, [u8]>)>);
 
-pub(crate) struct Sections {
-    file: Rc<Mmap>,
-    contents: Vec<(SectionId, Contents)>,
-}
-
-impl Sections {
+impl<'m> Sections<'m> {
     /// `None` if a section is damaged.
-    pub(crate) fn load(
-        file: &ElfFile,
-        kind: Kind,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<Option<Self>, OverBudget> {
-        let Some(ranges) = locate(file, kind) else {
-            return Ok(None);
-        };
-        let compressed =
-            || (ranges.iter()).filter(|(_, range)| range.format != CompressionFormat::None);
-        let sizes = compressed().map(|(_, range)| range.uncompressed_size);
-        match sizes.fold(0, u64::saturating_add) {
-            0 => {}
-            total @ ..=MAX_DECOMPRESSED_BYTES => budget.require(total)?,
-            _ => return Ok(None),
-        }
-        let mut contents = Vec::new();
+    pub(crate) fn load(file: &ElfFile<'m>, kind: Kind) -> Option<Self> {
+        let ranges = locate(file, kind)?;
+        let compressed = (ranges.iter()).filter(|it| it.1.format != CompressionFormat::None);
+        let sizes = compressed.map(|(_, range)| range.uncompressed_size);
+        (sizes.fold(0, u64::saturating_add) <= MAX_DECOMPRESSED_BYTES).then_some(())?;
+        let mut sections = Self(Vec::new());
         for (id, range) in ranges {
-            // A buffer may take more than its size, so each one is asked for again.
-            match range.format {
-                CompressionFormat::None => {}
-                CompressionFormat::Zstandard => {
-                    budget.require(range.uncompressed_size + ZSTD_STATE_BYTES)?;
-                }
-                _ => budget.require(range.uncompressed_size)?,
-            }
-            let start = range.offset as usize;
-            let section = match range
-                .data(&file.bytes[..])
-                .and_then(|data| data.decompress())
-            {
-                Ok(Cow::Borrowed(bytes)) => Contents::InFile(start..start + bytes.len()),
-                Ok(Cow::Owned(bytes)) => Contents::Owned(bytes),
-                // The error doesn't say whether it was the buffer that was refused.
-                Err(_) => return budget.require(range.uncompressed_size).map(|()| None),
-            };
-            contents.push((id, section));
+            let bytes = range.data(file.bytes).ok()?.decompress().ok()?;
+            sections.0.push((id, bytes));
         }
-        let mut sections = Self {
-            file: Rc::clone(&file.bytes),
-            contents,
-        };
         if kind == Kind::Main {
-            sections.give_partial_units_ranges(budget)?;
+            sections.give_partial_units_ranges();
         }
-        Ok(Some(sections))
+        Some(sections)
     }
 
-    fn give_partial_units_ranges(&mut self, budget: &MemoryBudget<'_>) -> Result<(), OverBudget> {
+    fn give_partial_units_ranges(&mut self) {
         let [info, abbreviations, ranges] = [
             SectionId::DebugInfo,
             SectionId::DebugAbbrev,
             SectionId::DebugAranges,
         ]
         .map(|id| self.get(id));
-        // One table of abbreviations is parsed at a time.
-        budget.require(1 << 20)?;
         let added = partial_units::address_ranges(info, abbreviations);
         if !added.is_empty() {
-            budget.require(2 * (added.len() + ranges.len()) as u64)?;
-            let joined = Contents::Owned([&added, ranges.slice()].concat());
-            self.contents.insert(0, (SectionId::DebugAranges, joined));
+            let joined = [&added, ranges.slice()].concat();
+            self.0.insert(0, (SectionId::DebugAranges, joined.into()));
         }
-        Ok(())
     }
 
     /// Its sections as DWARF.
@@ -139,16 +88,12 @@ impl Sections {
 
     /// Empty if the file lacks the section, or it isn't needed.
     pub(crate) fn get(&self, wanted: SectionId) -> Reader<'_> {
-        let bytes = match self.contents.iter().find(|(id, _)| *id == wanted) {
-            Some((_, Contents::InFile(range))) => self.file.get(range.clone()),
-            Some((_, Contents::Owned(bytes))) => Some(&bytes[..]),
-            None => None,
-        };
-        Reader::new(bytes.unwrap_or_default(), LittleEndian)
+        let section = self.0.iter().find(|(id, _)| *id == wanted);
+        Reader::new(section.map_or(&[], |(_, bytes)| bytes), LittleEndian)
     }
 }
 
-fn locate(file: &ElfFile, kind: Kind) -> Option<Vec<(SectionId, CompressedFileRange)>> {
+fn locate(file: &ElfFile<'_>, kind: Kind) -> Option<Vec<(SectionId, CompressedFileRange)>> {
     let object = file.object()?;
     let in_package = NEEDED_IN_PACKAGE.iter().filter(|_| kind == Kind::Package);
     let mut ranges = Vec::new();

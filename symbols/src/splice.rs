@@ -1,39 +1,79 @@
 //! Puts resolved frames into a profile's call paths, and takes them out again.
 
+use std::mem;
+
 use heapsift_profile::{Frame, FrameRules, Marker, Node, Profile, Symbols};
 
-use crate::budget::{MemoryBudget, OverBudget};
+/// What has been looked up for the frames of one profile.
+#[derive(Clone, Debug)]
+pub struct Names {
+    /// For each frame, those that replace it, outermost first.
+    pub(crate) frames: Vec<Vec<Frame>>,
+    /// The functions called `main`, which are added on no path.
+    pub(crate) mains: Vec<Frame>,
+    /// By index, what each module that had frames was symbolized from.
+    pub(crate) modules: Vec<(usize, Symbols)>,
+}
 
-/// Replaces each frame by those `found` for it, outermost first, and ends each path where it
-/// enters the profiler. `mains` are added on no path.
-pub(crate) fn splice(
+impl Names {
+    pub(crate) fn of(frames: Vec<Vec<Frame>>) -> Self {
+        Self {
+            frames,
+            mains: Vec::new(),
+            modules: Vec::new(),
+        }
+    }
+
+    /// Whether no module had to be left for lack of memory.
+    pub fn is_complete(&self) -> bool {
+        (self.modules.iter()).all(|&(_, symbols)| symbols != Symbols::Unread)
+    }
+
+    /// Puts the names into the profile that they were looked up for.
+    pub fn add_to(self, profile: &mut Profile, rules: FrameRules) {
+        let paths = (
+            mem::take(&mut profile.frames),
+            mem::take(&mut profile.nodes),
+        );
+        splice(profile, (&paths.0, &paths.1), self, rules);
+    }
+
+    /// A copy of that profile, with the names.
+    pub fn add_to_copy(self, profile: &Profile, rules: FrameRules) -> Profile {
+        let mut copy = profile.without_paths();
+        splice(&mut copy, (&profile.frames, &profile.nodes), self, rules);
+        copy
+    }
+}
+
+/// Gives `profile` the old paths with each frame replaced by its names. A path ends where it enters
+/// the profiler.
+fn splice(
     profile: &mut Profile,
-    found: Vec<Vec<Frame>>,
-    mains: Vec<Frame>,
+    (old_frames, old_nodes): (&[Frame], &[Node]),
+    names: Names,
     rules: FrameRules,
-    budget: &MemoryBudget<'_>,
-) -> Result<(), OverBudget> {
+) {
+    let Names {
+        frames: found,
+        mains,
+        modules,
+    } = names;
     // One more of each may stand for the paths that lie wholly in the profiler.
     let length = |frames: &Vec<Frame>| frames.len().max(1);
     let most_frames = 1 + mains.len() + found.iter().map(length).sum::<usize>();
-    let lengths = profile
-        .nodes
+    let lengths = old_nodes
         .iter()
         .map(|node| length(&found[node.frame as usize]));
     let most_nodes = 1 + lengths.sum::<usize>();
-    let working = 12 * (profile.frames.len() + profile.nodes.len());
-    // An allocator may round each of these few blocks up to a power of two.
-    budget.require(
-        2 * (most_frames * size_of::<Frame>() + most_nodes * size_of::<Node>() + working) as u64,
-    )?;
 
     let mut frames = Vec::with_capacity(most_frames);
-    let mut expand = |(unnamed, found): (Frame, Vec<Frame>)| {
+    let mut expand = |(unnamed, found): (&Frame, Vec<Frame>)| {
         let start = frames.len() as u32;
         let (module, offset) = (unnamed.module, unnamed.offset);
         let mut ends_path = false;
         if found.is_empty() {
-            frames.push(unnamed);
+            frames.push(unnamed.clone());
         }
         for (depth, frame) in found.into_iter().enumerate() {
             ends_path |= (rules.enters_profiler)(&frame);
@@ -48,16 +88,12 @@ pub(crate) fn splice(
         }
         (start..frames.len() as u32, ends_path)
     };
-    let expansions: Vec<_> = std::mem::take(&mut profile.frames)
-        .into_iter()
-        .zip(found)
-        .map(&mut expand)
-        .collect();
+    let expansions: Vec<_> = old_frames.iter().zip(found).map(&mut expand).collect();
 
     let mut nodes = Vec::with_capacity(most_nodes);
     // For each old node: its innermost new one, and whether the path has ended.
-    let mut places: Vec<(Option<u32>, bool)> = Vec::with_capacity(profile.nodes.len());
-    for node in &profile.nodes {
+    let mut places: Vec<(Option<u32>, bool)> = Vec::with_capacity(old_nodes.len());
+    for node in old_nodes {
         let (mut parent, mut has_ended) = node
             .parent
             .map_or((None, false), |parent| places[parent as usize]);
@@ -86,8 +122,11 @@ pub(crate) fn splice(
         });
     }
     frames.extend(mains);
+    nodes.shrink_to_fit();
     (profile.frames, profile.nodes) = (frames, nodes);
-    Ok(())
+    for (index, symbols) in modules {
+        profile.modules[index].symbols = symbols;
+    }
 }
 
 /// Takes a module's frames back to bare offsets, one for each call.

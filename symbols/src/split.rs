@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use addr2line::SplitDwarfLoad;
 use addr2line::gimli::{self, Dwarf, DwarfPackage, DwoId, SectionId};
 
-use crate::budget::{MemoryBudget, OverBudget};
 use crate::elf::ElfFile;
+use crate::mapped::MappedFiles;
 use crate::sections::{Kind, Reader, Sections};
 
 /// Each takes one of the process's mappings, of which Linux allows 65,530 by default.
@@ -18,7 +18,8 @@ pub(crate) type Request<'a> = SplitDwarfLoad<Reader<'a>>;
 
 /// Where a binary's split units may be.
 pub(crate) struct SplitSearch<'s> {
-    pub(crate) packages: &'s [ElfFile],
+    pub(crate) mapped: &'s MappedFiles<'s>,
+    pub(crate) packages: &'s [ElfFile<'s>],
     /// The folders that the binary is or was in.
     pub(crate) folders: &'s [PathBuf],
     /// When the file that refers to the units was written.
@@ -26,17 +27,16 @@ pub(crate) struct SplitSearch<'s> {
 }
 
 /// The files that hold the units that were asked for.
-pub(crate) struct SplitFiles {
-    packages: Vec<Sections>,
-    units: HashMap<DwoId, Option<Sections>>,
+pub(crate) struct SplitFiles<'s> {
+    packages: Vec<Sections<'s>>,
+    units: HashMap<DwoId, Option<Sections<'s>>>,
 }
 
-impl SplitSearch<'_> {
+impl<'s> SplitSearch<'s> {
     pub(crate) fn open<'a>(
         mut self,
         requests: impl Iterator<Item = Request<'a>>,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<SplitFiles, OverBudget> {
+    ) -> SplitFiles<'s> {
         let mut files = SplitFiles {
             packages: Vec::new(),
             units: HashMap::new(),
@@ -44,24 +44,19 @@ impl SplitSearch<'_> {
         let mut open_units = 0;
         for request in requests {
             for package in std::mem::take(&mut self.packages) {
-                (files.packages).extend(Sections::load(package, Kind::Package, budget)?);
+                (files.packages).extend(Sections::load(package, Kind::Package));
             }
             if !files.units.contains_key(&request.dwo_id) {
                 let is_wanted = open_units < MAX_OPEN_UNITS && files.unit(&request).is_none();
-                let unit = is_wanted.then(|| self.open_unit(&request, budget));
-                let unit = unit.transpose()?.flatten();
+                let unit = is_wanted.then(|| self.open_unit(&request)).flatten();
                 open_units += usize::from(unit.is_some());
                 files.units.insert(request.dwo_id, unit);
             }
         }
-        Ok(files)
+        files
     }
 
-    fn open_unit(
-        &self,
-        request: &Request<'_>,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<Option<Sections>, OverBudget> {
+    fn open_unit(&self, request: &Request<'_>) -> Option<Sections<'s>> {
         let path_of = |text: Option<Reader<'_>>| {
             PathBuf::from(&*text.map(|text| text.to_string_lossy()).unwrap_or_default())
         };
@@ -72,14 +67,14 @@ impl SplitSearch<'_> {
             .flat_map(|folder| [folder.join(name), folder.join("deps").join(name)]);
         for path in [recorded.clone()].into_iter().chain(nearby) {
             if !self.is_rebuilt(&path)
-                && let Some(file) = ElfFile::open(&path, budget)?
-                && let Some(sections) = Sections::load(&file, Kind::SplitUnit, budget)?
+                && let Some(file) = ElfFile::open(&path, self.mapped)
+                && let Some(sections) = Sections::load(&file, Kind::SplitUnit)
                 && lone_unit(&sections, request).is_some()
             {
-                return Ok(Some(sections));
+                return Some(sections);
             }
         }
-        Ok(None)
+        None
     }
 
     /// A unit's id stays the same when only lines have moved. But units are written before linking.
@@ -89,7 +84,7 @@ impl SplitSearch<'_> {
     }
 }
 
-impl SplitFiles {
+impl SplitFiles<'_> {
     pub(crate) fn unit<'a>(&'a self, request: &Request<'a>) -> Option<Dwarf<Reader<'a>>> {
         match self.units.get(&request.dwo_id) {
             Some(Some(sections)) => lone_unit(sections, request),
@@ -98,14 +93,14 @@ impl SplitFiles {
     }
 }
 
-fn lone_unit<'a>(file: &'a Sections, request: &Request<'a>) -> Option<Dwarf<Reader<'a>>> {
+fn lone_unit<'a>(file: &'a Sections<'_>, request: &Request<'a>) -> Option<Dwarf<Reader<'a>>> {
     let mut dwarf = file.dwarf().ok()?;
     dwarf.make_dwo(&request.parent);
     let id = dwarf.unit(dwarf.units().next().ok()??).ok()?.dwo_id;
     (id == Some(request.dwo_id)).then_some(dwarf)
 }
 
-fn packaged_unit<'a>(file: &'a Sections, request: &Request<'a>) -> Option<Dwarf<Reader<'a>>> {
+fn packaged_unit<'a>(file: &'a Sections<'_>, request: &Request<'a>) -> Option<Dwarf<Reader<'a>>> {
     let empty = file.get(SectionId::DebugInfo).range_to(..0);
     let package = DwarfPackage::load(|id| gimli::Result::Ok(file.get(id)), empty).ok()?;
     package.find_cu(request.dwo_id, &request.parent).ok()?

@@ -1,32 +1,23 @@
 //! Symbolizes a profile, module by module.
 
-use std::fmt;
 use std::path::PathBuf;
 
-use heapsift_profile::{Frame, FrameRules, Module, Profile, Symbols};
+use heapsift_profile::{FrameRules, Module, Profile, Symbols};
 
-use crate::budget::{Allowance, MemoryBudget, Need, OverBudget};
 use crate::cache::Cache;
+use crate::mapped::MappedFiles;
 use crate::resolve::resolve;
 use crate::search::DebugFiles;
-use crate::splice::splice;
+use crate::splice::Names;
 use crate::table::Table;
 
-/// Gives frames their functions, files and lines, from ELF files.
-#[derive(Clone, Copy)]
+/// Finds the functions, files and lines of frames, in ELF files.
+#[derive(Clone, Copy, Debug)]
 pub struct Symbolizer<'a> {
     /// With this, debug info is read only for addresses that are new.
     pub cache: Option<&'a Cache>,
     /// How the reports read frames.
     pub rules: FrameRules,
-    /// Says whether that much more memory may be taken. It is asked before each costly step.
-    pub can_take: &'a dyn Fn(Need) -> bool,
-}
-
-impl fmt::Debug for Symbolizer<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Symbolizer").finish_non_exhaustive()
-    }
 }
 
 /// The tables of one call.
@@ -36,20 +27,19 @@ struct Tables {
 }
 
 impl Symbolizer<'_> {
-    /// Symbolizes the unnamed frames of each module that is [`Symbols::Unread`].
+    /// Looks up the unnamed frames of each module that is [`Symbols::Unread`].
     ///
     /// `file_of` gives a module's binary or its debug file, from the module's index. Other debug
     /// files are sought from there. A file that is gone, or is of another build, is passed over.
     ///
-    /// # Errors
-    /// If memory was too short. A module with frames that are left then stays [`Symbols::Unread`].
-    pub fn symbolize(
+    /// Where `mapped` refuses a file, only the cache is used. A module with frames that are left then
+    /// stays [`Symbols::Unread`].
+    pub fn look_up(
         &self,
-        profile: &mut Profile,
-        file_of: impl Fn(usize, &Module) -> PathBuf,
-    ) -> Result<(), OverBudget> {
-        let budget = &MemoryBudget::new(self.can_take);
-        budget.require(128 * profile.frames.len() as u64)?;
+        profile: &Profile,
+        mapped: &MappedFiles<'_>,
+        file_of: &dyn Fn(usize, &Module) -> PathBuf,
+    ) -> Names {
         let mut wanted = vec![Vec::new(); profile.modules.len()];
         for (index, frame) in profile.frames.iter().enumerate() {
             if let (Some(module), Some(offset), None) =
@@ -60,49 +50,43 @@ impl Symbolizer<'_> {
             }
         }
         let mut known = Tables {
-            tables: (self.cache.map(|cache| cache.load(budget)).transpose()?).unwrap_or_default(),
+            tables: self.cache.map(Cache::load).unwrap_or_default(),
             has_changed: false,
         };
-        let mut found = vec![Vec::new(); profile.frames.len()];
-        let (mut outcomes, mut mains) = (Vec::new(), Vec::new());
+        let mut names = Names::of(vec![Vec::new(); profile.frames.len()]);
         for (index, (module, wanted)) in profile.modules.iter().zip(&mut wanted).enumerate() {
-            if !wanted.is_empty() {
-                wanted.sort_unstable();
-                let updated = known.update(
-                    module,
-                    || file_of(index, module),
-                    wanted,
-                    self.rules,
-                    budget,
-                );
-                let table = known.of(module);
-                let copied = copy_frames(table, wanted, &mut found, budget);
-                mains.extend(table.main_frames());
-                let symbols = |has_files| {
-                    let mut frames = wanted.iter().flat_map(|&(_, index)| &found[index]);
-                    match frames.any(self.rules.has_line_outside_std) {
-                        true => Symbols::Lines,
-                        false if table.source.has_symbol_table => Symbols::Names,
-                        false if has_files => Symbols::Stripped,
-                        false => Symbols::Missing,
-                    }
-                };
-                outcomes.push((index, copied.and(updated).map(symbols)));
+            if wanted.is_empty() {
+                continue;
             }
+            wanted.sort_unstable();
+            let file = || file_of(index, module);
+            let has_files = known.update(module, &file, wanted, self.rules, mapped);
+            let table = known.of(module);
+            let positions = table.positions();
+            for (offset, frame) in &*wanted {
+                names.frames[*frame].extend(
+                    positions
+                        .get(offset)
+                        .into_iter()
+                        .flat_map(|&at| table.frames(at)),
+                );
+            }
+            names.mains.extend(table.main_frames());
+            let mut frames = wanted.iter().flat_map(|&(_, index)| &names.frames[index]);
+            let symbols = match (has_files, frames.any(self.rules.has_line_outside_std)) {
+                (None, _) => Symbols::Unread,
+                (_, true) => Symbols::Lines,
+                _ if table.source.has_symbol_table => Symbols::Names,
+                (Some(true), _) => Symbols::Stripped,
+                (Some(false), _) => Symbols::Missing,
+            };
+            names.modules.push((index, symbols));
         }
         // No report follows the one at exit.
-        match self.cache {
-            Some(cache) if known.has_changed && !profile.run.at_exit => {
-                cache.store(known.tables, budget);
-            }
-            _ => drop(known),
+        if let Some(cache) = (self.cache).filter(|_| known.has_changed && !profile.run.at_exit) {
+            cache.store(known.tables);
         }
-        splice(profile, found, mains, self.rules, budget)?;
-        let mut result = Ok(());
-        for (index, outcome) in outcomes {
-            result = result.and(outcome.map(|symbols| profile.modules[index].symbols = symbols));
-        }
-        result
+        names
     }
 }
 
@@ -117,63 +101,48 @@ impl Tables {
     }
 
     /// Resolves those of the `wanted` offsets that are new. Says whether all of them have now been
-    /// looked up in a file of the right build.
+    /// looked up in a file of the right build. It is `None` if a file was refused.
     fn update(
         &mut self,
         module: &Module,
-        file: impl FnOnce() -> PathBuf,
+        file: &dyn Fn() -> PathBuf,
         wanted: &[(u64, usize)],
         rules: FrameRules,
-        budget: &MemoryBudget<'_>,
-    ) -> Result<bool, OverBudget> {
+        mapped: &MappedFiles<'_>,
+    ) -> Option<bool> {
         let (table, is_runtime) = (self.of(module), (rules.is_language_runtime)(module));
         let new_offsets = |table: &Table| {
-            budget.require(64 * (table.len() + wanted.len()) as u64)?;
             let known = table.positions();
             let mut offsets = Vec::from_iter(wanted.iter().map(|&(offset, _)| offset));
             offsets.dedup();
             offsets.retain(|offset| !known.contains_key(offset));
-            Ok(offsets)
+            offsets
         };
-        let mut offsets = new_offsets(table)?;
+        let mut offsets = new_offsets(table);
         if offsets.is_empty() && (!table.source.is_incomplete || is_runtime) {
-            return Ok(true);
+            return Some(true);
         }
-        let files = DebugFiles::find(module, &file(), is_runtime, budget)?;
+        let files = DebugFiles::find(module, &file(), is_runtime, mapped);
+        if mapped.was_refused() {
+            return offsets.is_empty().then_some(true);
+        }
         if files.count() > table.source.debug_files {
             *table = Table::new(module);
             table.source.debug_files = files.count();
-            offsets = new_offsets(table)?;
+            offsets = new_offsets(table);
         }
         if offsets.is_empty() || files.binary.is_none() && files.separate.is_none() {
-            return Ok(offsets.is_empty());
+            return Some(offsets.is_empty());
         }
         table.source.has_symbol_table |= files.with_symbol_table().is_some();
         let before = table.len();
-        let resolved = resolve(&files, &offsets, table, rules, budget);
-        self.has_changed |= table.len() > before;
-        resolved.map(|()| true)
-    }
-}
-
-/// Gives each `wanted` frame of the profile what the table has for its offset.
-fn copy_frames(
-    table: &Table,
-    wanted: &[(u64, usize)],
-    found: &mut [Vec<Frame>],
-    budget: &MemoryBudget<'_>,
-) -> Result<(), OverBudget> {
-    let mut allowance = Allowance::new(budget);
-    allowance.take(32 * table.len())?;
-    let positions = table.positions();
-    for (offset, index) in wanted {
-        let mut frames = Vec::new();
-        for frame in (positions.get(offset).into_iter()).flat_map(|&at| table.frames(at)) {
-            let text_bytes: usize = frame.texts().map(String::capacity).sum();
-            allowance.take(size_of::<Frame>() + text_bytes)?;
-            frames.push(frame);
+        resolve(&files, &offsets, table, rules, mapped);
+        if mapped.was_refused() {
+            // A split unit was left out, and the cache must not keep the poorer names for good.
+            table.truncate(before);
+            return None;
         }
-        found[*index] = frames;
+        self.has_changed = true;
+        Some(true)
     }
-    Ok(())
 }

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use heapsift_profile::{Frame, Module};
 use serde::{Deserialize, Serialize};
 
-use crate::budget::{Allowance, MemoryBudget, OverBudget};
 use crate::demangle::named_frame;
 
 /// A mangled name, a file and type arguments, as indices into [`Table::texts`], and a line.
@@ -73,19 +72,12 @@ impl Table {
         (self.texts).truncate(last_text.max().map_or(0, |last| last as usize + 1));
     }
 
-    pub(crate) fn writer<'a>(
-        &'a mut self,
-        budget: &'a MemoryBudget<'a>,
-    ) -> Result<Writer<'a>, OverBudget> {
-        let mut allowance = Allowance::new(budget);
-        let texts_need: usize = self.texts.iter().map(|text| text_need(text)).sum();
-        allowance.take(texts_need + size_of_val(&self.addresses[..]))?;
+    pub(crate) fn writer(&mut self) -> Writer<'_> {
         let numbers = self.texts.iter().cloned().zip(0..).collect();
-        Ok(Writer {
+        Writer {
             table: self,
             numbers,
-            allowance,
-        })
+        }
     }
 
     /// The frames of the address at `position`, outermost first.
@@ -99,16 +91,10 @@ impl Table {
     }
 }
 
-/// While a table is written, a text is in a list and in a map.
-fn text_need(text: &str) -> usize {
-    2 * (text.len() + 64)
-}
-
 /// Adds addresses to a table.
 pub(crate) struct Writer<'a> {
     table: &'a mut Table,
     numbers: HashMap<String, u32>,
-    allowance: Allowance<'a>,
 }
 
 impl Writer<'_> {
@@ -117,26 +103,21 @@ impl Writer<'_> {
         &mut self,
         offset: u64,
         calls: impl Iterator<Item = ([Option<&'t str>; 3], Option<u32>)>,
-    ) -> Result<(), OverBudget> {
-        let mut entries = Vec::new();
-        for (texts, line) in calls {
-            self.allowance.take(4 * size_of::<Entry>())?;
-            let [name, file, types] =
-                texts.map(|text| text.map(|text| self.number(text)).transpose());
-            entries.push(Entry([name?, file?, types?], line));
-        }
+    ) {
+        let entry = |(texts, line): ([Option<&str>; 3], _)| {
+            Entry(texts.map(|text| Some(self.number(text?))), line)
+        };
+        let entries = calls.map(entry).collect();
         self.table.addresses.push((offset, entries));
-        Ok(())
     }
 
-    fn number(&mut self, text: &str) -> Result<u32, OverBudget> {
+    fn number(&mut self, text: &str) -> u32 {
         if let Some(&number) = self.numbers.get(text) {
-            return Ok(number);
+            return number;
         }
-        self.allowance.take(text_need(text))?;
         let number = self.table.texts.len() as u32;
         self.table.texts.push(text.to_owned());
         self.numbers.insert(text.to_owned(), number);
-        Ok(number)
+        number
     }
 }

@@ -80,7 +80,7 @@ pub(crate) fn leaking_late() {
         parse(input);
     }
     let gained = peak_anonymous_bytes().saturating_sub(before);
-    let (sites, bytes) = with_raw_snapshot(|raw| (raw.sites.len(), raw.memory_bytes));
+    let (sites, bytes) = with_raw_snapshot(|raw| (raw.sites.len(), raw.summary.memory_bytes));
     println!("{sites} sites in {bytes} B; the process gained {gained} B");
     assert!((100_000..200_000).contains(&sites), "the table is full");
     assert!(bytes <= 64 << 20 && gained <= 64 << 20);

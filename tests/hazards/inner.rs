@@ -131,12 +131,7 @@ pub(crate) fn refusing() {
             assert!(kept.try_reserve_exact(100_000 + size).is_err());
         }
     }
-    let slack = if heapsift::interval() == Interval::AUTO {
-        64 << 10
-    } else {
-        0
-    };
-    assert!(heapsift::totals().live_bytes - before.live_bytes <= slack);
+    assert_eq!(heapsift::totals().live_bytes, before.live_bytes);
     heapsift::snapshot().unwrap().save("held.json").unwrap();
 }
 
@@ -178,7 +173,7 @@ pub(crate) fn leaving_scratch_behind() {
     let mut kept = Vec::new();
     let fill = || kept.extend((0..2000).map(block));
     // SAFETY: every block stays on this thread.
-    unsafe { heapsift_allocator::use_scratch_memory(fill) };
+    unsafe { heapsift_allocator::attempt(&|_| true, fill) }.unwrap();
     let ordinary = block(100);
     thread::spawn(move || drop(ordinary)).join().unwrap();
     drop(kept);
@@ -206,7 +201,7 @@ pub(crate) fn panicking_on_scratch() {
         panic!("on purpose, with {} B", half_made.capacity());
     };
     // SAFETY: the dump's own blocks stay on this thread.
-    unsafe { heapsift_allocator::use_scratch_memory(|| drop(panic::catch_unwind(dump))) };
+    unsafe { heapsift_allocator::attempt(&|_| true, || drop(panic::catch_unwind(dump))) }.unwrap();
     drop(panic::take_hook());
     let mut messages = mem::take(&mut *MESSAGES.lock().unwrap());
     assert!(messages[0].ends_with("on purpose, with 1000 B"));

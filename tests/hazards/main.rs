@@ -106,7 +106,7 @@ suite_with! {
         memory::no_limit_on_addresses_aborts_a_snapshot_or_its_writing,
         memory::no_limit_on_addresses_changes_the_exit_status,
         memory::no_limit_on_addresses_overflows_a_small_stack,
-        memory::sampling_stops_when_memory_is_refused,
+        memory::sampling_goes_on_once_memory_is_granted_again,
         output::a_broken_stderr_changes_nothing,
         output::a_file_that_fails_gives_one_line_and_the_report,
         output::a_full_disk_leaves_no_half_file,

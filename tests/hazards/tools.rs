@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::sync::OnceLock;
 
 use heapsift_allocator::Counting;
-use heapsift_allocator::recorder::Snapshot;
+use heapsift_allocator::recorder::{Quota, Snapshot};
 use heapsift_profile::Site;
 
 use crate::support::{Child, Ended, Saved};
@@ -128,7 +128,7 @@ pub(crate) fn nameless(program: impl Fn()) -> Child {
 /// Shows `read` the recorder's snapshot, which is far quicker to take than a profile.
 pub(crate) fn with_raw_snapshot<R>(read: impl FnOnce(&Snapshot) -> R) -> R {
     let _uncounted = Counting::off();
-    let snapshot = heapsift_allocator::snapshot().unwrap();
+    let snapshot = heapsift_allocator::read(Quota::NONE, &|_, _| true).into_snapshot();
     read(&snapshot)
 }
 

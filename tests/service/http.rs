@@ -150,6 +150,22 @@ pub(crate) fn idle_and_oversized_clients_block_nobody() {
     });
 }
 
+#[cfg(target_os = "linux")]
+pub(crate) fn idle_clients_leave_the_program_most_of_its_descriptors() {
+    let mut child = Child::new(serve_until_told);
+    child.limit(libc::RLIMIT_NOFILE as _, 64);
+    // The program opens a file every 2 ms, and panics if it can't.
+    watch_server(child, |address, _| {
+        let idle = [(); 120].map(|()| TcpStream::connect(address).unwrap());
+        assert_eq!(status(address, "GET /debug/pprof/heap"), 200);
+        let is_open = |stream: &&TcpStream| {
+            stream.set_nonblocking(true).unwrap();
+            stream.peek(&mut [0]).is_err()
+        };
+        assert_eq!(idle.iter().filter(is_open).count(), 64 / 8 - 1);
+    });
+}
+
 pub(crate) fn clients_that_wait_or_have_gone_keep_nobody_out() {
     watch_server(Child::new(serve_until_told), |address, held| {
         let long = || send(address, "GET /debug/pprof/heap?seconds=600");

@@ -100,6 +100,8 @@ support::suite! {
         http::the_routes_answer_as_collectors_expect,
         #[cfg(feature = "http")]
         http::idle_and_oversized_clients_block_nobody,
+        #[cfg(all(feature = "http", target_os = "linux"))]
+        http::idle_clients_leave_the_program_most_of_its_descriptors,
         #[cfg(feature = "http")]
         http::clients_that_wait_or_have_gone_keep_nobody_out,
         #[cfg(feature = "http")]

@@ -39,7 +39,7 @@ fn rows_are_its_own_lines(program: &Program, outcome: &Outcome) -> Result<(), St
         file.strip_prefix(&source).ok()?.to_str()
     };
     let mut checked = 0;
-    for site in &profile.sites {
+    for site in profile.heaps.rust() {
         let home = stacks.home(site.node);
         let function = stacks.function(home);
         if stacks.outwards(site.node).any(|it| own_file(it).is_some()) {
@@ -61,7 +61,7 @@ fn rows_are_its_own_lines(program: &Program, outcome: &Outcome) -> Result<(), St
 fn its_name_changes_no_row(_: &Program, outcome: &Outcome) -> Result<(), String> {
     let rows = |profile: &Profile| {
         let stacks = Stacks::new(profile);
-        let sites = profile.sites.iter();
+        let sites = profile.heaps.rust().iter();
         Vec::from_iter(sites.map(|site| stacks.place(stacks.home(site.node))))
     };
     let stacks = Stacks::new(&outcome.profile);
@@ -107,8 +107,18 @@ fn the_screen_is_short_and_whole(_: &Program, outcome: &Outcome) -> Result<(), S
 /// Within five standard deviations, which chance passes less than once in a million.
 fn rows_add_up_to_the_totals(_: &Program, outcome: &Outcome) -> Result<(), String> {
     let profile = &outcome.profile;
-    let sum: u64 = profile.sites.iter().map(|it| it.allocated_bytes).sum();
-    let variance: f64 = (profile.sites.iter().map(|it| it.allocated_bytes_variance)).sum();
+    let sum: u64 = profile
+        .heaps
+        .rust()
+        .iter()
+        .map(|it| it.allocated_bytes)
+        .sum();
+    let variance: f64 = (profile
+        .heaps
+        .rust()
+        .iter()
+        .map(|it| it.allocated_bytes_variance))
+    .sum();
     let counted = profile.totals.allocated_bytes;
     let is_near = sum.abs_diff(counted) as f64 <= 5.0 * variance.sqrt();
     ensure!(is_near, "the rows have {sum} B, and the total {counted} B");

@@ -1,16 +1,16 @@
 //! The four allocator calls. Each passes its arguments to `inner` unchanged.
 //!
-//! The inlined part of a call adds its size to a counter and, for a free, loads one byte of the
-//! filter. Anything that needs the slow path sets the counter's limit so that the call reaches it:
+//! The inlined part of a call adds its size to a counter, and checks the result for null or, for a
+//! free, loads one byte of the filter. Anything that needs the slow path sets the counter's limit so that the call reaches it:
 //! a sample, a flush, a thread's first call, or `measure`.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::process::{self, PROCESS, is_started};
-use super::scratch;
 use super::start::{Host, start};
 use super::thread::{self, Callers};
+use super::{refusal, scratch};
 use crate::recorder::{Block, Detached};
 use crate::sys::prefetch;
 use crate::unwind::WalkStart;
@@ -24,7 +24,7 @@ pub unsafe fn alloc<H: Host>(layout: Layout, inner: &impl GlobalAlloc, host: &H)
     // SAFETY: the caller upholds the same contract.
     unsafe {
         if thread::counters().allocated.try_add(layout.size()) {
-            inner.alloc(layout)
+            or_again::<false>(inner.alloc(layout), layout, inner, host)
         } else {
             alloc_slowly::<false>(layout.size(), layout.align(), inner, host)
         }
@@ -40,7 +40,7 @@ pub unsafe fn alloc_zeroed<H: Host>(layout: Layout, inner: &impl GlobalAlloc, ho
     // SAFETY: the caller upholds the same contract.
     unsafe {
         if thread::counters().allocated.try_add(layout.size()) {
-            inner.alloc_zeroed(layout)
+            or_again::<true>(inner.alloc_zeroed(layout), layout, inner, host)
         } else {
             alloc_slowly::<true>(layout.size(), layout.align(), inner, host)
         }
@@ -81,14 +81,16 @@ pub unsafe fn realloc<H: Host>(
         || (is_near_sample(block) && may_be_sampled(block))
     {
         // SAFETY: the caller upholds the same contract.
-        return unsafe { realloc_slowly(block, layout, new_size, inner, host) };
+        return unsafe { realloc_slowly(block, layout, new_size, false, inner, host) };
     }
     // SAFETY: the caller upholds the same contract.
     let moved = unsafe { inner.realloc(block, layout, new_size) };
-    if !moved.is_null() {
-        counters.allocated.add(new_size);
-        counters.freed.add(layout.size());
+    if moved.is_null() {
+        // SAFETY: the caller upholds the same contract, and the block is as it was.
+        return unsafe { realloc_slowly(block, layout, new_size, true, inner, host) };
     }
+    counters.allocated.add(new_size);
+    counters.freed.add(layout.size());
     moved
 }
 
@@ -103,6 +105,37 @@ fn may_be_sampled(block: *mut u8) -> bool {
 }
 
 /// # Safety
+/// As for [`GlobalAlloc::alloc`].
+#[inline(always)]
+unsafe fn from_inner<const ZEROED: bool>(layout: Layout, inner: &impl GlobalAlloc) -> *mut u8 {
+    // SAFETY: the caller upholds the same contract.
+    unsafe {
+        match ZEROED {
+            true => inner.alloc_zeroed(layout),
+            false => inner.alloc(layout),
+        }
+    }
+}
+
+/// `block` is the answer of `inner` to a call that has been counted already.
+///
+/// # Safety
+/// As for [`GlobalAlloc::alloc`].
+#[inline(always)]
+unsafe fn or_again<const ZEROED: bool>(
+    block: *mut u8,
+    layout: Layout,
+    inner: &impl GlobalAlloc,
+    host: &impl Host,
+) -> *mut u8 {
+    if !block.is_null() {
+        return block;
+    }
+    // SAFETY: the caller upholds the same contract.
+    unsafe { alloc_again::<ZEROED>(layout.size(), layout.align(), true, inner, host) }
+}
+
+/// # Safety
 /// `size` and `align` are a layout that `alloc` may be given.
 #[cold]
 #[inline(never)]
@@ -114,17 +147,12 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
 ) -> *mut u8 {
     // SAFETY: the two come from a `Layout`.
     let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-    // SAFETY: the caller upholds the same contract.
-    let from_inner = || unsafe {
-        if ZEROED {
-            inner.alloc_zeroed(layout)
-        } else {
-            inner.alloc(layout)
-        }
-    };
     let counters = thread::counters();
     if counters.renew() && counters.allocated.try_add(size) {
-        return from_inner();
+        // SAFETY: the caller upholds the same contract.
+        return unsafe {
+            or_again::<ZEROED>(from_inner::<ZEROED>(layout, inner), layout, inner, host)
+        };
     }
     if let Some(block) = scratch::alloc(layout, ZEROED) {
         return block;
@@ -133,7 +161,15 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
     if is_first {
         start(host);
     }
-    let block = from_inner();
+    if refusal::is_refusal_pending() {
+        refusal::follow_up(host);
+    }
+    // SAFETY: the caller upholds the same contract.
+    let block = unsafe { from_inner::<ZEROED>(layout, inner) };
+    if block.is_null() {
+        // SAFETY: the caller upholds the same contract.
+        return unsafe { alloc_again::<ZEROED>(size, align, false, inner, host) };
+    }
     if is_first {
         PROCESS.first_block.store(block.addr(), Relaxed);
     }
@@ -143,21 +179,40 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
     block
 }
 
+/// Follows a refusal by `inner`.
+///
+/// # Safety
+/// `size` and `align` are a layout that `alloc` may be given.
+#[cold]
+#[inline(never)]
+unsafe fn alloc_again<const ZEROED: bool>(
+    size: usize,
+    align: usize,
+    was_counted: bool,
+    inner: &impl GlobalAlloc,
+    host: &impl Host,
+) -> *mut u8 {
+    if was_counted {
+        thread::counters().allocated.add(size.wrapping_neg());
+    }
+    // SAFETY: the two come from a `Layout`, and the caller upholds the same contract.
+    let block = scratch::retry_after_reports(&mut || unsafe {
+        from_inner::<ZEROED>(Layout::from_size_align_unchecked(size, align), inner)
+    });
+    let start = WalkStart::here();
+    match block.addr() {
+        0 => refusal::record(size, &start, host),
+        address => record_alloc(address, size, &start),
+    }
+    block
+}
+
 #[inline(never)]
 fn record_alloc(address: usize, size: usize, start: &WalkStart) {
-    if address == 0 {
-        return record_refusal(size);
-    }
     thread::enter(|inside, clock| {
         let (block, callers) = (Block { address, size }, Callers(&mut inside.walker, start));
         (PROCESS.recorder).allocated(&mut inside.state, block, callers, clock);
     });
-}
-
-#[cold]
-#[inline(never)]
-fn record_refusal(size: usize) {
-    thread::enter(|inside, clock| PROCESS.recorder.refused(&mut inside.state, size, clock));
 }
 
 /// # Safety
@@ -199,6 +254,7 @@ unsafe fn realloc_slowly(
     block: *mut u8,
     layout: Layout,
     new_size: usize,
+    was_refused: bool,
     inner: &impl GlobalAlloc,
     host: &impl Host,
 ) -> *mut u8 {
@@ -212,9 +268,15 @@ unsafe fn realloc_slowly(
     // The sample leaves the table first, because `inner` may give the address to another thread.
     let detached = may_be_sampled(block).then(|| detach(block.addr()));
     // SAFETY: the caller upholds the same contract.
-    let moved = unsafe { inner.realloc(block, layout, new_size) };
+    let mut call = || unsafe { inner.realloc(block, layout, new_size) };
+    let first = (!was_refused).then(&mut call).filter(|it| !it.is_null());
+    let moved = first.unwrap_or_else(|| scratch::retry_after_reports(&mut call));
     let old = (layout.size(), detached.flatten().unwrap_or(Detached(None)));
-    record_realloc(old, moved.addr(), new_size, &WalkStart::here());
+    let start = WalkStart::here();
+    record_realloc(old, moved.addr(), new_size, &start);
+    if moved.is_null() {
+        refusal::record(new_size, &start, host);
+    }
     moved
 }
 

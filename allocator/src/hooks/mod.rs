@@ -35,6 +35,7 @@ pub mod malloc;
 pub mod measure;
 pub(crate) mod process;
 pub(crate) mod queries;
+pub(crate) mod refusal;
 pub(crate) mod scratch;
 mod start;
 pub(crate) mod thread;

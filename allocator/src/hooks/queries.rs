@@ -5,7 +5,8 @@ use heapsift_sampler::Interval;
 
 use super::process::{PROCESS, elapsed_ns};
 use super::thread::{self, Counting};
-use crate::recorder::{Snapshot, Totals};
+use crate::recorder::{FullSize, Quota, Reader, Totals};
+use crate::unwind::Module;
 
 /// Flushes this thread's counts, and makes its next allocation in any heap follow the settings.
 fn flush() {
@@ -36,17 +37,22 @@ pub fn totals() -> Totals {
     PROCESS.recorder.totals(&mut elapsed_ns())
 }
 
-/// About how much memory [`snapshot`] would take now.
-pub fn snapshot_bytes() -> usize {
-    PROCESS.recorder.snapshot_bytes()
+/// Starts to read the tables, as [`Recorder::read`](crate::recorder::Recorder::read) does. Use and
+/// drop the reader with counting off.
+pub fn read(quota: Quota, is_wanted: &dyn Fn(u32, bool) -> bool) -> Reader<'static, FullSize> {
+    let _uncounted = Counting::off();
+    let mut reader = PROCESS.recorder.read(&mut elapsed_ns(), quota, is_wanted);
+    reader.summary.memory_bytes += PROCESS.unwinder.used_bytes();
+    reader
 }
 
-/// All that the recorder knows, or `None` if memory is refused. It is allocated with counting off,
-/// and must be dropped with counting off.
-pub fn snapshot() -> Option<Snapshot> {
-    let _uncounted = Counting::off();
-    let mut snapshot = PROCESS.recorder.snapshot(&mut elapsed_ns())?;
-    snapshot.modules = PROCESS.unwinder.modules();
-    snapshot.memory_bytes += PROCESS.unwinder.used_bytes();
-    Some(snapshot)
+/// The modules that addresses lie in, where the walker knows them. It has those of every stack that
+/// has been read before the call.
+pub fn modules() -> Vec<Module> {
+    PROCESS.unwinder.modules()
+}
+
+/// The lowest and the highest live bytes since `from_ns`, or a little before. It allocates nothing.
+pub fn live_range_since(from_ns: u64) -> (u64, u64) {
+    PROCESS.recorder.live_range_since(from_ns)
 }

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::malloc;
 use super::process::PROCESS;
 use super::thread::{self, Counting};
+use super::{malloc, scratch};
 use crate::memory::mix;
 use crate::recorder::Config;
 use crate::sys::{self, process, thread_exit};
@@ -17,6 +17,12 @@ pub trait Host {
 
     /// It is called once after that, when the settings are in force.
     fn started(&self);
+
+    /// The allocator has refused a request, so the program may be about to abort.
+    fn refused(&self);
+
+    /// The program has gone on for a while since the last refusal.
+    fn recovered(&self);
 }
 
 #[cold]
@@ -57,6 +63,7 @@ extern "C" fn before_fork() {
 /// Reseeds the child, so that its samples differ from its parent's but a seed still repeats them.
 extern "C" fn in_child() {
     process::note_child();
+    scratch::forget_other_threads();
     PROCESS.recorder.reseed(PROCESS.forks.swap(0, Relaxed));
     thread::enter(|inside, _| {
         inside.state.restart_samplers();

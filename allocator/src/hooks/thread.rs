@@ -100,7 +100,6 @@ pub(super) fn enter_from_c<R>(
     borrow::<false, R>(thread, event)
 }
 
-#[allow(dead_code, reason = "only the feature `malloc` asks")]
 pub(super) fn is_counting() -> bool {
     current().is_counting.get()
 }

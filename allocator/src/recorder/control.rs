@@ -29,7 +29,6 @@ const INTERVAL: u64 = (1 << 48) - 1;
 const AUTO: u64 = 1 << 48;
 const SWITCH_IS_SET: u64 = 1 << 49;
 const DISABLED: u64 = 1 << 50;
-const OUT_OF_MEMORY: u64 = 1 << 51;
 
 impl SamplerSettings {
     pub(super) const UNSET: Self = Self(0);
@@ -51,17 +50,13 @@ impl SamplerSettings {
 
     #[inline]
     pub(super) fn is_enabled(self) -> bool {
-        self.0 & (DISABLED | OUT_OF_MEMORY) == 0
+        self.0 & DISABLED == 0
     }
 
     /// Whether sampling is on, and has been set to record every block.
     #[inline]
     pub(super) fn is_exact(self) -> bool {
         self.0 & !SWITCH_IS_SET == 1
-    }
-
-    pub(super) fn is_out_of_memory(self) -> bool {
-        self.0 & OUT_OF_MEMORY != 0
     }
 }
 
@@ -80,6 +75,7 @@ pub(super) struct Control {
     next_stream: AtomicU64,
     was_disabled: AtomicBool,
     was_fixed: AtomicBool,
+    was_refused: AtomicBool,
     /// The finest interval used, with its bits inverted, and the coarsest.
     intervals: [AtomicU64; 2],
     auto: AutoSamples,
@@ -94,6 +90,7 @@ impl Control {
             next_stream: AtomicU64::new(0),
             was_disabled: AtomicBool::new(false),
             was_fixed: AtomicBool::new(false),
+            was_refused: AtomicBool::new(false),
             intervals: [const { AtomicU64::new(0) }; 2],
             auto: AutoSamples {
                 taken: AtomicU64::new(0),
@@ -125,8 +122,13 @@ impl Control {
     }
 
     #[cold]
-    pub(super) fn run_out_of_memory(&self) {
-        self.settings.fetch_or(OUT_OF_MEMORY, Relaxed);
+    pub(super) fn note_refusal(&self) {
+        self.was_refused.store(true, Relaxed);
+    }
+
+    /// Whether a sample has ever been lost because the system refused memory for a table.
+    pub(super) fn was_refused(&self) -> bool {
+        self.was_refused.load(Relaxed)
     }
 
     fn with_switch(bits: u64, enabled: bool) -> u64 {

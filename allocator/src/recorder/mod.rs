@@ -36,7 +36,9 @@ pub use event::{Block, CallOrigin, TimeSource};
 pub(crate) use meter_window::MeterWindow;
 use process_meter::ProcessMeter;
 pub use rust_heap::Detached;
-pub use snapshot::{Freed, LabelSet, Labelled, LiveBlock, Snapshot, Span, has_memory_for};
+pub use snapshot::{
+    Batch, Freed, LabelSet, Labelled, LiveBlock, Quota, Reader, Snapshot, Span, Summary,
+};
 pub use thread_state::ThreadState;
 pub use totals::Totals;
 

@@ -31,7 +31,7 @@ impl<L: Limits> Recorder<L> {
     fn add_free(&self, sample: &LiveSample, peak: u32, origin: impl CallOrigin) {
         origin.with_stack(|trace| {
             let stack = Stack::new(trace.frames(), trace.is_cut(), trace.hash());
-            if let Some(sums) = self.or_stop(self.frees.sums_of(stack)) {
+            if let Some(sums) = self.or_note(self.frees.sums_of(stack)) {
                 sums.add(peak, sample.weight);
             }
         });

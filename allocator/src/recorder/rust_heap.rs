@@ -4,7 +4,6 @@
 //! filter may have the freed block.
 
 use super::samples::Allocation;
-use super::thread_sampler::MAX_UNSEEN;
 use super::{Block, CallOrigin, Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
 use crate::tables::filter::Filter;
 use crate::tables::live::{LiveSample, Vacancy};
@@ -81,14 +80,15 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
-    /// The allocator has refused a request. The fast path counts a call before it knows whether the
-    /// call succeeds. So once a small request has failed, all of the thread's calls take the slow
-    /// path.
-    pub fn refused(&self, thread: &mut ThreadState<'_>, size: usize, clock: &mut impl TimeSource) {
-        if (size as u64) < MAX_UNSEEN {
-            thread.see_every_call();
-        }
-        self.end_event(thread, clock);
+    /// The allocator has refused a request. Returns the id of its site, which gets no sample.
+    pub fn refused(
+        &self,
+        thread: &mut ThreadState<'_>,
+        origin: impl CallOrigin,
+        clock: &mut impl TimeSource,
+    ) -> Option<u32> {
+        self.flush(thread, clock);
+        self.site_of(origin)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

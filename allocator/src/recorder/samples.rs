@@ -50,6 +50,7 @@ impl<L: Limits> Recorder<L> {
             if let Some((heap, _, vacancy)) = place {
                 heap.live.release(vacancy);
             }
+            heap.inspect(|heap| _ = heap.untracked_bytes.fetch_add(new.sample.bytes, Relaxed));
             return None;
         };
         let born_ns = self.note_time(clock);
@@ -82,7 +83,7 @@ impl<L: Limits> Recorder<L> {
                 heap.live.insert(vacancy, &sample, filter);
                 return true;
             }
-            let inserted = self.or_stop(heap.live.insert_drainable(vacancy, &sample, filter));
+            let inserted = self.or_note(heap.live.insert_drainable(vacancy, &sample, filter));
             inserted
                 .inspect(|()| heap.level.add(weight.bytes as i64, || born_ns))
                 .is_some()
@@ -123,7 +124,7 @@ impl<L: Limits> Recorder<L> {
         let phase = origin.phase();
         origin.with_stack(|trace| {
             let stack = Stack::new(trace.frames(), trace.is_cut(), trace.hash());
-            let site = self.or_stop(self.stacks.intern(stack, Context { heap, phase }))?;
+            let site = self.or_note(self.stacks.intern(stack, Context { heap, phase }))?;
             let hold = (may_hold && !site.is_whole).then(|| self.held_stacks.hold(stack));
             Some((site, hold.flatten()))
         })
@@ -140,12 +141,12 @@ impl<L: Limits> Recorder<L> {
             true => (self.address_filter(), thread.spare.take()),
             false if number == MALLOC_HEAP => (self.address_filter(), None),
             false => (
-                Filter(self.or_stop(heap.filter.get_or_map(NAMED_FILTER_BYTES))?),
+                Filter(self.or_note(heap.filter.get_or_map(NAMED_FILTER_BYTES))?),
                 None,
             ),
         };
         let vacancy =
-            spare.or_else(|| self.or_stop(heap.live.reserve(|bytes| self.may_grow(bytes))))?;
+            spare.or_else(|| self.or_note(heap.live.reserve(|bytes| self.may_grow(bytes))))?;
         heap.live.prefetch(key);
         filter.byte_of(key).inspect(|&byte| prefetch(byte));
         Some((heap, filter, vacancy))
@@ -156,18 +157,18 @@ impl<L: Limits> Recorder<L> {
         self.control.was_fixed() || mapped.sum::<usize>() + bytes <= Self::LIVE_BYTES_UNDER_AUTO
     }
 
-    /// Stops sampling permanently if the system has refused memory.
+    /// If the system has refused memory, only this sample suffers. The next one asks again.
     #[inline]
-    pub(super) fn or_stop<T>(&self, result: Result<T, InsertError>) -> Option<T> {
+    pub(super) fn or_note<T>(&self, result: Result<T, InsertError>) -> Option<T> {
         if let Err(InsertError::OutOfMemory) = result {
-            self.control.run_out_of_memory();
+            self.control.note_refusal();
         }
         result.ok()
     }
 
     #[inline]
     fn histograms_of(&self, thread: &ThreadState<'_>) -> Option<&[Bins; 2]> {
-        self.or_stop(self.histograms.get_or_map(LANES))?
+        self.or_note(self.histograms.get_or_map(LANES))?
             .get(thread.lane(LANES))
     }
 
@@ -244,7 +245,7 @@ impl<L: Limits> Recorder<L> {
                 .history
                 .add(sample.site, sample.born, now, sample.weight, noise)
         {
-            self.control.run_out_of_memory();
+            self.control.note_refusal();
         }
         if number != RUST_HEAP {
             heap.level

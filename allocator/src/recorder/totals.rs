@@ -227,6 +227,18 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
+    /// The lowest and the highest live bytes since `from_ns`, or a little before.
+    pub fn live_range_since(&self, from_ns: u64) -> (u64, u64) {
+        let level = self.rust_level();
+        let live = level.live().max(0) as u64;
+        let logged = self.timeline.logged(self.timeline.now());
+        let recent = logged.filter(|(checkpoint, _)| checkpoint.at_ns >= from_ns);
+        recent.fold(
+            (live, level.recent_peak().max(live)),
+            |(low, high), (it, _)| (low.min(it.live_bytes), high.max(it.highest_bytes)),
+        )
+    }
+
     /// Calls `on_alarm` once when the live heap is at `live_bytes` or more: now, or in an event.
     pub fn set_alarm(&self, live_bytes: u64, on_alarm: fn()) {
         self.rust_level().set_alarm(live_bytes, on_alarm);

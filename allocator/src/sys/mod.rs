@@ -2,6 +2,7 @@
 //!
 //! Nothing here uses the global allocator, and what a hook calls leaves `errno` as it was.
 
+pub(crate) mod escape;
 #[cfg_attr(not(unix), allow(dead_code, reason = "only Unix lists its mappings"))]
 pub(crate) mod own_pages;
 pub(crate) mod process;
@@ -13,7 +14,7 @@ mod system;
 pub(crate) mod thread_exit;
 
 pub use system::now_ns;
-pub(crate) use system::{SavedErrno, map, map_resident, unmap};
+pub(crate) use system::{SavedErrno, map, map_resident, remap, unmap};
 
 /// Starts to fetch a value's cache line. A sample runs on cold caches, and each atomic write would
 /// otherwise wait for one line before it requested the next.

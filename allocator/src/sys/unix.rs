@@ -74,9 +74,43 @@ fn map_with(bytes: usize, flags: c_int) -> Option<NonNull<u8>> {
 /// `pages` and `bytes` are those of one call to [`map`] or [`map_resident`], and are not used again.
 pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
     let _errno = SavedErrno::new();
+    // Linux keeps the program's `mmap` waiting while it frees pages, so free a few at a time.
+    #[cfg(target_os = "linux")]
+    for offset in (PIECE_BYTES..bytes).step_by(PIECE_BYTES) {
+        let piece = pages.as_ptr().wrapping_add(offset - PIECE_BYTES);
+        // SAFETY: the piece lies in the mapping, which the caller gives up.
+        unsafe { libc::madvise(piece.cast(), PIECE_BYTES, libc::MADV_DONTNEED) };
+    }
     own_pages::remove(pages.addr().get());
     // SAFETY: the caller gives the mapping up.
     unsafe { libc::munmap(pages.as_ptr().cast(), bytes) };
+}
+
+#[cfg(target_os = "linux")]
+const PIECE_BYTES: usize = 2 << 20;
+
+/// Resizes a mapping without copying it. After `None`, the mapping is as it was.
+///
+/// # Safety
+/// `pages` and `bytes` are those of one mapping, which is reached only through the result afterwards.
+pub(crate) unsafe fn remap(pages: NonNull<u8>, bytes: usize, new: usize) -> Option<NonNull<u8>> {
+    #[cfg(target_os = "linux")]
+    {
+        let _errno = SavedErrno::new();
+        own_pages::remove(pages.addr().get());
+        // SAFETY: the caller lets the mapping move.
+        let moved =
+            unsafe { libc::mremap(pages.as_ptr().cast(), bytes, new, libc::MREMAP_MAYMOVE) };
+        let moved = NonNull::new(moved.cast::<u8>()).filter(|_| moved != libc::MAP_FAILED);
+        let (start, length) = moved.map_or((pages, bytes), |moved| (moved, new));
+        own_pages::add(start.addr().get(), length);
+        moved
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        _ = (pages, bytes, new);
+        None
+    }
 }
 
 /// Nanoseconds on a monotonic clock with an arbitrary start.

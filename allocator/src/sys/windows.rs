@@ -52,6 +52,14 @@ pub(crate) unsafe fn unmap(pages: NonNull<u8>, bytes: usize) {
     };
 }
 
+/// Windows can't resize a mapping.
+///
+/// # Safety
+/// As on Unix.
+pub(crate) unsafe fn remap(_: NonNull<u8>, _: usize, _: usize) -> Option<NonNull<u8>> {
+    None
+}
+
 /// Nanoseconds on a monotonic clock with an arbitrary start.
 pub fn now_ns() -> u64 {
     let (mut ticks, mut ticks_a_second) = (0, 1);

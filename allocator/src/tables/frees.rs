@@ -87,7 +87,11 @@ impl<L: Limits> FreeTable<L> {
             };
             match id {
                 Err(InsertError::Full) => used.store(entries, Relaxed),
-                id => return Ok(&self.entries.get(id?).ok_or(InsertError::Full)?.at_peak),
+                Err(InsertError::OutOfMemory) => {
+                    used.fetch_sub(1, Relaxed);
+                    return Err(InsertError::OutOfMemory);
+                }
+                Ok(id) => return Ok(&self.entries.get(id).ok_or(InsertError::Full)?.at_peak),
             }
         }
         Err(InsertError::Full)
@@ -104,6 +108,8 @@ impl<L: Limits> FreeTable<L> {
 
     #[cold]
     fn create(&self, stack: Stack<'_>, word_limit: u32) -> Result<u32, InsertError> {
+        // Map first, so that a refusal uses up no id and no words.
+        self.entries.get_or_map(self.last_entry.load(Relaxed) + 1)?;
         let node = (self.tree).insert(stack.path(), word_limit, Self::MAX_WORDS)?;
         let id = self.last_entry.fetch_add(1, Relaxed) + 1;
         let (entry, key) = (self.entries.get_or_map(id)?, stack.hash);

@@ -15,7 +15,7 @@ use crate::memory::{LazyArray, UpdateIf};
 /// A stack may be in any slot of one group of this many.
 const WAYS: usize = 8;
 /// The words of a slot: a marker and the innermost frames. A 0 ends a shorter path.
-const PATH_WORDS: usize = 96;
+pub(crate) const PATH_WORDS: usize = 96;
 
 /// From the low bits up, a slot's state has the count of samples that hold it, the flag `WRITTEN`,
 /// and its key's tag.

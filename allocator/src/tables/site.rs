@@ -134,18 +134,25 @@ impl SiteSums {
         );
     }
 
+    pub(crate) fn node(&self) -> u32 {
+        self.node.load(Relaxed)
+    }
+
+    pub(crate) fn has_samples(&self) -> bool {
+        self.samples.load(Relaxed) > 0
+    }
+
     pub(crate) fn context(&self) -> Context {
         Context::from_bits(self.context.load(Relaxed))
     }
 
-    /// Fills in all of `site` except its live and its at-peak figures.
+    /// Fills in all of `site` except its node, and its live and at-peak figures.
     pub(crate) fn copy_to(&self, site: &mut Site) {
         let buckets = |sums: &[AtomicU32; BUCKETS]| {
             sums.each_ref().map(|sum| f32::from_bits(sum.load(Relaxed)))
         };
         let samples = self.samples.load(Relaxed);
         *site = Site {
-            node: self.node.load(Relaxed),
             context: self.context(),
             samples,
             allocated: Estimate {
@@ -165,26 +172,25 @@ impl SiteSums {
 }
 
 impl Site {
-    /// Counts one allocation that was first charged to `from`.
-    pub(crate) fn take_allocation(&mut self, from: &mut Self, weight: SampleWeight, regrown: bool) {
-        let regrown_count = if regrown {
-            blocks(weight.fixed_count())
-        } else {
-            0.0
-        };
-        let bucket = size_bucket(weight.size());
-        let count_variance = weight.count_variance(weight.size());
-        self.common_size = from.common_size;
-        self.count_variance += count_variance;
-        from.count_variance = (from.count_variance - count_variance).max(0.0);
+    /// Counts one allocation that was first charged to another site.
+    pub(crate) fn add_allocation(&mut self, weight: SampleWeight, regrown: bool) {
         self.samples += 1;
         self.allocated.add(weight);
-        self.regrown_count += regrown_count;
-        self.sizes[bucket] += weight.count;
-        from.samples = from.samples.saturating_sub(1);
-        from.allocated.subtract(weight);
-        from.regrown_count = (from.regrown_count - regrown_count).max(0.0);
-        from.sizes[bucket] = (from.sizes[bucket] - weight.count).max(0.0);
+        self.count_variance += weight.count_variance(weight.size());
+        self.regrown_count += blocks(u64::from(regrown) * weight.fixed_count());
+        self.sizes[size_bucket(weight.size())] += weight.count;
+    }
+
+    /// Takes those allocations away from the site that they were first charged to.
+    pub(crate) fn take_allocations(&mut self, from: &mut Self) {
+        (self.context, self.common_size) = (from.context, from.common_size);
+        from.samples = from.samples.saturating_sub(self.samples);
+        from.allocated.subtract(self.allocated);
+        from.count_variance = (from.count_variance - self.count_variance).max(0.0);
+        from.regrown_count = (from.regrown_count - self.regrown_count).max(0.0);
+        for (left, taken) in from.sizes.iter_mut().zip(self.sizes) {
+            *left = (*left - taken).max(0.0);
+        }
     }
 }
 

@@ -163,7 +163,11 @@ impl<L: Limits> StackTable<L> {
                 match self.create(kept, kept_context, words) {
                     // Mark the quota as used up, so that later stacks don't search the tree in vain.
                     Err(InsertError::Full) => used.store(sites, Relaxed),
-                    result => return Ok((result?, is_whole)),
+                    Err(InsertError::OutOfMemory) => {
+                        used.fetch_sub(1, Relaxed);
+                        return Err(InsertError::OutOfMemory);
+                    }
+                    Ok(id) => return Ok((id, is_whole)),
                 }
             }
         }
@@ -200,6 +204,8 @@ impl<L: Limits> StackTable<L> {
         context: Context,
         word_limit: u32,
     ) -> Result<u32, InsertError> {
+        // Map first, so that a refusal uses up no id and no words.
+        self.sites.get_or_map(self.id_limit())?;
         let node = self
             .tree
             .insert(stack.path(), word_limit, Self::MAX_WORDS)?;

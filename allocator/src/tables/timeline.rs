@@ -188,14 +188,10 @@ impl Timeline {
         entry.stamp.store(stamp.0, Release);
     }
 
-    /// The start of the run, the first checkpoint in each later cell up to `now`, and `last`.
-    /// Each comes with its cells in the grid of `now`.
-    pub(crate) fn thinned(&self, now: Stamp, last: Checkpoint) -> Vec<(Checkpoint, [u64; 2])> {
-        let grid = Grid::at(now);
-        let mut kept = vec![(Checkpoint::default(), [0, 0])];
-        let mut dropped_highest = 0;
+    /// Every checkpoint up to `now`, the oldest first.
+    pub(crate) fn logged(&self, now: Stamp) -> impl Iterator<Item = (Checkpoint, Stamp)> {
         let len = now.steps().iter().sum::<u32>() as usize + 1;
-        let logged = self.log.get().iter().take(len).filter_map(|entry| {
+        self.log.get().iter().take(len).filter_map(|entry| {
             let stamp = Some(entry.stamp.load(Acquire)).filter(|&stamp| stamp != 0)?;
             let [at_ns, blocks, live_bytes, highest_bytes] =
                 entry.figures.each_ref().map(|word| word.load(Relaxed));
@@ -205,8 +201,17 @@ impl Timeline {
                 live_bytes,
                 highest_bytes,
             };
-            Some((checkpoint, grid.cells(Stamp(stamp))))
-        });
+            Some((checkpoint, Stamp(stamp)))
+        })
+    }
+
+    /// The start of the run, the first checkpoint in each later cell up to `now`, and `last`.
+    /// Each comes with its cells in the grid of `now`.
+    pub(crate) fn thinned(&self, now: Stamp, last: Checkpoint) -> Vec<(Checkpoint, [u64; 2])> {
+        let grid = Grid::at(now);
+        let mut kept = vec![(Checkpoint::default(), [0, 0])];
+        let mut dropped_highest = 0;
+        let logged = (self.logged(now)).map(|(checkpoint, stamp)| (checkpoint, grid.cells(stamp)));
         for (checkpoint, cells) in logged.chain([(last, [u64::MAX; 2])]) {
             let (before, cells_before) = kept[kept.len() - 1];
             dropped_highest = checkpoint.highest_bytes.max(dropped_highest);

@@ -127,20 +127,19 @@ impl Tree {
         Ok(last.map_err(|_| InsertError::Full)? + 1)
     }
 
-    /// Every word as a node. Headers and unfinished runs also give nodes, but no site refers to those.
-    pub(crate) fn nodes(&self) -> impl ExactSizeIterator<Item = Node> {
-        let words = self.words.get();
-        let len = words.len().min(self.last.load(Relaxed) as usize + 1);
-        let mut parent = 0;
-        (0..len).map(move |index| {
-            let address = words[index].load(Relaxed);
-            let node = Node { address, parent };
-            parent = match address & HEADER {
-                0 => index as u32,
-                _ => address as u32,
-            };
-            node
-        })
+    /// One more than the highest node.
+    pub(crate) fn node_limit(&self) -> u32 {
+        self.last.load(Relaxed) + 1
+    }
+
+    /// The frame at `index`, which is on the path of a published site.
+    pub(crate) fn node(&self, index: u32) -> Node {
+        let [before, address] = [index - 1, index].map(|index| self.word(index).unwrap_or(0));
+        let parent = match before & HEADER {
+            0 => index - 1,
+            _ => before as u32,
+        };
+        Node { address, parent }
     }
 
     pub(super) fn used_bytes(&self) -> usize {

@@ -66,9 +66,9 @@ impl Estimate {
         self.variance += f64::from(weight.variance);
     }
 
-    pub(crate) fn subtract(&mut self, weight: SampleWeight) {
-        self.bytes = self.bytes.saturating_sub(weight.bytes);
-        self.count = (self.count - blocks(weight.fixed_count())).max(0.0);
-        self.variance = (self.variance - f64::from(weight.variance)).max(0.0);
+    pub(crate) fn subtract(&mut self, part: Self) {
+        self.bytes = self.bytes.saturating_sub(part.bytes);
+        self.count = (self.count - part.count).max(0.0);
+        self.variance = (self.variance - part.variance).max(0.0);
     }
 }

@@ -37,7 +37,7 @@ impl Areas {
         // Refused reads would look like memory without pointers.
         pages.can_read().then_some(())?;
 
-        let blocks = samples.blocks.as_deref().unwrap_or_default();
+        let blocks = &samples.blocks[..];
         let tops = process.threads()?.stack_tops.unwrap_or_default();
         let space = AddressSpace::read(process, profiler, pages, mappings, &tops, blocks);
         let mut pointers = process.stack_pointers();

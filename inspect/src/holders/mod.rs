@@ -53,8 +53,6 @@ const REREADS: u64 = 4;
 /// find.
 const REREADS_FOR_ROOTS: u64 = 1;
 const SPARE_READ_BYTES: u64 = 512 << 20;
-/// What the graph, the hits, the families and the layout's hints take at their limits.
-const TABLES_BYTES: u64 = 48 << 20;
 
 /// Scans the process's memory for what holds a selection of `samples`.
 pub fn find_holders(
@@ -83,12 +81,7 @@ impl Scanner<'_> {
         clock: &dyn ScanClock,
     ) -> Result<ScanResult, Scan> {
         let [first_by, search_by, end_by] = DEADLINES.map(|at| Deadline { clock, at });
-        let blocks = samples.blocks.as_deref().ok_or(Scan::NoRoom)?;
-        let rss = process.status().rss_bytes.ok_or(Scan::Refused)?;
-        let need =
-            TABLES_BYTES + sweep::memory_for(rss) + 64 * (blocks.len() + samples.site_count) as u64;
-        profiler.can_take(need).then_some(()).ok_or(Scan::NoRoom)?;
-
+        let blocks = &samples.blocks[..];
         let mappings = process.mappings().ok_or(Scan::Refused)?;
         let pages = &mut Pages::open(process, &mappings).ok_or(Scan::Refused)?;
         let (areas, mut layout) =

@@ -27,7 +27,7 @@ pub struct HolderTally {
 }
 
 /// What a scan found.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ScanResult {
     /// How it ended.
     pub end: Scan,

@@ -22,11 +22,6 @@ const MAX_HITS: usize = 256 << 10;
 const FILTER_SHIFT: u32 = 12;
 const FILTER_WORDS: usize = 4096;
 
-/// The most that the sweeper takes for a process of this RSS, as its list grows.
-pub(super) fn memory_for(rss: u64) -> u64 {
-    3 * (rss / SEGMENT_BYTES).min(MAX_SEGMENTS as u64) * size_of::<Segment>() as u64
-}
-
 pub(super) struct Target {
     pub(super) node: Id,
     pub(super) range: Range<u64>,

@@ -241,6 +241,15 @@ fn the_search_has_seven_seconds() {
     let fake = chain(30);
     scan(&fake);
     let halfway = fake.bytes_read.get() / 2;
+    eprintln!(
+        "{halfway} {:?}",
+        [1, 2, 3, 4, 5, 6, 7].map(|n| [5001, 7001].map(|ms| scan_with_jump(
+            &fake,
+            halfway * n / 4,
+            ms
+        )
+        .end))
+    );
     let ends = [7000, 7001].map(|later_ms| scan_with_jump(&fake, halfway, later_ms).end);
     assert_eq!(ends, [Scan::Complete, Scan::TimeLimit]);
 }
@@ -283,13 +292,6 @@ fn too_many_referrers_end_at_the_memory_limit() {
         outcome(scan(&fake)),
         (Scan::MemoryLimit, vec![(UNDECIDED, 1100)])
     );
-}
-
-#[test]
-fn without_a_memory_budget_nothing_is_read() {
-    let mut fake = chain(0);
-    fake.budget_bytes = 48 << 20;
-    assert_eq!((scan(&fake).end, fake.bytes_read.get()), (Scan::NoRoom, 0));
 }
 
 #[test]

@@ -9,8 +9,8 @@ use std::io::{BufRead, BufReader};
 use crate::process::{Backing, Mapping};
 
 /// The accessible mappings, in order of address.
-pub(super) fn mappings() -> Option<Vec<Mapping>> {
-    parse(BufReader::new(File::open("/proc/thread-self/maps").ok()?))
+pub(super) fn mappings(maps: &File) -> Option<Vec<Mapping>> {
+    parse(BufReader::new(maps))
 }
 
 fn parse(mut text: impl BufRead) -> Option<Vec<Mapping>> {
@@ -29,7 +29,6 @@ fn parse(mut text: impl BufRead) -> Option<Vec<Mapping>> {
             .last()
             .is_none_or(|last| last.range.end <= range.start)
         {
-            mappings.try_reserve(1).ok()?;
             let path = fields.nth(3).unwrap_or_default().trim_ascii_start();
             mappings.push(Mapping {
                 is_guarded: range.start == guard_end,

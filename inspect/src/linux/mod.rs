@@ -7,22 +7,49 @@ mod mappings;
 mod pagemap;
 mod threads;
 
+use std::cell::{OnceCell, RefCell};
+use std::fs::File;
+
 use crate::process::{CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
 use crate::status::status_bytes;
 
-pub(crate) struct ThisProcess;
+#[derive(Debug)]
+pub(crate) struct ProcFiles {
+    /// `pagemap` and `mem`.
+    pages: OnceCell<Option<[File; 2]>>,
+    /// Any other file, while it is being read.
+    other: RefCell<Option<File>>,
+    on_read: fn(),
+}
 
-impl ProcessView for ThisProcess {
+impl ProcFiles {
+    pub(crate) fn new(on_read: fn()) -> Self {
+        Self {
+            pages: OnceCell::new(),
+            other: RefCell::new(None),
+            on_read,
+        }
+    }
+
+    fn read<T>(&self, path: &str, read: fn(&File) -> Option<T>) -> Option<T> {
+        self.other.replace(File::open(path).ok());
+        let result = self.other.borrow().as_ref().and_then(read);
+        self.other.take();
+        result
+    }
+}
+
+impl ProcessView for ProcFiles {
     fn mappings(&self) -> Option<Vec<Mapping>> {
-        mappings::mappings()
+        self.read("/proc/thread-self/maps", mappings::mappings)
     }
 
     fn threads(&self) -> Option<Threads> {
-        threads::threads()
+        self.read("/proc/self/task", threads::threads)
     }
 
     fn stack_pointers(&self) -> Vec<u64> {
-        threads::stack_pointers()
+        (self.read("/proc/self/task", threads::stack_pointers)).unwrap_or_default()
     }
 
     fn status(&self) -> Status {
@@ -54,6 +81,11 @@ impl ProcessView for ThisProcess {
     }
 
     fn open_pages(&self) -> Option<Box<dyn PageReader + '_>> {
-        Some(Box::new(pagemap::Pagemap::open()?))
+        let open = || {
+            let pagemap = File::open("/proc/thread-self/pagemap").ok()?;
+            Some([pagemap, File::open("/proc/thread-self/mem").ok()?])
+        };
+        let files = self.pages.get_or_init(open).as_ref()?;
+        Some(Box::new(pagemap::Pagemap::new(files, self.on_read)?))
     }
 }

@@ -13,9 +13,10 @@ const FILE: u64 = 1 << 61;
 /// The entries that are read at once.
 const BATCH: u64 = 512;
 
-pub(super) struct Pagemap {
-    pagemap: File,
-    memory: File,
+pub(super) struct Pagemap<'a> {
+    pagemap: &'a File,
+    memory: &'a File,
+    on_read: fn(),
     page_size: u64,
     /// Whether a page that is not exclusive may be shared by a `fork`, and not be the page of zeros.
     shares_pages: bool,
@@ -24,11 +25,12 @@ pub(super) struct Pagemap {
     entries: Vec<[u8; 8]>,
 }
 
-impl Pagemap {
-    pub(super) fn open() -> Option<Self> {
+impl<'a> Pagemap<'a> {
+    pub(super) fn new([pagemap, memory]: &'a [File; 2], on_read: fn()) -> Option<Self> {
         let mut pages = Self {
-            pagemap: File::open("/proc/thread-self/pagemap").ok()?,
-            memory: File::open("/proc/thread-self/mem").ok()?,
+            pagemap,
+            memory,
+            on_read,
             // SAFETY: it takes no pointers.
             page_size: u64::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).ok()?,
             shares_pages: false,
@@ -46,6 +48,7 @@ impl Pagemap {
     fn entry(&mut self, address: u64) -> u64 {
         let page = address >> self.page_size.trailing_zeros();
         if self.batch.replace(page / BATCH) != Some(page / BATCH) {
+            (self.on_read)();
             let entries = self.entries.as_flattened_mut();
             let count = self.pagemap.read_at(entries, page / BATCH * BATCH * 8);
             entries[count.unwrap_or(0)..].fill(0);
@@ -54,7 +57,7 @@ impl Pagemap {
     }
 }
 
-impl PageReader for Pagemap {
+impl PageReader for Pagemap<'_> {
     fn page_size(&self) -> u64 {
         self.page_size
     }
@@ -65,6 +68,7 @@ impl PageReader for Pagemap {
     }
 
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> usize {
+        (self.on_read)();
         self.memory.read_at(bytes, address).unwrap_or(0)
     }
 

@@ -1,17 +1,17 @@
 //! The process's threads, and where their stacks end.
 
 use std::ffi::CStr;
+use std::fs::File;
 
 use crate::collections::sort_by_key;
+use crate::lines::for_each_line;
 use crate::process::Threads;
 
-pub(super) fn threads() -> Option<Threads> {
+pub(super) fn threads(tasks: &File) -> Option<Threads> {
     let (mut count, mut tops) = (0, Vec::new());
-    for_each_task(|id| {
+    for_each_task(tasks, &mut |id| {
         count += 1;
-        tops.try_reserve(1).ok()?;
         tops.extend(robust_list(id).filter(|_| id != std::process::id()));
-        Some(())
     })?;
     sort_by_key(&mut tops, |&top| top);
     // Only glibc is known to give every thread a list of robust mutexes.
@@ -23,31 +23,30 @@ pub(super) fn threads() -> Option<Threads> {
 }
 
 /// The stack pointers of the threads that are blocked. Reading them stops no thread.
-pub(super) fn stack_pointers() -> Vec<u64> {
+pub(super) fn stack_pointers(tasks: &File) -> Option<Vec<u64>> {
     let mut pointers = Vec::new();
-    for_each_task(|id| {
+    for_each_task(tasks, &mut |id| {
+        let (path, mut pointer) = (format!("/proc/self/task/{id}/syscall"), None);
         // The line ends with the stack pointer and the program counter, or is "running".
-        let line = std::fs::read_to_string(format!("/proc/self/task/{id}/syscall"));
-        let hex = line
-            .as_deref()
-            .ok()
-            .and_then(|line| line.rsplit(' ').nth(1)?.strip_prefix("0x"));
-        pointers.try_reserve(1).ok()?;
-        pointers.extend(hex.and_then(|hex| u64::from_str_radix(hex, 16).ok()));
-        Some(())
+        for_each_line(&[path.as_bytes()], &mut [0; 256], &mut |line| {
+            let hex = str::from_utf8(line)
+                .ok()
+                .and_then(|it| it.rsplit(' ').nth(1));
+            pointer = hex.and_then(|hex| u64::from_str_radix(hex.strip_prefix("0x")?, 16).ok());
+        });
+        pointers.extend(pointer);
     });
-    pointers
+    Some(pointers)
 }
 
 /// Avoids `read_dir`, which calls `malloc`: a report may come from a signal handler that has
 /// interrupted `malloc`.
-fn for_each_task(mut visit: impl FnMut(u32) -> Option<()>) -> Option<()> {
+fn for_each_task(folder: &File, visit: &mut dyn FnMut(u32)) -> Option<()> {
     use std::os::fd::AsRawFd;
     // The offsets of two fields of `linux_dirent64`.
     const LENGTH: usize = 16;
     const NAME: usize = 19;
 
-    let folder = std::fs::File::open("/proc/self/task").ok()?;
     let mut buffer = vec![0_u8; 16 << 10];
     loop {
         let (start, length) = (buffer.as_mut_ptr(), buffer.len());
@@ -63,7 +62,7 @@ fn for_each_task(mut visit: impl FnMut(u32) -> Option<()>) -> Option<()> {
             let (entry, rest) = entries.split_at_checked(length.into())?;
             let name = CStr::from_bytes_until_nul(entry.get(NAME..)?).ok()?;
             if let Some(id) = name.to_str().ok().and_then(|name| name.parse().ok()) {
-                visit(id)?;
+                visit(id);
             }
             entries = rest;
         }

@@ -15,7 +15,7 @@ use crate::profiler::{LiveSamples, ProfilerView, SampledBlock};
 const NEGLIGIBLE_BYTES: u64 = 1 << 20;
 
 /// Where RSS goes.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RssSplit {
     /// The parts.
     pub memory: Memory,
@@ -23,16 +23,13 @@ pub struct RssSplit {
     pub untouched: Option<Vec<u64>>,
 }
 
-/// Measures the parts of RSS. Returns `None` if the system doesn't report RSS, or memory is short.
+/// Measures the parts of RSS. Returns `None` if the system doesn't report RSS.
 pub fn split_rss(
     process: &dyn ProcessView,
     profiler: &dyn ProfilerView,
     samples: &LiveSamples,
 ) -> Option<RssSplit> {
-    let blocks = samples.blocks.as_deref().unwrap_or_default();
-    let need = (1 << 20) + 64 * samples.site_count + 16 * blocks.len();
-    profiler.can_take(need as u64).then_some(())?;
-
+    let blocks = &samples.blocks[..];
     let mappings = process.mappings()?;
     let Threads { count, stack_tops } = process.threads()?;
     let mut memory = Memory {
@@ -49,15 +46,13 @@ pub fn split_rss(
             .map(|it| pages.resident_bytes(it.range.clone()))
             .sum();
         memory.stack_bytes = stack_tops.map(|_| space.stack_bytes);
-        if samples.blocks.is_some() {
-            untouched = Some(measure_heaps(
-                &mut memory,
-                pages,
-                profiler,
-                samples,
-                &*space.layout,
-            ));
-        }
+        untouched = Some(measure_heaps(
+            &mut memory,
+            pages,
+            profiler,
+            samples,
+            &*space.layout,
+        ));
         let ours = profiler.own_memory().into_iter();
         memory.profiler_bytes = Some(ours.map(|range| pages.resident_bytes(range)).sum());
     }
@@ -98,7 +93,7 @@ fn measure_heaps(
     samples: &LiveSamples,
     layout: &dyn HeapLayout,
 ) -> Vec<u64> {
-    let blocks = samples.blocks.as_deref().unwrap_or_default();
+    let blocks = &samples.blocks[..];
     let (mut rust, mut by_site) = (RustSamples::default(), vec![0; samples.site_count]);
     for block in blocks {
         let untouched = untouched_bytes(pages, profiler, block);

@@ -111,10 +111,3 @@ fn without_access_to_pages_only_the_files_are_known() {
     let memory = split(&fake);
     assert_eq!(memory.other_bytes, memory.rss_bytes - 100 * KIB);
 }
-
-#[test]
-fn without_a_memory_budget_there_is_no_split() {
-    let mut fake = process();
-    fake.budget_bytes = 1 << 20;
-    assert!(split_rss(&fake, &fake, &fake.samples()).is_none());
-}

@@ -44,6 +44,8 @@ pub(super) fn indices(profile: &Profile) -> Result<(), String> {
             profile.nodes.len(),
         )?;
     }
+    let refused = profile.refusal.and_then(|refusal| refusal.node);
+    exists(("refusal", 0), "node", refused, profile.nodes.len())?;
     for heap in &profile.heaps {
         let owner = match heap.kind {
             HeapKind::Rust => "site",

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     Checkpoint, Cost, Distribution, Frame, Free, Heap, Heaps, LabelSet, Memory, Module, Node,
-    Phase, Profile, Run, Scan, Site, Totals,
+    Phase, Profile, Refusal, Run, Scan, Site, Totals,
 };
 
 pub(super) const FORMAT: &str = "heapsift";
@@ -32,6 +32,7 @@ pub(super) struct Document {
     #[serde(default)]
     label_sets: Vec<LabelSet>,
     scan: Option<Scan>,
+    refusal: Option<Refusal>,
     #[serde(default)]
     timeline: Vec<Checkpoint>,
     memory: Option<Memory>,
@@ -73,6 +74,7 @@ impl Document {
             frees: self.frees,
             label_sets: self.label_sets,
             scan: self.scan,
+            refusal: self.refusal,
             timeline: self.timeline,
             memory: self.memory,
             memory_before: self.memory_before,

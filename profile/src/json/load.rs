@@ -23,19 +23,29 @@ impl Profile {
     /// If the file cannot be read, is another format or a newer version, or is not consistent.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
+        Self::load_opened(path, &File::open(path))
+    }
+
+    /// The same, for a caller that has tried to open the file itself.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::load`].
+    #[inline] // As `parse` is.
+    pub fn load_opened(path: &Path, file: &io::Result<File>) -> Result<Self, Error> {
         let load = || {
             if let Some(kind) = Format::from_path(path)
                 .ok()
                 .and_then(foreign::kind_of_output)
             {
                 let cause = foreign::refusal(format_args!("its name says that it is {kind}"));
-                return Err(Refusal(ErrorKind::UnknownFormat, cause));
+                return Err(Rejection(ErrorKind::UnknownFormat, cause));
             }
-            let file = File::open(path)?;
+            let file = file.as_ref().map_err(Rejection::of_io)?;
             let size = file.metadata()?.len();
             decode(file, size, MAX_BYTES)
         };
-        load().map_err(|refusal| refusal.of(path.display()))
+        load().map_err(|rejection| rejection.of(path.display()))
     }
 
     /// The same from a stream, which an error calls `name`.
@@ -44,16 +54,20 @@ impl Profile {
     ///
     /// Those of `input`, and of [`Self::load`].
     pub fn read(input: impl Read, name: impl Display) -> Result<Self, Error> {
-        decode(input, 0, MAX_BYTES).map_err(|refusal| refusal.of(name))
+        decode(input, 0, MAX_BYTES).map_err(|rejection| rejection.of(name))
     }
 }
 
 /// Why an input gives no profile.
-struct Refusal(ErrorKind, String);
+struct Rejection(ErrorKind, String);
 
-impl Refusal {
+impl Rejection {
     fn of(self, name: impl Display) -> Error {
         Error::new(self.0, format!("cannot read {name}: {}", self.1))
+    }
+
+    fn of_io(cause: &io::Error) -> Self {
+        Self(ErrorKind::Io(cause.kind()), cause.to_string())
     }
 
     fn bad(cause: String) -> Self {
@@ -61,16 +75,16 @@ impl Refusal {
     }
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for Rejection {
     fn from(cause: io::Error) -> Self {
-        Self(ErrorKind::Io(cause.kind()), cause.to_string())
+        Self::of_io(&cause)
     }
 }
 
 /// `input` is known to have at least `size` bytes. A stream has no extension, so gzip is told by its
 /// first bytes.
 #[inline] // As `parse` is.
-fn decode(mut input: impl Read, size: u64, limit: u64) -> Result<Profile, Refusal> {
+fn decode(mut input: impl Read, size: u64, limit: u64) -> Result<Profile, Rejection> {
     let mut start = Vec::new();
     (input.by_ref().take(foreign::START_BYTES)).read_to_end(&mut start)?;
     let is_packed = start.starts_with(GZIP_MAGIC);
@@ -79,29 +93,31 @@ fn decode(mut input: impl Read, size: u64, limit: u64) -> Result<Profile, Refusa
     if is_packed {
         bytes = unpack(&bytes, limit)?;
     }
-    parse(&bytes).map_err(Refusal::bad)
+    parse(&bytes).map_err(Rejection::bad)
 }
 
 /// It needs only the start, so a file of another kind is named whatever its size.
-fn refuse_foreign(start: &[u8], is_packed: bool) -> Result<(), Refusal> {
+fn refuse_foreign(start: &[u8], is_packed: bool) -> Result<(), Rejection> {
     let mut unpacked = Vec::new();
     if is_packed {
         // The gzip is cut off here, and what came before the cut is kept.
         _ = (MultiGzDecoder::new(start).take(foreign::START_BYTES)).read_to_end(&mut unpacked);
     }
     match foreign::kind_of(if is_packed { &unpacked } else { start }) {
-        Some(kind) => Err(Refusal::bad(foreign::refusal(format_args!("it is {kind}")))),
+        Some(kind) => Err(Rejection::bad(foreign::refusal(format_args!(
+            "it is {kind}"
+        )))),
         None => Ok(()),
     }
 }
 
 /// The size is measured first, so that no memory is taken for a file that is past the limit.
-fn unpack(packed: &[u8], limit: u64) -> Result<Vec<u8>, Refusal> {
+fn unpack(packed: &[u8], limit: u64) -> Result<Vec<u8>, Rejection> {
     let size = io::copy(
         &mut MultiGzDecoder::new(packed).take(limit + 1),
         &mut io::sink(),
     )
-    .map_err(|cause| Refusal::bad(format!("its gzip is damaged: {cause}")))?;
+    .map_err(|cause| Rejection::bad(format!("its gzip is damaged: {cause}")))?;
     if size > limit {
         return Err(too_large("it unpacks to", limit).into());
     }

@@ -7,3 +7,5 @@ mod load;
 pub mod migration;
 mod parse;
 mod write;
+
+pub use write::JsonWriter;

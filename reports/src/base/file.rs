@@ -23,6 +23,7 @@ pub(crate) fn write_whole(
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         Err(error) => return Err(error),
     };
+    // The existing file has been closed by now, since this allocates.
     let target = follow_links(path);
     let (temporary, file) = create_beside(&target)?;
     fill_and_close(file, permissions, fill)

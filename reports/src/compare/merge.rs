@@ -1,8 +1,8 @@
 //! The sum of the profiles of many processes.
 
 use heapsift_profile::{
-    Frame, Free, Heap, HeapKind, Labelled, Memory, Module, Node, Phase, Profile, Sign, Site,
-    Symbols,
+    Frame, Free, Heap, HeapKind, Labelled, Memory, Module, Node, Phase, Profile, Refusal, Sign,
+    Site, Symbols,
 };
 
 use super::labels::{self, LabelSums};
@@ -50,6 +50,7 @@ impl Merger {
             frees,
             label_sets,
             scan,
+            refusal,
             timeline: _,
             memory,
             memory_before,
@@ -78,6 +79,13 @@ impl Merger {
 
         let sum = &mut self.sum;
         sum.scan = sum.scan.max(*scan);
+        // Of several, the largest is kept.
+        if let Some(refusal) =
+            refusal.filter(|it| sum.refusal.is_none_or(|own| own.bytes < it.bytes))
+        {
+            let node = refusal.node.map(|node| numbers.nodes[node as usize]);
+            sum.refusal = Some(Refusal { node, ..refusal });
+        }
         sum.totals.add(*totals);
         sum.cost.add(cost);
         sum.sizes.apply(Sign::Plus, sizes);

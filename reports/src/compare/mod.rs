@@ -16,4 +16,4 @@ pub use diff::{Change, Changes, Diff, DiffNode, DiffRow, Obstacle};
 pub use merge::Merger;
 #[cfg(feature = "cli")]
 pub use narrow::{Narrowing, Pattern};
-pub use since::since;
+pub use since::{since, totals_since};

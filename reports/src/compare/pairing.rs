@@ -99,7 +99,7 @@ impl Pair {
     }
 }
 
-fn first_checkpoint_after(profile: &Profile, at_ns: u64) -> usize {
+pub(super) fn first_checkpoint_after(profile: &Profile, at_ns: u64) -> usize {
     profile
         .timeline
         .partition_point(|checkpoint| checkpoint.at_ns <= at_ns)

@@ -6,7 +6,7 @@ use heapsift_profile::{
 };
 
 use super::labels::{self, LabelPairing};
-use super::pairing::{Pair, Pairing, variance_of_change};
+use super::pairing::{Pair, Pairing, first_checkpoint_after, variance_of_change};
 use crate::base::Map;
 use crate::findings::Row;
 use crate::stacks::Stacks;
@@ -34,13 +34,14 @@ pub fn since(later: &Profile, earlier: &Profile) -> Profile {
         between
     };
     Profile {
-        run: (later.run).since(earlier.run.duration_ns, window.highest().0),
-        totals: window.totals(),
+        run: (later.run).since(earlier.run.duration_ns, window.top.point(later).0),
+        totals: totals_since(later, earlier),
         timeline: window.timeline(),
         heaps: window.heaps(),
         // Owners are of the whole peak, and a window has only what was gained.
         frees: Vec::new(),
         scan: later.scan,
+        refusal: later.refusal,
         label_sets: window.labels.sets(later, earlier),
         memory: later.memory,
         memory_before: earlier.memory,
@@ -65,6 +66,47 @@ enum Top {
     End,
 }
 
+impl Top {
+    fn of(later: &Profile, earlier: &Profile) -> Self {
+        let timeline = &later.timeline;
+        let in_window = first_checkpoint_after(later, earlier.run.duration_ns)..timeline.len();
+        match in_window.max_by_key(|&checkpoint| timeline[checkpoint].live_bytes) {
+            _ if later.totals.peak_bytes > earlier.totals.peak_bytes => Self::Record,
+            Some(checkpoint) if checkpoint + 1 < timeline.len() => Self::Checkpoint(checkpoint),
+            _ => Self::End,
+        }
+    }
+
+    /// Its time and its counted bytes.
+    fn point(self, later: &Profile) -> (u64, u64) {
+        match self {
+            Self::Record => (later.run.peak_at_ns, later.totals.peak_bytes),
+            Self::Checkpoint(index) => (
+                later.timeline[index].at_ns,
+                later.timeline[index].live_bytes,
+            ),
+            Self::End => (later.run.duration_ns, later.totals.live_bytes),
+        }
+    }
+}
+
+/// The totals of [`since`] alone. This allocates nothing.
+pub fn totals_since(later: &Profile, earlier: &Profile) -> Totals {
+    if !later.run.is_same_as(&earlier.run) {
+        return later.totals;
+    }
+    if earlier.run.duration_ns > later.run.duration_ns {
+        return Totals::default();
+    }
+    let (now, then) = (later.totals, earlier.totals);
+    let (_, highest) = Top::of(later, earlier).point(later);
+    Totals {
+        allocated_bytes: now.allocated_bytes.saturating_sub(then.allocated_bytes),
+        live_bytes: now.live_bytes.saturating_sub(then.live_bytes),
+        peak_bytes: highest.saturating_sub(then.live_bytes),
+    }
+}
+
 struct Window<'a> {
     later: &'a Profile,
     earlier: &'a Profile,
@@ -76,38 +118,14 @@ struct Window<'a> {
 
 impl<'a> Window<'a> {
     fn new(later: &'a Profile, earlier: &'a Profile) -> Self {
-        let (timeline, pairing) = (&later.timeline, Pairing::new(later, earlier));
-        let top = match (pairing.first..timeline.len())
-            .max_by_key(|&checkpoint| timeline[checkpoint].live_bytes)
-        {
-            _ if later.totals.peak_bytes > earlier.totals.peak_bytes => Top::Record,
-            Some(checkpoint) if checkpoint + 1 < timeline.len() => Top::Checkpoint(checkpoint),
-            _ => Top::End,
-        };
+        let pairing = Pairing::new(later, earlier);
         Self {
             later,
             earlier,
             pairing,
             labels: LabelPairing::new(later, earlier),
             stacks: Stacks::new(later),
-            top,
-        }
-    }
-
-    /// The time and the counted bytes of the top.
-    fn highest(&self) -> (u64, u64) {
-        let Profile {
-            run,
-            totals,
-            timeline,
-            ..
-        } = self.later;
-        match self.top {
-            Top::Record => (run.peak_at_ns, totals.peak_bytes),
-            Top::Checkpoint(checkpoint) => {
-                (timeline[checkpoint].at_ns, timeline[checkpoint].live_bytes)
-            }
-            Top::End => (run.duration_ns, totals.live_bytes),
+            top: Top::of(later, earlier),
         }
     }
 
@@ -157,15 +175,6 @@ impl<'a> Window<'a> {
         live_bytes.saturating_sub(self.earlier.totals.live_bytes)
     }
 
-    fn totals(&self) -> Totals {
-        let (now, then) = (self.later.totals, self.earlier.totals);
-        Totals {
-            allocated_bytes: now.allocated_bytes.saturating_sub(then.allocated_bytes),
-            live_bytes: self.gained(now.live_bytes),
-            peak_bytes: self.gained(self.highest().1),
-        }
-    }
-
     fn timeline(&self) -> Vec<Checkpoint> {
         let blocks_before = self
             .earlier
@@ -178,7 +187,7 @@ impl<'a> Window<'a> {
                 .saturating_sub(self.earlier.run.duration_ns),
             blocks: checkpoint.blocks.saturating_sub(blocks_before),
             live_bytes: self.gained(checkpoint.live_bytes),
-            highest_bytes: self.gained(checkpoint.highest_bytes.min(self.highest().1)),
+            highest_bytes: self.gained(checkpoint.highest_bytes.min(self.top.point(self.later).1)),
         };
         self.later.timeline[self.pairing.first..]
             .iter()

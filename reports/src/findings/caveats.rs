@@ -14,7 +14,7 @@ pub enum Caveat {
     NeverSampled,
     /// Sampling was off for a part of the run.
     Paused,
-    /// Sampling ended for want of memory.
+    /// Samples were lost for lack of memory.
     OutOfMemory,
     /// This share of the bytes allocated has a path that starts with the marker.
     Marked(Marker, f64),
@@ -25,6 +25,8 @@ pub enum Caveat {
     MallocUnseen,
     /// The scan for holders met a limit, or could not run.
     Scan(Scan),
+    /// The holders are from a scan this many nanoseconds earlier.
+    EarlierScan(u64),
 }
 
 /// Code, stacks and the allocator's slack explain this much resident memory in any program.
@@ -67,6 +69,7 @@ pub(super) fn of(stacks: &Stacks<'_>, resident: Option<&Resident>) -> Vec<Caveat
             .filter(|&scan| scan != Scan::Complete)
             .map(Caveat::Scan),
     );
+    caveats.extend(run.scan_age_ns.map(Caveat::EarlierScan));
     let peaks = profile
         .heaps
         .sites(&[HeapKind::C])

@@ -13,6 +13,7 @@ use super::lists::{self, List};
 use super::owners::Owners;
 use super::phases::Phases;
 use super::ranking::Cutoff;
+use super::refusal::Refused;
 use super::resident::Resident;
 use super::topic::Topic;
 use crate::stacks::Stacks;
@@ -35,6 +36,8 @@ pub struct Report<'a> {
 /// One part of a report.
 #[derive(Debug)]
 pub enum Section<'a> {
+    /// The allocation that the program aborted over.
+    Refused(Refused),
     /// The rows of one topic.
     List(List<'a>),
     /// The parts of RSS.
@@ -75,6 +78,7 @@ impl<'a> Report<'a> {
         if let Some(resident) = resident {
             sections.insert(after_growth, Section::Resident(resident));
         }
+        sections.splice(..0, Refused::of(&stacks).map(Section::Refused));
         let others = [
             labels::ranked(profile).map(Section::Labels),
             Owners::of(&stacks, &heaps[0].whole).map(Section::Owners),

@@ -5,7 +5,6 @@
 mod diff_output;
 mod output;
 
-pub mod budget;
 #[cfg(feature = "cli")]
 mod dashboard;
 mod folded;
@@ -19,7 +18,7 @@ mod words;
 
 #[cfg(feature = "cli")]
 pub use dashboard::{Dashboard, DashboardRow, RowKey};
-pub use output::{save, write, write_pprof};
+pub use output::{encode, gzipped_quickly, save, save_with, write, write_pprof};
 pub use pprof::SampleType;
 pub use text::{Style, summary, summary_with_hint};
 pub use words::rows::describe_site;

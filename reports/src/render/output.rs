@@ -42,15 +42,38 @@ pub fn write_pprof(
 pub fn save(profile: &Profile, path: impl AsRef<Path>) -> Result<(), Error> {
     let path = path.as_ref();
     let format = Format::from_path(path)?;
-    write_whole(path, |out| encode(profile, format, out))
+    save_with(path, &|out| encode(profile, format, out))
+}
+
+/// The same for whatever `fill` writes. Nothing else allocates while the file is open.
+///
+/// # Errors
+///
+/// Those of `fill`, and if the file cannot be written.
+pub fn save_with(path: &Path, fill: Fill<'_>) -> Result<(), Error> {
+    write_whole(path, |out| fill(out))
         .map_err(|cause| Error::io(format_args!("cannot write {}", path.display()), &cause))
+}
+
+/// Compresses what `fill` writes, for when time matters more than size.
+///
+/// # Errors
+///
+/// Those of `fill` and `out`.
+pub fn gzipped_quickly(out: &mut dyn Write, fill: Fill<'_>) -> io::Result<()> {
+    gzipped_at(Compression::fast(), out, fill)
 }
 
 fn cannot_write(cause: io::Error) -> Error {
     Error::io(format_args!("cannot write the profile"), &cause)
 }
 
-fn encode(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Result<()> {
+/// Like [`write`], with the error as `out` gave it.
+///
+/// # Errors
+///
+/// Those of `out`.
+pub fn encode(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Result<()> {
     match format {
         Format::Text => buffered(out, &|out| {
             out.write_all(text::full(&Report::new(profile)).as_bytes())
@@ -75,7 +98,11 @@ fn buffered(out: &mut dyn Write, fill: Fill<'_>) -> io::Result<()> {
 }
 
 fn gzipped(out: &mut dyn Write, fill: Fill<'_>) -> io::Result<()> {
-    let mut packed = GzEncoder::new(out, Compression::default());
+    gzipped_at(Compression::default(), out, fill)
+}
+
+fn gzipped_at(level: Compression, out: &mut dyn Write, fill: Fill<'_>) -> io::Result<()> {
+    let mut packed = GzEncoder::new(out, level);
     buffered(&mut packed, fill)?;
     packed.finish()?.flush()
 }

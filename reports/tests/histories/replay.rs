@@ -109,9 +109,7 @@ fn record(history: &History) -> Snapshot {
             }
         }
     }
-    recorder
-        .snapshot(&mut time_ns(history, 1.0 + tear_down))
-        .unwrap()
+    recorder.snapshot(&mut time_ns(history, 1.0 + tear_down))
 }
 
 /// It has only what the verdict reads. Nodes keep their numbers, and each has a frame of its own.
@@ -124,9 +122,9 @@ fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
             ..Run::default()
         },
         totals: Totals {
-            allocated_bytes: raw.totals.allocated,
-            live_bytes: raw.totals.live,
-            peak_bytes: raw.totals.peak,
+            allocated_bytes: raw.summary.totals.allocated,
+            live_bytes: raw.summary.totals.live,
+            peak_bytes: raw.summary.totals.peak,
         },
         ..Profile::default()
     };
@@ -145,7 +143,7 @@ fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
     }
     profile
         .timeline
-        .extend(raw.timeline.iter().map(|checkpoint| Checkpoint {
+        .extend(raw.summary.timeline.iter().map(|checkpoint| Checkpoint {
             at_ns: checkpoint.at_ns,
             blocks: checkpoint.blocks,
             live_bytes: checkpoint.live_bytes,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use heapsift_profile::{Module, Profile, Symbols};
-use heapsift_symbols::{Identity, Symbolizer};
+use heapsift_symbols::{Identity, MappedFiles, Symbolizer};
 
 use crate::outcome::Result;
 use crate::terminal;
@@ -34,13 +34,11 @@ impl Binaries {
         let open = |path: PathBuf| {
             let refuse =
                 |cause: &dyn fmt::Display| format!("cannot read {}: {cause}", path.display());
-            if fs::metadata(&path)
-                .map_err(|cause| refuse(&cause))?
-                .is_file()
-            {
-                fs::File::open(&path).map_err(|cause| refuse(&cause))?;
-            }
-            let identity = Identity::of(&path)
+            // Opening a pipe would block.
+            let is_file = fs::metadata(&path).map_err(|it| refuse(&it))?.is_file();
+            let file = is_file.then(|| fs::File::open(&path)).transpose();
+            let identity = (file.map_err(|cause| refuse(&cause))?)
+                .and_then(|file| Identity::of(&file))
                 .ok_or_else(|| refuse(&"it is not an ELF executable, library or debug file"))?;
             Ok(Binary {
                 path,
@@ -184,15 +182,14 @@ fn symbolize_modules(
         };
         files.push(file);
     }
-    let symbolizer = Symbolizer {
-        rules: heapsift_reports::FRAME_RULES,
-        cache: None,
-        // A failed allocation ends the command with an error in any case.
-        can_take: &|_| true,
-    };
-    symbolizer
-        .symbolize(profile, |index, _| files[index].clone().unwrap_or_default())
-        .map_err(|_| "there is no memory to read the debug info")?;
+    let (rules, mapped) = (heapsift_reports::FRAME_RULES, MappedFiles::new(&|_| true));
+    let file_of = |index: usize, _: &Module| files[index].clone().unwrap_or_default();
+    let names = Symbolizer { rules, cache: None }.look_up(profile, &mapped, &file_of);
+    if !names.is_complete() {
+        return Err("there is no memory to read the debug info".into());
+    }
+    drop(mapped);
+    names.add_to(profile, rules);
     for ((module, before), file) in profile.modules.iter_mut().zip(before).zip(files) {
         if file.is_none() || richness(module.symbols) < richness(before) {
             module.symbols = before;

@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
-use heapsift_allocator::{PagedArc, use_scratch_memory};
+use heapsift_allocator::PagedArc;
 use heapsift_profile::{Format, Profile};
 use heapsift_reports::SampleType;
 
-use crate::capture::{Unavailable, budget};
+use crate::capture::{Budget, Unavailable};
+use crate::output::{self, Fill};
 
 /// What a route shows.
 #[derive(Clone, Copy)]
@@ -42,25 +43,13 @@ impl View {
         }
     }
 
-    fn write(self, profile: &Profile) -> Result<Vec<u8>, Unavailable> {
-        let format = self.format();
-        let has_room_beside = |buffer: u64| {
-            heapsift_reports::budget::can_write(profile, format, |need| {
-                budget::require_essential(need + buffer).is_ok()
-            })
+    fn write(self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+        let sample_type = match self {
+            Self::Heap => SampleType::InuseSpace,
+            Self::Allocs => SampleType::AllocSpace,
+            _ => return heapsift_reports::encode(profile, self.format(), out),
         };
-        has_room_beside(0).then_some(()).ok_or(Unavailable)?;
-        let mut out = Growing(Vec::new(), has_room_beside);
-        let written = match self {
-            Self::Page | Self::Text | Self::Json | Self::JsonGz => {
-                heapsift_reports::write(profile, format, &mut out)
-            }
-            Self::Heap => heapsift_reports::write_pprof(&profile, SampleType::InuseSpace, &mut out),
-            Self::Allocs => {
-                heapsift_reports::write_pprof(&profile, SampleType::AllocSpace, &mut out)
-            }
-        };
-        written.map(|()| out.0).map_err(|_| Unavailable)
+        heapsift_reports::write_pprof(profile, sample_type, out).map_err(io::Error::other)
     }
 }
 
@@ -70,49 +59,34 @@ pub(super) struct Body(PagedArc<Vec<u8>>);
 
 impl Body {
     /// `None` if memory is too short.
-    pub(super) fn new(view: View, profile: &Profile, since: Option<&Profile>) -> Option<Self> {
-        let write = || match since {
-            Some(earlier) => {
-                budget::require_essential(heapsift_reports::budget::for_since(&profile, earlier))
-                    .and_then(|()| view.write(&heapsift_reports::since(profile, earlier)))
-            }
-            None => view.write(profile),
-        };
+    pub(super) fn new(budget: &Budget<'_>, view: View, profile: &Profile) -> Option<Self> {
+        Self::filled_by(budget, &|out| view.write(profile, out))
+    }
+
+    /// The bare dump, for a view in the native format.
+    pub(super) fn bare(budget: &Budget<'_>, view: View) -> Option<Self> {
+        let format = Some(view.format()).filter(|format| format.is_native())?;
+        Self::filled_by(budget, &|out| {
+            output::encode_bare(budget, None, format, out)
+        })
+    }
+
+    fn filled_by(budget: &Budget<'_>, fill: Fill<'_>) -> Option<Self> {
         let make = || {
-            let bytes = write().ok()?;
-            let need = (1 << 20) + bytes.len() as u64;
-            let copy = || budget::require_essential(need).map(|()| bytes.clone());
-            // SAFETY: the copy is all that is kept.
-            unsafe { PagedArc::try_new(copy) }?.ok()
+            // A block stays in its arena as it grows, so the bytes outlast the step that writes them.
+            let mut bytes = Vec::with_capacity(64 << 10);
+            // SAFETY: encoding a profile takes no lock, and a vector is whole at every allocation.
+            unsafe { output::write_in_step(budget, &mut bytes, fill) }.map_err(|_| Unavailable)?;
+            bytes.shrink_to_fit();
+            Ok::<_, Unavailable>(bytes)
         };
-        // SAFETY: only the copy goes to another thread.
-        unsafe { use_scratch_memory(make) }.map(Self)
+        // SAFETY: only the bytes are kept.
+        unsafe { budget.keep(make) }.ok().map(Self)
     }
 }
 
 impl AsRef<[u8]> for Body {
     fn as_ref(&self) -> &[u8] {
         &self.0
-    }
-}
-
-/// A buffer that asks its function before it grows. A write fails if the function refuses the new size.
-struct Growing<F>(Vec<u8>, F);
-
-impl<F: Fn(u64) -> bool> Write for Growing<F> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let length = self.0.len() + bytes.len();
-        if length > self.0.capacity() {
-            let capacity = length.next_power_of_two().max(256 << 10);
-            if !self.1(capacity as u64) {
-                return Err(io::ErrorKind::OutOfMemory.into());
-            }
-            self.0.try_reserve_exact(capacity - self.0.len())?;
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

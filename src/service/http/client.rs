@@ -9,15 +9,18 @@ use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use heapsift_allocator::{Claim, is_program_waiting};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::tasks::lock;
 
 /// A further connection replaces the oldest, so idle connections can't keep a collector out.
 pub(super) const MAX_CONNECTIONS: usize = 64;
+/// How often a client that holds a profile or an answer looks whether the program needs the memory.
+const GIVE_WAY_POLL: Duration = Duration::from_millis(10);
 /// The limit on the total size of the answers that are being sent, not counting the largest.
 const MAX_UNSENT_BYTES: usize = 16 << 20;
 /// How long a client may go without reading any of its answer.
@@ -30,6 +33,7 @@ pub(super) struct Client {
     stream: Mutex<TcpStream>,
     sending: Mutex<Option<Sending>>,
     dismissal: Notify,
+    has_memory: Notify,
 }
 
 #[derive(Clone)]
@@ -39,18 +43,26 @@ struct Sending {
     last_progress: Instant,
 }
 
+/// Clients get at most an eighth of the descriptors that the process may have.
+fn max_connections() -> usize {
+    #[cfg(unix)]
+    return (super::listener::max_descriptors() / 8).clamp(2, MAX_CONNECTIONS);
+    #[cfg(not(unix))]
+    MAX_CONNECTIONS
+}
+
 impl Client {
     pub(super) fn admit(stream: TcpStream) -> Arc<Self> {
         let client = Arc::new(Self {
             stream: Mutex::new(stream),
             sending: Mutex::new(None),
             dismissal: Notify::new(),
+            has_memory: Notify::new(),
         });
         let mut clients = lock(&CLIENTS);
         clients.retain(|client| client.strong_count() > 0);
-        if clients.len() == MAX_CONNECTIONS {
-            clients.remove(0).upgrade().inspect(|it| it.dismiss());
-        }
+        let excess = (clients.len() + 1).saturating_sub(max_connections());
+        (clients.drain(..excess).filter_map(|it| it.upgrade())).for_each(|it| it.dismiss());
         clients.push(Arc::downgrade(&client));
         client
     }
@@ -60,9 +72,25 @@ impl Client {
         self.dismissal.notify_one();
     }
 
+    /// Records that a report's memory is kept for this client, until its connection ends.
+    pub(super) fn hold_memory(&self) {
+        self.has_memory.notify_one();
+    }
+
+    /// Completes when the program needs the memory that is kept for this client.
+    /// `claim` must outlast that memory.
+    pub(super) async fn must_give_way(&self, claim: &mut Option<Claim>) {
+        self.has_memory.notified().await;
+        *claim = Some(Claim::at_once());
+        while !is_program_waiting() {
+            sleep(GIVE_WAY_POLL).await;
+        }
+    }
+
     /// Records that the client holds `answer`. If the clients together hold too much, this
     /// dismisses those that have gone longest without reading.
     pub(super) fn start_sending(&self, answer: &[u8]) {
+        self.hold_memory();
         let Range { start, end } = answer.as_ptr_range();
         *lock(&self.sending) = Some(Sending {
             answer: start.addr()..end.addr(),

@@ -54,3 +54,9 @@ pub(super) fn limit_send_buffers(listener: &TcpListener) {
     // SAFETY: the option takes an `int`, which `value` points to.
     unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_SNDBUF, value, size) };
 }
+
+/// How many descriptors the process may have open.
+pub(super) fn max_descriptors() -> usize {
+    // SAFETY: it takes no pointers.
+    usize::try_from(unsafe { libc::sysconf(libc::_SC_OPEN_MAX) }).unwrap_or(usize::MAX)
+}

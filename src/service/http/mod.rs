@@ -55,7 +55,7 @@ pub(super) fn start(address: SocketAddr) -> bool {
         listener::limit_send_buffers(&listener);
     }
     _ = LISTENER.lock().map(|mut slot| slot.replace(listener));
-    super::spawn::uncounted(c"heapsift-http", || {
+    super::spawn::uncounted(c"heapsift-http", super::spawn::LARGE_STACK, || {
         if let Err(error) = serve() {
             os::warn(format_args!("HEAPSIFT_LISTEN: can't serve: {error}"));
         }
@@ -97,7 +97,13 @@ fn serve() -> io::Result<()> {
                 hyper::service::service_fn(move |request| routes::answer(request, asking.clone())),
             );
             let served = async { drop(timeout(CONNECTION_TIMEOUT, connection).await) };
-            tokio::spawn(async move { tasks::race(client.dismissed(), served).await });
+            tokio::spawn(async move {
+                let mut claim = None;
+                let ended = tasks::race(client.dismissed(), client.must_give_way(&mut claim));
+                tasks::race(ended, served).await;
+            });
+            // Lets a dismissed client close, before the next one takes another descriptor.
+            tokio::task::yield_now().await;
         }
     })
 }

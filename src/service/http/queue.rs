@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::body::{Body, View};
 use super::channel::{Cancellable, Channel};
-use crate::capture::{self, Extent, Gauges, Turn, budget};
+use crate::capture::{self, Budget, Extent, Gauges, Priority, Turn, Unavailable};
 
 struct Request {
     extent: Extent,
@@ -90,7 +90,7 @@ fn share_gauges() {
     let Some((turn, waiting)) = take_with_turn(&FOR_GAUGES) else {
         return;
     };
-    let gauges = Gauges::read(&turn);
+    let gauges = Gauges::read(&Budget::new(&turn, Priority::Optional));
     for reply in waiting {
         _ = reply.send(gauges);
     }
@@ -99,31 +99,71 @@ fn share_gauges() {
 /// Answers every waiting request from one profile, which has the largest extent that any of them
 /// needs. Requests for the same view also share one body.
 fn share_a_profile() {
-    let Some((turn, waiting)) = take_with_turn(&FOR_PROFILES) else {
+    let Some((turn, mut waiting)) = take_with_turn(&FOR_PROFILES) else {
         return;
     };
     let Some(extent) = waiting.iter().map(|request| request.extent).max() else {
         return;
     };
-    let mut views = waiting.iter().filter_map(|request| match request.reply {
-        Reply::Body { view, .. } => Some(view),
-        Reply::Profile(_) => None,
+    let budget = &Budget::new(&turn, Priority::Optional);
+    capture::offer(budget, extent, None, &mut |profile| {
+        send_bodies(&mut waiting, &|view| Body::new(budget, view, &profile));
+        send_profiles_and_windows(&mut waiting, budget, profile);
+        waiting.is_empty()
     });
-    let fits = |profile: &Profile| views.all(|view| budget::can_write(profile, view.format()));
-    // SAFETY: neither closure keeps a block.
-    let Ok(profile) = (unsafe { capture::profile_with(&turn, extent, |_| (), fits) }) else {
-        return;
-    };
+    let budget = &Budget::new(&turn, Priority::Essential);
+    send_bodies(&mut waiting, &|view| Body::bare(budget, view));
+}
+
+/// Answers the requests for a whole profile's body. Those that `make` has no memory for stay waiting.
+fn send_bodies(waiting: &mut Vec<Request>, make: &dyn Fn(View) -> Option<Body>) {
     let mut shared: [Option<Option<Body>>; View::COUNT] = Default::default();
-    for request in waiting.into_iter().filter(Request::is_wanted) {
+    waiting.retain(Request::is_wanted);
+    let mut index = 0;
+    while let Some(request) = waiting.get(index) {
+        let body = match request.reply {
+            Reply::Body {
+                view, since: None, ..
+            } => shared[view as usize]
+                .get_or_insert_with(|| make(view))
+                .clone(),
+            _ => None,
+        };
+        index += usize::from(body.is_none());
+        if let Some(body) = body
+            && let Reply::Body { reply, .. } = waiting.remove(index).reply
+        {
+            _ = reply.send(body);
+        }
+    }
+}
+
+/// Answers all other requests, or refuses them.
+fn send_profiles_and_windows(
+    waiting: &mut Vec<Request>,
+    budget: &Budget<'_>,
+    profile: PagedArc<Profile>,
+) {
+    let is_other = |it: &Request| !matches!(it.reply, Reply::Body { since: None, .. });
+    let count = waiting.iter().filter(|it| is_other(it)).count();
+    // The last request gets the profile itself, so that it is gone before that window is written.
+    let profiles = std::iter::repeat_n(profile, count);
+    for (request, profile) in waiting.extract_if(.., |it| is_other(it)).zip(profiles) {
         match request.reply {
-            Reply::Profile(reply) => drop(reply.send(profile.clone())),
+            Reply::Profile(reply) => drop(reply.send(profile)),
             Reply::Body { view, since, reply } => {
-                let make = || Body::new(view, &profile, since.as_deref());
-                let body = match since {
-                    Some(_) => make(),
-                    None => shared[view as usize].get_or_insert_with(make).clone(),
+                let make = || {
+                    Ok(heapsift_reports::since(
+                        &profile,
+                        since.as_deref().ok_or(Unavailable)?,
+                    ))
                 };
+                // SAFETY: it keeps nothing but the new profile, which shares no block with the two.
+                let window = unsafe { budget.keep::<_, Unavailable>(make) };
+                drop((profile, since));
+                let body = window
+                    .ok()
+                    .and_then(|window| Body::new(budget, view, &window));
                 drop(body.map(|body| reply.send(body)));
             }
         }

@@ -150,6 +150,7 @@ async fn delta(
         // Only the later profile's holders are shown.
         let earlier = queue::profile(extent.min(Extent::WithoutHolders));
         let earlier = earlier.await.ok_or(NO_PROFILE)?;
+        client.hold_memory();
         sleep(period).await;
         queue::body(view, extent, Some(earlier))
             .await

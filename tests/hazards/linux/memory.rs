@@ -8,7 +8,7 @@ use heapsift::{ErrorKind, Format};
 use super::system::{exit, set_limit, status_bytes};
 use crate::pretend::{Block, along};
 use crate::support::{Child, Saved};
-use crate::tools::{assert_exit_code, block, case, nameless, reports_in};
+use crate::tools::{assert_exit_code, block, case, in_phase, nameless, reports_in, sites_in_phase};
 
 /// Lets the process map only `room` more bytes, and gives the limit before.
 fn leave_room(room: u64) -> libc::rlim_t {
@@ -24,25 +24,26 @@ pub(crate) fn refused_for_a_while() {
     }
     drop(early);
     set_limit(libc::RLIMIT_AS, limit);
-    assert!(!heapsift::is_enabled());
     assert_eq!(
         heapsift::totals().live_bytes + 100_000,
         before.live_bytes + (10 << 14)
     );
+    let _later = heapsift::phase("later");
+    for path in 0..1 << 14 {
+        along(path, 14, &mut || mem::forget(Block::new(20)));
+    }
 }
 
-pub(crate) fn sampling_stops_when_memory_is_refused() {
+pub(crate) fn sampling_goes_on_once_memory_is_granted_again() {
     let child = nameless(refused_for_a_while).env("HEAPSIFT_OUT", "stderr,heap.json");
     let ended = child.dense().run();
     let profile = ended.profile();
     assert!(profile.run.out_of_memory);
-    assert!(
-        profile
-            .heaps
-            .rust()
-            .iter()
-            .all(|site| site.live_bytes != 100_000)
-    );
+    assert_eq!(in_phase(&profile, "later").live_bytes, 20 << 14);
+    assert_eq!(sites_in_phase(&profile, "later").count(), 1 << 14);
+    let sites = profile.heaps.rust();
+    assert!(sites.iter().all(|site| site.live_bytes != 100_000));
+    assert_eq!(Saved::sum(sites).live_bytes, profile.totals.live_bytes);
     assert!(ended.stderr.contains("refused"), "{}", ended.stderr);
 }
 

@@ -96,7 +96,13 @@ fn figures() -> [(u64, u64); 2] {
         let sampled = snapshot.sites.iter().fold((0, 0), |sum, site| {
             (sum.0 + site.allocated.bytes, sum.1 + site.live.bytes)
         });
-        [sampled, (snapshot.totals.allocated, snapshot.totals.live)]
+        [
+            sampled,
+            (
+                snapshot.summary.totals.allocated,
+                snapshot.summary.totals.live,
+            ),
+        ]
     })
 }
 

@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
 
-use crate::hooks::heaps;
 use crate::hooks::process::{self, PROCESS};
 use crate::hooks::thread::{self, Callers};
+use crate::hooks::{heaps, scratch};
 use crate::recorder::{Block, Detached};
 use crate::unwind::WalkStart;
 
@@ -53,9 +53,20 @@ fn may_be_sampled(block: *mut c_void) -> bool {
     filter.is_near_sample(key) && process::may_be_sampled(key) && is_sampling()
 }
 
+/// Makes the call, and repeats it if a report had the memory. The Rust heap's hooks do that themselves.
+#[inline(always)]
+fn retrying(size: usize, mut call: impl FnMut() -> *mut c_void) -> *mut c_void {
+    let block = call();
+    if block.is_null() && size != 0 && is_sampling() && !IS_FOR_RUST_HEAP.get() {
+        return scratch::retry_after_reports(&mut || call().cast()).cast();
+    }
+    block
+}
+
 /// `call` gives a block of `size`, or null.
 #[inline(always)]
-pub(super) fn allocate(size: usize, call: impl FnOnce() -> *mut c_void) -> *mut c_void {
+pub(super) fn allocate(size: usize, call: impl FnMut() -> *mut c_void) -> *mut c_void {
+    let call = || retrying(size, call);
     match passes_unseen(size) {
         true => call(),
         false => allocate_slowly(size, false, call),
@@ -110,8 +121,9 @@ pub(super) fn free(block: *mut c_void, call: impl FnOnce()) {
 pub(super) fn reallocate(
     old: *mut c_void,
     size: usize,
-    call: impl FnOnce() -> *mut c_void,
+    call: impl FnMut() -> *mut c_void,
 ) -> *mut c_void {
+    let call = || retrying(size, call);
     let call = || match may_be_sampled(old) {
         true => end_sample_if_moved(old, size, call),
         false => call(),

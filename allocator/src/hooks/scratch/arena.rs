@@ -3,6 +3,7 @@
 use std::alloc::Layout;
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::sys;
 
@@ -10,6 +11,16 @@ const PAGE: usize = 4096;
 const SMALLEST_CHUNK: usize = 256 << 10;
 /// A block of at least this size has its own pages, which go back to the system when it is freed.
 const LARGE: usize = 64 << 10;
+
+static MAPPED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// What all arenas have mapped for their blocks.
+pub fn scratch_bytes() -> usize {
+    MAPPED_BYTES.load(Relaxed)
+}
+
+/// Says whether this many more bytes may be mapped.
+type MayMap<'a> = &'a dyn Fn(usize) -> bool;
 
 /// Small blocks have 2ⁿ bytes, with a free list for each n. Chunks are mapped only as they are
 /// needed: a large reservation would all be resident under `mlockall`, and use up a limit on
@@ -44,6 +55,7 @@ impl Mapping {
     unsafe fn unmap(self) {
         // SAFETY: `Mappings::add` mapped it with this size.
         NonNull::new(self.start).inspect(|&start| unsafe { sys::unmap(start, self.size) });
+        MAPPED_BYTES.fetch_sub(self.size, Relaxed);
     }
 }
 
@@ -65,12 +77,25 @@ impl<const N: usize> Mappings<N> {
         self.len.get() == N
     }
 
-    fn add(&self, size: usize) -> Option<Mapping> {
-        let place = self.items.get(self.len.get())?;
+    fn add(&self, size: usize, may_map: MayMap<'_>) -> Option<Mapping> {
+        let place = self.items.get(self.len.get()).filter(|_| may_map(size))?;
         let start = sys::map(size)?.as_ptr();
+        MAPPED_BYTES.fetch_add(size, Relaxed);
         place.set(Mapping { start, size });
         self.len.update(|len| len + 1);
         Some(place.get())
+    }
+
+    /// # Safety
+    /// The mapping is reached only through the result afterwards, unless that is `None`.
+    unsafe fn resize(&self, index: usize, size: usize, may_map: MayMap<'_>) -> Option<*mut u8> {
+        let old = self.items[index].get();
+        (size <= old.size || may_map(size - old.size)).then_some(())?;
+        // SAFETY: `add` mapped it with this size, and the caller lets it move.
+        let start = unsafe { sys::remap(NonNull::new(old.start)?, old.size, size) }?.as_ptr();
+        MAPPED_BYTES.fetch_add(size.wrapping_sub(old.size), Relaxed);
+        self.items[index].set(Mapping { start, size });
+        Some(start)
     }
 
     /// Searches from the newest mapping, which is the most likely to hold the block.
@@ -126,7 +151,7 @@ impl Arena {
     }
 
     /// Takes a new block from the newest chunk, and maps another chunk if it doesn't fit.
-    fn carve(&self, bytes: usize) -> Option<*mut u8> {
+    fn carve(&self, bytes: usize, may_map: MayMap<'_>) -> Option<*mut u8> {
         let offset = self.used.get().next_multiple_of(PAGE.min(bytes));
         let (chunk, offset) = match self.chunks.iter().next_back() {
             Some(chunk) if chunk.size.saturating_sub(offset) >= bytes => (chunk, offset),
@@ -134,8 +159,8 @@ impl Arena {
                 // Growing by a quarter keeps both the list and the unused addresses small.
                 let least = bytes.max(SMALLEST_CHUNK);
                 let wanted = least.max((self.chunks.bytes() / 4).next_multiple_of(PAGE));
-                let chunk = self.chunks.add(wanted).or_else(|| self.chunks.add(least));
-                (chunk?, 0)
+                let add = |size| self.chunks.add(size, may_map);
+                (add(wanted).or_else(|| add(least))?, 0)
             }
         };
         self.used.set(offset + bytes);
@@ -150,16 +175,16 @@ impl Arena {
         Some(block)
     }
 
-    /// Null if the system has no pages to give.
+    /// Null if more pages are needed, and are refused.
     #[cold]
-    pub(super) fn alloc(&self, layout: Layout, zeroed: bool) -> *mut u8 {
+    pub(super) fn alloc(&self, layout: Layout, zeroed: bool, may_map: MayMap<'_>) -> *mut u8 {
         let block = if layout.align() > PAGE {
             None
         } else if layout.size() >= LARGE && !self.large.is_full() {
-            self.large.add(layout.size()).map(|mapping| mapping.start)
+            (self.large.add(layout.size(), may_map)).map(|mapping| mapping.start)
         } else {
             let class = class_of(layout);
-            let block = self.pop(class).or_else(|| self.carve(1 << class));
+            let block = self.pop(class).or_else(|| self.carve(1 << class, may_map));
             let zeros = if zeroed { layout.size() } else { 0 };
             // SAFETY: the block is large enough for `layout`.
             block.inspect(|block| unsafe { block.write_bytes(0, zeros) })
@@ -185,13 +210,25 @@ impl Arena {
 
     /// # Safety
     /// As for `GlobalAlloc::realloc`, with a block of this arena.
-    pub(super) unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+    pub(super) unsafe fn realloc(
+        &self,
+        block: *mut u8,
+        layout: Layout,
+        size: usize,
+        may_map: MayMap<'_>,
+    ) -> *mut u8 {
         // SAFETY: the caller promises that the new size makes a layout with the old alignment.
         let new_layout = unsafe { Layout::from_size_align_unchecked(size, layout.align()) };
         if layout.size() < LARGE && class_of(new_layout) == class_of(layout) {
             return block;
         }
-        let moved = self.alloc(new_layout, false);
+        if let Some(index) = self.large_index(block, layout).filter(|_| size >= LARGE)
+            // SAFETY: the block is the whole mapping, and the caller lets it move.
+            && let Some(moved) = unsafe { self.large.resize(index, size, may_map) }
+        {
+            return moved;
+        }
+        let moved = self.alloc(new_layout, false, may_map);
         if !moved.is_null() {
             // SAFETY: the blocks are distinct, both hold the smaller size, and the old one is given up.
             unsafe {
@@ -214,7 +251,7 @@ mod tests {
     #[test]
     fn a_large_block_gives_its_pages_back_when_it_is_freed() {
         let arena = Arena::create().unwrap();
-        let block = arena.alloc(bytes(3 * LARGE), false);
+        let block = arena.alloc(bytes(3 * LARGE), false, &|_| true);
         assert_eq!(arena.used_bytes(), 3 * LARGE);
         // SAFETY: the block has this layout, and neither it nor the arena is used again.
         unsafe {
@@ -229,7 +266,7 @@ mod tests {
     fn blocks_keep_their_bytes_through_every_change_of_size() {
         let sizes = [1, LARGE - 1, LARGE, LARGE + 1, 2 * LARGE, LARGE, 100, 17];
         let arena = Arena::create().unwrap();
-        let mut blocks = [(); 1100].map(|()| arena.alloc(bytes(1), true));
+        let mut blocks = [(); 1100].map(|()| arena.alloc(bytes(1), true, &|_| true));
         // SAFETY: each block is used within the size that it has, and is freed once.
         unsafe {
             for (mark, block) in (0..=u8::MAX).cycle().zip(blocks) {
@@ -237,7 +274,7 @@ mod tests {
             }
             for pair in sizes.windows(2) {
                 for (mark, block) in (0..=u8::MAX).cycle().zip(&mut blocks) {
-                    *block = arena.realloc(*block, bytes(pair[0]), pair[1]);
+                    *block = arena.realloc(*block, bytes(pair[0]), pair[1], &|_| true);
                     assert!(arena.owns(*block, bytes(pair[1])));
                     assert_eq!(block.read(), mark);
                     block.add(pair[1] - 1).write(!mark);

@@ -3,29 +3,31 @@
 //! That allocator would keep much of what a report frees. Also, `exit` may be called from a signal
 //! handler that interrupted it, or after the program has used up the limit that it set there.
 //! Neither may turn into a hang or an abort.
+//!
+//! A report is made in *steps*. Each step has an arena, which asks a budget before it maps more. If
+//! the budget or the system refuses, the step is abandoned: the thread jumps back to where the step
+//! began, and the arena is unmapped.
 
 // Each uses only those after it.
 mod paged;
 
-mod scope;
+mod step;
+
+mod give_way;
+
+mod arenas;
+mod reserve;
 
 mod arena;
 
+pub use arena::scratch_bytes;
+pub(crate) use arenas::dealloc;
+pub use give_way::{Claim, is_program_waiting};
+pub(crate) use give_way::{forget_other_threads, retry_after_reports};
 pub use paged::{PagedArc, paged_bytes};
-pub use scope::use_program_memory;
-pub(crate) use scope::{alloc, dealloc, realloc};
-
-/// Runs `work` uncounted, with this thread's allocations served from private pages. If the system
-/// has none to give, they fail. If `work` leaves a block behind, the pages stay until a later call
-/// finds it freed. The result is an uncounted clone, in the memory that the caller was using.
-///
-/// While the thread panics, blocks come from the program's allocator. The program's panic hook runs
-/// then, and may hand its blocks to any thread.
-///
-/// # Safety
-/// No block allocated by `work` may be freed or reallocated on another thread.
-pub unsafe fn use_scratch_memory<T: Clone>(work: impl FnOnce() -> T) -> T {
-    let scope = scope::Scope::open();
-    let result = scope.run(work);
-    result.clone()
-}
+pub use reserve::{keep_reserve, release_reserve};
+pub use step::{
+    Budget, OutOfMemory, attempt, call_program, check_budget, holding, refuse_allocation,
+    use_program_memory,
+};
+pub(crate) use step::{alloc, realloc};

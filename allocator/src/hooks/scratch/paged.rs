@@ -9,7 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::arena::Arena;
-use super::scope::{self, Scope};
+use super::arenas;
+use super::step::{self, Budget, OutOfMemory};
 use crate::hooks::thread::Counting;
 
 static BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -35,34 +36,34 @@ impl<T: RefUnwindSafe> UnwindSafe for PagedArc<T> {}
 impl<T: RefUnwindSafe> RefUnwindSafe for PagedArc<T> {}
 
 impl<T> PagedArc<T> {
-    /// Runs `make` on scratch memory, and keeps that for its value. Small blocks that `make` has
-    /// freed stay mapped as well. It is `None` if the system refuses an arena.
+    /// Runs `make` as a step, and keeps the step's arena for its value. Small blocks that `make` has
+    /// freed stay mapped as well.
+    ///
+    /// # Errors
+    /// As for [`attempt`](super::attempt).
     ///
     /// # Safety
-    /// Each block that `make` allocates is freed by it, or is a part of its result. The value has no
-    /// block of other scratch memory, and can't be changed through a shared reference. A clone of an
-    /// error shares no block with it.
+    /// As for [`attempt`](super::attempt). Each block that `make` allocates is freed by it, or is a
+    /// part of its result. The value has no block of other scratch memory, and can't be changed
+    /// through a shared reference. A clone of an error shares no block with it.
     pub unsafe fn try_new<E: Clone>(
+        budget: Budget<'_>,
         make: impl FnOnce() -> Result<T, E>,
-    ) -> Option<Result<Self, E>> {
-        let scope = Some(Scope::open()).filter(Scope::has_arena)?;
-        let value = match scope.run(|| make().map(Arc::new)) {
+    ) -> Result<Result<Self, E>, OutOfMemory> {
+        // SAFETY: the caller's promises. An error is dropped before the scope.
+        let (scope, made) = unsafe { step::run(budget, || make().map(Arc::new)) }?;
+        let value = match made {
             Ok(value) => ManuallyDrop::new(value),
-            Err(error) => return Some(Err(error.clone())),
+            Err(error) => return Ok(Err(error.clone())),
         };
-        let arena = scope.detach()?;
+        let arena = scope.detach().ok_or(OutOfMemory)?;
         let bytes = arena.used_bytes();
         BYTES.fetch_add(bytes, Relaxed);
-        Some(Ok(Self {
+        Ok(Ok(Self {
             value,
             arena: arena.into(),
             bytes,
         }))
-    }
-
-    /// The memory that the value holds. It is 0 if the profiler is not the global allocator.
-    pub fn bytes(this: &Self) -> usize {
-        this.bytes
     }
 }
 
@@ -97,7 +98,7 @@ impl<T> Drop for PagedArc<T> {
         let drop_if_last = || Arc::into_inner(value).is_some();
         // SAFETY: only the thread with the last clone frees anything, and it then has the arena alone.
         unsafe {
-            if scope::with_shared(self.arena, drop_if_last) {
+            if arenas::with_shared(self.arena, drop_if_last) {
                 BYTES.fetch_sub(self.bytes, Relaxed);
                 Arena::destroy(self.arena);
             }

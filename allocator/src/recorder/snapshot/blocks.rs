@@ -1,13 +1,10 @@
 //! Where the live samples lie, so that a report can ask the system which of them are resident.
 
-use super::held::final_id;
 use crate::memory::mix;
 use crate::tables::live::LiveSample;
 
 /// The small blocks are thinned to this many.
 const MAX_SMALL: usize = 64 << 10;
-/// About the most memory that the list takes as it grows, unless there are very many large blocks.
-pub(super) const USUAL_MAX_BYTES: usize = 3 * MAX_SMALL * size_of::<LiveBlock>();
 
 /// A live sample whose key is a real address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +15,7 @@ pub struct LiveBlock {
     pub size: u64,
     /// The bytes that it stands for.
     pub bytes: u64,
-    /// Its site's id.
+    /// Its site's index in the batch.
     pub site: u32,
 }
 
@@ -39,7 +36,6 @@ pub(super) struct LiveBlocks {
     blocks: Vec<LiveBlock>,
     small: usize,
     halvings: u32,
-    is_incomplete: bool,
 }
 
 impl LiveBlocks {
@@ -50,11 +46,7 @@ impl LiveBlocks {
             bytes: sample.weight.bytes,
             site,
         };
-        if self.is_incomplete || !block.survives(self.halvings) {
-            return;
-        }
-        if self.blocks.try_reserve(1).is_err() {
-            (self.blocks, self.is_incomplete) = (Vec::new(), true);
+        if !block.survives(self.halvings) {
             return;
         }
         self.blocks.push(block);
@@ -66,15 +58,12 @@ impl LiveBlocks {
         }
     }
 
-    /// In order of address. `first_held` is the id of the first of the held sites.
-    pub(super) fn finish(mut self, first_held: u32) -> Option<Vec<LiveBlock>> {
-        for block in &mut self.blocks {
-            block.site = final_id(block.site, first_held);
-            if !block.is_large() {
-                block.bytes <<= self.halvings;
-            }
+    /// In order of address.
+    pub(super) fn finish(mut self) -> Vec<LiveBlock> {
+        for block in self.blocks.iter_mut().filter(|block| !block.is_large()) {
+            block.bytes <<= self.halvings;
         }
         self.blocks.sort_unstable_by_key(|block| block.address);
-        (!self.is_incomplete).then_some(self.blocks)
+        self.blocks
     }
 }

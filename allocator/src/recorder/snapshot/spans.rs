@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::held::final_id;
+use super::sums::{Sum, Sums};
 use crate::tables::history::Entry;
 use crate::tables::live::LiveSample;
 use crate::tables::timeline::{Checkpoint, Grid, Stamp};
@@ -11,7 +11,7 @@ use crate::tables::timeline::{Checkpoint, Grid, Stamp};
 /// a checkpoint is the sum of its spans that contain that checkpoint.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Span {
-    /// The site's id.
+    /// The site's index in the batch.
     pub site: u32,
     /// Indexes into the timeline. They reach its end only if the samples are still live.
     pub checkpoints: Range<u16>,
@@ -21,34 +21,30 @@ pub struct Span {
     pub variance: f64,
 }
 
-impl Span {
-    fn key(&self) -> (u32, u16, u16) {
-        (self.site, self.checkpoints.start, self.checkpoints.end)
+impl Sum for Span {
+    fn key(&self) -> u64 {
+        let Range { start, end } = self.checkpoints;
+        u64::from(self.site) << 32 | u64::from(start) << 16 | u64::from(end)
     }
 
-    /// Adds `other` if it has the same site and checkpoints, and returns whether it did.
-    fn absorb(&mut self, other: &Self) -> bool {
-        let is_same = self.key() == other.key();
-        if is_same {
-            self.bytes += other.bytes;
-            self.variance += other.variance;
-        }
-        is_same
+    fn add(&mut self, other: &Self) {
+        self.bytes += other.bytes;
+        self.variance += other.variance;
     }
 }
 
 pub(super) struct Spans<'a> {
     grid: Grid,
     timeline: &'a [(Checkpoint, [u64; 2])],
-    spans: Vec<Span>,
+    pub(super) sums: Sums<Span>,
 }
 
 impl<'a> Spans<'a> {
-    pub(super) fn new(now: Stamp, timeline: &'a [(Checkpoint, [u64; 2])]) -> Self {
+    pub(super) fn new(now: Stamp, timeline: &'a [(Checkpoint, [u64; 2])], limit: usize) -> Self {
         Self {
             grid: Grid::at(now),
             timeline,
-            spans: Vec::new(),
+            sums: Sums::up_to(limit),
         }
     }
 
@@ -58,6 +54,7 @@ impl<'a> Spans<'a> {
         self.timeline.partition_point(is_earlier) as u16
     }
 
+    /// `None` past the limit.
     pub(super) fn add_live(&mut self, site: u32, sample: &LiveSample) -> Option<()> {
         self.add(Span {
             site,
@@ -67,10 +64,11 @@ impl<'a> Spans<'a> {
         })
     }
 
-    pub(super) fn add_freed(&mut self, entry: Entry) -> Option<()> {
+    /// `None` past the limit.
+    pub(super) fn add_freed(&mut self, site: u32, entry: Entry) -> Option<()> {
         let [born, died] = [entry.born(), entry.died()].map(|at| self.first_checkpoint_after(at));
         self.add(Span {
-            site: entry.site(),
+            site,
             checkpoints: born..died,
             bytes: entry.bytes.into(),
             variance: entry.variance.into(),
@@ -78,31 +76,9 @@ impl<'a> Spans<'a> {
     }
 
     fn add(&mut self, span: Span) -> Option<()> {
-        if span.checkpoints.is_empty()
-            || self.spans.last_mut().is_some_and(|last| last.absorb(&span))
-        {
-            return Some(());
+        match span.checkpoints.is_empty() {
+            true => Some(()),
+            false => self.sums.add(span),
         }
-        // Millions of samples may make few spans, so merging comes before growing.
-        if self.spans.len() == self.spans.capacity() {
-            self.merge();
-            self.spans.try_reserve(self.spans.len() + 256).ok()?;
-        }
-        self.spans.push(span);
-        Some(())
-    }
-
-    fn merge(&mut self) {
-        self.spans.sort_unstable_by_key(Span::key);
-        self.spans.dedup_by(|later, kept| kept.absorb(later));
-    }
-
-    /// `first_held` is the id of the first of the held sites.
-    pub(super) fn finish(mut self, first_held: u32) -> Vec<Span> {
-        self.merge();
-        for span in &mut self.spans {
-            span.site = final_id(span.site, first_held);
-        }
-        self.spans
     }
 }

@@ -122,17 +122,17 @@ impl<L: Limits> Run<'_, L> {
     }
 
     fn check_totals(&self, snapshot: &Snapshot) {
-        let (totals, level) = (snapshot.totals, self.model.level(RUST_HEAP));
+        let (totals, level) = (snapshot.summary.totals, self.model.level(RUST_HEAP));
         assert_eq!(
             (
                 totals.allocated,
                 totals.live,
                 totals.peak,
-                snapshot.peak_at_ns
+                snapshot.summary.peak_at_ns
             ),
             (level.allocated, level.live, level.peak, level.peak_at_ns)
         );
-        for (heap, &bytes) in (0..).zip(&snapshot.untracked_bytes) {
+        for (heap, &bytes) in (0..).zip(&snapshot.summary.untracked_bytes) {
             assert_eq!(bytes, *self.untracked_bytes.get(&heap).unwrap_or(&0));
         }
         let in_rust_heap = || (self.model.lives.iter()).filter(|life| life.heap == RUST_HEAP);
@@ -140,8 +140,8 @@ impl<L: Limits> Run<'_, L> {
         let freed = in_rust_heap().filter(|life| life.is_followed && life.died_ns != u64::MAX);
         let lifetimes = freed.map(|life| life.died_ns - life.born_ns);
         for (stated, values) in [
-            (&snapshot.sizes, Vec::from_iter(sizes)),
-            (&snapshot.lifetimes, Vec::from_iter(lifetimes)),
+            (&snapshot.summary.sizes, Vec::from_iter(sizes)),
+            (&snapshot.summary.lifetimes, Vec::from_iter(lifetimes)),
         ] {
             assert_eq!(stated.min, *values.iter().min().unwrap_or(&0));
             assert_eq!(stated.max, *values.iter().max().unwrap_or(&0));
@@ -159,7 +159,7 @@ impl<L: Limits> Run<'_, L> {
     /// A stack that found no room keeps its outer frames, or none.
     fn check_frees(&self, snapshot: &Snapshot) {
         let mut stated = BTreeMap::<_, u64>::new();
-        for free in &snapshot.frees {
+        for free in &snapshot.summary.frees {
             *stated.entry(sites::path(snapshot, free.node)).or_default() += free.at_peak.bytes;
         }
         let mut expected = BTreeMap::<_, u64>::new();
@@ -167,7 +167,7 @@ impl<L: Limits> Run<'_, L> {
             let is_owned = life.heap == RUST_HEAP
                 && life.is_followed
                 && life.died_ns - life.born_ns >= 200_000;
-            if is_owned && life.is_live_after(snapshot.peak_at_ns) {
+            if is_owned && life.is_live_after(snapshot.summary.peak_at_ns) {
                 let whole = Caller::freeing(life.block).path();
                 let mut outer = (1..=whole.len()).rev().map(|len| &whole[..len]);
                 let path = outer
@@ -262,11 +262,11 @@ impl<L: Limits> Run<'_, L> {
 
     /// A checkpoint is logged during an event, so it shows the heap just before that or just after.
     fn check_timeline(&self, snapshot: &Snapshot, groups: &[Group]) {
-        let timeline = &snapshot.timeline;
+        let timeline = &snapshot.summary.timeline;
         assert!(timeline.is_sorted_by_key(|checkpoint| checkpoint.at_ns));
         assert!(timeline.is_sorted_by_key(|checkpoint| checkpoint.blocks));
         let highest = timeline.iter().map(|checkpoint| checkpoint.highest_bytes);
-        assert_eq!(highest.max(), Some(snapshot.totals.peak));
+        assert_eq!(highest.max(), Some(snapshot.summary.totals.peak));
         let mut series = vec![vec![0.0; timeline.len()]; snapshot.sites.len()];
         for span in &snapshot.spans {
             assert_eq!(span.variance, 0.0);
@@ -347,7 +347,8 @@ fn every_figure_is_exact_while_there_is_room() {
 fn every_figure_is_exact_when_the_tables_are_full() {
     let snapshots = Vec::from_iter((0..30).map(|seed| run::<Cramped>(seed, false)));
     let is_full = |snapshot: &&Snapshot| {
-        snapshot.untracked_bytes[0] > 0 && shortened_paths(snapshot).any(|path| path.len() == 1)
+        snapshot.summary.untracked_bytes[0] > 0
+            && shortened_paths(snapshot).any(|path| path.len() == 1)
     };
     assert!(snapshots.iter().filter(is_full).count() >= 20);
 }

@@ -187,7 +187,7 @@ impl<'r, L: Limits> Program<'r, L> {
     }
 
     pub(super) fn snapshot(&mut self) -> Snapshot {
-        self.recorder.snapshot(&mut self.now_ns).unwrap()
+        self.recorder.snapshot(&mut self.now_ns)
     }
 }
 

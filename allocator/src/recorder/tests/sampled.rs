@@ -127,18 +127,18 @@ fn estimates_are_unbiased_and_their_intervals_cover_the_truth() {
             run.free(false);
         }
         let snapshot = run.program.snapshot();
-        let (totals, level) = (snapshot.totals, run.model.level(RUST_HEAP));
+        let (totals, level) = (snapshot.summary.totals, run.model.level(RUST_HEAP));
         assert_eq!(
             (totals.allocated, totals.live),
             (level.allocated, level.live)
         );
         assert!(totals.peak.abs_diff(level.peak) <= THREADS as u64 * MAX_UNSEEN);
 
-        let checkpoint = snapshot.timeline.len() * 3 / 4;
+        let checkpoint = snapshot.summary.timeline.len() * 3 / 4;
         let [now, then, peak] = [
             run.program.now_ns,
-            snapshot.timeline[checkpoint].at_ns,
-            snapshot.peak_at_ns,
+            snapshot.summary.timeline[checkpoint].at_ns,
+            snapshot.summary.peak_at_ns,
         ]
         .map(|ns| run.bytes_by_caller(|life| life.is_live_after(ns)));
         let ever = run.bytes_by_caller(|_| true);
@@ -195,7 +195,7 @@ fn auto_keeps_the_live_table_from_filling_and_stays_unbiased() {
             run.allocate(32 << 10);
         }
         let snapshot = run.program.snapshot();
-        assert_eq!(snapshot.untracked_bytes[0], 0);
+        assert_eq!(snapshot.summary.untracked_bytes[0], 0);
         let truths = run.bytes_by_caller(|_| true);
         for (id, truth) in run.ids(&snapshot).into_iter().zip(truths) {
             live.add(bytes_of(snapshot.sites[id].live), truth);
@@ -219,9 +219,9 @@ fn a_history_that_overflows_stays_unbiased() {
             }
         }
         let snapshot = run.program.snapshot();
-        let checkpoint = snapshot.timeline.len() / 2;
+        let checkpoint = snapshot.summary.timeline.len() / 2;
         // The event that logged the checkpoint may be in it or not, which is under 1% of σ².
-        let ns = snapshot.timeline[checkpoint].at_ns - 1;
+        let ns = snapshot.summary.timeline[checkpoint].at_ns - 1;
         let truths = run.bytes_by_caller(|life| life.is_live_after(ns));
         for (caller, id) in run.ids(&snapshot).into_iter().enumerate() {
             by_caller[caller].add(sites::held_at(&snapshot, id, checkpoint), truths[caller]);

@@ -56,7 +56,6 @@ impl Regions {
     }
 
     fn add_heap(&mut self, range: Range<u64>, arena: u64) -> Option<()> {
-        self.heaps.try_reserve(1).ok()?;
         self.heaps.push(ArenaHeap { range, arena });
         Some(())
     }
@@ -104,7 +103,6 @@ impl Regions {
                     .then(|| size.next_multiple_of(page))
             };
             if let Some(length) = header.and_then(length) {
-                self.mapped.try_reserve(1).ok()?;
                 self.mapped.push(at..at + length);
                 at += length;
                 continue;

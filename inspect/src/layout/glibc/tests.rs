@@ -31,7 +31,7 @@ fn an_address_is_located_in_its_chunk() {
 
     let (layout, samples) = (fake.layout(), fake.samples());
     let (mut pages, mut hints) = (fake.pages(), IndexMap::new());
-    let mut locate = layout.locator(&mut pages, samples.blocks.as_ref().unwrap(), &mut hints);
+    let mut locate = layout.locator(&mut pages, &samples.blocks, &mut hints);
     assert_eq!(locate(live), Location::Block(live..live + 40));
     assert_eq!(locate(live + 32), Location::Block(live..live + 40));
     assert_eq!(locate(freed + 64), Location::Unused);

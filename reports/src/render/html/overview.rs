@@ -10,7 +10,7 @@ use super::sites::RowIndex;
 use crate::findings::{Cutoff, OtherHeap, Report, Section, Topic, Total};
 use crate::render::text::screen_cutoff;
 use crate::render::words::numbers::{bytes, estimate_with_error};
-use crate::render::words::{headline, metrics, notes, phases};
+use crate::render::words::{headline, metrics, notes, phases, refusal};
 
 /// `Overview` in `page/scripts/data.js`.
 #[derive(Default, Serialize)]
@@ -76,6 +76,11 @@ impl Overview {
     fn add(&mut self, section: &Section<'_>, lister: &Lister<'_>) {
         let (stacks, run) = (lister.stacks, &lister.stacks.profile().run);
         match section {
+            Section::Refused(refused) => {
+                let cells = refusal::cells(stacks, refused).join("  ");
+                let sentence = format!("{}: {}", refusal::TITLE, cells.trim_end());
+                self.caveats.insert(0, plain(sentence));
+            }
             Section::List(list) => {
                 let cut = |cutoff| lister.list(list.topic, &list.ranking, list.whole, cutoff);
                 let first = list.is_notable.then(|| cut(screen_cutoff(list.topic)));

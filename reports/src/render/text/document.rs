@@ -6,9 +6,11 @@ use super::page::{Ink, Page, SCREEN_COLUMNS};
 use super::section::{Priority, Size, TextSection};
 use super::style::Style;
 use super::{
-    headline, heaps, histograms, labels, lists, notes, phases, resident, rows, screen, tree,
+    headline, heaps, histograms, labels, lists, notes, phases, refusal, resident, rows, screen,
+    tree,
 };
 use crate::findings::{Report, Section, Topic};
+use crate::render::words;
 
 const HINT: &str = "For more rows and whole call paths: HEAPSIFT_OUT=heap.txt";
 
@@ -65,6 +67,10 @@ fn sections<'a>(report: &'a Report<'a>, in_full: bool) -> Vec<Box<dyn TextSectio
     let mut priority = Priority::Leading;
     for section in &report.sections {
         match section {
+            Section::Refused(refused) => {
+                let cells = words::refusal::cells(stacks, refused);
+                all.push(Box::new(refusal::RefusedLine(cells)));
+            }
             Section::List(list) if in_full || list.is_notable => {
                 all.push(Box::new(lists::Rows::new(table, list, priority)));
                 if list.topic != Topic::Growing {

@@ -11,6 +11,7 @@ mod lists;
 mod notes;
 pub(super) mod page;
 mod phases;
+mod refusal;
 mod resident;
 mod rows;
 mod screen;

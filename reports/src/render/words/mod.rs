@@ -9,6 +9,7 @@ pub(super) mod notes;
 pub(super) mod numbers;
 pub(super) mod owners;
 pub(super) mod phases;
+pub(super) mod refusal;
 pub(super) mod remarks;
 pub(super) mod resident;
 pub(super) mod rows;

@@ -64,10 +64,10 @@ fn wording(caveat: Caveat, profile: &Profile) -> String {
             build()
         ),
         Caveat::Symbols(Symbols::Missing) => format!("The binary is gone or was rebuilt: frames are offsets{}.", build()),
-        Caveat::Symbols(Symbols::Unread) => format!("Symbolizing was off, so frames are offsets{}.", build()),
+        Caveat::Symbols(Symbols::Unread) => format!("Symbolizing was off or had no room, so frames are offsets{}.", build()),
         Caveat::NeverSampled => "Sampling was never on, so there are only the counted totals.".to_owned(),
         Caveat::Paused => "Sampling was off for a part of the run: the rows add up to less than the totals.".to_owned(),
-        Caveat::OutOfMemory => "Sampling stopped when the system refused it memory: the rows add up to less than the totals.".to_owned(),
+        Caveat::OutOfMemory => "Samples were lost while the system refused memory, so some rows may be too low.".to_owned(),
         Caveat::Marked(Marker::CutStack, share) => {
             format!("For {} of the bytes the outer frames are missing: the stack was too deep, or unreadable.", percent(share))
         }
@@ -75,11 +75,12 @@ fn wording(caveat: Caveat, profile: &Profile) -> String {
             format!("The table of stacks filled up: for {} of the bytes, few frames or none were kept.", percent(share))
         }
         Caveat::Marked(Marker::LiveOverflow, _) => {
-            "The table of live samples filled up, so some live bytes have no line. Raise HEAPSIFT_INTERVAL.".to_owned()
+            "The table of live samples had no room, so some live bytes have no line. Raise HEAPSIFT_INTERVAL.".to_owned()
         }
         Caveat::MallocUnseen => "The feature \"malloc\" does nothing in this build, so C's blocks were not sampled.\n\
             It needs an executable for x86-64 or aarch64 Linux that links glibc dynamically."
             .to_owned(),
+        Caveat::EarlierScan(ns) => format!("Memory was short, so the holders are from a scan {} earlier.", time(ns)),
         Caveat::Scan(scan) => of_scan(scan),
         Caveat::RssAboveHeap(rss) if profile.memory.is_some() => format!(
             "RSS reached {}, far above the heap, and has since fallen.\n\

@@ -63,8 +63,8 @@ pub fn a_free_and_an_allocation_at_one_site_both_count() {
         |recorder| free(recorder, &mut ThreadState::new(), block(100)),
         |recorder| allocate(recorder, &mut ThreadState::new(), block(7)),
     );
-    let snapshot = recorder.snapshot(&mut 0).unwrap();
-    let (totals, site) = (snapshot.totals, snapshot.sites[1]);
+    let snapshot = recorder.snapshot(&mut 0);
+    let (totals, site) = (snapshot.summary.totals, snapshot.sites[1]);
     assert_eq!([totals.allocated, totals.live, totals.peak], [307, 7, 300]);
     assert_eq!(
         [site.allocated.bytes, site.live.bytes, site.at_peak.bytes],

@@ -1,0 +1,125 @@
+//! The program comes first: if it is refused memory, reports give theirs up, and it asks again.
+//!
+//! This is the one place where a hook waits for another thread. The other choice is an abort.
+
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::thread;
+use std::time::Duration;
+
+use super::arena::Arena;
+use crate::sys::now_ns;
+
+/// How long the program waits for reports. A report usually takes a millisecond to give up.
+const PATIENCE_NS: u64 = 2_000_000_000;
+/// A refusal may be due to a report that has ended this long before, if the thread was descheduled.
+const RECENT_NS: u64 = 5_000_000_000;
+const POLL: Duration = Duration::from_micros(500);
+
+static CLAIMS: AtomicUsize = AtomicUsize::new(0);
+/// When the last claim ended, or 0.
+static RELEASED_AT_NS: AtomicU64 = AtomicU64::new(0);
+/// The threads that have been refused memory, and will ask again.
+static WAITING: AtomicUsize = AtomicUsize::new(0);
+/// The arena of a step that is running the program's code: null, an arena, or [`TAKEN`].
+static PARKED: AtomicPtr<Arena> = AtomicPtr::new(ptr::null_mut());
+/// The arena has been unmapped. Only its step clears this, so it can't mistake another for its own.
+const TAKEN: *mut Arena = ptr::dangling_mut();
+
+thread_local! {
+    /// This thread's part of `CLAIMS`, which it must not wait for.
+    static OWN_CLAIMS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Whether the program needs the memory that reports hold.
+#[inline]
+pub fn is_program_waiting() -> bool {
+    WAITING.load(SeqCst) > 0
+}
+
+/// While it lives, a thread that is refused memory waits and asks again. Its owner must free its
+/// memory and drop it as soon as [`is_program_waiting`]. Drop it on the thread that made it.
+#[derive(Debug)]
+pub struct Claim(());
+
+impl Claim {
+    /// For a new report. It lets a waiting program go first.
+    pub fn after_program() -> Self {
+        let deadline = now_ns() + PATIENCE_NS;
+        loop {
+            // The claim comes before the check, so that one side always sees the other.
+            let claim = Self::at_once();
+            if !is_program_waiting() || now_ns() > deadline {
+                return claim;
+            }
+            drop(claim);
+            thread::sleep(POLL);
+        }
+    }
+
+    /// For memory that is held already.
+    pub fn at_once() -> Self {
+        CLAIMS.fetch_add(1, SeqCst);
+        OWN_CLAIMS.set(OWN_CLAIMS.get() + 1);
+        Self(())
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        RELEASED_AT_NS.store(now_ns().max(1), SeqCst);
+        OWN_CLAIMS.set(OWN_CLAIMS.get().saturating_sub(1));
+        CLAIMS.fetch_sub(1, SeqCst);
+    }
+}
+
+/// For a forked child, whose only thread is this one.
+pub(crate) fn forget_other_threads() {
+    CLAIMS.store(OWN_CLAIMS.get(), SeqCst);
+    WAITING.store(0, SeqCst);
+}
+
+/// Repeats a call that the allocator has refused, if a report may be the cause. Returns null if it
+/// is still refused once reports have given way.
+#[cold]
+pub(crate) fn retry_after_reports(call: &mut dyn FnMut() -> *mut u8) -> *mut u8 {
+    let (start_ns, is_claimed) = (now_ns(), CLAIMS.load(SeqCst) > 0);
+    let released_at_ns = RELEASED_AT_NS.load(SeqCst);
+    if !is_claimed && (released_at_ns == 0 || start_ns > released_at_ns + RECENT_NS) {
+        return ptr::null_mut();
+    }
+    WAITING.fetch_add(1, SeqCst);
+    let block = loop {
+        take_parked();
+        let is_last = CLAIMS.load(SeqCst) <= OWN_CLAIMS.get() || now_ns() > start_ns + PATIENCE_NS;
+        let block = call();
+        if !block.is_null() || is_last {
+            break block;
+        }
+        thread::sleep(POLL);
+    };
+    WAITING.fetch_sub(1, SeqCst);
+    block
+}
+
+/// Runs `call`, during which a refused thread may unmap `arena`. Returns whether the arena is still
+/// there.
+///
+/// # Safety
+/// The arena is in no thread's list, and `call` uses none of its blocks and doesn't unwind.
+pub(super) unsafe fn while_parked(arena: &'static Arena, call: impl FnOnce()) -> bool {
+    let arena = ptr::from_ref(arena).cast_mut();
+    let is_parked = (PARKED.compare_exchange(ptr::null_mut(), arena, SeqCst, SeqCst)).is_ok();
+    call();
+    !is_parked || PARKED.swap(ptr::null_mut(), SeqCst) != TAKEN
+}
+
+fn take_parked() {
+    if let Some(arena) = NonNull::new(PARKED.load(SeqCst)).filter(|it| it.as_ptr() != TAKEN)
+        && (PARKED.compare_exchange(arena.as_ptr(), TAKEN, SeqCst, SeqCst)).is_ok()
+    {
+        // SAFETY: its step has given it up, and is abandoned before it uses a block again.
+        unsafe { Arena::destroy(arena) };
+    }
+}
