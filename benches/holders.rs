@@ -123,7 +123,7 @@ fn cycles() {
     });
 }
 
-/// The worst case: every stretch of memory points everywhere, so no pass can skip any.
+/// The worst case: every part of memory points everywhere, so no pass can skip any.
 fn graph() {
     let mut nodes = Vec::<Rc<Node>>::new();
     fill(|number| {

@@ -77,7 +77,7 @@ unsafe impl GlobalAlloc for Addresses {
 }
 
 /// Real blocks, freed and allocated again, while a million samples lie at random over 64 GiB: the
-/// heap that has so many at the default interval.
+/// heap that has this many at the default interval.
 fn frees_among_samples(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("unsampled free");
     let elsewhere = Profiler::new(Addresses(AtomicUsize::new(0)));

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use heapsift::{Format, Interval};
+use heapsift_allocator::recorder::Quota;
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
@@ -51,7 +52,9 @@ fn timed(work: impl FnOnce()) -> Duration {
 
 fn report_time(stacks: u32) {
     make_stacks(stacks);
-    let sites = heapsift_allocator::snapshot().unwrap().sites.len();
+    let sites = heapsift_allocator::read(Quota::NONE, &|_, _| true)
+        .contexts()
+        .count();
     assert!(sites >= stacks as usize, "the optimiser has merged stacks");
     print!("{stacks} stacks, snapshot and symbolizing included:");
     for format in [Format::Text, Format::Json, Format::Pprof, Format::Html] {

@@ -1,4 +1,4 @@
-//! Profiles what lives in a `bumpalo` arena, beside the global heap that holds the arena's chunks.
+//! Profiles what lives in a `bumpalo` arena, beside the Rust heap that holds the arena's chunks.
 //!
 //! `cargo run --release --example arena`
 

@@ -9,6 +9,7 @@ mod pretend;
 use std::{fs, mem};
 
 use heapsift::Heap;
+use heapsift_allocator::recorder::Quota;
 use pretend::{ALWAYS_SAMPLED, Block, along};
 
 #[global_allocator]
@@ -56,7 +57,9 @@ fn main() {
     let most = heapsift_allocator::MAX_MEMORY_UNDER_AUTO as f64 / f64::from(1 << 20);
     println!("{most:>5.1} MiB  the recorder's tables, had every page been touched");
     assert!(bytes <= CAP, "the cap is 64 MiB");
-    let sites = heapsift_allocator::snapshot().expect("memory").sites.len();
+    let sites = heapsift_allocator::read(Quota::NONE, &|_, _| true)
+        .contexts()
+        .count();
     assert!(
         sites > 100_000,
         "only {sites} sites: the tables were not full"

@@ -107,7 +107,7 @@ async fn heap_profile() -> Result<Vec<u8>, (StatusCode, String)> {
         Ok::<_, heapsift::Error>(body)
     };
     let failed = |error: &dyn Error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string());
-    // Naming reads debug info, which is too slow for the executor's threads.
+    // Symbolizing reads debug info, which is too slow for the executor's threads.
     let made = tokio::task::spawn_blocking(make)
         .await
         .map_err(|error| failed(&error))?;

@@ -52,7 +52,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
     (
         "inspect/src/lib.rs",
         &[
-            &["holders", "resident"],
+            &["glibc_tests", "holders", "resident"],
             &["fake"],
             &["address_space"],
             &["layout"],

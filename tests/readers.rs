@@ -50,7 +50,7 @@ fn program() {
     snapshots[0].save("early.pb.gz").unwrap();
     snapshots[1]
         .since(&snapshots[0])
-        .save("stretch.pb.gz")
+        .save("window.pb.gz")
         .unwrap();
 }
 
@@ -136,7 +136,7 @@ fn pprof_reads_phases_lines_and_the_build_id() {
 fn pprof_subtracts_as_since_does() {
     let ran = run();
     for (sample_type, figure) in [("-alloc_space", "3145728B"), ("-inuse_space", "1048576B")] {
-        let ours = pprof(&ran, &format!("-top -unit=B {sample_type} stretch.pb.gz"));
+        let ours = pprof(&ran, &format!("-top -unit=B {sample_type} window.pb.gz"));
         let theirs = pprof(
             &ran,
             &format!("-top -unit=B {sample_type} -base early.pb.gz heap.pb.gz"),

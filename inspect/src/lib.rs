@@ -14,6 +14,8 @@
 //!   So every file that is open during an allocation belongs to a [`ThisProcess`].
 
 // Each group uses only the groups after it.
+#[cfg(test)]
+mod glibc_tests;
 mod holders;
 mod resident;
 

@@ -83,20 +83,20 @@ fn two_stages() {
     snapshots[0].save("early.json").unwrap();
     snapshots[1]
         .since(&snapshots[0])
-        .save("stretch.json")
+        .save("window.json")
         .unwrap();
 }
 
 fn a_window_has_only_its_own_stage() {
-    let stretch = Saved::load(&Child::new(two_stages).dense().run().path("stretch.json"));
-    let leaked = stretch.under("leak");
+    let window = Saved::load(&Child::new(two_stages).dense().run().path("window.json"));
+    let leaked = window.under("leak");
     assert_eq!(
         [leaked.allocated_bytes, leaked.live_bytes, leaked.peak_bytes],
         [2 * MIB; 3]
     );
     assert_eq!(
-        (stretch.totals.allocated_bytes, stretch.heaps.rust().len()),
+        (window.totals.allocated_bytes, window.heaps.rust().len()),
         (2 * MIB, 1)
     );
-    assert_eq!(stretch.sizes.bins, [(1024, 2048.0)]);
+    assert_eq!(window.sizes.bins, [(1024, 2048.0)]);
 }

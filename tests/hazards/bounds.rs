@@ -10,6 +10,8 @@ use heapsift_allocator::Counting;
 use heapsift_allocator::recorder::OVERFLOW;
 use heapsift_profile::Marker;
 
+use heapsift_allocator::recorder::Quota;
+
 use crate::pretend::{ALWAYS_SAMPLED, Block, along};
 use crate::support::{Child, Saved};
 use crate::tools::{case, in_phase, nameless, with_raw_snapshot};
@@ -26,7 +28,7 @@ pub(crate) fn many_stacks() {
 
     let totals = heapsift::totals();
     let _ours = Counting::off();
-    let snapshot = heapsift_allocator::snapshot().unwrap();
+    let snapshot = heapsift_allocator::read(Quota::NONE, &|_, _| true).into_snapshot();
     let (nodes, sites) = (&snapshot.nodes, &snapshot.sites);
     assert!((100_000..1 << DEPTH).contains(&sites.len()));
     assert_eq!(
@@ -50,7 +52,7 @@ pub(crate) fn many_stacks() {
         sites.iter().any(|site| site.live.bytes == 12_345),
         "a late leak keeps its phase"
     );
-    assert!(snapshot.memory_bytes < heapsift_allocator::MAX_MEMORY_UNDER_AUTO);
+    assert!(snapshot.summary.memory_bytes < heapsift_allocator::MAX_MEMORY_UNDER_AUTO);
 }
 
 pub(crate) fn stacks_past_the_limit_go_to_a_named_node() {

@@ -64,8 +64,8 @@ pub(crate) fn a_window_and_a_sum_keep_their_labels() {
         .dense()
         .run();
     let (half, whole) = (Saved::load(&ended.path("half.json")), ended.profile());
-    let stretch = kept(&Saved(heapsift_reports::since(&whole, &half)));
-    assert_eq!((stretch[LEAKING], stretch.len()), (4_500_000, 501));
+    let window = kept(&Saved(heapsift_reports::since(&whole, &half)));
+    assert_eq!((window[LEAKING], window.len()), (4_500_000, 501));
 
     let mut merger = Merger::default();
     [&half, &whole]

@@ -129,7 +129,7 @@ fn host() -> Child {
 }
 
 fn a_library_reports_as_it_is_unloaded_and_leaves_no_pages() {
-    // A process has 1,024 thread keys, so a leak of those would show. Naming is too slow for so many.
+    // A process has 1,024 thread keys, so a leak of those would show. Symbolizing is too slow for this many.
     for (cycles, output) in [(12, "heap.json"), (1100, "none")] {
         let mut host = host().env("HEAPSIFT_OUT", output);
         if output == "none" {

@@ -147,7 +147,7 @@ pub(crate) fn bursting_on_threads() {
     });
 }
 
-/// Uses so many bytes of stack.
+/// Uses this many bytes of stack.
 #[inline(never)]
 fn descend(bytes: usize) {
     let top = 0_u8;

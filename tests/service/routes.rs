@@ -58,9 +58,9 @@ pub(crate) fn the_native_profile_and_the_text_are_whole_or_of_a_window() {
         let whole = profile(address, "");
         assert!(whole.totals.live_bytes >= LEAKED_BYTES && !whole.run.is_window);
         assert_eq!(whole.memory.is_some(), cfg!(target_os = "linux"));
-        let stretch = profile(address, "?seconds=1");
-        assert!(stretch.totals.live_bytes < LEAKED_BYTES && stretch.run.is_window);
-        assert_eq!(stretch.memory_before.is_some(), cfg!(target_os = "linux"));
+        let window = profile(address, "?seconds=1");
+        assert!(window.totals.live_bytes < LEAKED_BYTES && window.run.is_window);
+        assert_eq!(window.memory_before.is_some(), cfg!(target_os = "linux"));
         for (target, names_the_leak) in [("/heap.txt", true), ("/heap.txt?seconds=1", false)] {
             let text = get(address, target, "text/plain; charset=utf-8");
             assert_eq!(text.contains("service::leak"), names_the_leak, "{text}");

@@ -54,7 +54,7 @@ impl Saved {
         self.path(site).last() == Some(&Marker::CutStack.frame())
     }
 
-    /// The sum of the global heap's sites that pass through `function`.
+    /// The sum of the Rust heap's sites that pass through `function`.
     pub(crate) fn under(&self, function: &str) -> Site {
         Self::sum(
             self.heaps

@@ -74,10 +74,10 @@ pub(crate) fn growing_lines(profile: &Profile) -> Vec<String> {
 /// the run to the last.
 fn is_level(profile: &Profile) -> bool {
     let floor = |quarter: u64| {
-        let moments = profile.timeline.iter();
+        let checkpoints = profile.timeline.iter();
         let within =
-            moments.filter(|it| (4 * it.at_ns / profile.run.duration_ns).min(3) == quarter);
-        within.map(|moment| moment.live_bytes).min()
+            checkpoints.filter(|it| (4 * it.at_ns / profile.run.duration_ns).min(3) == quarter);
+        within.map(|checkpoint| checkpoint.live_bytes).min()
     };
     (floor(2).zip(floor(3))).is_some_and(|(third, last)| last <= third + third / 50 + (64 << 10))
 }

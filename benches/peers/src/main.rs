@@ -43,7 +43,7 @@ struct Options {
     /// Pairs of runs for each figure [default: 7, and fewer for the slow tools]
     #[arg(long, short)]
     pairs: Option<NonZeroUsize>,
-    /// Do each workload so many times over in one run, to see a long run's cost
+    /// Do each workload this many times over in one run, to see a long run's cost
     #[arg(long, short, default_value = "1")]
     repeats: NonZeroU32,
     /// Count instructions with valgrind instead of taking times

@@ -12,6 +12,8 @@ mod interface;
 use std::ops::Range;
 
 pub(crate) use any::AnyAllocator;
+#[cfg(test)]
+pub(crate) use interface::HeapUsage;
 pub(crate) use interface::{Evidence, HeapLayout, Location};
 
 use crate::pages::Pages;

@@ -218,7 +218,7 @@ inBrowsers("empty, bare, stripped and merged profiles say what they lack", async
     await reader.tab("Sites");
     assert.equal((await reader.siteNames()).length, 3);
   });
-  for (const [symbols, caveat] of [["stripped", "The binary is stripped"], ["unread", "Naming was off"]]) {
+  for (const [symbols, caveat] of [["stripped", "The binary is stripped"], ["unread", "Symbolizing was off"]]) {
     await report(unnamed(ordinary(), symbols), async (reader) => {
       assert.ok((await reader.text(".caveat")).startsWith(caveat));
       assert.equal((await reader.boxes())[1], "app+0x1000, 200 MiB");

@@ -37,7 +37,7 @@ extern "C" fn freeze(_: c_int) {
     }
 }
 
-/// Calls every hook. It allocates 4, 2 and 1 units in the global heap, the pool and the arena, and
+/// Calls every hook. It allocates 4, 2 and 1 units in the Rust heap, the pool and the arena, and
 /// leaves 1, 1 and 0 live.
 fn call_every_hook(unit: usize) {
     static LAST_ADDRESS: AtomicU64 = AtomicU64::new(0);

@@ -40,8 +40,8 @@ pub(crate) fn reporting_in_every_way() {
         for format in FORMATS {
             later.write(format, io::sink()).unwrap();
         }
-        later.since(&earlier).save("stretch.json").unwrap();
-        let loaded = Profile::load("stretch.json").unwrap();
+        later.since(&earlier).save("window.json").unwrap();
+        let loaded = Profile::load("window.json").unwrap();
         assert!(Profile::load("absent.json").is_err() && later.save("heap.svg").is_err());
         assert!(paged_bytes() > 0);
         thread::spawn(move || drop((loaded, later))).join().unwrap();

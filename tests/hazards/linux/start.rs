@@ -77,6 +77,10 @@ pub(crate) fn a_race_of_first_allocations_starts_once_and_loses_nothing() {
 struct StuckHost(Barrier);
 
 impl Host for StuckHost {
+    fn refused(&self) {}
+
+    fn recovered(&self) {}
+
     fn configure(&self) -> Config {
         self.0.wait();
         self.0.wait();

@@ -8,9 +8,6 @@ mod regions;
 
 mod chunks;
 
-#[cfg(test)]
-mod tests;
-
 use super::interface::{Evidence, HeapLayout, HeapUsage, Locator};
 use crate::collections::IndexMap;
 use crate::pages::Pages;

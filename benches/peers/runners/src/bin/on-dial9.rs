@@ -1,4 +1,4 @@
-//! dial9's memory profiler alone: no tokio hooks, CPU profile, naming or compression.
+//! dial9's memory profiler alone: no tokio hooks, CPU profile, symbolizing or compression.
 
 use anyhow::{Context, Result, ensure};
 use dial9::DiskBuffer;

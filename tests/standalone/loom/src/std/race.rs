@@ -10,7 +10,7 @@ use crate::pool;
 
 thread_local!(static IS_MIRRORED: Cell<bool> = const { Cell::new(false) });
 
-/// Runs `model` for each execution with at most so many preemptions, and counts the executions.
+/// Runs `model` for each execution with at most this many preemptions, and counts the executions.
 pub fn explore(preemptions: usize, model: fn()) -> u64 {
     static EXECUTIONS: AtomicU64 = AtomicU64::new(0);
     let mut builder = loom::model::Builder::new();

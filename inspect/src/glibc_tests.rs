@@ -1,6 +1,8 @@
+//! glibc's layout, read from a fake process.
+
 use crate::collections::IndexMap;
 use crate::fake::{Fake, HEAP, KIB, PAGE, STATICS, UNUSED};
-use crate::layout::interface::{HeapUsage, Location};
+use crate::layout::{HeapUsage, Location};
 use crate::process::Backing;
 
 fn usage(fake: &Fake) -> Option<HeapUsage> {

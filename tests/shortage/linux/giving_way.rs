@@ -1,0 +1,151 @@
+//! When the allocator refuses the program, reports give up their memory, and the call is repeated.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::{ptr, thread};
+
+use heapsift::{ErrorKind, Format};
+use heapsift_allocator::{paged_bytes, scratch_bytes};
+
+use super::tools::{exit_silently, make_stacks};
+use crate::support::Child;
+
+/// One takes the fast path, and one the slow.
+const CROWDED_SIZES: [usize; 2] = [777, 777_777];
+
+/// `System`, with no room for blocks of two sizes while reports hold more than they did at the start.
+pub(crate) struct Crowded;
+
+static FREE_SCRATCH: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+fn is_crowded() -> bool {
+    scratch_bytes() > FREE_SCRATCH.load(SeqCst)
+}
+
+fn start_crowding() {
+    FREE_SCRATCH.store(scratch_bytes(), SeqCst);
+}
+
+// SAFETY: every call is refused, or goes to `System` unchanged.
+unsafe impl GlobalAlloc for Crowded {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if CROWDED_SIZES.contains(&layout.size()) && is_crowded() {
+            return ptr::null_mut();
+        }
+        // SAFETY: the caller's promises.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises.
+        unsafe { System.dealloc(block, layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        if CROWDED_SIZES.contains(&size) && is_crowded() {
+            return ptr::null_mut();
+        }
+        // SAFETY: the caller's promises.
+        unsafe { System.realloc(block, layout, size) }
+    }
+}
+
+const NO_MEMORY: ErrorKind = ErrorKind::Io(io::ErrorKind::OutOfMemory);
+
+pub(crate) fn allocating_during_reports() {
+    make_stacks(2000, 20);
+    let profile = heapsift::snapshot().unwrap();
+    start_crowding();
+    let calls: [fn(usize) -> Vec<u8>; 3] = [
+        Vec::with_capacity,
+        |size| vec![0; size],
+        |size| {
+            let mut block = black_box(Vec::with_capacity(1));
+            block.reserve_exact(size);
+            block
+        },
+    ];
+    for (size, call) in CROWDED_SIZES
+        .into_iter()
+        .flat_map(|size| calls.map(|call| (size, call)))
+    {
+        let report = || {
+            (0..)
+                .find_map(|_| profile.save("heap.html").err())
+                .unwrap()
+                .kind()
+        };
+        thread::scope(|scope| {
+            let reporter = scope.spawn(report);
+            while !reporter.is_finished() {
+                let before = heapsift::totals().allocated_bytes;
+                let block = black_box(call(size));
+                let allocated = heapsift::totals().allocated_bytes - before;
+                assert!(block.capacity() == size && allocated >= size as u64);
+            }
+            assert_eq!(reporter.join().unwrap(), NO_MEMORY);
+        });
+    }
+    profile.save("heap.html").unwrap();
+    exit_silently()
+}
+
+pub(crate) fn a_refused_call_is_repeated_once_the_report_has_given_up() {
+    Child::new(allocating_during_reports)
+        .env("HEAPSIFT_SYMBOLS", "off")
+        .run();
+}
+
+pub(crate) fn allocating_in_a_writer() {
+    struct Copying(Vec<u8>);
+    impl Write for Copying {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0.reserve_exact(CROWDED_SIZES[1] - self.0.len());
+            self.0.write(bytes)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    make_stacks(10, 4);
+    let (profile, mut out) = (heapsift::snapshot().unwrap(), Copying(Vec::new()));
+    start_crowding();
+    assert_eq!(
+        profile.write(Format::Text, &mut out).unwrap_err().kind(),
+        NO_MEMORY
+    );
+    assert!(out.0.starts_with(b"heapsift: "));
+    drop(profile);
+    assert_eq!((scratch_bytes(), paged_bytes()), (0, 0));
+}
+
+pub(crate) fn a_report_gives_way_to_its_own_writer() {
+    Child::new(allocating_in_a_writer).run();
+}
+
+#[cfg(feature = "http")]
+pub(crate) fn allocating_beside_a_client() {
+    let stderr = std::fs::read_to_string("../stderr").unwrap();
+    let mut stream = std::net::TcpStream::connect(stderr.split('/').nth(2).unwrap()).unwrap();
+    start_crowding();
+    write!(
+        stream,
+        "GET /heap.json?seconds=200 HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    )
+    .unwrap();
+    super::tools::wait_until(|| paged_bytes() > 0);
+    super::tools::wait_for_idle_writer();
+    assert!(is_crowded());
+    drop(black_box(Vec::<u8>::with_capacity(CROWDED_SIZES[0])));
+    assert_eq!(io::copy(&mut stream, &mut io::sink()).unwrap(), 0);
+}
+
+#[cfg(feature = "http")]
+pub(crate) fn the_server_drops_what_it_holds_for_a_client() {
+    Child::new(allocating_beside_a_client)
+        .env("HEAPSIFT_LISTEN", "0")
+        .run();
+}
