@@ -148,9 +148,11 @@ fn main() {
                 drop([(); 8].map(|()| watched.ask(route)));
             });
         }
-        measure("a scrape with ?seconds=1", depth, "none", |watched| {
-            watched.scrape("/debug/pprof/allocs?seconds=1");
-        });
+        for route in ["/debug/pprof/allocs", "/", "/heap.json"] {
+            let route = format!("{route}?seconds=1");
+            measure(&route, depth, "none", |watched| watched.scrape(&route));
+        }
+        measure("/heap.json", depth, "none", |it| it.scrape("/heap.json"));
         for file in ["1.json", "1.pb.gz", "1.txt", "1.html", "1.folded"] {
             let name = format!("a dump as {}", &file[1..]);
             measure(&name, depth, file, |watched| watched.dump(file));

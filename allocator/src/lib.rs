@@ -30,4 +30,5 @@ pub use hooks::scratch::{
     scratch_bytes, use_program_memory,
 };
 pub use hooks::thread::{Counting, set_phase};
+pub use sys::own_pages::resident_scratch_bytes;
 pub use sys::{now_ns, side_stack};

@@ -48,7 +48,7 @@ pub use holders::{HolderTally, SampleHolder, ScanResult, find_holders};
 pub use process::{Backing, CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
 pub use profiler::{LiveSamples, ProfilerView, SampledBlock};
 pub use resident::{RssSplit, split_rss};
-pub use status::{AddressRoom, rss_bytes};
+pub use status::{AddressRoom, rss_and_file_bytes, rss_bytes};
 
 /// The calling process, with the files through which it is being read. Dropping it closes them.
 #[derive(Debug)]

@@ -7,6 +7,11 @@ pub fn rss_bytes() -> (Option<u64>, Option<u64>) {
     status_bytes(["VmRSS:", "VmHWM:"]).into()
 }
 
+/// The resident set size, and the part of it that is mapped from files.
+pub fn rss_and_file_bytes() -> (Option<u64>, Option<u64>) {
+    status_bytes(["VmRSS:", "RssFile:"]).into()
+}
+
 /// The process's addresses under its resource limits. Where there is no limit, `u64::MAX` are left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AddressRoom {

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use heapsift_allocator::{paged_bytes, scratch_bytes};
+use heapsift_allocator::{paged_bytes, resident_scratch_bytes};
 
 use super::rss_log;
 
@@ -24,6 +24,8 @@ pub(super) struct Rss {
 /// It rises as a report starts and as it ends, so it is odd during one.
 static REPORTS: AtomicU64 = AtomicU64::new(0);
 static LAST_READING: AtomicU64 = AtomicU64::new(0);
+/// The resident bytes of mapped files when the last report began.
+static FILES_BEFORE_REPORT: AtomicU64 = AtomicU64::new(0);
 static PROGRAM_PEAK: AtomicU64 = AtomicU64::new(0);
 /// The system's highest value when the last report ended.
 static PEAK_AFTER_REPORT: AtomicU64 = AtomicU64::new(0);
@@ -49,18 +51,32 @@ fn without_held_reports(rss: u64) -> u64 {
     rss.saturating_sub(paged_bytes() as u64)
 }
 
+/// The program's RSS, even while a report is adding its arenas and its debug info to that.
+pub(crate) fn without_reports() -> Option<u64> {
+    // A report may begin or end meanwhile, so it is looked for on both sides of the reading.
+    let report = || {
+        (
+            REPORTS.load(Relaxed) % 2 == 1,
+            resident_scratch_bytes() as u64,
+        )
+    };
+    let (before, (rss, files), after) =
+        (report(), heapsift_inspect::rss_and_file_bytes(), report());
+    let debug_info = match before.0 || after.0 {
+        false => 0,
+        true => files
+            .unwrap_or(0)
+            .saturating_sub(FILES_BEFORE_REPORT.load(Relaxed)),
+    };
+    Some(rss?.saturating_sub(debug_info + before.1.max(after.1)))
+}
+
 /// For a report that may overlap another.
 pub(super) fn out_of_turn() -> Rss {
     if REPORTS.load(Relaxed).is_multiple_of(2) {
         return read();
     }
-    let reports = scratch_bytes() as u64;
-    let now = heapsift_inspect::rss_bytes().0;
-    // Much of an arena may be untouched, so the program has at least what it had at the last reading.
-    let now = now.map(|now| {
-        now.saturating_sub(reports)
-            .max(now.min(LAST_READING.load(Relaxed)))
-    });
+    let now = without_reports();
     Rss {
         now,
         peak: now.map(|now| now.max(PROGRAM_PEAK.load(Relaxed))),
@@ -68,6 +84,10 @@ pub(super) fn out_of_turn() -> Rss {
 }
 
 pub(super) fn before_report() -> Rss {
+    FILES_BEFORE_REPORT.store(
+        heapsift_inspect::rss_and_file_bytes().1.unwrap_or(0),
+        Relaxed,
+    );
     REPORTS.fetch_or(1, Relaxed);
     read()
 }

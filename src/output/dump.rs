@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
+use heapsift_allocator::side_stack::{self, StackSpace};
+
 use super::round::Round;
 use crate::capture::{self, Budget, Ending, Extent, Priority, Turn};
 use crate::settings::ActiveSettings;
@@ -31,7 +33,9 @@ pub(crate) fn dump(settings: &ActiveSettings, occasion: Occasion) {
     URGENT_DUMPS.fetch_add(is_abort.into(), SeqCst);
     let (turn, is_end) = (Turn::take(), matches!(occasion, Occasion::End(_)));
     let had_ended = HAS_ENDED.fetch_or(is_end, SeqCst);
-    if is_end || !had_ended {
+    if let (Occasion::End(ending), StackSpace::None) = (occasion, side_stack::space()) {
+        Round::new(settings, Some(ending), false).finish();
+    } else if is_end || !had_ended {
         // A panic in the profiler must not change the program's exit status.
         _ = catch_unwind(AssertUnwindSafe(|| write(settings, occasion, turn)));
     }
@@ -41,6 +45,8 @@ pub(crate) fn dump(settings: &ActiveSettings, occasion: Occasion) {
     }
 }
 
+/// It is not inlined, since it takes more stack than a thread with no side stack may have.
+#[inline(never)]
 fn write(settings: &ActiveSettings, occasion: Occasion, turn: Turn) {
     let (ending, first, last) = match occasion {
         Occasion::End(ending) => (Some(ending), Priority::Final, Priority::Final),

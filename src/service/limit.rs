@@ -6,11 +6,12 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use heapsift_allocator::resident_scratch_bytes;
 use heapsift_inspect::Cgroups;
 
 use super::spawn::{self, OncePerProcess};
 use super::wake::Job;
-use crate::capture::Extent;
+use crate::capture::{Extent, rss};
 use crate::settings::triggers::Limit;
 use crate::{os, output, settings};
 
@@ -63,13 +64,20 @@ enum Gauge {
 }
 
 impl Gauge {
-    /// The memory in use, and the level that was asked for.
+    /// The memory that the program uses, and the level that was asked for. Reports don't count, since
+    /// they give way.
     fn read(&self) -> Option<(f64, f64)> {
         match self {
-            Self::Rss(level) => Some((heapsift_inspect::rss_bytes().0? as f64, *level as f64)),
-            Self::Cgroup(groups, share) => groups
-                .fullest()
-                .map(|(used, limit)| (used as f64, limit as f64 * share)),
+            Self::Rss(level) => Some((rss::without_reports()? as f64, *level as f64)),
+            Self::Cgroup(groups, share) => {
+                // A report may be ending meanwhile, and the higher reading is the safe one.
+                let (before, (used, limit)) = (resident_scratch_bytes(), groups.fullest()?);
+                let reports = before.max(resident_scratch_bytes());
+                Some((
+                    used.saturating_sub(reports as u64) as f64,
+                    limit as f64 * share,
+                ))
+            }
         }
     }
 }

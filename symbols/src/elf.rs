@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use object::read::elf::ElfFile64;
+use object::elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ReadCache};
 
 use crate::mapped::MappedFiles;
@@ -20,15 +21,22 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// `None` if it isn't an ELF file. The file is not mapped.
+    /// `None` if it isn't an ELF file. It reads only the headers and the notes, however large the file.
     pub fn of(file: &File) -> Option<Self> {
-        let contents = ReadCache::new(file);
-        let build_id = ElfFile64::<LittleEndian, _>::parse(&contents)
-            .ok()?
-            .build_id()
-            .ok()?;
+        let (contents, endian) = (&ReadCache::new(file), LittleEndian);
+        let header = FileHeader64::<LittleEndian>::parse(contents).ok()?;
+        header.endian().ok()?;
+        let sections = header.section_headers(endian, contents).ok()?.iter();
+        let segments = header.program_headers(endian, contents).ok()?.iter();
+        let in_sections = sections.filter_map(|section| section.notes(endian, contents).ok()?);
+        let in_segments = segments.filter_map(|segment| segment.notes(endian, contents).ok()?);
+        let mut notes = in_sections
+            .chain(in_segments)
+            .flat_map(|notes| notes.map_while(Result::ok));
+        let note =
+            notes.find(|it| it.name() == ELF_NOTE_GNU && it.n_type(endian) == NT_GNU_BUILD_ID);
         Some(Self {
-            build_id: build_id.map(hex),
+            build_id: note.map(|note| hex(note.desc())),
         })
     }
 }

@@ -370,7 +370,8 @@ pub(crate) fn a_memory_limit_gives_an_error_and_leaves_no_file() {
             ended.status.success()
         };
         // With less, the system can't load the program.
-        assert!((12..200).step_by(2).find(succeeds_with) > Some(12));
+        let least = (4..200).step_by(2).find(succeeds_with);
+        assert!(least > Some(4), "{verb}: {least:?}");
         fs::remove_file(ran.path("out.html")).unwrap();
     }
 }

@@ -1,12 +1,13 @@
 //! The requests that the allocator has refused. If the program aborts over one, the report names it.
 
 use std::cell::Cell;
+use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::process::PROCESS;
 use super::start::Host;
-use super::thread::{self, Callers};
+use super::thread::{self, Callers, Counting};
 use crate::recorder::CallOrigin;
 use crate::sys::{SavedErrno, now_ns};
 use crate::unwind::WalkStart;
@@ -29,7 +30,10 @@ pub struct Refusal {
 static LATEST_NS: AtomicU64 = AtomicU64::new(0);
 static IS_PAUSED: AtomicBool = AtomicBool::new(false);
 
-thread_local!(static LAST: Cell<Option<(Refusal, u64)>> = const { Cell::new(None) });
+thread_local! {
+    static LAST: Cell<Option<(Refusal, u64)>> = const { Cell::new(None) };
+    static IS_IN_HANDLER: Cell<bool> = const { Cell::new(false) };
+}
 
 /// This thread's refusal of the last ten seconds.
 pub fn last_refusal() -> Option<Refusal> {
@@ -65,10 +69,10 @@ fn wait_while_paused() {
 #[cold]
 #[inline(never)]
 pub(super) fn follow_up(host: &dyn Host) {
-    if !thread::is_counting() {
+    let _errno = SavedErrno::new();
+    if !is_programs_own_request(&WalkStart::here()) {
         return;
     }
-    let _errno = SavedErrno::new();
     wait_while_paused();
     let at_ns = LATEST_NS.load(SeqCst);
     if now_ns() > at_ns + GRACE_NS && LATEST_NS.compare_exchange(at_ns, 0, SeqCst, SeqCst).is_ok() {
@@ -79,26 +83,43 @@ pub(super) fn follow_up(host: &dyn Host) {
 #[cold]
 #[inline(never)]
 pub(super) fn record(size: usize, start: &WalkStart, host: &dyn Host) {
-    if !thread::is_counting() {
+    let _errno = SavedErrno::new();
+    if !is_programs_own_request(start) {
         return;
     }
-    let _errno = SavedErrno::new();
     let site = thread::enter(|inside, clock| {
-        let is_aborting = Callers(&mut inside.walker, start)
-            .with_stack(|trace| trace.frames().iter().copied().any(is_in_error_handler));
         let callers = Callers(&mut inside.walker, start);
-        (!is_aborting).then(|| PROCESS.recorder.refused(&mut inside.state, callers, clock))
+        PROCESS.recorder.refused(&mut inside.state, callers, clock)
     });
-    let Some(site) = site.unwrap_or(Some(None)) else {
-        return;
-    };
+    let site = site.flatten();
     let (bytes, at_ns) = (size as u64, now_ns().max(1));
     LAST.set(Some((Refusal { bytes, site }, at_ns)));
     LATEST_NS.store(at_ns, SeqCst);
     host.refused();
 }
 
-/// Rust's handler allocates to print a backtrace. A refusal there must not replace the real one.
+/// Rust's handler allocates tens of MiB to print a backtrace. That must not be charged to the line that
+/// failed, and a refusal there must not replace the real one. So counting is off inside the handler.
+fn is_programs_own_request(start: &WalkStart) -> bool {
+    if IS_IN_HANDLER.get() || thread::is_counting() && last_refusal().is_some() {
+        let counted = Counting::on();
+        let is_inside = thread::enter(|inside, _| {
+            Callers(&mut inside.walker, start)
+                .with_stack(|trace| trace.frames().iter().copied().any(is_in_error_handler))
+        });
+        drop(counted);
+        let is_inside = is_inside == Some(true);
+        if IS_IN_HANDLER.replace(is_inside) != is_inside {
+            mem::forget(if is_inside {
+                Counting::off()
+            } else {
+                Counting::on()
+            });
+        }
+    }
+    thread::is_counting()
+}
+
 fn is_in_error_handler(return_address: u64) -> bool {
     /// The function is a single call, after a few instructions.
     const LENGTH: u64 = 48;

@@ -153,7 +153,10 @@ impl Scanner<'_> {
             } else {
                 REREADS
             };
-            if targets.is_empty() {
+            // A pass that ran out of time after its reads leaves no targets either.
+            if deadline.has_passed() {
+                return Scan::TimeLimit;
+            } else if targets.is_empty() {
                 return Scan::Complete;
             } else if self.sweeper.bytes_read > (1 + rereads) * first_bytes + SPARE_READ_BYTES {
                 break;

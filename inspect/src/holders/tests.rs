@@ -240,18 +240,12 @@ fn the_first_pass_has_five_seconds() {
 fn the_search_has_seven_seconds() {
     let fake = chain(30);
     scan(&fake);
-    let halfway = fake.bytes_read.get() / 2;
-    eprintln!(
-        "{halfway} {:?}",
-        [1, 2, 3, 4, 5, 6, 7].map(|n| [5001, 7001].map(|ms| scan_with_jump(
-            &fake,
-            halfway * n / 4,
-            ms
-        )
-        .end))
-    );
-    let ends = [7000, 7001].map(|later_ms| scan_with_jump(&fake, halfway, later_ms).end);
-    assert_eq!(ends, [Scan::Complete, Scan::TimeLimit]);
+    // The time may run out during the reads of a pass, or after them.
+    let all_bytes = fake.bytes_read.get();
+    for bytes in (2..8).map(|eighths| all_bytes * eighths / 8) {
+        let ends = [7000, 7001].map(|later_ms| scan_with_jump(&fake, bytes, later_ms).end);
+        assert_eq!(ends, [Scan::Complete, Scan::TimeLimit], "{bytes}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use heapsift_profile::{Estimate, Frame, MAX_FIGURE, Metric, Profile, Sign, Site};
 
-use crate::base::{Map, Paths};
+use crate::base::{Interner, Map, Paths};
 use crate::timeline::Timeline;
 
 pub(crate) struct Pairing<'a> {
@@ -135,7 +135,8 @@ pub(super) fn variance_of_change([earlier, later]: [Estimate; 2], arrived_at_mos
 /// Gives equal numbers to the same stacks and phases of two snapshots.
 #[derive(Default)]
 struct Numbering<'a> {
-    stacks: Paths<Call<'a>>,
+    calls: Interner<Call<'a>>,
+    stacks: Paths<u32>,
     phases: Paths<&'a str>,
 }
 
@@ -154,24 +155,26 @@ pub(super) struct Numbers {
 
 impl<'a> Numbering<'a> {
     fn of(&mut self, profile: &'a Profile) -> Numbers {
-        let mut nodes = Vec::with_capacity(profile.nodes.len());
-        for node in &profile.nodes {
-            let frame = &profile.frames[node.frame as usize];
+        let call_of = |frame: &'a Frame| {
             let module = frame
                 .module
-                .map(|module| profile.modules[module as usize].identity());
-            nodes.push(
-                match (
-                    node.parent.map(|parent| nodes[parent as usize]),
-                    frame.offset,
-                ) {
-                    (Some(outer), Some(_)) if frame.inlined => outer,
-                    (caller, Some(offset)) => {
-                        self.stacks.number((caller, Call::At(module, offset)))
-                    }
-                    (caller, None) => self.stacks.number((caller, Call::Named(frame))),
-                },
-            );
+                .map(|it| profile.modules[it as usize].identity());
+            let call = frame
+                .offset
+                .map_or(Call::Named(frame), |offset| Call::At(module, offset));
+            (
+                self.calls.number(call),
+                frame.inlined && frame.offset.is_some(),
+            )
+        };
+        let calls = Vec::from_iter(profile.frames.iter().map(call_of));
+        let mut nodes = Vec::with_capacity(profile.nodes.len());
+        for node in &profile.nodes {
+            let (call, is_inlined) = calls[node.frame as usize];
+            nodes.push(match node.parent.map(|parent| nodes[parent as usize]) {
+                Some(outer) if is_inlined => outer,
+                caller => self.stacks.number((caller, call)),
+            });
         }
         let phases = profile
             .phases

@@ -45,7 +45,7 @@ pub(crate) struct ShownTree {
 struct Position {
     entry: EntryId,
     /// The function of that entry.
-    function: Option<usize>,
+    function: Option<u32>,
 }
 
 impl ShownTree {
@@ -80,11 +80,12 @@ impl ShownTree {
                     || frames == Frames::Outline && is_within_dependency(caller)
             };
             let is_kept = frames == Frames::All
-                || functions[own].origin.is_shown() && !above.function.is_some_and(is_folded);
+                || functions[own].origin.is_shown()
+                    && !above.function.is_some_and(|it| is_folded(it as usize));
             positions.push(match is_kept && is_allocating[index as usize] {
                 true => Position {
                     entry: tree.child(above.entry, names[own]),
-                    function: Some(own),
+                    function: Some(own as u32),
                 },
                 false => above,
             });

@@ -17,6 +17,7 @@ mod source;
 mod type_name;
 
 use std::iter;
+use std::num::NonZeroU32;
 
 use heapsift_profile::{Frame, Profile};
 
@@ -41,10 +42,10 @@ struct Step {
     function: u32,
     /// The innermost node of the best [`Origin`].
     home: u32,
-    /// The node that `home` called.
-    callee: Option<u32>,
+    /// The node that `home` called. Being called, it is never node 0, which keeps a step small.
+    callee: Option<NonZeroU32>,
     /// The innermost dependency's node below `callee`.
-    inner: Option<u32>,
+    inner: Option<NonZeroU32>,
 }
 
 /// A line of a function.
@@ -147,8 +148,8 @@ impl<'a> Stacks<'a> {
             };
         }
         // An adapter's `next` says nothing: the call that matters is the iterator's behind it.
-        let is_adapter = |&callee: &u32| {
-            let callee = self.function(callee);
+        let is_adapter = |callee: &NonZeroU32| {
+            let callee = self.function(callee.get());
             callee.origin == Origin::Containers && callee.call.ends_with("::next")
         };
         let is_dependency = function.origin == Origin::Dependency;
@@ -159,8 +160,8 @@ impl<'a> Stacks<'a> {
         Step {
             function: id,
             home: above.home,
-            callee: callee.or((function.origin > Origin::Marker).then_some(node)),
-            inner: is_inner.then_some(node).or(above.inner),
+            callee: callee.or(NonZeroU32::new(node).filter(|_| function.origin > Origin::Marker)),
+            inner: NonZeroU32::new(node).filter(|_| is_inner).or(above.inner),
         }
     }
 
@@ -217,14 +218,14 @@ impl<'a> Stacks<'a> {
     pub fn callee(&self, node: u32) -> Option<&Function> {
         self.steps[node as usize]
             .callee
-            .map(|callee| self.function(callee))
+            .map(|callee| self.function(callee.get()))
     }
 
     /// The dependency's function, deeper than the callee, that made the allocation at `node`.
     pub fn inner(&self, node: u32) -> Option<&Function> {
         self.steps[node as usize]
             .inner
-            .map(|inner| self.function(inner))
+            .map(|inner| self.function(inner.get()))
     }
 
     /// `node`, its caller, and so on outwards.

@@ -28,7 +28,7 @@ pub(crate) fn with_full_tables() {
     heapsift::disable();
 
     let before = (take_most_scratch(), scratch_bytes()).1;
-    Settings::new().on_limit_bytes(1).apply().unwrap();
+    Settings::new().on_limit_bytes(1 << 20).apply().unwrap();
     wait_until(|| fs::exists("heap.json").unwrap());
     println!("{}", take_most_scratch() - before);
     heapsift::snapshot().unwrap().save("whole.json").unwrap();

@@ -190,9 +190,11 @@ fn dumped() -> bool {
 /// Each report is the last of a forked child.
 fn last_report(name: &str, status: i32, end: fn() -> !) {
     for refused in KINDS {
-        let (mut nth, mut whole_in_a_row) = (1, 0);
+        let (mut nth, mut tries, mut whole_in_a_row) = (1, 0, 0);
         // The child can't say whether its count ran out, so this goes on well past the last failure.
-        while whole_in_a_row < 20 {
+        while whole_in_a_row < 20 || whole_in_a_row == tries {
+            assert!(tries < 100_000, "{name}: no {refused:?} mattered");
+            tries += 1;
             // SAFETY: this process has one thread.
             let child = unsafe { libc::fork() };
             if child == 0 {
@@ -220,7 +222,6 @@ fn last_report(name: &str, status: i32, end: fn() -> !) {
             whole_in_a_row = (whole_in_a_row + 1) * u32::from(dumped());
             nth = refused.after(nth);
         }
-        assert!(nth > 21, "{name}: no {refused:?} mattered");
         println!("{name}: {refused:?} up to {nth}");
     }
 }
@@ -239,17 +240,22 @@ fn routes() {
             stream.read_to_end(&mut answer).unwrap();
             wait_for_idle_writer();
             done();
-            let answer = String::from_utf8_lossy(&answer);
-            assert!(
-                ["HTTP/1.1 200", "HTTP/1.1 503"].contains(&&answer[..12]),
-                "{answer}"
-            );
+            let (status, mut text) = (answer[..12].to_vec(), Vec::new());
+            assert!(status == b"HTTP/1.1 200" || status == b"HTTP/1.1 503");
+            let body = &answer[answer.windows(4).position(|it| it == b"\r\n\r\n").unwrap() + 4..];
+            if body.starts_with(b"\x1f\x8b") {
+                flate2::read::GzDecoder::new(body)
+                    .read_to_end(&mut text)
+                    .unwrap();
+            }
             let sign_of_whole = match route {
                 "/metrics" => "part=",
-                "/" | "/heap.txt" | "/heap.json" => "make_stacks",
-                _ => "200 OK",
+                _ if route.contains("seconds") => "alloc_space",
+                _ => "refusals.rs",
             };
-            answer.contains(sign_of_whole)
+            [body, &text]
+                .iter()
+                .any(|it| String::from_utf8_lossy(it).contains(sign_of_whole))
         });
     }
 }

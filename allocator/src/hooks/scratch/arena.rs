@@ -80,6 +80,7 @@ impl<const N: usize> Mappings<N> {
     fn add(&self, size: usize, may_map: MayMap<'_>) -> Option<Mapping> {
         let place = self.items.get(self.len.get()).filter(|_| may_map(size))?;
         let start = sys::map(size)?.as_ptr();
+        sys::own_pages::mark_scratch(start.addr());
         MAPPED_BYTES.fetch_add(size, Relaxed);
         place.set(Mapping { start, size });
         self.len.update(|len| len + 1);
@@ -92,7 +93,9 @@ impl<const N: usize> Mappings<N> {
         let old = self.items[index].get();
         (size <= old.size || may_map(size - old.size)).then_some(())?;
         // SAFETY: `add` mapped it with this size, and the caller lets it move.
-        let start = unsafe { sys::remap(NonNull::new(old.start)?, old.size, size) }?.as_ptr();
+        let moved = unsafe { sys::remap(NonNull::new(old.start)?, old.size, size) };
+        sys::own_pages::mark_scratch(moved.map_or(old.start, NonNull::as_ptr).addr());
+        let start = moved?.as_ptr();
         MAPPED_BYTES.fetch_add(size.wrapping_sub(old.size), Relaxed);
         self.items[index].set(Mapping { start, size });
         Some(start)
