@@ -70,7 +70,7 @@ fn fill(mut keep: impl FnMut(u64)) {
     profiles.sort_by_key(time);
     let median = &profiles[1];
     let screen = heapsift_reports::summary(
-        &median,
+        median,
         Style {
             colour: false,
             unicode: true,

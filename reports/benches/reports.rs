@@ -66,7 +66,7 @@ fn main() {
             BenchmarkId::new("summary", stacks),
             &profile,
             |bencher, profile| {
-                bencher.iter(|| summary(&profile, Style::default()));
+                bencher.iter(|| summary(profile, Style::default()));
             },
         );
         for (name, format) in [("text", Format::Text), ("json", Format::Json)] {
@@ -74,7 +74,7 @@ fn main() {
                 BenchmarkId::new(name, stacks),
                 &profile,
                 |bencher, profile| {
-                    bencher.iter(|| write(&profile, format, io::sink()));
+                    bencher.iter(|| write(profile, format, io::sink()));
                 },
             );
         }

@@ -34,12 +34,10 @@ fn transition(from: u8, change: impl FnOnce(&mut sigaction) -> u8) {
     // A busy thread makes two system calls. It may also be gone after a `fork`, so the wait is short.
     for _ in 0..1000 {
         match STATE.compare_exchange(from, BUSY, SeqCst, SeqCst) {
-            // SAFETY: this thread has the value alone, and zeros are a valid action.
             Ok(_) => {
-                return STATE.store(
-                    change(unsafe { (*EARLIER.0.get()).assume_init_mut() }),
-                    SeqCst,
-                );
+                // SAFETY: this thread has the value alone, and zeros are a valid action.
+                let earlier = unsafe { (*EARLIER.0.get()).assume_init_mut() };
+                return STATE.store(change(earlier), SeqCst);
             }
             Err(BUSY) => std::thread::yield_now(),
             Err(_) => return,

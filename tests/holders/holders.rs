@@ -19,7 +19,7 @@ fn profile_of(child: Child) -> Saved {
 /// What is said of each holder under the first row of `payload`.
 fn held_by(profile: &Saved) -> Vec<String> {
     let screen = heapsift_reports::summary(
-        &profile,
+        profile,
         Style {
             colour: false,
             unicode: true,

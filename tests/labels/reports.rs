@@ -11,7 +11,7 @@ use crate::{keep, kept};
 
 fn screen(profile: &Saved) -> String {
     heapsift_reports::summary(
-        &profile,
+        profile,
         Style {
             colour: false,
             unicode: true,

@@ -31,6 +31,7 @@ support::suite! {
         bare::with_full_tables,
         bursts::bursting,
         giving_way::allocating_during_reports, giving_way::allocating_in_a_writer,
+        giving_way::asking_for_most_of_the_addresses,
         #[cfg(feature = "http")]
         giving_way::allocating_beside_a_client,
         limit::growing_past_a_stuck_writer, limit::leaking_fast,
@@ -44,6 +45,7 @@ support::suite! {
         bare::it_takes_8_mib_with_full_tables_and_has_what_a_whole_profile_has,
         bursts::a_program_that_bursts_to_its_limit_survives_its_dumps,
         giving_way::a_refused_call_is_repeated_once_the_report_has_given_up,
+        giving_way::a_report_costs_the_program_no_addresses_for_another_arena,
         giving_way::a_report_gives_way_to_its_own_writer,
         #[cfg(feature = "http")]
         giving_way::the_server_drops_what_it_holds_for_a_client,

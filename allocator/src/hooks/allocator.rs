@@ -1,10 +1,11 @@
 //! The four allocator calls. Each passes its arguments to `inner` unchanged.
 //!
 //! The inlined part of a call adds its size to a counter, and checks the result for null or, for a
-//! free, loads one byte of the filter. Anything that needs the slow path sets the counter's limit so that the call reaches it:
-//! a sample, a flush, a thread's first call, or `measure`.
+//! free, loads one byte of the filter. Anything that needs the slow path sets the counter's limit so
+//! that the call reaches it: a sample, a flush, a thread's first call, or `measure`.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::process::{self, PROCESS, is_started};
@@ -164,8 +165,11 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
     if refusal::is_refusal_pending() {
         refusal::follow_up(host);
     }
-    // SAFETY: the caller upholds the same contract.
-    let block = unsafe { from_inner::<ZEROED>(layout, inner) };
+    let block = match scratch::is_crowded_out(size) {
+        true => ptr::null_mut(),
+        // SAFETY: the caller upholds the same contract.
+        false => unsafe { from_inner::<ZEROED>(layout, inner) },
+    };
     if block.is_null() {
         // SAFETY: the caller upholds the same contract.
         return unsafe { alloc_again::<ZEROED>(size, align, false, inner, host) };
@@ -196,7 +200,7 @@ unsafe fn alloc_again<const ZEROED: bool>(
         thread::counters().allocated.add(size.wrapping_neg());
     }
     // SAFETY: the two come from a `Layout`, and the caller upholds the same contract.
-    let block = scratch::retry_after_reports(&mut || unsafe {
+    let block = scratch::retry_after_reports(size, &mut || unsafe {
         from_inner::<ZEROED>(Layout::from_size_align_unchecked(size, align), inner)
     });
     let start = WalkStart::here();
@@ -269,8 +273,9 @@ unsafe fn realloc_slowly(
     let detached = may_be_sampled(block).then(|| detach(block.addr()));
     // SAFETY: the caller upholds the same contract.
     let mut call = || unsafe { inner.realloc(block, layout, new_size) };
-    let first = (!was_refused).then(&mut call).filter(|it| !it.is_null());
-    let moved = first.unwrap_or_else(|| scratch::retry_after_reports(&mut call));
+    let may_fit = !was_refused && !scratch::is_crowded_out(new_size);
+    let first = may_fit.then(&mut call).filter(|it| !it.is_null());
+    let moved = first.unwrap_or_else(|| scratch::retry_after_reports(new_size, &mut call));
     let old = (layout.size(), detached.flatten().unwrap_or(Detached(None)));
     let start = WalkStart::here();
     record_realloc(old, moved.addr(), new_size, &start);

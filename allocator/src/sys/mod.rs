@@ -16,6 +16,24 @@ pub(crate) mod thread_exit;
 pub use system::now_ns;
 pub(crate) use system::{SavedErrno, map, map_resident, remap, unmap};
 
+/// Whether `RLIMIT_AS` has no room for `bytes` more. Only glibc is harmed by finding that out itself,
+/// so elsewhere the answer is no.
+#[cold]
+pub(crate) fn is_short_of_addresses(bytes: usize) -> bool {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: a new anonymous mapping disturbs nothing, and nothing else knows of it.
+    unsafe {
+        let (_errno, flags) = (SavedErrno::new(), libc::MAP_PRIVATE | libc::MAP_ANON);
+        let pages = libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_NONE, flags, -1, 0);
+        if pages == libc::MAP_FAILED {
+            return true;
+        }
+        libc::munmap(pages, bytes);
+    }
+    _ = bytes;
+    false
+}
+
 /// Starts to fetch a value's cache line. A sample runs on cold caches, and each atomic write would
 /// otherwise wait for one line before it requested the next.
 #[inline(always)]

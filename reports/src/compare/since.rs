@@ -33,20 +33,25 @@ pub fn since(later: &Profile, earlier: &Profile) -> Profile {
         between.apply(Sign::Minus, before);
         between
     };
+    let (timeline, heaps, phases) = (window.timeline(), window.heaps(), window.phases());
+    let (label_sets, rss_timeline) = (window.labels.sets(later, earlier), window.rss_timeline());
+    let (peak_at_ns, _) = window.top.point(later);
+    // Its tables are as large as the tree, which is copied next.
+    drop(window);
     Profile {
-        run: (later.run).since(earlier.run.duration_ns, window.top.point(later).0),
+        run: (later.run).since(earlier.run.duration_ns, peak_at_ns),
         totals: totals_since(later, earlier),
-        timeline: window.timeline(),
-        heaps: window.heaps(),
+        timeline,
+        heaps,
         // Owners are of the whole peak, and a window has only what was gained.
         frees: Vec::new(),
         scan: later.scan,
         refusal: later.refusal,
-        label_sets: window.labels.sets(later, earlier),
+        label_sets,
         memory: later.memory,
         memory_before: earlier.memory,
-        rss_timeline: window.rss_timeline(),
-        phases: window.phases(),
+        rss_timeline,
+        phases,
         sizes: less(&later.sizes, &earlier.sizes),
         lifetimes: less(&later.lifetimes, &earlier.lifetimes),
         modules: later.modules.clone(),

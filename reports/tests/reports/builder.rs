@@ -236,7 +236,7 @@ pub(crate) fn ordinary() -> Profile {
 
 pub(crate) fn written(profile: &Profile, format: Format) -> String {
     let mut bytes = Vec::new();
-    write(&profile, format, &mut bytes).unwrap();
+    write(profile, format, &mut bytes).unwrap();
     String::from_utf8(bytes).unwrap()
 }
 

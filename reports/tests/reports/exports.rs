@@ -84,7 +84,7 @@ impl Fields {
 /// The profile as pprof, checked for what Parca, Pyroscope and Alloy insist on.
 pub(crate) fn pprof(profile: &Profile) -> Fields {
     let (mut zipped, mut bytes) = (Vec::new(), Vec::new());
-    write_pprof(&profile, SampleType::AllocSpace, &mut zipped).unwrap();
+    write_pprof(profile, SampleType::AllocSpace, &mut zipped).unwrap();
     GzDecoder::new(&*zipped).read_to_end(&mut bytes).unwrap();
     let pprof = Fields::parse(&bytes);
     assert_eq!(pprof.string(0), "");

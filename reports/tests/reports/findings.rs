@@ -9,7 +9,7 @@ use crate::builder::{
 };
 
 fn findings(profile: &Profile) -> Report<'_> {
-    Report::new(&profile)
+    Report::new(profile)
 }
 
 /// `profile` with one line that holds `shape(share of the run)` × 8 MiB until the tear-down.
@@ -212,7 +212,7 @@ fn advice_is_true_of_the_call_and_of_the_data() {
 #[test]
 fn a_size_is_exact_only_where_every_sample_had_it() {
     let mut profile = ordinary();
-    let report = |profile: &Profile| summary(&profile, Style::default());
+    let report = |profile: &Profile| summary(profile, Style::default());
     assert!(report(&profile).contains(" 48 B on average"));
     profile.heaps.rust_mut()[1].block_bytes = Some(1001);
     assert!(report(&profile).contains(" 1001 B each"));

@@ -11,7 +11,7 @@ use crate::builder::{MIB, node, ordinary, site, written};
 fn assert_reports_are_sound(profile: &Profile) {
     for unicode in [false, true] {
         let summary = summary(
-            &profile,
+            profile,
             Style {
                 colour: false,
                 unicode,
@@ -23,7 +23,7 @@ fn assert_reports_are_sound(profile: &Profile) {
     }
     assert_inert(&written(profile, Format::Text));
     assert_inert(&written(profile, Format::Html));
-    assert!(!describe_site(&profile, profile.heaps.rust()[0].node).contains(char::is_control));
+    assert!(!describe_site(profile, profile.heaps.rust()[0].node).contains(char::is_control));
 }
 
 fn assert_inert(text: &str) {

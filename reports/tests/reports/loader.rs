@@ -43,13 +43,13 @@ fn assert_usable(profile: &Profile) {
     for made in [
         profile.clone(),
         merger.finish(),
-        since(&profile, &good),
+        since(profile, &good),
         since(&good, profile),
     ] {
         assert!(load(written(&made, Format::Json)) == Some(made));
     }
     pprof(profile);
-    write(&profile, Format::Html, io::sink()).unwrap();
+    write(profile, Format::Html, io::sink()).unwrap();
     let folded = written(profile, Format::Folded);
     assert!(
         folded

@@ -35,7 +35,7 @@ fn sites(narrowing: Narrowing) -> Vec<u64> {
 
 fn summary(profile: &Profile) -> String {
     heapsift_reports::summary(
-        &profile,
+        profile,
         Style {
             colour: false,
             unicode: true,
@@ -45,7 +45,7 @@ fn summary(profile: &Profile) -> String {
 
 fn pprof(profile: &Profile) -> String {
     let (mut packed, mut bytes) = (Vec::new(), Vec::new());
-    write(&profile, Format::Pprof, &mut packed).unwrap();
+    write(profile, Format::Pprof, &mut packed).unwrap();
     let mut unpacker = flate2::read::GzDecoder::new(&*packed);
     unpacker.read_to_end(&mut bytes).unwrap();
     String::from_utf8_lossy(&bytes).into_owned()
@@ -299,7 +299,7 @@ fn a_label_keeps_its_live_bytes_alone() {
             ..Narrowing::default()
         }
         .apply(&mut [&mut profile])?;
-        let [site] = &profile.heaps.rust()[..] else {
+        let [site] = profile.heaps.rust() else {
             panic!("{:?}", profile.heaps.rust())
         };
         Ok::<_, String>((site.live_bytes, !site.spans.is_empty()))

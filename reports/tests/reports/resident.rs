@@ -44,7 +44,7 @@ fn section(text: &str, title: &str) -> Vec<String> {
 }
 
 fn resident(profile: &Profile) -> Vec<String> {
-    section(&summary(&profile, Style::default()), "Resident memory")
+    section(&summary(profile, Style::default()), "Resident memory")
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn leaking(leaks: u64, file: &str) -> Profile {
 
 #[track_caller]
 fn screen_of(profile: &Profile) -> String {
-    let screen = summary(&profile, Style::FILE);
+    let screen = summary(profile, Style::FILE);
     assert!(screen.lines().count() <= 60, "{screen}");
     assert!(
         screen.lines().all(|it| it.chars().count() <= 100),

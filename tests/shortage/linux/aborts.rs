@@ -83,7 +83,7 @@ pub(crate) fn leaking_small_blocks() {
         mem::forget(black_box(Box::new([1u8; 200])));
     };
     (1..case().parse().unwrap()).for_each(|_: u32| drop(thread::spawn(leak)));
-    leak()
+    leak();
 }
 
 /// With a backtrace, Rust's own handler is refused memory too.

@@ -22,7 +22,7 @@ pub(crate) fn bursting() {
     let burst = || {
         drop(black_box(Vec::from_iter(
             (0..BURST / block_bytes).map(|_| vec![1u8; block_bytes]),
-        )))
+        )));
     };
     make_stacks(40_000, 28);
     Settings::new()

@@ -4,12 +4,14 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Barrier};
+use std::time::Duration;
 use std::{ptr, thread};
 
 use heapsift::{ErrorKind, Format};
-use heapsift_allocator::{paged_bytes, scratch_bytes};
+use heapsift_allocator::{Claim, paged_bytes, scratch_bytes};
 
-use super::tools::{exit_silently, make_stacks};
+use super::tools::{MIB, case, exit_silently, leave_room, make_stacks, wait_until};
 use crate::support::Child;
 
 /// One takes the fast path, and one the slow.
@@ -98,6 +100,44 @@ pub(crate) fn a_refused_call_is_repeated_once_the_report_has_given_up() {
         .run();
 }
 
+/// A step holds 40 MiB of the 200 that are left, which leaves glibc enough for another arena.
+pub(crate) fn asking_for_most_of_the_addresses() {
+    let step = || {
+        let _held = black_box(Vec::<u8>::with_capacity(40 * MIB));
+        loop {
+            thread::sleep(Duration::from_millis(1));
+            heapsift_allocator::check_budget();
+        }
+    };
+    let (is_growing, mut block) = (case() == "realloc", black_box(vec![0u8; MIB]));
+    let start = Arc::new(Barrier::new(2));
+    let started = Arc::clone(&start);
+    thread::spawn(move || {
+        started.wait();
+        started.wait();
+        let _claim = Claim::after_program();
+        // SAFETY: the step holds no lock or file, and shares no block.
+        unsafe { heapsift_allocator::attempt::<()>(&|_| true, step) }
+    });
+    start.wait();
+    leave_room("AS", 200 * MIB);
+    start.wait();
+    wait_until(|| scratch_bytes() >= 40 * MIB);
+    match is_growing {
+        true => block.reserve_exact(180 * MIB),
+        false => block = vec![0; 180 * MIB],
+    }
+    black_box(block);
+    exit_silently()
+}
+
+pub(crate) fn a_report_costs_the_program_no_addresses_for_another_arena() {
+    for call in ["alloc", "realloc"] {
+        let child = Child::new(asking_for_most_of_the_addresses);
+        child.env("TEST_CASE", call).run();
+    }
+}
+
 pub(crate) fn allocating_in_a_writer() {
     struct Copying(Vec<u8>);
     impl Write for Copying {
@@ -136,7 +176,7 @@ pub(crate) fn allocating_beside_a_client() {
         "GET /heap.json?seconds=200 HTTP/1.1\r\nHost: localhost\r\n\r\n"
     )
     .unwrap();
-    super::tools::wait_until(|| paged_bytes() > 0);
+    wait_until(|| paged_bytes() > 0);
     super::tools::wait_for_idle_writer();
     assert!(is_crowded());
     drop(black_box(Vec::<u8>::with_capacity(CROWDED_SIZES[0])));

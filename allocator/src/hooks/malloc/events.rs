@@ -56,9 +56,13 @@ fn may_be_sampled(block: *mut c_void) -> bool {
 /// Makes the call, and repeats it if a report had the memory. The Rust heap's hooks do that themselves.
 #[inline(always)]
 fn retrying(size: usize, mut call: impl FnMut() -> *mut c_void) -> *mut c_void {
-    let block = call();
-    if block.is_null() && size != 0 && is_sampling() && !IS_FOR_RUST_HEAP.get() {
-        return scratch::retry_after_reports(&mut || call().cast()).cast();
+    let may_retry = || size != 0 && is_sampling() && !IS_FOR_RUST_HEAP.get();
+    let block = match scratch::is_crowded_out(size) && may_retry() {
+        true => std::ptr::null_mut(),
+        false => call(),
+    };
+    if block.is_null() && may_retry() {
+        return scratch::retry_after_reports(size, &mut || call().cast()).cast();
     }
     block
 }

@@ -9,13 +9,17 @@ use std::thread;
 use std::time::Duration;
 
 use super::arena::Arena;
-use crate::sys::now_ns;
+use crate::sys::{self, now_ns};
 
 /// How long the program waits for reports. A report usually takes a millisecond to give up.
 const PATIENCE_NS: u64 = 2_000_000_000;
 /// A refusal may be due to a report that has ended this long before, if the thread was descheduled.
 const RECENT_NS: u64 = 5_000_000_000;
 const POLL: Duration = Duration::from_micros(500);
+/// Half of the addresses that glibc reserves for an arena.
+const LARGE_BYTES: usize = 32 << 20;
+/// What a report may map between a check for room and the request.
+const MARGIN_BYTES: usize = 16 << 20;
 
 static CLAIMS: AtomicUsize = AtomicUsize::new(0);
 /// When the last claim ended, or 0.
@@ -80,10 +84,21 @@ pub(crate) fn forget_other_threads() {
     WAITING.store(0, SeqCst);
 }
 
-/// Repeats a call that the allocator has refused, if a report may be the cause. Returns null if it
+/// Whether a request should go straight to [`retry_after_reports`].
+///
+/// When glibc is refused a large block, it opens another arena, which keeps 64 MiB of addresses for
+/// good. Under `RLIMIT_AS` the block might then never fit, so a report must not cause that refusal.
+#[inline]
+pub(crate) fn is_crowded_out(size: usize) -> bool {
+    size >= LARGE_BYTES
+        && CLAIMS.load(SeqCst) > OWN_CLAIMS.get()
+        && sys::is_short_of_addresses(size.saturating_add(MARGIN_BYTES))
+}
+
+/// Repeats a call for `size` bytes that was refused, if a report may be the cause. Returns null if it
 /// is still refused once reports have given way.
 #[cold]
-pub(crate) fn retry_after_reports(call: &mut dyn FnMut() -> *mut u8) -> *mut u8 {
+pub(crate) fn retry_after_reports(size: usize, call: &mut dyn FnMut() -> *mut u8) -> *mut u8 {
     let (start_ns, is_claimed) = (now_ns(), CLAIMS.load(SeqCst) > 0);
     let released_at_ns = RELEASED_AT_NS.load(SeqCst);
     if !is_claimed && (released_at_ns == 0 || start_ns > released_at_ns + RECENT_NS) {
@@ -93,9 +108,11 @@ pub(crate) fn retry_after_reports(call: &mut dyn FnMut() -> *mut u8) -> *mut u8 
     let block = loop {
         take_parked();
         let is_last = CLAIMS.load(SeqCst) <= OWN_CLAIMS.get() || now_ns() > start_ns + PATIENCE_NS;
-        let block = call();
-        if !block.is_null() || is_last {
-            break block;
+        if is_last || !is_crowded_out(size) {
+            let block = call();
+            if !block.is_null() || is_last {
+                break block;
+            }
         }
         thread::sleep(POLL);
     };

@@ -1,5 +1,8 @@
 //! A set of small numbers, in a bit and a half each, that can number its members.
 
+/// Adds a number, and says whether it was new.
+type Insert<'a> = &'a mut dyn FnMut(u32) -> bool;
+
 #[derive(Default)]
 pub(super) struct Subset {
     words: Vec<u64>,
@@ -9,8 +12,8 @@ pub(super) struct Subset {
 }
 
 impl Subset {
-    /// `fill` gets a function that adds a number below `limit`, and says whether it was new.
-    pub(super) fn new(limit: u32, fill: &mut dyn FnMut(&mut dyn FnMut(u32) -> bool)) -> Self {
+    /// `fill` adds numbers below `limit`.
+    pub(super) fn new(limit: u32, fill: &mut dyn FnMut(Insert<'_>)) -> Self {
         let mut words = vec![0u64; limit.div_ceil(64) as usize];
         fill(&mut |number| {
             let (word, bit) = (&mut words[number as usize / 64], 1 << (number % 64));

@@ -91,7 +91,7 @@ fn sections<'a>(report: &'a Report<'a>, in_full: bool) -> Vec<Box<dyn TextSectio
             }
             Section::List(_) | Section::Resident(_) | Section::Owners(_) => {}
             Section::Labels(labels) => {
-                all.push(Box::new(labels::Labels::new(run, labels, in_full)))
+                all.push(Box::new(labels::Labels::new(run, labels, in_full)));
             }
             Section::Calls(calls) => {
                 all.push(Box::new(tree::Tree::of_calls(
