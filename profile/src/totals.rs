@@ -45,8 +45,11 @@ pub struct Checkpoint {
     /// From the start of profiling. A checkpoint is taken just before a sampled event, so after an
     /// idle window it shows what was held during that window.
     pub at_ns: u64,
-    /// Estimated blocks allocated so far: the clock of the program's work.
+    /// Estimated blocks allocated so far.
     pub blocks: u64,
+    /// The clock of the program's work: estimated bytes allocated so far, of which a block counts at
+    /// most 64 KiB. Only its shares mean something in a profile that was saved without it.
+    pub work: u64,
     /// Counted live bytes.
     pub live_bytes: u64,
     /// The most that were live since the checkpoint before.

@@ -22,14 +22,18 @@ mod base;
 
 pub use base::{Unit, Weight, heaviest_first, temporary_for};
 #[cfg(feature = "cli")]
-pub use compare::{Change, Changes, Diff, DiffNode, DiffRow, Merger, Narrowing, Obstacle, Pattern};
+pub use compare::{
+    Change, Changes, Check, Diff, DiffNode, DiffRow, Merger, Narrowing, Obstacle, Pattern,
+    new_leaks,
+};
 pub use compare::{since, totals_since};
 pub use findings::{
-    Advice, Caller, Cause, Caveat, Cure, Cutoff, Figures, Finding, Growth, HeapRows, Holder, Label,
-    LabelFigures, List, Owners, Ranking, Refused, Report, Rest, Row, Section, Topic, call_tree,
+    Advice, Caller, Cause, Caveat, Course, Cure, Cutoff, Figures, Finding, Growth, HeapFloor,
+    HeapRows, Holder, Label, LabelFigures, List, Owners, Ranking, Refused, Report, Rest, Row,
+    Section, Topic, call_tree,
 };
 #[cfg(feature = "cli")]
-pub use render::{Dashboard, DashboardRow, RowKey};
+pub use render::{Dashboard, DashboardRow, RowKey, finding_json, leaks_text, report_json};
 pub use render::{
     SampleType, Style, describe_site, encode, gzipped_quickly, save, save_with, summary,
     summary_with_hint, write, write_pprof,

@@ -1,6 +1,6 @@
 //! What any group of samples held through the run, with its error.
 
-use heapsift_profile::{Estimate, Profile, Site, Span};
+use heapsift_profile::{Checkpoint, Estimate, Profile, Site, Span};
 
 use crate::base::lightest_first;
 
@@ -20,6 +20,15 @@ pub struct Timeline {
 pub(crate) struct Rise {
     pub(crate) bytes: f64,
     pub(crate) variance: f64,
+}
+
+impl From<Estimate> for Rise {
+    fn from(Estimate { bytes, variance }: Estimate) -> Self {
+        Self {
+            bytes: bytes as f64,
+            variance,
+        }
+    }
 }
 
 impl Timeline {
@@ -109,9 +118,33 @@ impl Timeline {
         Self::of_spans(shifted.collect(), self.checkpoints.saturating_sub(first))
     }
 
-    /// The same up to checkpoint `last`.
-    pub(crate) fn until(&self, last: usize) -> Self {
-        Self::of_spans(self.spans.clone(), last + 1)
+    /// The same at these checkpoints only, which are in order.
+    pub(crate) fn picked(&self, picks: &[usize]) -> Self {
+        let renumber = |at: u16| picks.partition_point(|&pick| pick < at.into()) as u16;
+        let renumbered = self.spans.iter().map(|&span| Span {
+            from: renumber(span.from),
+            to: renumber(span.to),
+            ..span
+        });
+        Self::of_spans(renumbered.collect(), picks.len())
+    }
+
+    /// At each of its `checkpoints`, the bytes that are known to have stayed live for `reach_ns` more,
+    /// or are live still.
+    pub(crate) fn lasting_for(&self, checkpoints: &[Checkpoint], reach_ns: u64) -> Self {
+        let shortened = |&span: &Span| {
+            let seen = &checkpoints[..span.to.into()];
+            let last_ns = seen[seen.len() - 1].at_ns;
+            let to = match seen.len() == checkpoints.len() {
+                true => seen.len(),
+                false => seen.partition_point(|it| it.at_ns.saturating_add(reach_ns) <= last_ns),
+            };
+            Span {
+                to: to as u16,
+                ..span
+            }
+        };
+        Self::of_spans(self.spans.iter().map(shortened).collect(), self.checkpoints)
     }
 
     /// At each checkpoint, the bytes that then stayed live for `reach` more. It is so much shorter.

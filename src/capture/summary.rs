@@ -78,6 +78,7 @@ fn checkpoint(checkpoint: &recorder::Checkpoint) -> Checkpoint {
     Checkpoint {
         at_ns: checkpoint.at_ns,
         blocks: checkpoint.blocks,
+        work: checkpoint.work,
         live_bytes: checkpoint.live_bytes,
         highest_bytes: checkpoint.highest_bytes,
     }

@@ -9,7 +9,7 @@ use std::os::windows::io::AsHandle;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
-use heapsift_allocator::use_scratch_memory;
+use heapsift_allocator::attempt;
 
 /// A copy of what `read` returns, made without the inner allocator and kept forever.
 fn kept(read: impl FnOnce() -> Option<OsString>) -> Option<&'static [u8]> {
@@ -23,10 +23,8 @@ fn kept(read: impl FnOnce() -> Option<OsString>) -> Option<&'static [u8]> {
             Some(std::slice::from_raw_parts(block, bytes.len()))
         }
     };
-    let mut kept = None;
-    // SAFETY: the text is dropped here, on this thread.
-    unsafe { use_scratch_memory(|| kept = read().and_then(copy)) };
-    kept
+    // SAFETY: it holds no lock, and the text is dropped inside, on this thread.
+    unsafe { attempt(&|_| true, || read().and_then(copy)) }.ok()?
 }
 
 /// Windows has no setuid programs.
@@ -46,8 +44,8 @@ pub(crate) fn for_each_variable(mut visit: impl FnMut(&[u8], &[u8])) {
             visit(name.as_encoded_bytes(), value.as_encoded_bytes());
         }
     };
-    // SAFETY: the texts are dropped here, on this thread.
-    unsafe { use_scratch_memory(visit_all) };
+    // SAFETY: it holds no lock, and the texts are dropped inside, on this thread.
+    _ = unsafe { attempt(&|_| true, visit_all) };
 }
 
 /// The executable's file name without `.exe`, kept forever.

@@ -1,6 +1,8 @@
 //! Comparing profiles, and with the feature `cli` the command, on real programs' profiles.
 
 #[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod mock;
@@ -22,12 +24,15 @@ use support::{Child, Saved};
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
 
 support::suite! {
-    programs: [two_stages],
+    programs: [two_stages, #[cfg(feature = "cli")] check::serving],
     tests: [
         a_window_has_only_its_own_stage,
         statistics::two_runs_of_one_program_seldom_differ,
         statistics::a_twentieth_that_doubles_is_found,
         statistics::the_error_of_a_difference_covers_the_truth,
+        #[cfg(feature = "cli")] check::the_manuals_job_fails_on_a_leak_and_passes_once_it_is_suppressed,
+        #[cfg(feature = "cli")] check::a_pattern_matches_a_caller_or_a_holder_however_it_was_saved,
+        #[cfg(feature = "cli")] check::a_diff_fails_on_a_new_leak_and_findings_are_json,
         #[cfg(feature = "cli")] cli::report_prints_and_converts,
         #[cfg(feature = "cli")] cli::report_since_needs_an_earlier_snapshot_of_the_run,
         #[cfg(feature = "cli")] cli::diff_lists_the_site_and_gates_on_totals,

@@ -122,3 +122,88 @@ pub(crate) fn a_cache_that_sits() {
         drop(record(100));
     }
 }
+
+pub(crate) fn a_cache_replaced_through_another_caller() {
+    #[inline(never)]
+    fn load() -> Vec<Vec<u8>> {
+        (0..2000).map(|_| record(12_000)).collect()
+    }
+    let mut cache = load();
+    serve_for(Duration::from_secs(1), |request| {
+        for index in [2 * request, 2 * request + 1] {
+            cache[index * 7919 % 2000] = record(12_000);
+        }
+    });
+    forget(cache);
+}
+
+/// Eight buffers become large, one after another. Requests go on until `busy_until`, of 1000.
+fn scratch_buffers(busy_until: usize) {
+    let mut buffers = [const { Vec::<u8>::new() }; 8];
+    for request in paced(REQUESTS, Duration::from_secs(2)) {
+        if request < busy_until {
+            (0..50).for_each(|_| drop(black_box(String::with_capacity(1000))));
+        }
+        if request < 320 && request % 40 == 20 {
+            buffers[request / 40] = record(16 * MB);
+        }
+    }
+    forget(buffers);
+}
+
+pub(crate) fn buffers_that_reach_their_size() {
+    scratch_buffers(REQUESTS);
+}
+
+pub(crate) fn buffers_and_then_nothing() {
+    scratch_buffers(0);
+}
+
+pub(crate) fn a_quiet_leak() {
+    for step in paced(1500, Duration::from_secs(1)) {
+        forget(black_box((record(16_000), Box::new(step))));
+    }
+}
+
+pub(crate) fn a_leak_whose_load_stops() {
+    serve(|_| forget(record(12_000)));
+    sleep(Duration::from_secs(1));
+}
+
+pub(crate) fn a_leak_in_the_last_twentieth() {
+    forget(black_box(Vec::<u8>::with_capacity(9 * MB)));
+    serve_for(Duration::from_secs(2), |request| {
+        (0..160 * usize::from(request >= 950)).for_each(|_| forget(record(10_000)));
+    });
+}
+
+/// Saves the last fortieth of its run as `window.json`. It leaks 39 MB then, and nothing before.
+pub(crate) fn a_leak_between_two_snapshots() {
+    serve_for(Duration::from_millis(39 * 800), |_| ());
+    let earlier = heapsift::snapshot().unwrap();
+    serve_for(Duration::from_millis(800), |_| forget(record(39_000)));
+    let window = heapsift::snapshot().unwrap().since(&earlier);
+    window.save("window.json").unwrap();
+}
+
+pub(crate) fn a_sharded_map() {
+    let mut shards = [(); 64].map(|()| HashMap::<u64, u64>::new());
+    serve(|request| {
+        for key in 400 * request as u64..400 * (request as u64 + 1) {
+            shards[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize].insert(key, 0);
+        }
+    });
+    forget(shards);
+}
+
+/// Each page has twice the slots of the one before, and none is freed.
+pub(crate) fn a_slab() {
+    let (mut free_slots, mut page_slots) = (0, 1);
+    serve(|_| {
+        if free_slots == 0 {
+            forget(record(page_slots * 20_000));
+            (free_slots, page_slots) = (page_slots, 2 * page_slots);
+        }
+        free_slots -= 1;
+    });
+}

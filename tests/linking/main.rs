@@ -70,7 +70,11 @@ fn check_work(profile: &Saved, times: u64) {
         profile.under("c_with_tables").allocated_bytes,
         times * 200_000
     );
-    let cut = profile.sites.iter().filter(|site| profile.is_cut(site));
+    let cut = profile
+        .heaps
+        .rust()
+        .iter()
+        .filter(|site| profile.is_cut(site));
     assert_eq!(
         Saved::sum(cut).allocated_bytes,
         times * 100_000,

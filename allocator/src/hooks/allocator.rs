@@ -25,7 +25,7 @@ pub unsafe fn alloc<H: Host>(layout: Layout, inner: &impl GlobalAlloc, host: &H)
     // SAFETY: the caller upholds the same contract.
     unsafe {
         if thread::counters().allocated.try_add(layout.size()) {
-            or_again::<false>(inner.alloc(layout), layout, inner, host)
+            pass_on::<false>(layout, inner, host)
         } else {
             alloc_slowly::<false>(layout.size(), layout.align(), inner, host)
         }
@@ -41,7 +41,7 @@ pub unsafe fn alloc_zeroed<H: Host>(layout: Layout, inner: &impl GlobalAlloc, ho
     // SAFETY: the caller upholds the same contract.
     unsafe {
         if thread::counters().allocated.try_add(layout.size()) {
-            or_again::<true>(inner.alloc_zeroed(layout), layout, inner, host)
+            pass_on::<true>(layout, inner, host)
         } else {
             alloc_slowly::<true>(layout.size(), layout.align(), inner, host)
         }
@@ -118,17 +118,18 @@ unsafe fn from_inner<const ZEROED: bool>(layout: Layout, inner: &impl GlobalAllo
     }
 }
 
-/// `block` is the answer of `inner` to a call that has been counted already.
+/// Passes on a call that has been counted already.
 ///
 /// # Safety
 /// As for [`GlobalAlloc::alloc`].
-#[inline(always)]
-unsafe fn or_again<const ZEROED: bool>(
-    block: *mut u8,
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn pass_on<const ZEROED: bool>(
     layout: Layout,
     inner: &impl GlobalAlloc,
     host: &impl Host,
 ) -> *mut u8 {
+    // SAFETY: the caller upholds the same contract.
+    let block = unsafe { from_inner::<ZEROED>(layout, inner) };
     if !block.is_null() {
         return block;
     }
@@ -151,9 +152,7 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
     let counters = thread::counters();
     if counters.renew() && counters.allocated.try_add(size) {
         // SAFETY: the caller upholds the same contract.
-        return unsafe {
-            or_again::<ZEROED>(from_inner::<ZEROED>(layout, inner), layout, inner, host)
-        };
+        return unsafe { pass_on::<ZEROED>(layout, inner, host) };
     }
     if let Some(block) = scratch::alloc(layout, ZEROED) {
         return block;

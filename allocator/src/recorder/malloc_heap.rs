@@ -27,9 +27,9 @@ impl<L: Limits> Recorder<L> {
                 under_auto: sampler.settings.is_auto(),
             };
             self.add_sample::<false>(thread, allocation, origin, clock);
-            // Growth is also judged by the blocks allocated, and a program may allocate only in C.
-            thread.unflushed_blocks += sample.count.round() as u64;
-            self.flush_blocks_if_due(thread, clock);
+            // Growth is also judged by the work done, and a program may allocate only in C.
+            thread.add_progress(allocation.size, sample.count as f32);
+            self.flush_progress_if_due(thread, clock);
         }
         self.heap_room(thread, position.wrapping_add(block.size as u64))
     }

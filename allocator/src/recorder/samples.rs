@@ -57,7 +57,7 @@ impl<L: Limits> Recorder<L> {
         let weight = SampleWeight::of(new.sample);
         site.sums.add_allocation(new.size, weight, new.regrown);
         if IS_RUST_HEAP {
-            thread.unflushed_blocks += (weight.count + 0.5) as i64 as u64;
+            thread.add_progress(new.size, weight.count);
             if let Some([sizes, _]) = self.histograms_of(thread) {
                 sizes.add(new.size, weight.fixed_count());
             }
@@ -74,7 +74,7 @@ impl<L: Limits> Recorder<L> {
                 hold,
                 labels,
                 born_ns,
-                born: self.timeline.now(),
+                born: self.timeline.now().stamp,
                 peak_number: heap.level.peak_number(),
                 regrown: new.regrown,
                 under_auto: new.under_auto,
@@ -239,12 +239,8 @@ impl<L: Limits> Recorder<L> {
         {
             site.freed_since_peak.add(peak, sample.weight);
         }
-        let now = self.timeline.now();
-        if now != sample.born
-            && !self
-                .history
-                .add(sample.site, sample.born, now, sample.weight, noise)
-        {
+        let (born, now) = (sample.born.at(sample.born_ns), self.timeline.now());
+        if now != born && !(self.history).add(sample.site, born, now, sample.weight, noise) {
             self.control.note_refusal();
         }
         if number != RUST_HEAP {

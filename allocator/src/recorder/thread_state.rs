@@ -7,6 +7,10 @@ use super::thread_sampler::ThreadSampler;
 use crate::tables::counters::Counters;
 use crate::tables::live::Vacancy;
 
+/// A block is as much work as it has bytes, up to this. A count of blocks would jump at each sample of
+/// a tiny one, and a count of bytes at each huge one.
+pub(super) const MAX_WORK_OF_A_BLOCK: u64 = 64 << 10;
+
 /// One thread's part of a [`Recorder`](super::Recorder). The thread passes it in with each event.
 pub struct ThreadState<'r> {
     /// `None` if the thread is not registered, in which case each of its calls is an event.
@@ -18,6 +22,8 @@ pub struct ThreadState<'r> {
     pub(super) spare: Option<Vacancy>,
     /// Estimated blocks that the timeline doesn't have yet.
     pub(super) unflushed_blocks: u64,
+    /// Their work.
+    pub(super) unflushed_work: u64,
     /// Whether every call must be an event.
     pub(super) sees_every_call: bool,
     pub(crate) meter: Option<Meter>,
@@ -34,6 +40,7 @@ impl<'r> ThreadState<'r> {
             sampler: ThreadSampler::NEW,
             spare: None,
             unflushed_blocks: 0,
+            unflushed_work: 0,
             sees_every_call: false,
             meter: None,
             heap_sampler: ThreadSampler::NEW,
@@ -50,6 +57,13 @@ impl<'r> ThreadState<'r> {
         self.counters.map_or(self.unregistered_bytes, |counters| {
             counters.allocated.total()
         })
+    }
+
+    /// Counts a sample that stands for `count` blocks of `size`.
+    #[inline]
+    pub(super) fn add_progress(&mut self, size: u64, count: f32) {
+        self.unflushed_blocks += (count + 0.5) as i64 as u64;
+        self.unflushed_work += (count * size.min(MAX_WORK_OF_A_BLOCK) as u32 as f32) as i64 as u64;
     }
 
     /// Which of `lanes` copies of a table this thread writes, so that busy threads seldom share one.

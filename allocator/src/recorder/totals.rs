@@ -5,7 +5,8 @@
 //! its live bytes have changed by its *allowance*.
 
 use super::thread_sampler::MAX_UNSEEN;
-use super::{Checkpoint, Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
+use super::thread_state::MAX_WORK_OF_A_BLOCK;
+use super::{Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
 use crate::tables::counters::Counters;
 use crate::tables::level::Level;
 use crate::tables::timeline::Due;
@@ -14,8 +15,9 @@ use crate::tables::timeline::Due;
 const MIN_ALLOWANCE: u64 = 2 << 10;
 /// The sum of all threads' allowances, as a new thread assumes it and as a long-busy thread does.
 const SHARED_ALLOWANCE: (u64, u64) = (256 << 10, 4 << 20);
-/// A thread adds its blocks to the timeline's count once it has this many.
+/// A thread adds its blocks to the timeline's count once it has this many, or this much work.
 const MAX_UNFLUSHED_BLOCKS: u64 = 16;
+const MAX_UNFLUSHED_WORK: u64 = MAX_WORK_OF_A_BLOCK / 2;
 
 /// Counted bytes of the Rust heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,7 +69,7 @@ impl<L: Limits> Recorder<L> {
         if let Some(counters) = thread.counters {
             self.flush_bytes(counters, counters.unflushed(), clock);
         }
-        self.flush_blocks(thread, clock);
+        self.flush_progress(thread, clock);
         self.end_event(thread, clock);
     }
 
@@ -106,17 +108,19 @@ impl<L: Limits> Recorder<L> {
             }
             _ => self.set_limits(thread, clock),
         }
-        self.flush_blocks_if_due(thread, clock);
+        self.flush_progress_if_due(thread, clock);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn flush_blocks_if_due(
+    pub(super) fn flush_progress_if_due(
         &self,
         thread: &mut ThreadState<'_>,
         clock: &mut impl TimeSource,
     ) {
-        if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS {
-            self.flush_blocks(thread, clock);
+        if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS
+            || thread.unflushed_work >= MAX_UNFLUSHED_WORK
+        {
+            self.flush_progress(thread, clock);
         }
     }
 
@@ -167,9 +171,10 @@ impl<L: Limits> Recorder<L> {
     }
 
     #[inline]
-    fn flush_blocks(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
+    fn flush_progress(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         let blocks = std::mem::take(&mut thread.unflushed_blocks);
-        if let Some(due) = self.timeline.add_blocks(blocks) {
+        let work = std::mem::take(&mut thread.unflushed_work);
+        if let Some(due) = self.timeline.add_progress(blocks, work) {
             self.log_checkpoint(due, clock.now_ns());
         }
     }
@@ -189,12 +194,11 @@ impl<L: Limits> Recorder<L> {
     #[inline(never)]
     fn log_checkpoint(&self, due: Due, mut at_ns: u64) {
         let live_bytes = self.count_live(&mut at_ns);
-        let checkpoint = Checkpoint {
-            at_ns,
-            blocks: self.timeline.blocks(),
-            live_bytes,
-            highest_bytes: self.rust_level().take_recent_peak(live_bytes),
+        let highest_bytes = match due.is_step() {
+            true => self.rust_level().take_recent_peak(live_bytes),
+            false => live_bytes,
         };
+        let checkpoint = self.timeline.checkpoint(at_ns, live_bytes, highest_bytes);
         self.timeline.log(due, checkpoint);
     }
 
@@ -231,7 +235,7 @@ impl<L: Limits> Recorder<L> {
     pub fn live_range_since(&self, from_ns: u64) -> (u64, u64) {
         let level = self.rust_level();
         let live = level.live().max(0) as u64;
-        let logged = self.timeline.logged(self.timeline.now());
+        let logged = self.timeline.steps(self.timeline.now());
         let recent = logged.filter(|(checkpoint, _)| checkpoint.at_ns >= from_ns);
         recent.fold(
             (live, level.recent_peak().max(live)),

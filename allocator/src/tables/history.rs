@@ -2,10 +2,11 @@
 //!
 //! Together with the live samples, the entries give any group's bytes at each checkpoint. A sample
 //! that lived through no checkpoint needs no entry, and a site's samples that lived through the
-//! same checkpoints share one. So the history is exact until a bucket is full. Then one of the two
-//! entries with the least bytes × lifetime is dropped. Each survives with a chance in proportion to
-//! that product, and the survivor is reweighted so that every sum stays unbiased. Its variance
-//! grows to match.
+//! same checkpoints share one. Checkpoints thin out with age, so a full bucket first drops an entry
+//! that has none left, or moves one to where it may now be merged. So far the history is exact.
+//! Failing that, one of the two entries with the least bytes × lifetime is dropped. Each survives
+//! with a chance in proportion to that product, and the survivor is reweighted so that every sum
+//! stays unbiased. Its variance grows to match.
 //!
 //! Entries go to a small part of the buckets until that is crowded, and then to a larger one. So a
 //! short run touches few pages.
@@ -16,35 +17,62 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use super::float::dithered_sum;
 use super::limits::Limits;
-use super::timeline::{Grid, Stamp};
+use super::moment::{Grid, Moment, Stamp};
 use super::weight::SampleWeight;
 use crate::memory::{LazyArray, mix, zeroable};
 
 const WAYS: usize = 7;
 /// The buckets that an entry tries in an early part, before that part counts as crowded.
 const EARLY_TRIES: usize = 4;
+/// The most entries that one addition moves.
+const MAX_MOVES: usize = 3;
 
-/// The samples of one site that were live from one stamp until another.
+/// The site's id with the stamps of the allocation and the free, and then their ticks.
+type Key = [u64; 2];
+const UNUSED: Key = [0; _];
+
+/// The samples of one site that were live from one moment until another.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Entry {
-    /// The site's id, and the stamps of the allocation and the free; 0 for an unused entry.
-    key: u64,
+    key: Key,
     pub(crate) bytes: f32,
     /// The variance of `bytes`, from sampling and from the reservoir.
     pub(crate) variance: f32,
 }
 
+/// `None` if the two moments are in the same cells.
+#[inline]
+fn key_in(grid: Grid, site: u32, born: Moment, died: Moment) -> Option<Key> {
+    let (born, died) = (grid.round(born), grid.round(died));
+    let stamps = [born, died].iter().fold(u64::from(site), |key, moment| {
+        key << Stamp::BITS | u64::from(moment.stamp.bits())
+    });
+    let ticks = u64::from(born.tick) << u32::BITS | u64::from(died.tick);
+    (born != died).then_some([stamps, ticks])
+}
+
 impl Entry {
     pub(crate) fn site(self) -> u32 {
-        (self.key >> (2 * Stamp::BITS)) as u32
+        (self.key[0] >> (2 * Stamp::BITS)) as u32
     }
 
-    pub(crate) fn born(self) -> Stamp {
-        Stamp::from_bits(self.key >> Stamp::BITS)
+    pub(crate) fn born(self) -> Moment {
+        Moment {
+            stamp: Stamp::from_bits(self.key[0] >> Stamp::BITS),
+            tick: (self.key[1] >> u32::BITS) as u32,
+        }
     }
 
-    pub(crate) fn died(self) -> Stamp {
-        Stamp::from_bits(self.key)
+    pub(crate) fn died(self) -> Moment {
+        Moment {
+            stamp: Stamp::from_bits(self.key[0]),
+            tick: self.key[1] as u32,
+        }
+    }
+
+    fn rounded(self, grid: Grid) -> Option<Self> {
+        let key = key_in(grid, self.site(), self.born(), self.died())?;
+        Some(Self { key, ..self })
     }
 
     fn priority(self, grid: Grid) -> f64 {
@@ -67,18 +95,38 @@ zeroable! {
     struct Bucket {
         /// It is odd while a thread changes the bucket. Other threads then use the next bucket.
         version: AtomicU64,
-        keys: [AtomicU64; WAYS],
+        keys: [[AtomicU64; 2]; WAYS],
         /// The bytes in the low half, and the variance in the high.
         sums: [AtomicU64; WAYS],
     }
 }
 
+/// What a full bucket may do to make room, besides dropping an entry that has no checkpoint left.
+#[derive(Clone, Copy)]
+struct Means {
+    grid: Grid,
+    may_move: bool,
+    may_thin: bool,
+}
+
+enum Outcome {
+    Taken,
+    /// It was taken in place of this one, which needs a new bucket.
+    Displaced(Entry),
+    Refused,
+}
+
 impl Bucket {
+    #[inline]
+    fn key(&self, way: usize) -> Key {
+        self.keys[way].each_ref().map(|word| word.load(Relaxed))
+    }
+
     #[inline]
     fn entry(&self, way: usize) -> Entry {
         let sums = self.sums[way].load(Relaxed);
         Entry {
-            key: self.keys[way].load(Relaxed),
+            key: self.key(way),
             bytes: f32::from_bits(sums as u32),
             variance: f32::from_bits((sums >> 32) as u32),
         }
@@ -87,25 +135,24 @@ impl Bucket {
     #[inline]
     fn set(&self, way: usize, entry: Entry) {
         let sums = u64::from(entry.variance.to_bits()) << 32 | u64::from(entry.bytes.to_bits());
-        self.keys[way].store(entry.key, Relaxed);
+        self.keys[way][0].store(entry.key[0], Relaxed);
+        self.keys[way][1].store(entry.key[1], Relaxed);
         self.sums[way].store(sums, Relaxed);
     }
 
-    /// Returns whether the bucket took the entry. It doesn't if another thread is changing it. A
-    /// full bucket makes room only if it is given a grid.
+    /// It refuses the entry if another thread is changing it.
     #[inline]
-    fn try_add(&self, new: Entry, grid: Option<Grid>, noise: u64) -> bool {
+    fn try_add(&self, new: Entry, means: Means, noise: u64) -> Outcome {
         // A write comes first, because a read of a new page would cost a second fault.
         if self.version.fetch_or(1, Acquire) & 1 != 0 {
-            return false;
+            return Outcome::Refused;
         }
         fence(Release);
         let version = self.version.load(Relaxed);
         let noise = mix(noise, version);
         // Entries fill from the front, so an unused one comes after any that matches.
-        let way = (0..WAYS).find(|&way| [0, new.key].contains(&self.keys[way].load(Relaxed)));
-        match (way, grid) {
-            (Some(way), _) => {
+        let outcome = match (0..WAYS).find(|&way| [UNUSED, new.key].contains(&self.key(way))) {
+            Some(way) => {
                 let old = self.entry(way);
                 let bytes = dithered_sum(old.bytes, new.bytes.into(), noise);
                 let variance = dithered_sum(old.variance, new.variance.into(), noise);
@@ -117,16 +164,36 @@ impl Bucket {
                         ..new
                     },
                 );
+                Outcome::Taken
             }
-            (None, Some(grid)) => self.make_room_for(new, grid, noise),
-            (None, None) => {}
-        }
+            None => self.make_room_for(new, means, noise),
+        };
         self.version.store(version + 1, Release);
-        way.is_some() || grid.is_some()
+        outcome
     }
 
     #[cold]
-    fn make_room_for(&self, new: Entry, grid: Grid, noise: u64) {
+    fn make_room_for(&self, new: Entry, means: Means, noise: u64) -> Outcome {
+        let mut outdated = None;
+        for way in 0..WAYS {
+            let Some(rounded) = self.entry(way).rounded(means.grid) else {
+                self.set(way, new);
+                return Outcome::Taken;
+            };
+            outdated = outdated.or((rounded.key != self.key(way)).then_some((way, rounded)));
+        }
+        if let Some((way, rounded)) = outdated.filter(|_| means.may_move) {
+            self.set(way, new);
+            return Outcome::Displaced(rounded);
+        }
+        if !means.may_thin {
+            return Outcome::Refused;
+        }
+        self.thin_for(new, means.grid, noise);
+        Outcome::Taken
+    }
+
+    fn thin_for(&self, new: Entry, grid: Grid, noise: u64) {
         let entry_at = |way| if way < WAYS { self.entry(way) } else { new };
         let mut least = [(f64::INFINITY, 0); 2];
         for way in 0..=WAYS {
@@ -195,43 +262,66 @@ impl<L: Limits> History<L> {
     pub(crate) fn add(
         &self,
         site: u32,
-        born: Stamp,
-        now: Stamp,
+        born: Moment,
+        now: Moment,
         weight: SampleWeight,
         noise: u64,
     ) -> bool {
         let grid = Grid::at(now);
-        let (born, died) = (grid.round(born), grid.round(now));
-        if born == died {
+        let Some(key) = key_in(grid, site, born, now) else {
             return true;
-        }
+        };
         let Ok(buckets) = self.buckets.get_or_map(L::HISTORY_BUCKETS) else {
             return false;
         };
-        let key = [born, died].iter().fold(u64::from(site), |key, stamp| {
-            key << Stamp::BITS | u64::from(stamp.bits())
-        });
-        let entry = Entry {
+        let mut entry = Entry {
             key,
             bytes: weight.bytes as f32,
             variance: weight.variance,
         };
+        for moves in 0..=MAX_MOVES {
+            match self.place(buckets, entry, (grid, moves < MAX_MOVES), noise) {
+                Some(displaced) => entry = displaced,
+                None => break,
+            }
+        }
+        true
+    }
+
+    /// Returns the entry that it has displaced.
+    #[inline]
+    fn place(
+        &self,
+        buckets: &[Bucket],
+        entry: Entry,
+        (grid, may_move): (Grid, bool),
+        noise: u64,
+    ) -> Option<Entry> {
         for part in self.part.load(Relaxed)..Self::PARTS.len() {
-            let (end, tries, grid) = match Self::PARTS.get(part + 1) {
-                Some(&end) => (end, EARLY_TRIES, None),
-                None => (buckets.len(), buckets.len(), Some(grid)),
+            let (end, tries, may_thin) = match Self::PARTS.get(part + 1) {
+                Some(&end) => (end, EARLY_TRIES, false),
+                None => (buckets.len(), buckets.len(), true),
+            };
+            let means = Means {
+                grid,
+                may_move,
+                may_thin,
             };
             let buckets = &buckets[Self::PARTS[part]..end];
-            let first = ((mix(0, key) >> 32) * buckets.len() as u64) >> 32;
-            let (before, from) = buckets.split_at(first as usize);
-            if (from.iter().chain(before).take(tries)).any(|each| each.try_add(entry, grid, noise))
-            {
-                break;
+            let hash = mix(mix(0, entry.key[1]), entry.key[0]);
+            let (before, from) =
+                buckets.split_at((((hash >> 32) * buckets.len() as u64) >> 32) as usize);
+            for bucket in from.iter().chain(before).take(tries) {
+                match bucket.try_add(entry, means, noise) {
+                    Outcome::Taken => return None,
+                    Outcome::Displaced(other) => return Some(other),
+                    Outcome::Refused => {}
+                }
             }
             self.part
                 .fetch_max((part + 1).min(Self::PARTS.len() - 1), Relaxed);
         }
-        true
+        None
     }
 
     pub(crate) fn mapped_bytes(&self) -> usize {
@@ -240,6 +330,6 @@ impl<L: Limits> History<L> {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Entry> {
         let entries = self.buckets.get().iter().flat_map(Bucket::read);
-        entries.filter(|entry| entry.key != 0)
+        entries.filter(|entry| entry.key != UNUSED)
     }
 }

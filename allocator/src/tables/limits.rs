@@ -56,6 +56,6 @@ impl Limits for FullSize {
         4_000_000,
     ];
     const LIVE_UNDER_AUTO: u32 = 128 << 10;
-    const HISTORY_BUCKETS: usize = 12 << 10;
+    const HISTORY_BUCKETS: usize = 15 << 9;
     const LABEL_SETS: usize = 16_381;
 }

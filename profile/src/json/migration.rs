@@ -27,6 +27,11 @@ pub(super) fn upgrade(profile: &mut Profile, text: &[u8]) -> serde_json::Result<
         heaps: Vec<OldHeap>,
     }
 
+    // Earlier releases measured work in blocks.
+    if profile.timeline.iter().all(|it| it.work == 0) {
+        (profile.timeline.iter_mut()).for_each(|it| it.work = it.blocks);
+    }
+
     // The first release saved neither spans nor the variances of counts.
     if (profile.heaps.sites(HeapKind::ALL)).all(|site| site.spans.is_empty()) {
         let old: OldDocument = serde_json::from_slice(text)?;

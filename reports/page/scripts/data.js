@@ -15,7 +15,7 @@
  * @property {string[]} footnotes
  * @property {Findings[]} findings those of the terminal report
  * @property {Findings[]} all_findings those of the full one
- * @property {string | null} no_growth
+ * @property {string | null} verdict
  * @property {string | null} no_timeline why there is none
  * @property {Resident | null} resident
  * @property {Owners | null} owners

@@ -30,6 +30,7 @@ import { toFramesOfRow, toFunction, toHeap, toRow } from "./routes.js";
 
 const MEANINGS = {
   growing: "What each gained, of those whose live bytes were still rising near the end",
+  stopped: "What each gained before it became level, while work went on",
   peak: "Held when the heap was largest",
   churn: "Allocated, only to be freed",
   allocated: "All that each allocated, freed or not",
@@ -82,13 +83,13 @@ function findingItem(report, finding) {
 
 /** @param {Report} report */
 export function findingsSection(report) {
-  const { findings, no_growth } = report.overview;
+  const { findings, verdict } = report.overview;
   const lists = findings.map(({ topic, title, items, rest }) =>
     html("section", { class: topic },
       html("header", {}, html("h2", { title: MEANINGS[topic] }, title)),
       html("ol", {}, ...items.map((item) => findingItem(report, item))),
       rest && html("p", { class: "rest faint" }, rest)));
-  return (lists.length > 0 || no_growth !== null) && html("div", { id: "findings" }, no_growth && html("p", { class: "verdict" }, no_growth), ...lists);
+  return (lists.length > 0 || verdict !== null) && html("div", { id: "findings" }, verdict && html("p", { class: "verdict" }, verdict), ...lists);
 }
 
 /**

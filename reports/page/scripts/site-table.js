@@ -175,7 +175,7 @@ export class SiteTable {
     const plain = breakDown(this.#report, weighed, row.sites, sites.call).map(({ key }) => (key === null ? null : strings[key]));
     // Findings know the type, but not the phase. A growing one speaks only of the part that grew.
     const typed = findingsOfRow(this.#report, row.index)
-      .filter(({ topic, finding }) => chosen.scope.phase === null && topic !== "growing" && finding.metric === weighed);
+      .filter(({ topic, finding }) => chosen.scope.phase === null && !["growing", "stopped"].includes(topic) && finding.metric === weighed);
     const calls = [...typed.map(({ finding }) => finding.call), ...plain, ...(this.#typedCalls.get(row.index) ?? [])];
     return (query && calls.find((call) => call?.toLowerCase().includes(query))) || calls[0];
   }

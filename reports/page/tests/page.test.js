@@ -198,7 +198,7 @@ inBrowsers("a page narrowed by a label has only the live total, as its text has"
 
 inBrowsers("a page says so when nothing grew", ({ report }) =>
   report(profileOf([{ ...SITES[0], phase: undefined, held: () => 16 * MIB }]), async (reader) => {
-    assert.equal(await reader.text(".verdict"), "No line's live memory kept growing.");
+    assert.match(await reader.text(".verdict"), /^No line's live memory kept growing: the heap's floor is level, to within /);
   }));
 
 inBrowsers("a viewer that strips scripts shows the text report", ({ open }) => {

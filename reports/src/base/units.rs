@@ -67,7 +67,7 @@ impl Unit {
     }
 
     /// `value` to three digits.
-    pub(crate) fn format(self, value: u64) -> String {
+    pub fn format(self, value: u64) -> String {
         self.format_to(value as f64, 3)
     }
 

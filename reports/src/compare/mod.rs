@@ -1,6 +1,8 @@
 //! Makes one profile from others, or compares two.
 
 #[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
 mod diff;
 mod labels;
 #[cfg(feature = "cli")]
@@ -10,6 +12,8 @@ mod narrow;
 mod pairing;
 mod since;
 
+#[cfg(feature = "cli")]
+pub use check::{Check, new_leaks};
 #[cfg(feature = "cli")]
 pub use diff::{Change, Changes, Diff, DiffNode, DiffRow, Obstacle};
 #[cfg(feature = "cli")]

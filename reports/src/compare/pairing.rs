@@ -136,7 +136,8 @@ pub(super) fn variance_of_change([earlier, later]: [Estimate; 2], arrived_at_mos
 #[derive(Default)]
 struct Numbering<'a> {
     calls: Interner<Call<'a>>,
-    stacks: Paths<u32>,
+    /// The number of the caller's stack plus one, or 0, and the call. `Paths` would take half as much again.
+    stacks: Interner<(u32, u32)>,
     phases: Paths<&'a str>,
 }
 
@@ -173,7 +174,7 @@ impl<'a> Numbering<'a> {
             let (call, is_inlined) = calls[node.frame as usize];
             nodes.push(match node.parent.map(|parent| nodes[parent as usize]) {
                 Some(outer) if is_inlined => outer,
-                caller => self.stacks.number((caller, call)),
+                caller => self.stacks.number((caller.map_or(0, |it| it + 1), call)),
             });
         }
         let phases = profile

@@ -181,16 +181,13 @@ impl<'a> Window<'a> {
     }
 
     fn timeline(&self) -> Vec<Checkpoint> {
-        let blocks_before = self
-            .earlier
-            .timeline
-            .last()
-            .map_or(0, |checkpoint| checkpoint.blocks);
+        let before = self.earlier.timeline.last().copied().unwrap_or_default();
         let shifted = |checkpoint: &Checkpoint| Checkpoint {
             at_ns: checkpoint
                 .at_ns
                 .saturating_sub(self.earlier.run.duration_ns),
-            blocks: checkpoint.blocks.saturating_sub(blocks_before),
+            blocks: checkpoint.blocks.saturating_sub(before.blocks),
+            work: checkpoint.work.saturating_sub(before.work),
             live_bytes: self.gained(checkpoint.live_bytes),
             highest_bytes: self.gained(checkpoint.highest_bytes.min(self.top.point(self.later).1)),
         };

@@ -3,8 +3,9 @@
 use heapsift_profile::{Blocks, Estimate, HeapKind, Metric, Profile};
 
 use super::figures::Figures;
-use super::growth::Growth;
+use super::growth::{Growth, HeapFloor};
 use super::heaps::HeapRows;
+use super::lists::List;
 
 /// The totals of a profile.
 #[derive(Clone, Debug)]
@@ -17,8 +18,12 @@ pub struct Headline {
     pub(crate) c_heap: Option<Figures>,
     /// The samples of all heaps.
     pub(crate) samples: u64,
-    /// Whether no row grew, in a profile that could have shown it.
-    pub(crate) nothing_grew: bool,
+    /// How the counted heap's floor has moved, unless the timeline is too short.
+    pub floor: Option<HeapFloor>,
+    /// Whether the profile could show a row that grew.
+    pub can_show_growth: bool,
+    /// Whether it could, and neither a row nor the floor did.
+    pub nothing_grew: bool,
 }
 
 /// The Rust heap by one metric.
@@ -32,7 +37,20 @@ pub(crate) struct Total {
 }
 
 impl Headline {
-    pub(super) fn of(profile: &Profile, heaps: &[HeapRows<'_>], has_growth: bool) -> Self {
+    pub(super) fn of(profile: &Profile, heaps: &[HeapRows<'_>], lists: &[List<'_>]) -> Self {
+        let (mut placed, mut has_growth) = (Estimate::default(), false);
+        for ranking in lists
+            .iter()
+            .filter(|it| it.topic.is_growth())
+            .map(|it| &it.ranking)
+        {
+            let in_rust = (ranking.findings.iter()).filter(|it| it.row.heap == HeapKind::Rust);
+            placed += in_rust.map(|it| it.bytes).chain([ranking.rest.bytes]).sum();
+            has_growth |= ranking.findings.len() + ranking.rest.rows > 0;
+        }
+        let floor = HeapFloor::of(profile, placed).filter(|_| !profile.run.view.is_partial);
+        let has_risen = floor.is_some_and(|it| it.to_bytes > it.from_bytes && !it.is_level);
+        let can_show_growth = Growth::can_show_in(profile);
         let (run, rust) = (&profile.run, &heaps[0].whole);
         let total = |metric| Total {
             metric,
@@ -48,7 +66,9 @@ impl Headline {
             blocks: (rust.samples > 0 && has_all_samples).then_some(rust.blocks),
             c_heap: c_heap.map(|it| it.whole.clone()),
             samples: (heaps.iter()).fold(0, |sum, it| it.whole.samples.saturating_add(sum)),
-            nothing_grew: !has_growth && Growth::can_show_in(profile),
+            floor,
+            can_show_growth,
+            nothing_grew: can_show_growth && !has_growth && !has_risen,
         }
     }
 

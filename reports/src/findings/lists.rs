@@ -5,7 +5,7 @@ use heapsift_profile::{Estimate, HeapKind, Metric, Profile};
 use super::advice::Advice;
 use super::figures::Figures;
 use super::finding::Finding;
-use super::growth::{self, Growing};
+use super::growth::{self, Course, Growing};
 use super::heaps::HeapRows;
 use super::ranking::{Candidate, Cutoff, Ranking};
 use super::rows::Row;
@@ -40,11 +40,14 @@ pub(super) fn all<'a>(
         growing.append(&mut growth::find(stacks, &heap.rows));
     }
     let whole = Figures::of(profile.heaps.sites(HeapKind::DISJOINT));
+    let (growing, stopped): (Vec<_>, Vec<_>) =
+        (growing.into_iter()).partition(|it| it.growth.course == Course::Growing);
     let growing_homes = Interner::from_iter(growing.iter().map(|it| it.row.home));
 
     let list = |topic: Topic| {
         let mut ranking = match topic {
             Topic::Growing => by_gain(stacks, &growing, cutoff),
+            Topic::Stopped => by_gain(stacks, &stopped, cutoff),
             Topic::Churn => by_churn(stacks, &rows, &whole, cutoff),
             _ => Ranking::by(stacks, &rows, &whole, topic.metric(), cutoff),
         };

@@ -27,7 +27,7 @@ pub(crate) use calls::{Frames, ShownTree};
 pub use caveats::Caveat;
 pub use figures::Figures;
 pub use finding::Finding;
-pub use growth::{Caller, Growth};
+pub use growth::{Caller, Course, Growth, HeapFloor};
 pub(crate) use headline::Total;
 pub use heaps::HeapRows;
 pub(crate) use heaps::OtherHeap;

@@ -70,9 +70,9 @@ impl<'a> Report<'a> {
         let resident = Resident::of(profile, &heaps[0].rows);
         let caveats = caveats::of(&stacks, resident.as_ref());
         let lists = lists::all(&stacks, &heaps, cutoff);
-        let is_growth = |list: &List<'_>| list.topic == Topic::Growing;
-        let has_growth = (lists.iter()).any(|it| is_growth(it) && !it.ranking.findings.is_empty());
-        let after_growth = lists.iter().position(is_growth).map_or(0, |at| at + 1);
+        let is_growth = |list: &List<'_>| list.topic.is_growth();
+        let after_growth = lists.iter().rposition(is_growth).map_or(0, |at| at + 1);
+        let headline = Headline::of(profile, &heaps, &lists);
 
         let mut sections = Vec::from_iter(lists.into_iter().map(Section::List));
         if let Some(resident) = resident {
@@ -89,7 +89,7 @@ impl<'a> Report<'a> {
         ];
         sections.extend(others.into_iter().flatten());
         Self {
-            headline: Headline::of(profile, &heaps, has_growth),
+            headline,
             stacks,
             heaps,
             sections,

@@ -9,6 +9,8 @@ use super::figures::Figures;
 pub enum Topic {
     /// Rows by what they gained.
     Growing,
+    /// Rows that grew and then stayed level, by what they gained.
+    Stopped,
     /// Rows by what they held at the snapshot.
     Live,
     /// Rows by what they held when the heap peaked.
@@ -20,13 +22,19 @@ pub enum Topic {
 }
 
 impl Topic {
-    pub(super) fn in_order(profile: &Profile) -> [Self; 4] {
+    pub(super) fn in_order(profile: &Profile) -> [Self; 5] {
+        use Topic::{Allocated, Churn, Growing, Live, Peak, Stopped};
         match profile.run.view.metric {
-            Some(Metric::Allocated) => [Self::Allocated, Self::Growing, Self::Peak, Self::Live],
-            Some(Metric::Peak) => [Self::Peak, Self::Growing, Self::Churn, Self::Live],
-            _ if leads_with_live(profile) => [Self::Growing, Self::Live, Self::Peak, Self::Churn],
-            _ => [Self::Growing, Self::Peak, Self::Churn, Self::Live],
+            Some(Metric::Allocated) => [Allocated, Growing, Stopped, Peak, Live],
+            Some(Metric::Peak) => [Peak, Growing, Stopped, Churn, Live],
+            _ if leads_with_live(profile) => [Growing, Stopped, Live, Peak, Churn],
+            _ => [Growing, Stopped, Peak, Churn, Live],
         }
+    }
+
+    /// Whether its rows are gains over time.
+    pub(crate) fn is_growth(self) -> bool {
+        matches!(self, Self::Growing | Self::Stopped)
     }
 
     /// `whole` is the sum of the ranked sites.
@@ -59,7 +67,7 @@ impl Topic {
     /// The bytes that it is about.
     pub fn metric(self) -> Metric {
         match self {
-            Self::Growing | Self::Live => Metric::Live,
+            Self::Growing | Self::Stopped | Self::Live => Metric::Live,
             Self::Peak => Metric::Peak,
             Self::Churn | Self::Allocated => Metric::Allocated,
         }
@@ -69,6 +77,7 @@ impl Topic {
     pub(crate) fn key(self) -> &'static str {
         match self {
             Self::Growing => "growing",
+            Self::Stopped => "stopped",
             Self::Churn => "churn",
             Self::Live | Self::Peak | Self::Allocated => self.metric().key(),
         }

@@ -7,6 +7,8 @@ mod output;
 
 #[cfg(feature = "cli")]
 mod dashboard;
+#[cfg(feature = "cli")]
+mod findings_json;
 mod folded;
 mod html;
 mod pprof;
@@ -18,7 +20,11 @@ mod words;
 
 #[cfg(feature = "cli")]
 pub use dashboard::{Dashboard, DashboardRow, RowKey};
+#[cfg(feature = "cli")]
+pub use findings_json::{finding_json, report_json};
 pub use output::{encode, gzipped_quickly, save, save_with, write, write_pprof};
 pub use pprof::SampleType;
+#[cfg(feature = "cli")]
+pub use text::leaks_text;
 pub use text::{Style, summary, summary_with_hint};
 pub use words::rows::describe_site;

@@ -68,7 +68,7 @@ fn cannot_write(cause: io::Error) -> Error {
     Error::io(format_args!("cannot write the profile"), &cause)
 }
 
-/// Like [`write`], with the error as `out` gave it.
+/// Like [`write()`], with the error as `out` gave it.
 ///
 /// # Errors
 ///

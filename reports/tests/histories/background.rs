@@ -1,8 +1,10 @@
 //! What sound programs do with memory.
 
-use crate::history::{History, INTERVAL, KEPT};
+use std::ops::Range;
 
-#[derive(Clone, Copy, Debug)]
+use crate::history::{History, INTERVAL, KEPT, Load};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
     /// Requests come at random, and each holds its blocks for a while.
     InFlight,
@@ -18,9 +20,15 @@ pub(crate) enum Kind {
     Batch,
     /// A container doubles until it is large enough.
     FullContainer,
+    /// A cache is loaded at start-up, and its entries are replaced through other paths.
+    Moved,
+    /// What is held rises and falls smoothly, as with the time of day.
+    Tide,
 }
 
-const KINDS: [Kind; 7] = [
+const KINDS: [Kind; 9] = [
+    Kind::Moved,
+    Kind::Tide,
     Kind::InFlight,
     Kind::WarmCache,
     Kind::Ring,
@@ -30,17 +38,43 @@ const KINDS: [Kind; 7] = [
     Kind::FullContainer,
 ];
 
-/// Adds some churn and up to six other things. Gives each one's kind, with its first line.
-pub(crate) fn add(history: &mut History) -> Vec<(Kind, u32)> {
+/// Adds short-lived blocks that make up about this many samples.
+pub(crate) fn churn(history: &mut History, samples: f64) {
     let line = history.new_line();
-    let (path, samples) = (history.path(&[line]), history.log_uniform(100.0..1000.0));
+    let path = history.path(&[line]);
     for size in history.sizes(samples) {
         let born = history.uniform(0.0..1.0);
-        history.block(&[path], size, born, born + 1e-6);
+        history.block(&[path], size, born, born + 1e-9);
     }
-    let count = history.pick(&[1, 2, 3, 4, 6]);
+}
+
+/// Adds what goes on under the history's load. Gives each thing's kind, with its lines.
+pub(crate) fn add(history: &mut History) -> Vec<(Kind, Range<u32>)> {
+    if history.load == Load::Quiet {
+        let samples = history.log_uniform(1.0..30.0);
+        churn(history, samples);
+        return things(history, &[Kind::InFlight, Kind::Sawtooth], &[0, 0, 1]);
+    }
+    let mut added = busy(history, &KINDS);
+    if history.load == Load::LongUptime {
+        // These have short cycles, of which only the latest are played.
+        let share = (history.recent * history.log_uniform(1.0..10.0)).min(1.0);
+        let kinds = [Kind::InFlight, Kind::Ring, Kind::Sawtooth, Kind::Tide];
+        added.extend(history.lately(share, |history| busy(history, &kinds)));
+    }
+    added
+}
+
+fn busy(history: &mut History, kinds: &[Kind]) -> Vec<(Kind, Range<u32>)> {
+    let samples = history.log_uniform(100.0..1000.0);
+    churn(history, samples);
+    things(history, kinds, &[1, 2, 3, 4, 6])
+}
+
+fn things(history: &mut History, kinds: &[Kind], counts: &[u32]) -> Vec<(Kind, Range<u32>)> {
+    let count = history.pick(counts);
     let thing = |_| {
-        let (kind, caller, line) = (history.pick(&KINDS), history.new_line(), history.new_line());
+        let (kind, caller, line) = (history.pick(kinds), history.new_line(), history.new_line());
         let paths = match history.pick(&[1, 1, 1, 4, 200]) {
             count @ 2.. if history.pick(&[false, true]) => {
                 let lines: Vec<_> = (0..count).map(|_| history.new_line()).collect();
@@ -53,7 +87,7 @@ pub(crate) fn add(history: &mut History) -> Vec<(Kind, u32)> {
         };
         let samples = history.log_uniform(3.0..300.0);
         kind.add(history, &paths, samples);
-        (kind, line)
+        (kind, caller..history.new_line())
     };
     (0..count).map(thing).collect()
 }
@@ -71,12 +105,18 @@ impl Kind {
             history.container(paths, samples * INTERVAL as f64, 0.0..full, KEPT);
             return;
         }
+        if let Self::Moved = self {
+            return replace_entries(history, paths, &sizes);
+        }
+        // A tide has 3 to 30 cycles, and each block stays for up to a whole one.
+        let (cycle, phase) = (history.log_uniform(0.033..0.33), history.uniform(0.0..1.0));
         for (index, size) in sizes.into_iter().enumerate() {
             let place = index as f64 / count;
             let mut born = match self {
                 Self::WarmCache | Self::RandomCache => place * full,
                 Self::Batch => from + place * (built - from),
                 Self::Sawtooth => place * stay - cut,
+                Self::Tide => (place / 2.0 - phase) * cycle,
                 _ => place * stay,
             };
             while born < 1.0 {
@@ -86,14 +126,36 @@ impl Kind {
                     Self::Ring => (born + stay, born + stay),
                     Self::RandomCache => [born + random(4.0 * stay); 2].into(),
                     Self::Sawtooth => (born + (1.0 - place) * stay, born + stay),
+                    Self::Tide => (born + (1.0 - place) * cycle, born + cycle),
                     Self::Batch => (freed, KEPT),
-                    Self::WarmCache | Self::FullContainer => (KEPT, KEPT),
+                    Self::WarmCache | Self::FullContainer | Self::Moved => (KEPT, KEPT),
                 };
                 if born >= 0.0 {
                     history.block(paths, size, born, died);
                 }
                 born = next;
             }
+        }
+    }
+}
+
+/// The entries are loaded at the same line as that of the first path, or at one of their own.
+fn replace_entries(history: &mut History, paths: &[usize], sizes: &[u64]) {
+    let (loader, own) = (history.new_line(), history.new_line());
+    let shared = *history.paths[paths[0]].last().unwrap();
+    let line = history.pick(&[shared, own]);
+    let (loading, is_random) = (history.path(&[loader, line]), history.pick(&[false, true]));
+    let turnover = history.log_uniform(0.3..3.0);
+    for &size in sizes {
+        let (mut born, mut through) = (history.uniform(0.0..0.01), &[loading][..]);
+        let mut stay = history.uniform(0.0..1.0);
+        while born < 1.0 {
+            if is_random {
+                stay = -history.uniform(1e-9..1.0).ln();
+            }
+            let died = born + stay * turnover;
+            history.block(through, size, born, died);
+            (born, through, stay) = (died, paths, 1.0);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A program's blocks, each with its call path, its birth and its death.
 
+use std::f64::consts::TAU;
 use std::ops::Range;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -36,12 +37,34 @@ pub(crate) enum Ending {
     TearDown(f64),
 }
 
+/// What a program's load is like.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Load {
+    /// It varies by up to 3 times.
+    Busy,
+    /// The program allocates little besides what it keeps.
+    Quiet,
+    /// It stops, and the program is then idle for up to 20 times as long.
+    IdleTail,
+    /// It rises and falls 5 times over each of 3 to 30 days.
+    Daily,
+    /// It has gone on for days or months, and any leak is recent.
+    LongUptime,
+}
+
+pub(crate) const DAY_NS: f64 = 86_400e9;
+
 pub(crate) struct History {
     pub(crate) seed: u64,
     pub(crate) random: Xoshiro256PlusPlus,
     pub(crate) paths: Vec<Path>,
     pub(crate) lives: Vec<Life>,
     pub(crate) ending: Ending,
+    pub(crate) load: Load,
+    /// The time between the work and the ending, as a multiple of the work's.
+    pub(crate) idle: f64,
+    /// The last share of the work, in which any leak lies.
+    pub(crate) recent: f64,
     /// The nanoseconds that each equal part of the work takes.
     pub(crate) pace: Vec<f64>,
     lines: u32,
@@ -49,23 +72,80 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn new(seed: u64) -> Self {
+        use Load::*;
+        Self::under(
+            [Busy, Quiet, IdleTail, Daily, LongUptime][seed as usize % 5],
+            seed,
+        )
+    }
+
+    pub(crate) fn under(load: Load, seed: u64) -> Self {
         let mut history = Self {
             seed,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
             paths: Vec::new(),
             lives: Vec::new(),
             ending: Ending::Running,
+            load,
+            idle: 0.0,
+            recent: 1.0,
             pace: Vec::new(),
             lines: MAIN + 1,
         };
         let tear_down = Ending::TearDown(history.log_uniform(0.001..0.3));
         history.ending = history.pick(&[Ending::Running, Ending::Exit, tear_down]);
-        // From a tenth of a second to a day, under a load that varies by up to 3 times.
-        let (part_ns, swing) = (history.log_uniform(1e7..1e13), history.uniform(1.001..3.0));
+        // From a tenth of a second to four months. A load that stops has lasted two seconds.
+        let shortest = match load {
+            Load::IdleTail => 2e8,
+            Load::LongUptime => DAY_NS / 10.0,
+            _ => 1e7,
+        };
+        let (part_ns, swing) = (
+            history.log_uniform(shortest..1e15),
+            history.uniform(1.001..3.0),
+        );
         history.pace = (0..10)
             .map(|_| part_ns * history.log_uniform(1.0..swing))
             .collect();
+        match load {
+            Load::IdleTail => history.idle = history.log_uniform(0.2..20.0),
+            Load::Daily => {
+                // Each day has 12 parts of equal work.
+                let (parts, phase) = (history.uniform(36.0..360.0), history.uniform(0.0..12.0));
+                let slowness = |part| 1.5 + ((f64::from(part) + phase) * TAU / 12.0).sin();
+                history.pace =
+                    Vec::from_iter((0..parts as u32).map(|it| slowness(it) * DAY_NS / 18.0));
+            }
+            Load::LongUptime => {
+                let ten_minutes = 600e9 / history.pace.iter().sum::<f64>();
+                history.recent = history.log_uniform(ten_minutes..0.2);
+                history.ending = history.pick(&[Ending::Running, Ending::Exit]);
+            }
+            Load::Busy | Load::Quiet => {}
+        }
         history
+    }
+
+    /// Squeezes all that `add` adds into the last `share` of the work.
+    pub(crate) fn lately<T>(&mut self, share: f64, add: impl FnOnce(&mut Self) -> T) -> T {
+        let first = self.lives.len();
+        let added = add(self);
+        for life in &mut self.lives[first..] {
+            for time in [&mut life.born, &mut life.died] {
+                *time = 1.0 - share * (1.0 - *time);
+            }
+        }
+        added
+    }
+
+    /// The least that was live, at 100 points of a stretch of the work.
+    pub(crate) fn lowest(&self, stretch: Range<f64>) -> u64 {
+        let live_at = |step: u8| {
+            let at = stretch.start + (stretch.end - stretch.start) * f64::from(step) / 100.0;
+            let live = (self.lives.iter()).filter(|life| (life.born..life.died).contains(&at));
+            live.map(|life| life.size).sum()
+        };
+        (0..100).map(live_at).min().unwrap()
     }
 
     pub(crate) fn uniform(&mut self, range: Range<f64>) -> f64 {

@@ -13,6 +13,12 @@ pub(crate) enum Shape {
     Stairs,
     /// One container, regrown by any of the paths.
     Doubling,
+    /// An arena that takes 6 to 40 chunks of one size.
+    Chunks,
+    /// A slab whose every page is twice as large as the last.
+    Slab,
+    /// 16 to 64 containers that fill side by side.
+    Sharded,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,10 +49,74 @@ pub(crate) struct Leak {
     pub(crate) lines: RangeInclusive<u32>,
 }
 
+impl Shape {
+    /// Gives the bytes that it has leaked by the end.
+    pub(crate) fn add(
+        self,
+        history: &mut History,
+        paths: &[usize],
+        samples: f64,
+        start: f64,
+    ) -> u64 {
+        let bytes = samples * INTERVAL as f64;
+        let mut blocks = Vec::new();
+        match self {
+            Self::Doubling => return history.container(paths, bytes, start..1.0, KEPT),
+            Self::Sharded => {
+                let (shards, random) = (history.pick(&[16, 32, 64]), history.random.clone());
+                let shard = |shard| {
+                    // All have one type, and their shares of the keys differ a little.
+                    history.random = random.clone();
+                    let share =
+                        (0.95 + 0.1 * f64::from(shard) / f64::from(shards)) / f64::from(shards);
+                    history.container(paths, bytes * share, start..1.0, KEPT)
+                };
+                return (0..shards).map(shard).sum();
+            }
+            Self::Chunks => {
+                let count = history.uniform(6.0..40.0);
+                let chunk = |number| ((bytes / count) as u64, f64::from(number) / count);
+                blocks.extend((0..=count as u32).map(chunk));
+            }
+            Self::Slab => {
+                let pages = (0..).map(|page| {
+                    (
+                        4096_u64 << page,
+                        (4096 * ((1_u64 << page) - 1)) as f64 / bytes,
+                    )
+                });
+                blocks.extend(pages.take_while(|&(_, at)| at < 1.0));
+            }
+            Self::Steady | Self::Quickening | Self::Stairs => {
+                let (sizes, stairs) = (history.sizes(samples), history.uniform(8.0..30.0).floor());
+                for size in sizes {
+                    let at = history.uniform(0.0..1.0);
+                    blocks.push(match self {
+                        Self::Quickening => (size, at.sqrt()),
+                        Self::Stairs => (size, ((at * stairs).floor() + 0.5) / stairs),
+                        _ => (size, at),
+                    });
+                }
+            }
+        }
+        for &(size, at) in &blocks {
+            history.block(paths, size, start + at * (1.0 - start), KEPT);
+        }
+        blocks.iter().map(|&(size, _)| size).sum()
+    }
+}
+
 impl Leak {
+    /// It lies in the history's recent share.
     pub(crate) fn add(history: &mut History) -> Self {
+        history.lately(history.recent, Self::add_throughout)
+    }
+
+    fn add_throughout(history: &mut History) -> Self {
         use {Place::*, Shape::*};
-        let shape = history.pick(&[Steady, Steady, Quickening, Stairs, Doubling]);
+        let shape = history.pick(&[
+            Steady, Steady, Quickening, Stairs, Doubling, Chunks, Slab, Sharded,
+        ]);
         let place = history.pick(&[
             OwnLine,
             TwoLines,
@@ -55,6 +125,11 @@ impl Leak {
             SharedHelper,
             UnderSawtooth,
         ]);
+        // A few large blocks come from few lines.
+        let place = match (shape, place) {
+            (Chunks | Slab | Sharded, ManyLines) => OwnLine,
+            _ => place,
+        };
         let (samples, late) = (history.log_uniform(30.0..600.0), history.uniform(0.0..0.7));
         let start = history.pick(&[0.0, late, late]);
 
@@ -90,21 +165,7 @@ impl Leak {
         }
 
         let first_life = history.lives.len();
-        let bytes = if let Doubling = shape {
-            history.container(&paths, samples * INTERVAL as f64, start..1.0, KEPT)
-        } else {
-            let (sizes, stairs) = (history.sizes(samples), history.uniform(8.0..30.0).floor());
-            for &size in &sizes {
-                let at = history.uniform(0.0..1.0);
-                let at = match shape {
-                    Quickening => at.sqrt(),
-                    Stairs => ((at * stairs).floor() + 0.5) / stairs,
-                    Steady | Doubling => at,
-                };
-                history.block(&paths, size, start + at * (1.0 - start), KEPT);
-            }
-            sizes.iter().sum()
-        };
+        let bytes = shape.add(history, &paths, samples, start);
         let lines = caller..=lines[count - 1];
         Self {
             shape,
@@ -119,7 +180,7 @@ impl Leak {
 
     /// What it leaked through any of these lines.
     pub(crate) fn bytes_through(&self, history: &History, lines: &[u32]) -> u64 {
-        if let Shape::Doubling = self.shape {
+        if let Shape::Doubling | Shape::Sharded = self.shape {
             return self.bytes;
         }
         let is_through = |path: usize| history.paths[path].iter().any(|line| lines.contains(line));

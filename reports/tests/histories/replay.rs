@@ -45,7 +45,7 @@ pub(crate) fn profile(history: &History) -> Profile {
     convert(&record(history), history.ending != Ending::Running)
 }
 
-/// The time at which so much of the work is done. Beyond 1 lies the tear-down.
+/// The time at which so much of the work is done. Beyond 1 lie the idle time and the tear-down.
 fn time_ns(history: &History, work: f64) -> u64 {
     let parts = work * history.pace.len() as f64;
     let done = history
@@ -53,7 +53,8 @@ fn time_ns(history: &History, work: f64) -> u64 {
         .iter()
         .zip(0..)
         .map(|(ns, part)| ns * (parts - f64::from(part)).clamp(0.0, 1.0));
-    (done.sum::<f64>() * work.max(1.0)) as u64
+    let idle = if work >= 1.0 { history.idle } else { 0.0 };
+    (done.sum::<f64>() * (work.max(1.0) + idle)) as u64
 }
 
 fn record(history: &History) -> Snapshot {
@@ -118,6 +119,7 @@ fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
         run: Run {
             program: "app".to_owned(),
             at_exit,
+            duration_ns: raw.summary.timeline.last().unwrap().at_ns,
             max_interval: INTERVAL,
             ..Run::default()
         },
@@ -146,6 +148,7 @@ fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
         .extend(raw.summary.timeline.iter().map(|checkpoint| Checkpoint {
             at_ns: checkpoint.at_ns,
             blocks: checkpoint.blocks,
+            work: checkpoint.work,
             live_bytes: checkpoint.live_bytes,
             highest_bytes: checkpoint.highest_bytes,
         }));
@@ -155,6 +158,8 @@ fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
         .extend(raw.sites.iter().map(|site| Site {
             node: site.node,
             samples: site.samples,
+            allocated_bytes: site.allocated.bytes,
+            allocated_count: site.allocated.count,
             live_bytes: site.live.bytes,
             peak_bytes: site.at_peak.bytes,
             regrown_count: site.regrown_count,

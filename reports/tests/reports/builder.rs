@@ -97,6 +97,7 @@ pub(crate) fn run() -> Profile {
             .map(|step| Checkpoint {
                 at_ns: step * 20 * MS,
                 blocks: step * 50_000,
+                work: step * 50_000,
                 ..Checkpoint::default()
             })
             .collect(),

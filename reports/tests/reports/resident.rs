@@ -116,6 +116,7 @@ fn a_heap_that_fell_long_ago_does_not_end_on_a_high_bar() {
     profile.timeline =
         Vec::from_iter(
             checkpoints.map(|(seconds, highest_bytes, live_bytes)| Checkpoint {
+                work: 0,
                 at_ns: seconds * 1_000_000_000,
                 blocks: seconds,
                 live_bytes,

@@ -13,7 +13,7 @@ use regex_lite::Regex;
 use crate::service::Service;
 use crate::source::ProfileSource;
 
-/// Reads, compares, adds up and watches heapsift's profiles.
+/// Reads, checks, compares, adds up and watches heapsift's profiles.
 #[derive(Parser)]
 #[command(
     name = "heapsift",
@@ -23,7 +23,7 @@ use crate::source::ProfileSource;
 To save a profile, run a program that uses heapsift with HEAPSIFT_OUT=heap.json.
 To ask a running one, build it with the feature \"http\" and set HEAPSIFT_LISTEN=127.0.0.1:6060.
 
-Exit status: 0 on success, 1 when diff's --fail-over is passed, 2 on any error."
+Exit status: 0 on success, 1 when check or diff's --fail-over fails, 2 on any error."
 )]
 pub(crate) struct Arguments {
     #[command(subcommand)]
@@ -37,6 +37,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Print a profile, or convert it
     Report(ReportArguments),
+    /// Fail if memory kept growing
+    Check(CheckArguments),
     /// List the sites that changed by more than their sampling error
     Diff(DiffArguments),
     /// Add up the profiles of many processes
@@ -56,9 +58,8 @@ Examples:
   heapsift report heap.9.json --since heap.2.json
   heapsift report heap.json --format folded | flamegraph.pl > heap.svg")]
 pub(crate) struct ReportArguments {
-    /// A .json or .json.gz file, a service's URL, or - for standard input
-    #[arg(value_parser = source())]
-    pub(crate) profile: ProfileSource,
+    #[command(flatten)]
+    pub(crate) input: InputOptions,
     /// Write this file instead of printing: .txt, .json, .json.gz, .html, .pb.gz or .folded [repeatable]
     #[arg(short, long, value_parser = output(), conflicts_with_all = ["format", "full"])]
     pub(crate) out: Vec<PathBuf>,
@@ -68,15 +69,47 @@ pub(crate) struct ReportArguments {
     /// Print in this format: txt, json, json.gz, html, pprof or folded
     #[arg(long, value_parser = format)]
     pub(crate) format: Option<Format>,
-    /// Show only what happened after this snapshot of the same run
-    #[arg(long, value_name = "EARLIER", value_parser = source())]
-    pub(crate) since: Option<ProfileSource>,
-    #[command(flatten)]
-    pub(crate) symbols: SymbolOptions,
+    /// Print the findings as JSON, for scripts
+    #[arg(long, conflicts_with_all = ["out", "format", "full"])]
+    pub(crate) json: bool,
     #[command(flatten)]
     pub(crate) narrow: NarrowOptions,
     #[command(flatten)]
     pub(crate) lead: MetricOption,
+}
+
+#[derive(Args)]
+pub(crate) struct InputOptions {
+    /// A .json or .json.gz file, a service's URL, or - for standard input
+    #[arg(value_parser = source())]
+    pub(crate) profile: ProfileSource,
+    /// Take only what happened after this snapshot of the same run
+    #[arg(long, value_name = "EARLIER", value_parser = source())]
+    pub(crate) since: Option<ProfileSource>,
+    #[command(flatten)]
+    pub(crate) symbols: SymbolOptions,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+A suppression file has a pattern on each line, such as leak:app::Cache::insert. A pattern matches
+any part of a function or file on a leak's call path, or on its holder's. * stands for any text.
+
+Examples:
+  heapsift check heap.json
+  heapsift check heap.json --suppress leaks.supp --allow 1MiB")]
+pub(crate) struct CheckArguments {
+    #[command(flatten)]
+    pub(crate) input: InputOptions,
+    /// Leave out the leaks that a pattern in this file matches [repeatable]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) suppress: Vec<PathBuf>,
+    /// Pass if no more than this kept growing
+    #[arg(long, value_name = "SIZE", default_value = "0", value_parser = size, allow_hyphen_values = true)]
+    pub(crate) allow: u64,
+    /// Print the findings as JSON, for scripts
+    #[arg(long)]
+    pub(crate) json: bool,
 }
 
 #[derive(Args)]
@@ -93,9 +126,12 @@ pub(crate) struct DiffArguments {
     /// The profile to judge
     #[arg(value_parser = source())]
     pub(crate) new: ProfileSource,
-    /// Exit with 1 if allocated or peak bytes grew by more than this, such as 5%, beyond their error
+    /// Exit with 1 if allocated or peak bytes grew by more than this, such as 5%, or on a new leak
     #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_hyphen_values = true)]
     pub(crate) fail_over: Option<f64>,
+    /// Print the changes as JSON, for scripts
+    #[arg(long)]
+    pub(crate) json: bool,
     /// Also write this file: .txt for every row, .html for a differential flame graph [repeatable]
     #[arg(short, long)]
     pub(crate) out: Vec<PathBuf>,
@@ -234,6 +270,10 @@ fn time(text: &str) -> Result<Duration, &'static str> {
     let time = humantime::parse_duration(text).ok();
     time.filter(|time| RANGE.contains(time))
         .ok_or("expected a time from 100ms to 24h, such as 30s")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    heapsift_sampler::parse_size(text).ok_or("expected a size, such as 0, 512k or 4MiB")
 }
 
 fn output() -> impl TypedValueParser<Value = PathBuf> {

@@ -1,13 +1,16 @@
-//! The `heapsift` command: reads, compares, adds up and watches profiles.
+//! The `heapsift` command: reads, checks, compares, adds up and watches profiles.
 
 mod arguments;
 mod binaries;
+mod check;
 mod memory;
 mod outcome;
 mod service;
 mod source;
+mod suppressions;
 mod terminal;
 mod top;
+mod window;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -15,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use heapsift_profile::{Format, Profile};
-use heapsift_reports::{Diff, Merger};
+use heapsift_reports::{Diff, Merger, Report, Topic, Unit, finding_json, new_leaks, report_json};
 
 use arguments::{Arguments, Command};
 use binaries::Binaries;
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
     let loader = Loader::new(timeout);
     let outcome = match command {
         Command::Report(arguments) => report(arguments, loader).map(|()| ExitCode::SUCCESS),
+        Command::Check(arguments) => check::run(arguments, loader),
         Command::Diff(arguments) => diff(arguments, loader),
         Command::Merge(arguments) => merge(arguments, loader).map(|()| ExitCode::SUCCESS),
         Command::Top(arguments) => top::run(arguments, timeout).map(|()| ExitCode::SUCCESS),
@@ -42,39 +46,11 @@ fn main() -> ExitCode {
     })
 }
 
-fn report(arguments: arguments::ReportArguments, mut loader: Loader) -> Result<()> {
-    let binaries = Binaries::open(arguments.symbols.binaries)?;
+fn report(arguments: arguments::ReportArguments, loader: Loader) -> Result<()> {
     let narrowing = arguments.narrow.with(arguments.lead.metric);
-    // A service takes its profile when it is asked, so load the earlier one first.
-    let load_earlier = |source| loader.load(source, HolderScan::Skip);
-    let earlier = arguments.since.as_ref().map(load_earlier).transpose()?;
-    let mut profile = loader.load(&arguments.profile, HolderScan::Ask)?;
-    binaries.symbolize(&mut [&mut profile])?;
-    if let Some((mut earlier, path)) = earlier.zip(arguments.since) {
-        let file = arguments.profile;
-        if !earlier.run.is_same_as(&profile.run) {
-            return Err(format!(
-                "{path} and {file} are not snapshots of one run: compare them with diff"
-            )
-            .into());
-        }
-        if earlier.run.duration_ns > profile.run.duration_ns {
-            return Err(format!("{path} is later than {file}: swap them").into());
-        }
-        if earlier.run.view.is_partial
-            && earlier.run.view.narrowed_by != profile.run.view.narrowed_by
-        {
-            return Err(format!(
-                "{path} is narrowed differently from {file}: give the whole snapshot"
-            )
-            .into());
-        }
-        binaries.symbolize(&mut [&mut earlier])?;
-        // A time window nets each row's losses against its gains, so narrow the rows first.
-        narrowing.apply(&mut [&mut profile, &mut earlier])?;
-        profile = heapsift_reports::since(&profile, &earlier);
-    } else {
-        narrowing.apply(&mut [&mut profile])?;
+    let profile = window::load(arguments.input, Some(narrowing), loader)?;
+    if arguments.json {
+        return terminal::print_json(&report_json(&Report::new(&profile), &|_| true));
     }
     match arguments.format.or(arguments.full.then_some(Format::Text)) {
         Some(format) => terminal::print_profile(&profile, format),
@@ -108,25 +84,49 @@ fn diff(arguments: arguments::DiffArguments, mut loader: Loader) -> Result<ExitC
     for path in &arguments.out {
         memory::saving(path, || diff.save(path))?;
     }
-    terminal::print(&diff.summary(terminal::style()))?;
+    let reports =
+        (arguments.json || arguments.fail_over.is_some()).then(|| [&old, &new].map(Report::new));
+    // Without names, a leak can't be told from one that the old build had.
+    let leaks = (reports.iter())
+        .filter(|[old, _]| diff.obstacle.is_none() || old.of(Topic::Growing).is_empty())
+        .flat_map(|[old, new]| new_leaks(old, new).into_iter().map(|it| (&new.stacks, it)));
+    let leaks = Vec::from_iter(leaks);
 
-    let mut status = ExitCode::SUCCESS;
-    for (name, change) in [
-        ("allocated", diff.totals.allocated),
-        ("peak", diff.totals.peak),
-    ] {
-        if let Some(limit) = arguments
-            .fail_over
-            .filter(|limit| change.grew_over(limit / 100.0))
-        {
+    let mut failures = Vec::new();
+    if let Some(limit) = arguments.fail_over {
+        let totals = [
+            ("allocated", diff.totals.allocated),
+            ("peak", diff.totals.peak),
+        ];
+        for (name, change) in totals.iter().filter(|it| it.1.grew_over(limit / 100.0)) {
             let (old, new) = (change.old.bytes, change.new.bytes);
-            terminal::say(format_args!(
+            failures.push(format!(
                 "{name} bytes grew by more than {limit}%: from {old} to {new}"
             ));
-            status = GREW.into();
         }
+        failures.extend(leaks.iter().map(|(stacks, leak)| {
+            let (place, bytes) = (stacks.place(leak.row.home), leak.bytes.bytes);
+            let (name, location) = (&place.function.name, place.location());
+            format!(
+                "a new leak of {}: {name}  {location}",
+                Unit::Bytes.format(bytes)
+            )
+        }));
     }
-    Ok(status)
+    if arguments.json {
+        let mut document = diff.json();
+        document["new_leaks"] =
+            (leaks.iter().map(|(stacks, it)| finding_json(stacks, it))).collect();
+        document["passed"] = arguments.fail_over.map(|_| failures.is_empty()).into();
+        terminal::print_json(&document)?;
+    } else {
+        terminal::print(&diff.summary(terminal::style()))?;
+    }
+    failures.iter().for_each(terminal::say);
+    Ok(match failures.is_empty() {
+        true => ExitCode::SUCCESS,
+        false => GREW.into(),
+    })
 }
 
 fn merge(arguments: arguments::MergeArguments, mut loader: Loader) -> Result<()> {

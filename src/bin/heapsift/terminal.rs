@@ -42,6 +42,10 @@ pub(crate) fn print(text: &str) -> Result<()> {
     }
 }
 
+pub(crate) fn print_json(document: &serde_json::Value) -> Result<()> {
+    print(&format!("{document:#}\n"))
+}
+
 pub(crate) fn print_profile(profile: &Profile, format: Format) -> Result<()> {
     if matches!(format, Format::Pprof | Format::JsonGz) && io::stdout().is_terminal() {
         return Err("that format is not text: send it to a pipe, or to a file with -o".into());

@@ -25,15 +25,18 @@ pub(crate) fn bursting() {
         )));
     };
     make_stacks(40_000, 28);
+    if limit == "cgroup" {
+        // A cgroup refuses nothing, so only the program's past can tell what it will want.
+        assert!(status_bytes("RssAnon:") < BASE);
+        burst();
+    }
     Settings::new()
         .every(Duration::from_millis(500))
         .apply()
         .unwrap();
     super::tools::wait_for_idle_writer();
-    match limit {
-        // A cgroup refuses nothing, so only the program's past can tell what it will want.
-        "cgroup" => (assert!(status_bytes("RssAnon:") < BASE), burst()).0,
-        _ => leave_room(limit, ROOM),
+    if limit != "cgroup" {
+        leave_room(limit, ROOM);
     }
     // The first burst comes in the middle of the first dump.
     thread::sleep(Duration::from_millis(520));

@@ -54,9 +54,7 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::HeldBy(PLANTED, "task<")
                     .named("its_holder")
                     .expected_to_fail(faults::STACK_AS_HOLDER),
-                Claim::PlantOutlastsLoad
-                    .named("the_leak_outlasts_the_load")
-                    .expected_to_fail(faults::LOST_WHEN_IDLE),
+                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },
     ],

@@ -65,7 +65,7 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
                 Claim::HeldBy(PLANTED, "Arc<Chan").named("its_holder").expected_to_fail(faults::STACK_AS_HOLDER),
-                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load").expected_to_fail(faults::LOST_WHEN_IDLE),
+                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },
     ],

@@ -48,9 +48,7 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
                 Claim::HeldBy(PLANTED, "nothing").named("its_holder"),
-                Claim::PlantOutlastsLoad
-                    .named("the_leak_outlasts_the_load")
-                    .expected_to_fail(faults::LOST_WHEN_IDLE),
+                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },
     ],

@@ -4,7 +4,6 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
 
-use super::faults;
 use crate::process::Connection;
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
@@ -65,9 +64,7 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
                 Claim::HeldBy(PLANTED, "Vec<Vec<u8>>").named("its_holder"),
-                Claim::PlantOutlastsLoad
-                    .named("the_leak_outlasts_the_load")
-                    .expected_to_fail(faults::LOST_WHEN_IDLE),
+                Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },
     ],

@@ -16,7 +16,7 @@ use crate::recorder::{
 use crate::tables::held_stacks::PATH_WORDS;
 use crate::tables::level::is_later;
 use crate::tables::live::LiveSample;
-use crate::tables::timeline::Stamp;
+use crate::tables::moment::{Cells, Moment};
 
 /// How much a [`Reader`] may hold.
 #[derive(Clone, Copy, Debug)]
@@ -73,9 +73,9 @@ pub struct Reader<'r, L: Limits> {
     pub summary: Summary,
     recorder: &'r Recorder<L>,
     quota: Quota,
-    now: Stamp,
+    now: Moment,
     /// The checkpoints, with their cells.
-    timeline: Vec<(Checkpoint, [u64; 2])>,
+    timeline: Vec<(Checkpoint, Cells)>,
     id_limit: u32,
     wanted: Subset,
     nodes: Nodes<'r>,
@@ -99,13 +99,10 @@ impl<L: Limits> Recorder<L> {
         is_wanted: &dyn Fn(u32, bool) -> bool,
     ) -> Reader<'_, L> {
         let (totals, now) = (self.totals(clock), self.timeline.now());
-        let last = Checkpoint {
-            at_ns: clock.now_ns(),
-            blocks: self.timeline.blocks(),
-            live_bytes: totals.live,
-            highest_bytes: self.rust_level().recent_peak().max(totals.live),
-        };
-        let timeline = self.timeline.thinned(now, last);
+        let level = self.rust_level();
+        let highest = level.recent_peak().max(totals.live);
+        let last = (self.timeline).checkpoint(clock.now_ns(), totals.live, highest);
+        let timeline = self.timeline.thinned(now, last, level.peak_at_ns());
 
         let (stacks, id_limit) = (&self.stacks, self.stacks.id_limit());
         let wanted = Subset::new(id_limit, &mut |insert| {

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::sums::{Sum, Sums};
 use crate::tables::history::Entry;
 use crate::tables::live::LiveSample;
-use crate::tables::timeline::{Checkpoint, Grid, Stamp};
+use crate::tables::moment::{Cells, Grid, Moment};
+use crate::tables::timeline::Checkpoint;
 
 /// The samples of one site that were live at the same checkpoints. What any group of sites held at
 /// a checkpoint is the sum of its spans that contain that checkpoint.
@@ -35,12 +36,12 @@ impl Sum for Span {
 
 pub(super) struct Spans<'a> {
     grid: Grid,
-    timeline: &'a [(Checkpoint, [u64; 2])],
+    timeline: &'a [(Checkpoint, Cells)],
     pub(super) sums: Sums<Span>,
 }
 
 impl<'a> Spans<'a> {
-    pub(super) fn new(now: Stamp, timeline: &'a [(Checkpoint, [u64; 2])], limit: usize) -> Self {
+    pub(super) fn new(now: Moment, timeline: &'a [(Checkpoint, Cells)], limit: usize) -> Self {
         Self {
             grid: Grid::at(now),
             timeline,
@@ -48,17 +49,18 @@ impl<'a> Spans<'a> {
         }
     }
 
-    fn first_checkpoint_after(&self, stamp: Stamp) -> u16 {
-        let [time, blocks] = self.grid.cells(stamp);
-        let is_earlier = |(_, cells): &(_, [u64; 2])| cells[0] <= time && cells[1] <= blocks;
+    fn first_checkpoint_after(&self, moment: Moment) -> u16 {
+        let own = self.grid.cells(moment);
+        let is_earlier = |(_, cells): &(_, Cells)| cells.iter().zip(&own).all(|(a, b)| a <= b);
         self.timeline.partition_point(is_earlier) as u16
     }
 
     /// `None` past the limit.
     pub(super) fn add_live(&mut self, site: u32, sample: &LiveSample) -> Option<()> {
+        let born = self.first_checkpoint_after(sample.born.at(sample.born_ns));
         self.add(Span {
             site,
-            checkpoints: self.first_checkpoint_after(sample.born)..self.timeline.len() as u16,
+            checkpoints: born..self.timeline.len() as u16,
             bytes: sample.weight.bytes as f64,
             variance: sample.weight.variance.into(),
         })

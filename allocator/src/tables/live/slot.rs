@@ -7,7 +7,7 @@ use crate::memory::{Update, zeroable};
 use crate::sys::prefetch;
 use crate::tables::held_stacks::Hold;
 use crate::tables::labels::{SET_ID_BITS, SetId};
-use crate::tables::timeline::Stamp;
+use crate::tables::moment::Stamp;
 use crate::tables::weight::SampleWeight;
 
 /// A site's id and a hold share a word.

@@ -42,23 +42,40 @@ impl Pattern {
         }
     }
 
-    /// For each node, whether its function, its file or its `file:line` matches, as reports give them.
-    fn nodes(&self, stacks: &Stacks<'_>) -> Vec<bool> {
-        let is_match = |node| {
-            let place = stacks.place(node);
-            let (function, location) = (&place.function, place.location());
-            let located = function.file.iter().flat_map(|file| [file, &location]);
-            let mut texts = [&function.name, &function.call].into_iter().chain(located);
-            texts.any(|text| (self.matches)(text))
-        };
+    pub(super) fn matches(&self, text: &str) -> bool {
+        (self.matches)(text)
+    }
+
+    /// Whether a node's function, its file or its `file:line` matches, as reports give them.
+    fn matches_node(&self, stacks: &Stacks<'_>, node: u32) -> bool {
+        let place = stacks.place(node);
+        let (function, location) = (&place.function, place.location());
+        let located = function.file.iter().flat_map(|file| [file, &location]);
+        let mut texts = [&function.name, &function.call].into_iter().chain(located);
+        texts.any(|text| self.matches(text))
+    }
+
+    /// The same, with each line tried only once.
+    fn on_nodes(&self, stacks: &Stacks<'_>) -> impl FnMut(u32) -> bool {
         let mut known = HashMap::new();
-        let of_node = |node| {
+        move |node| {
             let line = (stacks.function_index(node), stacks.line(node));
-            *known.entry(line).or_insert_with(|| is_match(node))
-        };
-        (0..stacks.profile().nodes.len() as u32)
-            .map(of_node)
-            .collect()
+            *known
+                .entry(line)
+                .or_insert_with(|| self.matches_node(stacks, node))
+        }
+    }
+
+    /// Whether any frame from a node outwards matches.
+    pub(super) fn on_paths(&self, stacks: &Stacks<'_>) -> impl FnMut(u32) -> bool {
+        let mut matches = self.on_nodes(stacks);
+        move |node| stacks.outwards(node).any(&mut matches)
+    }
+
+    /// Whether each node matches.
+    fn nodes(&self, stacks: &Stacks<'_>) -> Vec<bool> {
+        let nodes = 0..stacks.profile().nodes.len() as u32;
+        nodes.map(self.on_nodes(stacks)).collect()
     }
 }
 

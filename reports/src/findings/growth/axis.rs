@@ -1,4 +1,4 @@
-//! Positions in a window of the run, by time or by work done.
+//! Positions in a stretch of the run, by time or by work done.
 
 use std::ops::RangeInclusive;
 
@@ -7,10 +7,10 @@ use heapsift_profile::Checkpoint;
 type Reading = fn(&Checkpoint) -> u64;
 
 pub(super) const TIME: Reading = |checkpoint| checkpoint.at_ns;
-pub(super) const BLOCKS: Reading = |checkpoint| checkpoint.blocks;
-pub(super) const AXES: [Reading; 2] = [TIME, BLOCKS];
+pub(super) const WORK: Reading = |checkpoint| checkpoint.work;
+pub(super) const AXES: [Reading; 2] = [TIME, WORK];
 
-/// One measure of progress, over one window of checkpoints.
+/// One measure of progress, over one stretch of checkpoints.
 #[derive(Clone, Copy)]
 pub(super) struct Axis<'a> {
     checkpoints: &'a [Checkpoint],
@@ -20,34 +20,36 @@ pub(super) struct Axis<'a> {
 }
 
 impl<'a> Axis<'a> {
+    /// A stretch without any work is measured by time.
     pub(super) fn new(
         checkpoints: &'a [Checkpoint],
         read: Reading,
-        window: RangeInclusive<usize>,
+        stretch: RangeInclusive<usize>,
     ) -> Self {
-        let (first, last) = window.into_inner();
+        let (first, last) = stretch.into_inner();
+        let has_moved = read(&checkpoints[last]) > read(&checkpoints[first]);
         Self {
             checkpoints,
-            read,
+            read: if has_moved { read } else { TIME },
             first,
             last,
         }
     }
 
-    /// Where a checkpoint lies: 0 at the start of the window, and 1 at its end.
-    pub(super) fn share_at(&self, checkpoint: usize) -> f64 {
-        let since_first = |checkpoint: usize| {
-            (self.read)(&self.checkpoints[checkpoint]) as f64
-                - (self.read)(&self.checkpoints[self.first]) as f64
-        };
-        since_first(checkpoint) / since_first(self.last).max(1.0)
+    fn share_of(&self, checkpoint: &Checkpoint) -> f64 {
+        let start = (self.read)(&self.checkpoints[self.first]) as f64;
+        let length = (self.read)(&self.checkpoints[self.last]) as f64 - start;
+        ((self.read)(checkpoint) as f64 - start) / length.max(1.0)
     }
 
-    /// The last checkpoint within the first `share` of the window.
+    /// Where a checkpoint lies: 0 at the start of the stretch, and 1 at its end.
+    pub(super) fn share_at(&self, checkpoint: usize) -> f64 {
+        self.share_of(&self.checkpoints[checkpoint])
+    }
+
+    /// The last checkpoint within the first `share` of the stretch.
     pub(super) fn checkpoint_at(&self, share: f64) -> usize {
-        let mut window = self.first..=self.last;
-        window
-            .rfind(|&checkpoint| self.share_at(checkpoint) <= share)
-            .unwrap_or(self.first)
+        let later = &self.checkpoints[self.first + 1..=self.last];
+        self.first + later.partition_point(|checkpoint| self.share_of(checkpoint) <= share)
     }
 }

@@ -3,12 +3,29 @@
 use heapsift_profile::Checkpoint;
 
 use super::axis::{AXES, Axis};
-use crate::timeline::Timeline;
+use crate::timeline::{Rise, Timeline};
 
+/// Less growth than this is not worth a row.
+pub(super) const MIN_BYTES: f64 = 32.0 * 1024.0;
+/// The standard deviations that a rise must pass. A level group does so 3 times in 100,000, and a
+/// group that frees nothing does at 16 samples.
+pub(super) const SIGMAS: f64 = 4.0;
+/// It must pass them by this many times the deepest fall, or it may be one more batch.
+pub(super) const FALLS: f64 = 2.0;
 /// A floor whose deepest fall is so small a part of its rise needs no longer reach.
 const QUIET: f64 = 16.0;
 /// Nothing is known to last at the end of the run, so a reach may hide only this share of it.
 const MAX_HIDDEN: f64 = 0.27;
+
+/// The most that a series ever lay below an earlier value.
+pub(super) fn deepest_fall(series: impl Iterator<Item = f64>) -> f64 {
+    let (mut highest, mut deepest) = (0.0_f64, 0.0_f64);
+    for bytes in series {
+        highest = highest.max(bytes);
+        deepest = deepest.max(highest - bytes);
+    }
+    deepest
+}
 
 pub(super) struct Floor {
     /// The checkpoints for which a sample must stay live to count.
@@ -27,11 +44,7 @@ impl Floor {
             .into_iter()
             .map(|bytes| bytes as f64)
             .collect();
-        let (mut highest, mut deepest_fall) = (0.0_f64, 0.0_f64);
-        for &bytes in &bytes {
-            highest = highest.max(bytes);
-            deepest_fall = deepest_fall.max(highest - bytes);
-        }
+        let deepest_fall = deepest_fall(bytes.iter().copied());
         Self {
             reach,
             timeline,
@@ -74,6 +87,13 @@ impl Floor {
     /// Its last checkpoint.
     pub(super) fn last(&self) -> usize {
         self.bytes.len() - 1
+    }
+
+    /// `None` if sampling and its own falls may explain it.
+    pub(super) fn significant_rise(&self, from: usize, to: usize) -> Option<Rise> {
+        let rise = self.timeline.rise(from, to);
+        let noise = SIGMAS * rise.variance.sqrt() + FALLS * self.deepest_fall;
+        (rise.bytes >= noise.max(MIN_BYTES)).then_some(rise)
     }
 
     pub(super) fn rise(&self, from: usize, to: usize) -> f64 {

@@ -8,7 +8,8 @@ use std::borrow::Cow;
 
 use heapsift_profile::{Profile, Site, Span};
 
-use super::rule::{MIN_BYTES, SIGMAS, Trend};
+use super::floor::{MIN_BYTES, SIGMAS};
+use super::rule::{Course, Trend};
 use crate::base::sort_by;
 use crate::timeline::Timeline;
 
@@ -18,6 +19,8 @@ const SAMPLES_TO_JUDGE_ALONE: f64 = 40.0;
 /// A site that held something at some checkpoint.
 pub(super) struct Member<'a> {
     pub(super) site: &'a Site,
+    /// The index of its row.
+    pub(super) row: usize,
     pub(super) spans: Cow<'a, [Span]>,
     /// The nodes that regrew its containers.
     pub(super) regrown_at: Vec<u32>,
@@ -38,18 +41,25 @@ pub(super) struct Sorted {
 pub(super) struct Search<'a> {
     pub(super) profile: &'a Profile,
     pub(super) members: &'a [Member<'a>],
+    /// What counts as growing in this search.
+    pub(super) course: Course,
+    /// Whether the members are of many lines. Their sum is then likely to rise by chance, so even a
+    /// part with many paths is set aside.
+    pub(super) is_across_lines: bool,
+}
+
+pub(super) fn timeline(profile: &Profile, members: &[Member<'_>], group: &[usize]) -> Timeline {
+    let spans = (group.iter()).flat_map(|&member| members[member].spans.iter().copied());
+    Timeline::of_spans(spans.collect(), profile.timeline.len())
 }
 
 impl Search<'_> {
-    pub(super) fn timeline(&self, group: &[usize]) -> Timeline {
-        let spans = group
-            .iter()
-            .flat_map(|&member| self.members[member].spans.iter().copied());
-        Timeline::of_spans(spans.collect(), self.profile.timeline.len())
+    fn timeline(&self, group: &[usize]) -> Timeline {
+        timeline(self.profile, self.members, group)
     }
 
     pub(super) fn trend(&self, group: &[usize]) -> Option<Trend> {
-        Trend::of(self.profile, &self.timeline(group))
+        Trend::of(self.profile, &self.timeline(group), self.course)
     }
 
     /// Whether the group ever held this many samples.
@@ -103,7 +113,9 @@ impl Search<'_> {
         }
         if self.trend(&sorted.small).is_some() {
             sorted.growing.push(std::mem::take(&mut sorted.small));
-        } else if paths.len() == 1 && self.held(&sorted.small, SAMPLES_TO_JUDGE_ALONE) {
+        } else if (paths.len() == 1 || self.is_across_lines)
+            && self.held(&sorted.small, SAMPLES_TO_JUDGE_ALONE)
+        {
             sorted.level.append(&mut sorted.small);
         }
         sorted

@@ -1,40 +1,49 @@
-//! Finds what kept growing: in each line first, and then in what is spread over many lines.
+//! Finds what kept growing, and then what grew and stopped: in each line first, and then in what is spread over many lines.
 
 mod axis;
 mod callers;
 mod containers;
 mod floor;
 mod groups;
+mod heap_floor;
+mod moves;
 mod rule;
+mod search;
+mod shape;
 mod tear_down;
+mod window;
 
 use heapsift_profile::{Estimate, HeapKind, Profile, Site};
 
 use axis::{Axis, TIME};
 pub use callers::Caller;
-use groups::{Group, Member, Search};
-use rule::{MIN_CHECKPOINTS, Trend};
+use groups::Member;
+pub use heap_floor::HeapFloor;
+pub use rule::Course;
+use rule::Trend;
+use search::Found;
+use window::MIN_CHECKPOINTS;
 
-use super::figures::Figures;
 use super::labels::{self, Label};
 use super::rows::Row;
-use crate::base::Interner;
 use crate::stacks::Stacks;
 use crate::timeline::Timeline;
 
-/// Paths are told apart by this many of their frames.
-const MAX_FRAMES: usize = 32;
 /// A row's sparkline has this many bars.
 const BARS: usize = 8;
 
 /// How a row grew.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Growth<'a> {
+    /// Whether it still does.
+    pub course: Course,
     /// When it began to, from the start of the profile.
     pub from_ns: u64,
-    /// The last checkpoint before any tear-down.
+    /// When it stopped, or else when the program's work did.
     pub to_ns: u64,
-    /// Its mean rate between the two.
+    /// How long the program was then idle, if it was.
+    pub idle_ns: Option<u64>,
+    /// Its mean rate between the two, or its latest if it has slowed down. It is 0 if it has stopped.
     pub bytes_per_second: f64,
     /// Whether most of the bytes were freed after that.
     pub freed_at_end: bool,
@@ -79,108 +88,75 @@ pub(super) fn held_at_the_end(profile: &Profile, sites: &[&Site]) -> u64 {
     tear_down::end_before_tear_down(profile, &level).map_or(0, |end| level[end])
 }
 
-/// What is growing among the `rows` of one heap, in no order.
+/// What grew among the `rows` of one heap, in no order.
 pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>> {
     let profile = stacks.profile();
-    let (mut members, mut row_of) = (Vec::new(), Vec::new());
-    for (number, row) in rows.iter().enumerate() {
-        for &site in &row.sites {
-            let spans = &site.spans;
-            if !spans.is_empty() {
-                members.push(Member {
-                    site,
-                    spans: spans.into(),
-                    regrown_at: Vec::new(),
-                });
-                row_of.push(number);
-            }
-        }
+    let mut members = Vec::new();
+    for (row, Row { sites, .. }) in rows.iter().enumerate() {
+        let has_held = sites.iter().filter(|site| !site.spans.is_empty());
+        members.extend(has_held.map(|&site| Member {
+            site,
+            row,
+            spans: (&site.spans).into(),
+            regrown_at: Vec::new(),
+        }));
     }
     containers::join(&mut members);
-    let search = Search {
-        profile,
-        members: &members,
-    };
-    let frame_of = |node: u32| profile.nodes[node as usize].frame;
-    let describe = |row: &Row<'a>, group: &Group, trend: &Trend| {
+    let timeline = |group: &[usize]| groups::timeline(profile, &members, group);
+    let describe = |found: Found<'a>| {
+        let Found {
+            row,
+            lines,
+            group,
+            trend,
+        } = found;
         let part = |&member: &usize| {
-            let rise = trend.rise_of(&search.timeline(&[member]));
+            let rise = trend.rise_of(&timeline(&[member]));
             (members[member].site, rise.max(0.0) as u64)
         };
         let parts: Vec<_> = group.iter().map(part).collect();
         let regrowers = group.iter().flat_map(|&member| &members[member].regrown_at);
         let growth = Growth {
-            through: callers::through(stacks, row, &parts),
+            through: callers::through(stacks, &row, &parts),
             phase: callers::phase(&parts),
             labels: labels::dominant(profile, &parts),
             also_regrown_at: callers::other_lines(stacks, row.home, regrowers.copied()),
-            ..Growth::of(profile, &search.timeline(group), trend)
+            lines,
+            ..Growth::of(profile, &timeline(&group), &trend)
         };
         Growing {
-            row: row.clone(),
+            row,
             gained: trend.gained,
             parts,
             growth,
         }
     };
-
-    let (mut found, mut scattered) = (Vec::new(), Group::new());
-    let everyone: Group = (0..members.len()).collect();
-    for line in everyone.chunk_by(|&a, &b| row_of[a] == row_of[b]) {
-        let outwards = |site: &Site| {
-            callers::shown(stacks, site)
-                .take(MAX_FRAMES)
-                .map(frame_of)
-                .collect()
-        };
-        let mut sorted = search.sort(line.to_vec(), &outwards);
-        if let Some((group, trend)) = search.take_growing(&mut sorted) {
-            found.push(describe(&rows[row_of[line[0]]], &group, &trend));
-        }
-        scattered.append(&mut sorted.small);
-    }
-
-    let inwards = |site: &Site| {
-        let path: Vec<_> = callers::shown(stacks, site).map(frame_of).collect();
-        path.into_iter().rev().take(MAX_FRAMES).collect()
-    };
-    for group in search.sort(scattered, &inwards).growing {
-        let lines = Interner::from_iter(group.iter().map(|&member| row_of[member]))
-            .values()
-            .len();
-        let sites: Vec<_> = group.iter().map(|&member| members[member].site).collect();
-        if let Some(trend) = search.trend(&group)
-            && trend.is_beyond_doubt()
-            && let Some(home) = callers::common(stacks, &sites)
-        {
-            let row = Row {
-                home,
-                figures: Figures::of(sites.iter().copied()),
-                sites,
-                heap: rows[row_of[group[0]]].heap,
-            };
-            let mut growing = describe(&row, &group, &trend);
-            growing.growth.lines = lines;
-            found.push(growing);
-        }
-    }
-    found
+    let found = search::all(stacks, rows, &members);
+    found.into_iter().map(describe).collect()
 }
 
 impl Growth<'_> {
     /// What the trend alone says.
     fn of(profile: &Profile, timeline: &Timeline, trend: &Trend) -> Self {
-        let (checkpoints, level) = (&profile.timeline, timeline.bytes());
-        let axis = Axis::new(checkpoints, TIME, 0..=trend.end);
+        let (checkpoints, level, end) = (&profile.timeline, timeline.bytes(), trend.end());
+        let axis = Axis::new(checkpoints, TIME, 0..=end);
         let start = if profile.run.is_window { level[0] } else { 0 };
+        // A checkpoint after a rest shows what was held during it.
+        let bar = |bar: usize| {
+            let share = (bar + 1) as f64 / BARS as f64;
+            let before = axis.checkpoint_at(share);
+            let is_in_rest = share - axis.share_at(before) > 1.0 / 16.0;
+            level[end.min(before + usize::from(is_in_rest))].saturating_sub(start)
+        };
         Self {
+            course: trend.course,
             from_ns: checkpoints[trend.onset].at_ns,
-            to_ns: checkpoints[trend.end].at_ns,
+            to_ns: trend.until_ns,
+            idle_ns: (trend.is_idle && trend.course == Course::Growing)
+                .then(|| checkpoints[end].at_ns.saturating_sub(trend.until_ns)),
             bytes_per_second: trend.bytes_per_second,
-            freed_at_end: level[level.len() - 1] < level[trend.end] / 2,
-            shape: std::array::from_fn(|bar| {
-                level[axis.checkpoint_at((bar + 1) as f64 / BARS as f64)].saturating_sub(start)
-            }),
+            freed_at_end: level[level.len() - 1] < level[end] / 2,
+            shape: std::array::from_fn(bar),
             through: None,
             phase: None,
             labels: Vec::new(),

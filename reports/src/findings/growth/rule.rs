@@ -1,106 +1,95 @@
-//! Whether one group of samples is growing, and by how much.
+//! Whether one group of samples grew, whether it still does, and by how much.
 //!
-//! A group is growing if, between its warm-up and the program's tear-down, its [`Floor`]
+//! A group is judged in each [`Window`], the longest first. It is growing if, between its warm-up and
+//! the end of the program's work, its [`Floor`]
 //!
-//! 1. rose by more than sampling and its own falls explain,
+//! 1. rose by more than sampling and its own falls explain, those before the window included,
 //! 2. rose as a trend, and not in one event, and
-//! 3. is still rising at the end, by time and by work done.
+//! 3. is still rising at the end, by time or by work done.
+//!
+//! It has stopped if it meets the first after start-up, and has since been level while work went on.
 
 use heapsift_profile::{Checkpoint, Estimate, Profile};
 
-use super::axis::{AXES, Axis, TIME};
-use super::floor::Floor;
+use super::axis::{AXES, Axis, WORK};
+use super::floor::{self, FALLS, Floor, MIN_BYTES, SIGMAS};
+use super::shape::{
+    end_of_warm_up, has_rested, keeps_pace, last_rise, next_step_is_not_due, only_lives_longer,
+    rose_in_stages,
+};
 use super::tear_down::end_before_tear_down;
-use crate::timeline::Timeline;
+use super::window::{self, Window};
+use crate::timeline::{Rise, Timeline};
 
-/// A shorter timeline shows no trend.
-pub(super) const MIN_CHECKPOINTS: usize = 8;
-/// Less growth than this is not worth a row.
-pub(super) const MIN_BYTES: f64 = 32.0 * 1024.0;
-/// The standard deviations that a rise must pass. A level group does so 3 times in 100,000, and a
-/// group that frees nothing does at 16 samples.
-pub(super) const SIGMAS: f64 = 4.0;
-/// It must pass them by this many times the deepest fall, or it may be one more batch.
-const FALLS: f64 = 2.0;
-/// A trend takes this share of the run's time.
+/// A trend takes this share of its window. A shorter one is left to the next window.
 const MIN_DURATION: f64 = 0.2;
+/// A rise is new in a window if it began after this share of it. An older one has been judged already.
+const MIN_LEAD: f64 = 0.15;
+/// A rise of this age is no single request, however long the run.
+const OLD_ENOUGH_NS: u64 = 60_000_000_000;
+/// Nearly every program has small buffers that reach their size.
+const MIN_STOPPED_BYTES: f64 = 256.0 * 1024.0;
 
-/// A rise of one group's floor. Its checkpoints are indexes into the profile's timeline.
+/// What a group's floor did after it began to rise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Course {
+    /// It rose for as long as the program worked.
+    Growing,
+    /// It has been level since, while work went on.
+    Stopped,
+}
+
+/// A rise of one group's floor.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Trend {
-    /// The end of the group's warm-up, from which `gained` counts.
+    pub(super) course: Course,
+    /// The window's checkpoints in the profile's timeline. The last is before any tear-down.
+    picks: Vec<usize>,
+    /// The pick from which `gained` counts.
     start: usize,
-    /// When the floor began to rise.
-    pub(super) onset: usize,
-    /// The last checkpoint before any tear-down.
-    pub(super) end: usize,
     reach: usize,
+    /// The checkpoint after which the floor began to rise.
+    pub(super) onset: usize,
+    /// When it last rose.
+    pub(super) until_ns: u64,
+    pub(super) is_idle: bool,
     pub(super) gained: Estimate,
     pub(super) bytes_per_second: f64,
 }
 
 impl Trend {
-    /// The trend of `group`, if it is growing.
-    pub(super) fn of(profile: &Profile, group: &Timeline) -> Option<Self> {
-        let level = group.bytes();
+    /// The trend of `group` in the longest window in which it takes this course.
+    pub(super) fn of(profile: &Profile, group: &Timeline, course: Course) -> Option<Self> {
+        let (timeline, level) = (&profile.timeline, group.bytes());
         let end = end_before_tear_down(profile, &level)?;
-        if end + 1 < MIN_CHECKPOINTS || (level[end] as f64) < MIN_BYTES {
+        let is_torn_down = level[level.len() - 1] < level[end] / 2;
+        if is_torn_down && course == Course::Stopped {
             return None;
         }
-        // Every free of note logs a checkpoint, so a long wait for the next one is no tear-down.
-        let time = Axis::new(&profile.timeline, TIME, 0..=level.len() - 1);
-        if end + 1 < level.len() && time.share_at(end + 1) - time.share_at(end) > MIN_DURATION {
-            return None;
-        }
-        let (checkpoints, group) = (&profile.timeline[..=end], group.until(end));
-        let floor = Floor::of(&group, checkpoints);
-        let last = floor.last();
-        let start = end_of_warm_up(&floor, checkpoints);
-        let rise = floor.timeline.rise(start, last);
-        let noise = SIGMAS * rise.variance.sqrt() + FALLS * floor.deepest_fall;
-        if rise.bytes < noise.max(MIN_BYTES) {
-            return None;
-        }
-
-        let slack = (floor.deepest_fall / 2.0).max(rise.bytes / 32.0);
-        let onset = (start..last).rfind(|&checkpoint| floor.rise(start, checkpoint) <= slack)?;
-        let axes = AXES.map(|read| Axis::new(checkpoints, read, onset..=last));
-        let duration = 1.0 - Axis::new(checkpoints, TIME, 0..=end).share_at(onset);
-        let is_growing = duration >= MIN_DURATION
-            && last - onset >= floor.reach
-            && axes.iter().any(|axis| rose_in_stages(&floor, axis))
-            && !only_lives_longer(&floor, &level, onset)
-            && axes.iter().all(|axis| {
-                keeps_pace(&floor, axis, rise.variance / rise.bytes)
-                    || next_step_is_not_due(&floor, axis)
-            });
-        if !is_growing {
-            return None;
-        }
-
-        // The floor can't show what the last checkpoints added. That is taken to have come at the same
-        // pace, as far as there are such blocks.
-        let [_, work] = axes;
-        let middle = work.checkpoint_at(0.5);
-        let pace = floor.rise(middle, last).max(0.0) / (1.0 - work.share_at(middle));
-        let at_pace = pace * (work.share_at(end) - 1.0).max(0.0);
-        let hidden = at_pace.min(group.born_between(Some(last), end).bytes as f64);
-        let bytes = rise.bytes + hidden;
-        let variance = rise.variance * (bytes / rise.bytes).powi(2)
-            + (floor.deepest_fall / 2.0).powi(2)
-            + (hidden / 2.0).powi(2);
-        let nanoseconds = checkpoints[end]
-            .at_ns
-            .saturating_sub(checkpoints[onset].at_ns)
-            .max(1);
-        Some(Self {
-            start,
-            onset,
-            end,
-            reach: floor.reach,
-            gained: Estimate::new(bytes as u64, variance),
-            bytes_per_second: (floor.rise(onset, last) + hidden) * 1e9 / nanoseconds as f64,
+        let min_age_ns = OLD_ENOUGH_NS.min(timeline[end].at_ns / if is_torn_down { 5 } else { 32 });
+        let is_significant =
+            |rise: Rise| rise.bytes >= MIN_BYTES.max(SIGMAS * rise.variance.sqrt());
+        let may_have_grown = |&start: &usize| {
+            timeline[end].at_ns.saturating_sub(timeline[start].at_ns) >= min_age_ns
+                && is_significant(group.born_between(Some(start), end).into())
+        };
+        let starts = window::starts(timeline, end).into_iter();
+        starts.take_while(may_have_grown).find_map(|start| {
+            // Beside a busy start-up, a quiet program looks idle.
+            let idle_from = window::idle_from(timeline, start, end)
+                .filter(|&from| !is_significant(group.rise(from, end)));
+            let window = Window::new(timeline, (start, end), idle_from);
+            let judge = Judge::new(profile, group, &window, min_age_ns)?;
+            match course {
+                Course::Growing => judge.growing(),
+                Course::Stopped => judge.stopped(),
+            }
         })
+    }
+
+    /// The last checkpoint before any tear-down.
+    pub(super) fn end(&self) -> usize {
+        self.picks[self.picks.len() - 1]
     }
 
     /// Whether the gain passes its whole stated error by as much as the rise must pass sampling's.
@@ -111,94 +100,190 @@ impl Trend {
 
     /// What the floor of a part of the group rose by.
     pub(super) fn rise_of(&self, part: &Timeline) -> f64 {
-        let floor = part.until(self.end).lasting(self.reach);
-        floor.rise(self.start, self.end - self.reach).bytes
+        let floor = part.picked(&self.picks).lasting(self.reach);
+        (floor.rise(self.start, self.picks.len() - 1 - self.reach)).bytes
     }
 }
 
-/// What came much faster in the first quarter than after it is a warm-up, and no part of a leak.
-fn end_of_warm_up(floor: &Floor, checkpoints: &[Checkpoint]) -> usize {
-    let by_axis = AXES.map(|read| {
-        let axis = Axis::new(checkpoints, read, 0..=floor.last());
-        // A container that doubles does so at least once between these two.
-        let (settled, later) = (axis.checkpoint_at(0.25), axis.checkpoint_at(0.58));
-        let length = |from, to| axis.share_at(to) - axis.share_at(from);
-        let pace = floor.rise(settled, later).max(0.0) / length(settled, later).max(0.25);
-        let is_at_pace = |from| {
-            let rise = floor.timeline.rise(from, settled);
-            rise.bytes <= 1.5 * pace * length(from, settled) + 2.0 * rise.variance.sqrt()
-        };
-        match is_at_pace(0) {
-            true => 0,
-            false => (0..settled)
-                .rfind(|&from| !is_at_pace(from))
-                .map_or(0, |fast| fast + 1),
+/// One group in one window. Its checkpoints are the window's.
+struct Judge<'a> {
+    profile: &'a Profile,
+    whole: &'a Timeline,
+    window: &'a Window,
+    group: Timeline,
+    floor: Floor,
+    /// The last checkpoint of the program's start-up.
+    started: usize,
+    min_age_ns: u64,
+}
+
+impl<'a> Judge<'a> {
+    fn new(
+        profile: &'a Profile,
+        whole: &'a Timeline,
+        window: &'a Window,
+        min_age_ns: u64,
+    ) -> Option<Self> {
+        let (picks, end) = (&window.picks, window.picks.len() - 1);
+        let started =
+            window.checkpoint_by(window::start_up_ns(profile, picks[end], window.is_idle));
+        let group = whole.picked(picks);
+        (started < end).then(|| Self {
+            floor: Floor::of(&group, &window.checkpoints),
+            profile,
+            whole,
+            window,
+            group,
+            started,
+            min_age_ns,
+        })
+    }
+
+    fn checkpoints(&self) -> &'a [Checkpoint] {
+        &self.window.checkpoints
+    }
+
+    fn axes_from(&self, first: usize) -> [Axis<'a>; 2] {
+        AXES.map(|read| Axis::new(self.checkpoints(), read, first..=self.floor.last()))
+    }
+
+    /// The time from a checkpoint to the end, idle or not.
+    fn age_ns(&self, checkpoint: usize) -> u64 {
+        let at_ns = |pick: usize| self.profile.timeline[self.window.picks[pick]].at_ns;
+        at_ns(self.window.picks.len() - 1).saturating_sub(at_ns(checkpoint))
+    }
+
+    /// The rise from `start` on and its onset, if the rise is more than noise, and news in this window.
+    fn rise_from(&self, start: usize) -> Option<(Rise, usize)> {
+        let (floor, last) = (&self.floor, self.floor.last());
+        let rise = floor.significant_rise(start, last)?;
+        let slack = (floor.deepest_fall / 2.0).max(rise.bytes / 32.0);
+        let onset = (start..last).rfind(|&checkpoint| floor.rise(start, checkpoint) <= slack)?;
+        let is_news = (self.window.picks[0] == 0
+            || (self.axes_from(0).iter()).any(|axis| axis.share_at(onset) >= MIN_LEAD))
+            && rise.bytes >= FALLS * self.fall_before(onset) + SIGMAS * rise.variance.sqrt();
+        (is_news
+            && self.age_ns(onset) >= self.min_age_ns
+            && last - onset >= floor.reach
+            && !only_lives_longer(floor, &self.group.bytes(), onset))
+        .then_some((rise, onset))
+    }
+
+    /// A window may show only the rising side of a cycle. The whole run has its falls.
+    fn fall_before(&self, onset: usize) -> f64 {
+        let (timeline, picks) = (&self.profile.timeline, &self.window.picks);
+        let end = self.checkpoints()[picks.len() - 1];
+        let reach_ns = (end.at_ns).saturating_sub(self.checkpoints()[self.floor.last()].at_ns);
+        let lasting = self.whole.lasting_for(timeline, reach_ns).bytes();
+        floor::deepest_fall(lasting[..=picks[onset]].iter().map(|&bytes| bytes as f64))
+    }
+
+    fn growing(&self) -> Option<Trend> {
+        let (floor, checkpoints) = (&self.floor, self.checkpoints());
+        let (last, end) = (floor.last(), checkpoints.len() - 1);
+        let start = end_of_warm_up(floor, checkpoints, self.started);
+        let (rise, onset) = self.rise_from(start)?;
+        let axes @ [_, work] = self.axes_from(onset);
+        let lasted = |read| 1.0 - Axis::new(checkpoints, read, 0..=end).share_at(onset);
+        let recent = work.checkpoint_at(0.75);
+        let is_at_pace = next_step_is_not_due(floor, &work)
+            || (axes.iter()).any(|axis| keeps_pace(floor, axis, rise.variance / rise.bytes));
+        let is_growing = AXES.into_iter().any(|read| lasted(read) >= MIN_DURATION)
+            && axes.iter().any(|axis| rose_in_stages(floor, axis))
+            && (is_at_pace || floor.significant_rise(recent, last).is_some())
+            && !axes.iter().all(|axis| has_rested(floor, axis, 3.0));
+        if !is_growing {
+            return None;
         }
-    });
-    by_axis[0].max(by_axis[1])
-}
 
-/// Whether it rose in three sixteenths of the window, besides the first. A container that doubles
-/// steadily does at least that.
-fn rose_in_stages(floor: &Floor, axis: &Axis<'_>) -> bool {
-    let at = |part: u8| axis.checkpoint_at(f64::from(part) / 16.0);
-    let least = floor.rise(at(0), at(16)) / 32.0;
-    let stages = (1..16).filter(|&part| floor.rise(at(part), at(part + 1)) >= least);
-    stages.count() >= 3
-}
+        // The floor can't show what the last checkpoints added. That is taken to have come at the same
+        // pace, as far as there are such blocks, or to be what no batch has ever reached.
+        let middle = work.checkpoint_at(0.5);
+        let pace = floor.rise(middle, last).max(0.0) / (1.0 - work.share_at(middle));
+        let at_pace = pace * (work.share_at(end) - 1.0).max(0.0);
+        let hidden = at_pace.min(self.group.born_between(Some(last), end).bytes as f64);
+        let level = self.group.bytes();
+        let above = |at: usize| level[at] as f64 - floor.bytes[at.min(last)];
+        let hidden = hidden.max(above(end) - (0..=last).map(above).fold(0.0, f64::max));
+        let guessed = hidden + self.before_first_checkpoint(start, onset);
+        // One that has slowed down gets its present rate.
+        let from = if is_at_pace { onset } else { recent };
+        let until_ns = checkpoints[end].at_ns;
+        let nanoseconds = until_ns.saturating_sub(checkpoints[from].at_ns).max(1);
+        Some(Trend {
+            course: Course::Growing,
+            until_ns,
+            bytes_per_second: (floor.rise(from, last) + hidden) * 1e9 / nanoseconds as f64,
+            ..self.trend(start, onset, rise, guessed)
+        })
+    }
 
-/// A full cache whose entries are replaced ever more slowly has a rising floor. What lies above
-/// that floor then shrinks by as much.
-fn only_lives_longer(floor: &Floor, level: &[u64], onset: usize) -> bool {
-    let quarter = (floor.last() - onset).div_ceil(4);
-    let [earlier, later] = [onset + quarter, floor.last() + 1 - quarter].map(|first| {
-        let checkpoints = first..(first + quarter).min(floor.last() + 1);
-        let count = checkpoints.len() as f64;
-        let above = |checkpoint: usize| level[checkpoint] as f64 - floor.bytes[checkpoint];
-        let mean =
-            |value: &dyn Fn(usize) -> f64| checkpoints.clone().map(value).sum::<f64>() / count;
-        let mean_above = mean(&above);
-        let spread = mean(&|checkpoint| (above(checkpoint) - mean_above).powi(2)).sqrt();
-        (
-            mean(&|checkpoint| floor.bytes[checkpoint]),
-            mean_above,
-            spread,
-        )
-    });
-    earlier.1 - later.1 > ((later.0 - earlier.0).max(0.0) + earlier.2.max(later.2)) / 2.0
-}
+    /// The time between two snapshots begins a little before its first checkpoint.
+    fn before_first_checkpoint(&self, start: usize, onset: usize) -> f64 {
+        let (first, last) = (self.checkpoints()[0], self.floor.last());
+        let work = Axis::new(self.checkpoints(), WORK, 0..=last);
+        if self.window.picks[0] > 0 || start > 0 || work.share_at(onset) >= MIN_LEAD {
+            return 0.0;
+        }
+        let later_work = self.checkpoints()[last].work.saturating_sub(first.work);
+        let share = (first.work as f64 / later_work.max(1) as f64).min(0.25);
+        self.floor.rise(0, last) * share * f64::from(u8::from(self.profile.run.is_window))
+    }
 
-/// Whether the last quarter of the window kept half of the mean pace, within the error of that.
-/// One sample stands for `point_weight` bytes.
-fn keeps_pace(floor: &Floor, axis: &Axis<'_>, point_weight: f64) -> bool {
-    let (recent, last) = (axis.checkpoint_at(0.75), floor.last());
-    let at_half_pace =
-        floor.rise(axis.checkpoint_at(0.0), last) * (1.0 - axis.share_at(recent)) / 2.0;
-    let least = at_half_pace - (at_half_pace * point_weight).sqrt();
-    floor.rise(recent, last) >= least.max(at_half_pace / 2.0)
-}
+    fn stopped(&self) -> Option<Trend> {
+        let (floor, checkpoints) = (&self.floor, self.checkpoints());
+        // What is being loaded as start-up ends may take until the next checkpoint.
+        let started = (self.started + usize::from(self.started > 0)).min(floor.last());
+        let (late_rise, onset) = self.rise_from(started)?;
+        let axes @ [time, work] = self.axes_from(onset);
+        let (top, _) = last_rise(floor, &work);
+        let has_stopped = late_rise.bytes >= MIN_STOPPED_BYTES
+            && axes.iter().all(|axis| has_rested(floor, axis, 0.0))
+            && self.age_ns(top) >= self.min_age_ns / 2
+            && !next_step_is_not_due(floor, &work)
+            && (!keeps_pace(floor, &time, late_rise.variance / late_rise.bytes)
+                || axes.iter().all(|axis| has_rested(floor, axis, 3.0)));
+        if !has_stopped {
+            return None;
+        }
+        // A cache that began to fill during start-up has gained that part too.
+        let pace = |from: usize, to: usize| {
+            floor.rise(from, to)
+                / checkpoints[to]
+                    .at_ns
+                    .saturating_sub(checkpoints[from].at_ns)
+                    .max(1) as f64
+        };
+        let is_one_rise = onset <= started + 1 && pace(0, started) <= 4.0 * pace(started, top);
+        let (start, onset) = if is_one_rise {
+            (0, 0)
+        } else {
+            (started, onset)
+        };
+        Some(Trend {
+            until_ns: checkpoints[top].at_ns,
+            ..self.trend(start, onset, floor.timeline.rise(start, floor.last()), 0.0)
+        })
+    }
 
-/// A floor that rises in great steps rests between them, and for twice as long each time if it
-/// doubles. It has not stopped until its next step is overdue.
-fn next_step_is_not_due(floor: &Floor, axis: &Axis<'_>) -> bool {
-    let (first, last) = (axis.checkpoint_at(0.0), floor.last());
-    let size = |checkpoint: usize| floor.rise(checkpoint - 1, checkpoint);
-    let is_step = |&checkpoint: &usize| {
-        size(checkpoint) >= floor.rise(first, last) / 10.0
-            && size(checkpoint)
-                >= SIGMAS
-                    * floor
-                        .timeline
-                        .rise(checkpoint - 1, checkpoint)
-                        .variance
-                        .sqrt()
-    };
-    let mut steps = (first + 1..=last).rev().filter(is_step);
-    let (Some(latest), Some(before)) = (steps.next(), steps.next()) else {
-        return false;
-    };
-    let rest = axis.share_at(latest) - axis.share_at(before);
-    let next_rest = rest * (size(latest) / size(before)).min(2.0);
-    // The load varies, and checkpoints lie up to a thirty-second of the run apart.
-    axis.share_at(latest) + 1.25 * next_rest + 1.0 / 32.0 >= 1.0
+    /// One that has stopped. `guessed` bytes are added to the rise, and half of them to its error.
+    fn trend(&self, start: usize, onset: usize, rise: Rise, guessed: f64) -> Trend {
+        let bytes = rise.bytes + guessed;
+        let variance = rise.variance * (bytes / rise.bytes).powi(2)
+            + (self.floor.deepest_fall / 2.0).powi(2)
+            + (guessed / 2.0).powi(2)
+            // Small blocks that happen to have no sample add no variance of their own.
+            + (self.profile.run.max_interval as f64 / 2.0).powi(2);
+        Trend {
+            course: Course::Stopped,
+            picks: self.window.picks.clone(),
+            start,
+            reach: self.floor.reach,
+            onset: self.window.picks[onset],
+            until_ns: 0,
+            is_idle: self.window.is_idle,
+            gained: Estimate::new(bytes as u64, variance),
+            bytes_per_second: 0.0,
+        }
+    }
 }

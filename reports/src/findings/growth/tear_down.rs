@@ -2,7 +2,7 @@
 
 use heapsift_profile::Profile;
 
-use super::axis::{Axis, BLOCKS, TIME};
+use super::axis::{Axis, TIME, WORK};
 
 /// The last checkpoint before the tear-down of the whole heap, or of the group with this `level`.
 pub(super) fn end_before_tear_down(profile: &Profile, level: &[u64]) -> Option<usize> {
@@ -12,7 +12,7 @@ pub(super) fn end_before_tear_down(profile: &Profile, level: &[u64]) -> Option<u
     }
     // A tear-down is short or, if it allocates next to nothing, takes up to half of the time.
     let at = |read, share| Axis::new(&profile.timeline, read, 0..=last).checkpoint_at(share);
-    let after = |work, time| at(BLOCKS, work).max(at(TIME, time));
+    let after = |work, time| at(WORK, work).max(at(TIME, time));
 
     let first = after(0.9, 0.9).min(after(0.99, 0.5));
     let highest = *level[first..].iter().max()?;

@@ -19,7 +19,7 @@ pub(super) struct Overview {
     totals: Vec<Figure>,
     caveats: Vec<String>,
     footnotes: Vec<String>,
-    no_growth: Option<String>,
+    verdict: Option<String>,
     no_timeline: Option<&'static str>,
     leading: &'static str,
     /// Each metric's key and name.
@@ -57,7 +57,7 @@ impl Overview {
             totals: totals(report),
             caveats: narrowed.into_iter().chain(caveats).collect(),
             footnotes: notes::footnotes(report).into_iter().map(plain).collect(),
-            no_growth: headline::no_growth(report).map(|it| capitalized(it) + "."),
+            verdict: headline::verdict(report).map(|it| capitalized(&it) + "."),
             no_timeline: no_timeline(profile),
             leading: report.headline.leading().key(),
             metrics: Metric::ALL.map(named).into(),

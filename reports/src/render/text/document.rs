@@ -9,7 +9,7 @@ use super::{
     headline, heaps, histograms, labels, lists, notes, phases, refusal, resident, rows, screen,
     tree,
 };
-use crate::findings::{Report, Section, Topic};
+use crate::findings::{Report, Section};
 use crate::render::words;
 
 const HINT: &str = "For more rows and whole call paths: HEAPSIFT_OUT=heap.txt";
@@ -73,7 +73,7 @@ fn sections<'a>(report: &'a Report<'a>, in_full: bool) -> Vec<Box<dyn TextSectio
             }
             Section::List(list) if in_full || list.is_notable => {
                 all.push(Box::new(lists::Rows::new(table, list, priority)));
-                if list.topic != Topic::Growing {
+                if !list.topic.is_growth() {
                     priority = Priority::Rows;
                 }
             }

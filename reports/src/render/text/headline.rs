@@ -4,7 +4,7 @@ use heapsift_profile::{Metric, Profile};
 
 use super::page::{Ink, Page};
 use crate::findings::{Report, Total};
-use crate::render::words::headline::{about, label, label_of_part, no_growth, note};
+use crate::render::words::headline::{about, label, label_of_part, note, verdict};
 use crate::render::words::numbers::{bytes, estimate_with_error, sparkline};
 
 const TIMELINE_COLUMNS: usize = 40;
@@ -80,7 +80,7 @@ pub(super) fn write(page: &mut Page, report: &Report<'_>) {
     if let Some(bars) = rss_bars(profile) {
         page.line(Ink::Plain, &format!("  {:<1$} {bars}", "RSS", heap.len()));
     }
-    if let Some(note) = no_growth(report) {
+    if let Some(note) = verdict(report) {
         page.line(Ink::Plain, &format!("  {note}"));
     }
 }

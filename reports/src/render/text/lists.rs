@@ -1,4 +1,4 @@
-//! The sections that rank lines: Kept growing, At the peak, Churn, and what is live.
+//! The sections that rank lines: what grew, At the peak, Churn, and what is live.
 
 use heapsift_profile::Estimate;
 
@@ -82,7 +82,11 @@ impl TextSection for Rows<'_> {
         let count = self.entries.len();
         if self.topic != Topic::Growing {
             let most = count.min(MOST_ROWS);
-            let single = (count + self.rest.rows > 0).then_some((self.priority, Size::whole(1)));
+            let first = match self.topic {
+                Topic::Stopped => Priority::Causes,
+                _ => self.priority,
+            };
+            let single = (count + self.rest.rows > 0).then_some((first, Size::whole(1)));
             let more = claims((self.priority, FEW_ROWS), (Priority::MoreRows, most));
             return single.into_iter().chain(more).collect();
         }

@@ -1,6 +1,8 @@
 //! The report as text: one screen for the terminal, or in full for a file.
 
 #[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
 mod diff;
 mod document;
 pub(super) mod headline;
@@ -19,6 +21,8 @@ mod section;
 mod style;
 mod tree;
 
+#[cfg(feature = "cli")]
+pub use check::leaks_text;
 pub(super) use document::{full, plain_screen};
 pub use document::{summary, summary_with_hint};
 pub(super) use lists::screen_cutoff;

@@ -3,7 +3,8 @@
 use heapsift_profile::{Metric, Run};
 
 use super::metrics;
-use super::numbers::{blocks, bytes, time};
+use super::numbers::{blocks, bytes, rough, time};
+use crate::base::Unit;
 use crate::findings::Report;
 
 /// What stands before a counted total.
@@ -33,13 +34,39 @@ pub(crate) fn note(metric: Metric, report: &Report<'_>) -> Option<String> {
     }
 }
 
-/// Says that nothing grew, if the profile could have shown it.
-pub(crate) fn no_growth(report: &Report<'_>) -> Option<&'static str> {
-    let note = match report.profile().run.view.is_partial {
-        true => "none of these lines' live memory kept growing",
-        false => "no line's live memory kept growing",
+/// Says how the counted heap's floor has moved, and what the rows leave unexplained.
+pub(crate) fn verdict(report: &Report<'_>) -> Option<String> {
+    let (headline, run) = (&report.headline, &report.profile().run);
+    let Some(floor) = headline.floor else {
+        return (headline.nothing_grew && run.view.is_partial)
+            .then(|| "none of these lines' live memory kept growing".to_owned());
     };
-    report.headline.nothing_grew.then_some(note)
+    let (to, change) = (
+        bytes(floor.to_bytes),
+        bytes(floor.from_bytes.abs_diff(floor.to_bytes)),
+    );
+    let resolution = rough(Unit::Bytes, floor.resolution as f64);
+    let moved = match (floor.is_level, floor.rising_for_ns) {
+        (true, _) => format!("the heap's floor is level, to within {resolution}"),
+        _ if floor.to_bytes < floor.from_bytes => {
+            format!("the heap's floor fell {change}, to {to}")
+        }
+        _ if run.is_window => format!("the heap's floor rose {change}"),
+        (_, None) => format!("the heap's floor rose {change} since start-up, to {to}"),
+        (_, Some(ns)) => {
+            let time = rough(Unit::Nanoseconds, ns as f64);
+            format!("the heap's floor rose {change} in the last {time}, to {to}")
+        }
+    };
+    Some(match floor.unplaced_bytes {
+        _ if headline.nothing_grew => format!("no line's live memory kept growing: {moved}"),
+        Some(_) if !headline.can_show_growth => {
+            format!("{moved}; too few samples say which line grew")
+        }
+        Some(rest) if bytes(rest) == change => format!("{moved}, in no line that stands out"),
+        Some(rest) => format!("{moved}; {} is in no line that stands out", bytes(rest)),
+        None => moved,
+    })
 }
 
 /// The program, the length of its run, and the sampling interval.

@@ -17,6 +17,7 @@ pub(crate) fn label(metric: Metric, run: &Run) -> &'static str {
 pub(crate) fn title(topic: Topic, run: &Run) -> &'static str {
     match topic {
         Topic::Growing => "Kept growing",
+        Topic::Stopped => "Grew, then stopped",
         Topic::Churn => "Churn",
         Topic::Allocated => "Allocated",
         Topic::Peak if run.is_window => "Gained by the peak",

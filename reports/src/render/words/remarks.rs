@@ -4,7 +4,7 @@ use heapsift_profile::{Estimate, HeapKind, Metric, Profile, Root};
 
 use super::numbers::{blocks, estimate_with_error, exact_bytes, percent, rough, sparkline, time};
 use crate::base::Unit;
-use crate::findings::{Advice, Cause, Cure, Figures, Finding, Growth, Holder, Rest, Topic};
+use crate::findings::{Advice, Cause, Course, Cure, Figures, Finding, Growth, Holder, Rest, Topic};
 use crate::stacks::Stacks;
 
 /// A longer name and location would not fit on one line of the screen.
@@ -139,7 +139,7 @@ pub(crate) fn holders(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Vec<Remark>
     finding.holders.iter().map(remark).collect()
 }
 
-fn what_holds(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -> String {
+pub(crate) fn what_holds(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -> String {
     let block = holder.container.map(|node| {
         stacks
             .block_type(node)
@@ -253,21 +253,35 @@ fn of_advice(Advice { cause, cure }: Advice, size: &str) -> String {
     format!("{cause}: {cure}")
 }
 
+/// A rate is given as present only for what has not stopped.
+fn pace(profile: &Profile, growth: &Growth<'_>) -> String {
+    let time = |ns: u64| rough(Unit::Nanoseconds, ns as f64);
+    let end_ns = growth.to_ns.saturating_add(growth.idle_ns.unwrap_or(0));
+    if growth.course == Course::Stopped {
+        let level_ns = profile.run.duration_ns.saturating_sub(growth.to_ns);
+        return format!("level for the last {}", time(level_ns));
+    }
+    let length = time(growth.to_ns.saturating_sub(growth.from_ns));
+    let when = match growth.idle_ns {
+        Some(idle_ns) => format!(" for {length}; all was then idle for {}", time(idle_ns)),
+        None if growth.from_ns > end_ns / 2 => format!(" for the last {length}"),
+        None if growth.from_ns > end_ns / 8 => format!(" from {} on", time(growth.from_ns)),
+        None => String::new(),
+    };
+    let ending = match (
+        growth.freed_at_end,
+        profile.run.at_exit && growth.idle_ns.is_none(),
+    ) {
+        (true, _) => ", freed only as the run ended",
+        (_, true) => ", and never freed it",
+        _ => "",
+    };
+    format!("gained {}{when}{ending}", rate(growth))
+}
+
 fn of_growth(stacks: &Stacks<'_>, growth: &Growth<'_>) -> Vec<Remark> {
     let profile = stacks.profile();
-    let mut pace = format!("gained {}", rate(growth));
-    if growth.from_ns > growth.to_ns / 8 {
-        pace += &format!(
-            " from {} on",
-            rough(Unit::Nanoseconds, growth.from_ns as f64)
-        );
-    }
-    if growth.freed_at_end {
-        pace += ", freed only as the run ended";
-    } else if profile.run.at_exit {
-        pace += ", and never freed it";
-    }
-    let mut remarks = vec![Remark::from(pace)];
+    let mut remarks = vec![Remark::from(pace(profile, growth))];
     remarks.extend(growth.through.map(|caller| Remark {
         mention: Some(Mention::new(stacks, "through", caller.node)),
         ..part(caller.share).into()

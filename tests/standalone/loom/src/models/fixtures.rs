@@ -6,7 +6,7 @@ use crate::tables::filter::Filter;
 use crate::tables::limits::{LIVE_SEGMENTS, Limits};
 use crate::tables::live::{LiveSample, LiveTable};
 use crate::tables::stacks::Stack;
-use crate::tables::timeline::Stamp;
+use crate::tables::moment::Stamp;
 use crate::tables::weight::SampleWeight;
 use crate::unwind::StackTrace;
 

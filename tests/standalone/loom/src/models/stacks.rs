@@ -25,12 +25,10 @@ fn intern(table: &Table, frames: &[u64]) -> u32 {
 
 /// A site's nodes and their addresses, outermost first, read in a snapshot's order.
 fn path_of(table: &Table, id: u32) -> (Vec<u32>, Vec<u64>) {
-    let mut site = Site::default();
-    table.site(id).unwrap().copy_to(&mut site);
-    let nodes = Vec::from_iter(table.tree.nodes());
-    let parent = |&index: &u32| Some(nodes[index as usize].parent).filter(|&parent| parent != 0);
-    let indexes = Vec::from_iter(std::iter::successors(Some(site.node), parent));
-    let with_address = |index: u32| (index, nodes[index as usize].address);
+    let (leaf, node) = (table.site(id).unwrap().node(), |index| table.tree.node(index));
+    let parent = |&index: &u32| Some(node(index).parent).filter(|&parent| parent != 0);
+    let indexes = Vec::from_iter(std::iter::successors(Some(leaf), parent));
+    let with_address = |index: u32| (index, node(index).address);
     indexes.into_iter().rev().map(with_address).unzip()
 }
 

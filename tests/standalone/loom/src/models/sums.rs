@@ -10,7 +10,8 @@ use crate::tables::counters::Registry;
 use crate::tables::history::History;
 use crate::tables::level::Level;
 use crate::tables::peak_sums::PeakSums;
-use crate::tables::timeline::{Checkpoint, Stamp, Timeline};
+use crate::tables::moment::Moment;
+use crate::tables::timeline::{Checkpoint, Timeline};
 use crate::tables::weight::Estimate;
 
 /// Two threads each add a sample to sums that are still those of peak 1.
@@ -39,11 +40,11 @@ pub fn a_later_peak_replaces_an_earlier_one() {
 }
 
 /// Adds a sample that lived from the start until 10 ms.
-fn add_freed(history: &History<Tiny>, now: Stamp, site: u32, bytes: u64) {
-    assert!(history.add(site, Stamp::default(), now, weight(bytes), 0));
+fn add_freed(history: &History<Tiny>, now: Moment, site: u32, bytes: u64) {
+    assert!(history.add(site, Moment::default(), now, weight(bytes), 0));
 }
 
-fn history() -> (Arc<History<Tiny>>, Stamp) {
+fn history() -> (Arc<History<Tiny>>, Moment) {
     let (history, timeline) = (History::new(), Timeline::new());
     _ = timeline.advance_time(10_000_000);
     add_freed(&history, timeline.now(), 1, 100);
@@ -71,13 +72,14 @@ pub fn a_step_of_the_timeline_is_logged_once() {
     const CHECKPOINT: Checkpoint = Checkpoint {
         at_ns: 2 << 20,
         blocks: 1,
+        work: 4,
         live_bytes: 2,
         highest_bytes: 3,
     };
     let advance = |timeline: &Timeline| {
         let due = timeline.advance_time(CHECKPOINT.at_ns);
         let has_logged = due.map(|due| timeline.log(due, CHECKPOINT)).is_some();
-        let thinned = timeline.thinned(timeline.now(), CHECKPOINT);
+        let thinned = timeline.thinned(timeline.now(), CHECKPOINT, 0);
         assert!((thinned[1..].iter()).all(|(checkpoint, _)| *checkpoint == CHECKPOINT));
         has_logged
     };

@@ -1,0 +1,72 @@
+//! How the floor of the counted heap has moved. It is exact, so the rows are held to it.
+
+use heapsift_profile::{Estimate, Profile};
+
+use super::axis::{AXES, Axis};
+use super::floor::{self, MIN_BYTES};
+use super::tear_down::end_before_tear_down;
+use super::window::{self, MIN_CHECKPOINTS};
+
+/// The rule finds 95 leaks in 100 of this many samples.
+const SAMPLES_TO_FIND: u64 = 30;
+
+/// The least that the Rust heap held, after start-up and at the end of its work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeapFloor {
+    /// After start-up. It is 0 for the time between two snapshots.
+    pub from_bytes: u64,
+    /// At the end.
+    pub to_bytes: u64,
+    /// Whether the change is too small to be told from the heap's own swings, or placed by the samples.
+    pub is_level: bool,
+    /// The most that a level floor may have moved, given what the checkpoints miss between them.
+    pub resolution: u64,
+    /// How long it has been rising, if it began well into the run.
+    pub rising_for_ns: Option<u64>,
+    /// The part of a rise that no row accounts for, if that is more than their error.
+    pub unplaced_bytes: Option<u64>,
+}
+
+impl HeapFloor {
+    /// `placed` is what the rows have gained. `None` if the timeline is too short.
+    pub(crate) fn of(profile: &Profile, placed: Estimate) -> Option<Self> {
+        let timeline = &profile.timeline;
+        let live = Vec::from_iter(timeline.iter().map(|it| it.live_bytes));
+        let end = end_before_tear_down(profile, &live)?;
+        if end + 1 < MIN_CHECKPOINTS && !profile.run.is_window {
+            return None;
+        }
+        let idle_from = window::idle_from(timeline, 0, end);
+        let start_up_ns = window::start_up_ns(profile, end, idle_from.is_some());
+        let started = timeline[..end].partition_point(|it| it.at_ns < start_up_ns);
+        let axes = AXES.map(|read| Axis::new(timeline, read, started..=end));
+        let quarter = |share| axes.map(|axis| axis.checkpoint_at(share));
+        let lowest = |from: usize, to: usize| live[from..=to].iter().copied().min().unwrap_or(0);
+
+        let ([early, _], [late, late_in_work]) = (quarter(0.25), quarter(0.75));
+        let from_bytes = if profile.run.is_window {
+            0
+        } else {
+            lowest(started, early)
+        };
+        let fall = floor::deepest_fall(live[started..=end].iter().map(|&it| it as f64)) as u64;
+        // What is above the last quarter's least may be in flight, but no more than has ever been freed.
+        let to_bytes = lowest(late.max(late_in_work), end).max(live[end].saturating_sub(fall));
+        let by_sampling = SAMPLES_TO_FIND.saturating_mul(profile.run.max_interval);
+        let least_change = by_sampling.max(fall / 4).max(MIN_BYTES as u64);
+
+        let rise = to_bytes.saturating_sub(from_bytes);
+        let onset = (started..=end).rfind(|&it| live[it] <= from_bytes + rise / 32);
+        let [onset_ns, end_ns] = [onset.unwrap_or(0), end].map(|it| timeline[it].at_ns);
+        let unplaced = rise.saturating_sub(placed.bytes);
+        let doubt = (2.0 * placed.variance.sqrt()) as u64;
+        Some(Self {
+            from_bytes,
+            to_bytes,
+            is_level: from_bytes.abs_diff(to_bytes) <= least_change,
+            resolution: least_change.saturating_add(fall / 2),
+            rising_for_ns: (onset_ns > end_ns / 4).then(|| end_ns.saturating_sub(onset_ns)),
+            unplaced_bytes: (unplaced > least_change.max(doubt)).then_some(unplaced),
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! `heapsift check`: fails if memory kept growing.
+
+use std::process::ExitCode;
+
+use heapsift_profile::Profile;
+use heapsift_reports::{Check, Cutoff, HeapRows, Report, Stacks, Topic, Unit};
+use heapsift_reports::{finding_json, leaks_text, report_json};
+use serde_json::json;
+
+use crate::arguments::CheckArguments;
+use crate::outcome::{GREW, Result};
+use crate::source::Loader;
+use crate::{suppressions, terminal, window};
+
+pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode> {
+    let (mut origins, mut patterns) = (Vec::new(), Vec::new());
+    for path in &arguments.suppress {
+        for (origin, pattern) in suppressions::read(path)? {
+            origins.push(origin);
+            patterns.push(pattern);
+        }
+    }
+    let name = arguments.input.profile.to_string();
+    let profile = window::load(arguments.input, None, loader)?;
+    let stacks = Stacks::new(&profile);
+    let heaps = HeapRows::all(&stacks);
+    let report = Report::of_rows(stacks, heaps, Cutoff::EVERYTHING);
+    // A program that never held a sample has no line to judge, but its floor may be known to be level.
+    let is_level = report.headline.floor.is_some_and(|it| it.is_level) && !profile.run.paused;
+    if !report.headline.can_show_growth && !is_level {
+        return Err(format!("{name} can't show what grew: {}", obstacle(&profile)).into());
+    }
+
+    let check = Check::new(&report, &patterns);
+    let (gained, allowed) = (check.bytes().bytes, arguments.allow);
+    let outcomes = || origins.iter().zip(&check.suppressed);
+    let size = |bytes: u64| Unit::Bytes.format(bytes);
+    if arguments.json {
+        let mut document = report_json(&report, &|topic| topic == Topic::Stopped);
+        let leaks = check.leaks.iter();
+        document["growing"] = leaks.map(|it| finding_json(&report.stacks, it)).collect();
+        document["suppressions"] = outcomes()
+            .map(|(it, bytes)| json!({ "pattern": it.text, "place": it.place, "bytes": bytes }))
+            .collect();
+        document["allowed_bytes"] = allowed.into();
+        document["passed"] = (gained <= allowed).into();
+        terminal::print_json(&document)?;
+    } else {
+        terminal::print(&leaks_text(&report, &check.leaks, terminal::style()))?;
+    }
+    for (suppressions::Origin { place, text }, bytes) in outcomes() {
+        terminal::say(match *bytes {
+            Some(bytes) => format!("{place}: `{text}` suppressed {}", size(bytes)),
+            None => format!("{place}: `{text}` matches no leak"),
+        });
+    }
+    let limit = format!("--allow is {}", size(allowed));
+    terminal::say(match gained {
+        0 if check.suppressed.iter().any(Option::is_some) => {
+            "passed: no other line kept growing".to_owned()
+        }
+        0 => "passed: no line kept growing".to_owned(),
+        _ if gained <= allowed => format!("passed: {} kept growing, and {limit}", size(gained)),
+        _ => format!("failed: {} kept growing, and {limit}", size(gained)),
+    });
+    Ok(match gained > allowed {
+        true => GREW.into(),
+        false => ExitCode::SUCCESS,
+    })
+}
+
+fn obstacle(profile: &Profile) -> &'static str {
+    if profile.run.merged > 0 {
+        "it is a sum, with no timeline; check each profile"
+    } else if profile.run.paused {
+        "sampling was off for some or all of the run"
+    } else {
+        "it has too few samples or checkpoints; run for longer, or set HEAPSIFT_INTERVAL=4k"
+    }
+}
