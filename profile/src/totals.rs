@@ -55,3 +55,8 @@ pub struct Checkpoint {
     /// The most that were live since the checkpoint before.
     pub highest_bytes: u64,
 }
+
+impl Checkpoint {
+    /// The most that one block adds to `work`.
+    pub const MAX_WORK: u64 = 64 << 10;
+}

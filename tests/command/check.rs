@@ -16,7 +16,7 @@ static LOG: AtomicPtr<Vec<Vec<u8>>> = AtomicPtr::new(std::ptr::null_mut());
 
 #[inline(never)]
 fn record() -> Vec<u8> {
-    black_box(Vec::with_capacity(20_000))
+    black_box(vec![1; 20_000])
 }
 
 #[inline(never)]
@@ -26,7 +26,7 @@ fn audit(log: &mut Vec<Vec<u8>>) {
 
 #[inline(never)]
 fn archive() {
-    std::mem::forget(black_box(Vec::<u8>::with_capacity(10_000)));
+    std::mem::forget(black_box(vec![1_u8; 10_000]));
 }
 
 #[inline(never)]

@@ -350,7 +350,7 @@ pub(crate) fn a_memory_limit_gives_an_error_and_leaves_no_file() {
     // A long path is cheap to load and costly to write, so memory also runs out with a file open.
     let deep = edit(&ran.path("heap.json"), |document| {
         let nodes = document["nodes"].as_array_mut().unwrap();
-        for _ in 0..60_000 {
+        for _ in 0..200_000 {
             let (parent, frame) = (nodes.len() - 1, nodes[nodes.len() - 7]["frame"].clone());
             nodes.push(json!({ "frame": frame, "parent": parent }));
         }

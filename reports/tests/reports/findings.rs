@@ -97,7 +97,7 @@ fn a_leak_shows_by_time_when_loading_took_most_blocks() {
 }
 
 #[test]
-fn what_is_built_then_used_at_length_is_no_leak() {
+fn what_grew_until_all_was_idle_says_for_how_long() {
     let mut profile = with_shape(run(), |at| at);
     profile.totals.allocated_bytes = 2 * profile.totals.peak_bytes;
     assert_eq!(findings(&profile).of(Topic::Growing).len(), 1);
@@ -105,9 +105,11 @@ fn what_is_built_then_used_at_length_is_no_leak() {
         .timeline
         .iter_mut()
         .rev()
-        .take(2)
+        .take(3)
         .for_each(|checkpoint| checkpoint.at_ns *= 4);
-    assert!(findings(&profile).of(Topic::Growing).is_empty());
+    let report = findings(&profile);
+    let growth = report.of(Topic::Growing)[0].growth.as_ref().unwrap();
+    assert!(growth.idle_ns.unwrap() > 2 * growth.to_ns, "{growth:?}");
 }
 
 proptest! {

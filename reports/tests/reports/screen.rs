@@ -63,7 +63,7 @@ fn every_growing_line_has_a_row_up_to_twenty_and_the_rest_are_counted() {
         assert_eq!(rows.len() as u64, leaks.min(20), "{screen}");
         assert!(rows[0].ends_with(&format!("src/a.rs:{leaks}")), "{screen}");
         let rest = match leaks {
-            21 => "and 1 more, of 0.98 MiB",
+            21 => "and 1 more, of 0.98 MiB ±2%",
             32 => "and 12 more, 76.8 MiB in all",
             _ => "",
         };

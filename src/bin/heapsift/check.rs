@@ -70,8 +70,8 @@ pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode>
 }
 
 fn obstacle(profile: &Profile) -> &'static str {
-    if profile.run.merged > 0 {
-        "it is a sum, with no timeline; check each profile"
+    if profile.timeline.is_empty() {
+        "it has no timeline; if it is a sum, check each profile"
     } else if profile.run.paused {
         "sampling was off for some or all of the run"
     } else {

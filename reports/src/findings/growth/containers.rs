@@ -63,7 +63,8 @@ pub(super) fn join(members: &mut [Member<'_>]) {
                     .range((end, size, 0)..(end, size + size / 500 + 1, 0))
                     .next_back()?;
                 let is_same_site = blocks[key.2].member == block.member;
-                (was_reallocated || is_same_site || key.1 > size).then_some(key)
+                (was_reallocated || is_same_site || (1..=16).contains(&(key.1 - size)))
+                    .then_some(key)
             });
         blocks[number].before = replaced
             .and_then(|key| containers.take(&key))

@@ -49,9 +49,13 @@ impl HeapFloor {
         } else {
             lowest(started, early)
         };
-        let fall = floor::deepest_fall(live[started..=end].iter().map(|&it| it as f64)) as u64;
+        let fall_in = |from: usize, to: usize| {
+            floor::deepest_fall(live[from..=to].iter().map(|&it| it as f64)) as u64
+        };
         // What is above the last quarter's least may be in flight, but no more than has ever been freed.
-        let to_bytes = lowest(late.max(late_in_work), end).max(live[end].saturating_sub(fall));
+        let late = late.max(late_in_work);
+        let to_bytes = lowest(late, end).max(live[end].saturating_sub(fall_in(started, end)));
+        let fall = fall_in(started, early).max(fall_in(late, end));
         let by_sampling = SAMPLES_TO_FIND.saturating_mul(profile.run.max_interval);
         let least_change = by_sampling.max(fall / 4).max(MIN_BYTES as u64);
 

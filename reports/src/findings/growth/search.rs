@@ -1,6 +1,6 @@
 //! Searches a heap for groups that grew: in each line first, and then in what is spread over many.
 
-use heapsift_profile::Site;
+use heapsift_profile::{Checkpoint, Profile, Site};
 
 use super::callers;
 use super::groups::{Group, Member, Search};
@@ -23,6 +23,27 @@ pub(super) struct Found<'a> {
     pub(super) trend: Trend,
 }
 
+impl Found<'_> {
+    /// Whether it was loaded at start-up, however long that took: until it stopped, the program did
+    /// little but allocate what this line kept.
+    fn was_loaded(&self, profile: &Profile) -> bool {
+        let timeline = &profile.timeline;
+        let stopped =
+            timeline[..self.trend.end()].partition_point(|it| it.at_ns < self.trend.until_ns);
+        let kept_work = |site: &&Site| {
+            let held = site.spans.iter().filter(|span| span.covers(stopped));
+            let blocks_per_byte = site.allocated_count / site.allocated_bytes as f64;
+            held.map(|span| span.bytes as f64).sum::<f64>()
+                * (Checkpoint::MAX_WORK as f64 * blocks_per_byte).min(1.0)
+        };
+        let Checkpoint { work, blocks, .. } = timeline[stopped];
+        // An old profile counts its work in blocks.
+        !profile.run.is_window
+            && work > blocks
+            && self.row.sites.iter().map(kept_work).sum::<f64>() >= 0.75 * work as f64
+    }
+}
+
 /// What kept growing and, of the rest, what grew and stopped. `members` are in the order of `rows`.
 pub(super) fn all<'a>(
     stacks: &Stacks<'a>,
@@ -36,6 +57,7 @@ pub(super) fn all<'a>(
         let taken = Interner::from_iter(found.iter().flat_map(|it| &it.group).copied());
         rest.retain(|member| !taken.contains(member));
     }
+    found.retain(|it| it.trend.course == Course::Growing || !it.was_loaded(profile));
     if found.is_empty() {
         return found;
     }

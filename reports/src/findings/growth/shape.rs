@@ -98,7 +98,7 @@ pub(super) fn next_step_is_not_due(floor: &Floor, axis: &Axis<'_>) -> bool {
         }
         let step = floor.timeline.rise(from, to - 1);
         if step.bytes >= (whole / 10.0).max(SIGMAS / 2.0 * step.variance.sqrt())
-            && axis.share_at(to - 1) - axis.share_at(from + 1) <= 0.15
+            && axis.share_at(to - 1) - axis.share_at(last.min(from + 1)) <= 0.15
         {
             steps.push((to - 1, step.bytes));
         }
