@@ -33,8 +33,8 @@ pub struct Profile {
     pub scan: Option<Scan>,
     /// The request that the program aborted over, if it did.
     pub refusal: Option<Refusal>,
-    /// Checkpoints in order of time, at most 129; the last is the snapshot itself. They are spread
-    /// evenly enough over both clocks to give 32 or more by time and 32 or more by blocks.
+    /// Checkpoints in order of time, at most 600; the last is the snapshot itself. They cover the run
+    /// evenly by time and by blocks, and are denser near its end.
     pub timeline: Vec<Checkpoint>,
     /// Where RSS went at the snapshot, if the system tells.
     pub memory: Option<Memory>,
