@@ -10,7 +10,7 @@ use crate::{Distribution, Sign};
 pub struct Phase {
     /// The name that the program gave.
     pub name: String,
-    /// An earlier index into [`Profile::phases`].
+    /// An earlier index into [`Profile::phases`](crate::Profile::phases).
     pub parent: Option<u32>,
     /// Finished runs.
     pub count: u64,

@@ -203,7 +203,8 @@ impl Timeline {
     fn merged(&self, now: Moment, last: Checkpoint, peak_at_ns: u64) -> Vec<(Checkpoint, Cells)> {
         let order = |moment: Moment| (moment.tick, step_count(moment));
         let mut ticks = Vec::<(Checkpoint, Moment)>::new();
-        let rings = self.log.get().iter().take(RINGS_LEN);
+        let levels = LEVELS.min(u32::BITS - now.tick.leading_zeros());
+        let rings = self.log.get().iter().take((levels * KEPT) as usize);
         for (checkpoint, moment) in rings.filter_map(Entry::read) {
             let place = ticks.binary_search_by_key(&order(moment), |it| order(it.1));
             if let Some(place) = place.err().filter(|_| order(moment) <= order(now)) {

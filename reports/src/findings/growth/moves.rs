@@ -5,6 +5,7 @@
 
 use heapsift_profile::{Checkpoint, Profile};
 
+use super::floor::deepest_fall;
 use super::groups::{self, Member};
 use super::rule::Trend;
 use crate::base::heaviest_first;
@@ -90,6 +91,11 @@ impl Riser<'_> {
         let changes = |to| [&self.part, source].map(|it| it.timeline.rise(from, to));
         let [gained, lost] = changes(end);
         let variance = gained.variance / gained.bytes.powi(2) + lost.variance / lost.bytes.powi(2);
+        // A line that has fallen before is on the way down of a cycle.
+        let earlier = source.level[..=from].iter().map(|&bytes| bytes as f64);
+        if deepest_fall(earlier) > -lost.bytes / 2.0 {
+            return None;
+        }
         let agrees_at = |share| {
             let [up, down] = changes(self.reached(from, share));
             (up.bytes / gained.bytes - down.bytes / lost.bytes).abs()

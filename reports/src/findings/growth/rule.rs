@@ -186,7 +186,8 @@ impl<'a> Judge<'a> {
         let axes @ [_, work] = self.axes_from(onset);
         let lasted = |read| 1.0 - Axis::new(checkpoints, read, 0..=end).share_at(onset);
         let recent = work.checkpoint_at(0.75);
-        let is_at_pace = next_step_is_not_due(floor, &work)
+        let is_in_steps = next_step_is_not_due(floor, &work);
+        let is_at_pace = is_in_steps
             || (axes.iter()).any(|axis| keeps_pace(floor, axis, rise.variance / rise.bytes));
         let is_growing = AXES.into_iter().any(|read| lasted(read) >= MIN_DURATION)
             && axes.iter().any(|axis| rose_in_stages(floor, axis))
@@ -201,7 +202,8 @@ impl<'a> Judge<'a> {
         let middle = work.checkpoint_at(0.5);
         let pace = floor.rise(middle, last).max(0.0) / (1.0 - work.share_at(middle));
         let at_pace = pace * (work.share_at(end) - 1.0).max(0.0);
-        let hidden = at_pace.min(self.group.born_between(Some(last), end).bytes as f64);
+        let young = self.group.born_between(Some(last), end).bytes as f64;
+        let hidden = at_pace.min(young);
         let level = self.group.bytes();
         let above = |at: usize| level[at] as f64 - floor.bytes[at.min(last)];
         let hidden = hidden.max(above(end) - (0..=last).map(above).fold(0.0, f64::max));
@@ -210,11 +212,19 @@ impl<'a> Judge<'a> {
         let from = if is_at_pace { onset } else { recent };
         let until_ns = checkpoints[end].at_ns;
         let nanoseconds = until_ns.saturating_sub(checkpoints[from].at_ns).max(1);
+        // A warm-up that outlasts start-up may be part of the leak, and young blocks its next step.
+        let warm_up = floor.rise(start.min(self.started), start);
+        let doubts = [warm_up, young * f64::from(u8::from(is_in_steps))];
+        let mut trend = self.trend(start, onset, rise, guessed);
+        trend.gained.variance += doubts
+            .iter()
+            .map(|bytes| (bytes / 2.0).powi(2))
+            .sum::<f64>();
         Some(Trend {
             course: Course::Growing,
             until_ns,
             bytes_per_second: (floor.rise(from, last) + hidden) * 1e9 / nanoseconds as f64,
-            ..self.trend(start, onset, rise, guessed)
+            ..trend
         })
     }
 

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicU8;
 use crate::tables::filter::Filter;
 use crate::tables::limits::{LIVE_SEGMENTS, Limits};
 use crate::tables::live::{LiveSample, LiveTable};
-use crate::tables::stacks::Stack;
 use crate::tables::moment::Stamp;
+use crate::tables::stacks::Stack;
 use crate::tables::weight::SampleWeight;
 use crate::unwind::StackTrace;
 

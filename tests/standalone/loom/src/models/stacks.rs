@@ -25,7 +25,9 @@ fn intern(table: &Table, frames: &[u64]) -> u32 {
 
 /// A site's nodes and their addresses, outermost first, read in a snapshot's order.
 fn path_of(table: &Table, id: u32) -> (Vec<u32>, Vec<u64>) {
-    let (leaf, node) = (table.site(id).unwrap().node(), |index| table.tree.node(index));
+    let (leaf, node) = (table.site(id).unwrap().node(), |index| {
+        table.tree.node(index)
+    });
     let parent = |&index: &u32| Some(node(index).parent).filter(|&parent| parent != 0);
     let indexes = Vec::from_iter(std::iter::successors(Some(leaf), parent));
     let with_address = |index: u32| (index, node(index).address);

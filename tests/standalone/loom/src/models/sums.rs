@@ -9,8 +9,8 @@ use crate::memory::LazyArray;
 use crate::tables::counters::Registry;
 use crate::tables::history::History;
 use crate::tables::level::Level;
-use crate::tables::peak_sums::PeakSums;
 use crate::tables::moment::Moment;
+use crate::tables::peak_sums::PeakSums;
 use crate::tables::timeline::{Checkpoint, Timeline};
 use crate::tables::weight::Estimate;
 
