@@ -100,7 +100,7 @@ fn pprof_reads_each_figure_of_each_function() {
             figure
         );
     }
-    let total = Saved::sum(&ran.profile().sites).allocated_bytes;
+    let total = Saved::sum(ran.profile().heaps.rust()).allocated_bytes;
     let top = pprof(&ran, "-top -unit=B heap.pb.gz");
     assert!(
         top.contains("Type: alloc_space") && top.contains(&format!("of {total}B total")),

@@ -6,7 +6,7 @@ import { emptyNote, html, section } from "./dom.js";
 import { countOf, grid, gridRow, paged } from "./table.js";
 import { onChange, view } from "./view.js";
 
-const ROWS_AT_FIRST = 20;
+const TABLE_ROWS_AT_FIRST = 20;
 
 /**
  * @typedef {object} Table
@@ -26,7 +26,7 @@ export function tablePanel({ title, noun, headings, rows, left_out }) {
   const [body, below, count] = [html("tbody"), html("div"), html("output", { class: "faint" })];
   const draw = onChange((/** @type {string} */ query) => {
     const found = rows.filter(({ name }) => name.toLowerCase().includes(query));
-    const more = paged(body, found, ROWS_AT_FIRST, ({ name, cells }) => gridRow(columns, [name], cells));
+    const more = paged(body, found, TABLE_ROWS_AT_FIRST, ({ name, cells }) => gridRow(columns, [name], cells));
     below.replaceChildren(found.length > 0 ? more : emptyNote(`No ${noun} matches.`));
     count.textContent = countOf(found.length, rows.length, noun);
   });

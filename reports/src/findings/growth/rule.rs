@@ -172,8 +172,10 @@ impl<'a> Judge<'a> {
     /// A window may show only the rising side of a cycle. The whole run has its falls.
     fn fall_before(&self, onset: usize) -> f64 {
         let (timeline, picks) = (&self.profile.timeline, &self.window.picks);
-        let end = self.checkpoints()[picks.len() - 1];
-        let reach_ns = (end.at_ns).saturating_sub(self.checkpoints()[self.floor.last()].at_ns);
+        let (checkpoints, reach) = (self.checkpoints(), self.floor.reach);
+        let rising_ns =
+            (checkpoints[picks.len() - 1].at_ns).saturating_sub(checkpoints[onset].at_ns);
+        let reach_ns = rising_ns / (picks.len() - 1 - onset) as u64 * reach as u64;
         let lasting = self.whole.lasting_for(timeline, reach_ns).bytes();
         floor::deepest_fall(lasting[..=picks[onset]].iter().map(|&bytes| bytes as f64))
     }

@@ -3,6 +3,7 @@
 use heapsift_profile::Profile;
 
 use super::axis::{Axis, TIME, WORK};
+use super::window::MIN_IDLE;
 
 /// The last checkpoint before the tear-down of the whole heap, or of the group with this `level`.
 pub(super) fn end_before_tear_down(profile: &Profile, level: &[u64]) -> Option<usize> {
@@ -27,8 +28,15 @@ pub(super) fn end_before_tear_down(profile: &Profile, level: &[u64]) -> Option<u
     let highest = final_checkpoints.clone().map(heap).max()?;
     let start_of_fall =
         final_checkpoints.rfind(|&checkpoint| heap(checkpoint) >= highest - highest / 50)?;
-    Some(match heap(last) < highest / 2 {
-        true => end.min(start_of_fall),
-        false => end,
-    })
+    if heap(last) < highest / 2 {
+        end = end.min(start_of_fall);
+    }
+
+    // What was in flight is freed as the load stops. A rest after that is no tear-down.
+    let time = Axis::new(&profile.timeline, TIME, 0..=last);
+    let has_outlasted_rest = |&later: &usize| {
+        time.share_at(later) - time.share_at(later - 1) >= MIN_IDLE
+            && level[later] >= level[end] / 2
+    };
+    Some((end + 1..=last).rfind(has_outlasted_rest).unwrap_or(end))
 }

@@ -16,7 +16,7 @@ const MAX_WINDOWS: usize = 19;
 /// A program is idle while it works this many times more slowly than on average.
 const IDLE_SLOWDOWN: f64 = 20.0;
 /// A shorter rest, as a share of the time, is part of its work.
-const MIN_IDLE: f64 = 0.1;
+pub(super) const MIN_IDLE: f64 = 0.1;
 const SECOND_NS: u64 = 1_000_000_000;
 
 /// The first checkpoint of each window that ends at `end`, the longest window first. Each has its
