@@ -265,7 +265,8 @@ mod linux {
                 assert_eq!(code, 0);
             };
             limit_to((figure(pid, "status", "VmSize:") + 512) << 10);
-            assert!(ask(address, "GET /heap.json").0.starts_with("http/1.1 503"));
+            // A bare `/heap.json` may still fit.
+            assert!(ask(address, "GET /heap.txt").0.starts_with("http/1.1 503"));
             let short = metrics(address);
             assert!(short["heapsift_live_bytes"] >= LEAKED_BYTES);
             assert!(short["heapsift_rss_bytes"] >= LEAKED_BYTES);
