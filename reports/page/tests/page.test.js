@@ -25,7 +25,8 @@ inBrowsers("the page has every part that the full text says of a line, of RSS, o
     const sections = textReport(profile).split(/\n\n(?=\S)/).filter((it) => /^(Kept|At the peak|Churn|Live|Resident|Labels|Profiler)/.test(it));
     // A row's paths and histograms are laid out otherwise, and have their own test.
     const lines = sections.flatMap((it) => it.replace(/^ +(sizes|lifetimes|\S+ via) [^]*?(\n\n|(?![^]))/gm, "").split("\n").slice(1));
-    const parts = lines.flatMap((line) => line.trim().split(/ {2,}/)).filter((part) => /\w/.test(part));
+    // Each format cuts its lists at its own length, and counts what it leaves out.
+    const parts = lines.flatMap((line) => line.trim().split(/ {2,}/)).filter((part) => /\w/.test(part) && !/^and \d+ more, /.test(part));
     assert.ok(parts.length > 40, `${parts.length} parts`);
     await report(profile, async (reader) => {
       let shown = await reader.text("main");
