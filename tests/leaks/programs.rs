@@ -112,12 +112,13 @@ pub(crate) fn a_sawtooth_over_a_leak() {
     });
 }
 
+/// It is loaded well within the first tenth of the run, even on a busy machine.
 pub(crate) fn a_cache_that_sits() {
-    let mut cache = Vec::with_capacity(20_000);
-    serve_for(Duration::from_millis(50), |_| {
-        cache.extend((0..20).map(|_| record(1000)));
-    });
-    for _ in 0..25 {
+    let mut cache = Vec::with_capacity(2000);
+    for _ in paced(100, Duration::from_millis(50)) {
+        cache.extend((0..20).map(|_| record(10_000)));
+    }
+    for _ in 0..60 {
         sleep(Duration::from_millis(100));
         drop(record(100));
     }
