@@ -116,14 +116,10 @@ pub(crate) fn capacity_that_was_never_touched() {
     // Each block has one page, less glibc's header.
     assert!((50 * 4000..=50 * 65_536).contains(&resident), "{resident}");
     let screen = run.screen("after");
-    let first = screen
-        .split("Live now\n")
-        .nth(1)
-        .unwrap()
-        .lines()
-        .next()
-        .unwrap();
-    assert!(first.contains("programs::blocks"), "{screen}");
+    // A row that kept growing is only counted again under "Live now".
+    let first = screen.split("Live now\n").nth(1).unwrap().lines().next();
+    let is_filled = |row: &str| row.contains("programs::blocks") || row.contains("(1 line above)");
+    assert!(first.is_some_and(is_filled), "{screen}");
 }
 
 pub(crate) fn the_blocks_of_c() {

@@ -3,7 +3,7 @@
 use heapsift_profile::{Format, Profile, Site};
 use heapsift_reports::{Style, summary};
 
-use crate::builder::{CHECKPOINTS, KIB, MIB, holding, node, ordinary, site, written};
+use crate::builder::{CHECKPOINTS, KIB, MIB, holding, node, ordinary, run, site, written};
 
 /// A dump with every section, and this many leaks. Leak N is on line N, and holds N MiB, of which it
 /// had a 64th at the first checkpoint.
@@ -63,7 +63,7 @@ fn every_growing_line_has_a_row_up_to_twenty_and_the_rest_are_counted() {
         assert_eq!(rows.len() as u64, leaks.min(20), "{screen}");
         assert!(rows[0].ends_with(&format!("src/a.rs:{leaks}")), "{screen}");
         let rest = match leaks {
-            21 => "and 1 more, of 0.98 MiB ±2%",
+            21 => "and 1 more, of 1 MiB",
             32 => "and 12 more, 76.8 MiB in all",
             _ => "",
         };
@@ -137,4 +137,19 @@ fn a_run_of_days_is_told_in_days() {
     for words in ["(pid 4121), 3 days,", "at 45 hours", "MiB a day"] {
         assert!(screen.contains(words), "{words}: {screen}");
     }
+}
+
+#[test]
+fn a_rise_that_no_row_explains_is_stated_in_full() {
+    let mut profile = run();
+    profile.run.at_exit = false;
+    for (checkpoint, step) in profile.timeline.iter_mut().rev().zip((0..=12).rev()) {
+        checkpoint.live_bytes = step * (28 << 20);
+    }
+    let screen = screen_of(&profile);
+    let said = "the heap's floor rose 336 MiB in the last 240 ms, to 336 MiB;\n  there are too few samples to say which line grew\n";
+    assert!(
+        screen.contains(said) && !screen.contains("kept growing"),
+        "{screen}"
+    );
 }

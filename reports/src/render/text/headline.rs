@@ -2,7 +2,7 @@
 
 use heapsift_profile::{Metric, Profile};
 
-use super::page::{Ink, Page};
+use super::page::{Ink, Page, SCREEN_COLUMNS};
 use crate::findings::{Report, Total};
 use crate::render::words::headline::{about, label, label_of_part, note, verdict};
 use crate::render::words::numbers::{bytes, estimate_with_error, sparkline};
@@ -80,8 +80,17 @@ pub(super) fn write(page: &mut Page, report: &Report<'_>) {
     if let Some(bars) = rss_bars(profile) {
         page.line(Ink::Plain, &format!("  {:<1$} {bars}", "RSS", heap.len()));
     }
-    if let Some(note) = verdict(report) {
-        page.line(Ink::Plain, &format!("  {note}"));
+    write_verdict(page, report);
+}
+
+/// It has at most two clauses, and each fits on a line of the screen.
+pub(super) fn write_verdict(page: &mut Page, report: &Report<'_>) {
+    let Some(verdict) = verdict(report) else {
+        return;
+    };
+    let is_long = verdict.chars().count() + 2 > SCREEN_COLUMNS;
+    for line in verdict.split_inclusive(|it| is_long && it == ';') {
+        page.line(Ink::Plain, &format!("  {}", line.trim_start()));
     }
 }
 

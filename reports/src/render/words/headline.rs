@@ -61,9 +61,11 @@ pub(crate) fn verdict(report: &Report<'_>) -> Option<String> {
     Some(match floor.unplaced_bytes {
         _ if headline.nothing_grew => format!("no line's live memory kept growing: {moved}"),
         Some(_) if !headline.can_show_growth => {
-            format!("{moved}; too few samples say which line grew")
+            format!("{moved}; there are too few samples to say which line grew")
         }
-        Some(rest) if bytes(rest) == change => format!("{moved}, in no line that stands out"),
+        Some(rest) if bytes(rest) == change => {
+            format!("{moved}; that is in no line that stands out")
+        }
         Some(rest) => format!("{moved}; {} is in no line that stands out", bytes(rest)),
         None => moved,
     })
