@@ -173,7 +173,7 @@ pub(crate) fn a_leak_whose_load_stops() {
 
 pub(crate) fn a_leak_in_the_last_twentieth() {
     forget(black_box(Vec::<u8>::with_capacity(9 * MB)));
-    serve_for(Duration::from_secs(2), |request| {
+    serve_for(Duration::from_secs(15), |request| {
         (0..160 * usize::from(request >= 950)).for_each(|_| forget(record(10_000)));
     });
 }

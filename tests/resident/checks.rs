@@ -116,9 +116,9 @@ pub(crate) fn capacity_that_was_never_touched() {
     // Each block has one page, less glibc's header.
     assert!((50 * 4000..=50 * 65_536).contains(&resident), "{resident}");
     let screen = run.screen("after");
-    // A row that kept growing is only counted again under "Live now".
+    // A row that grew is only counted again under "Live now".
     let first = screen.split("Live now\n").nth(1).unwrap().lines().next();
-    let is_filled = |row: &str| row.contains("programs::blocks") || row.contains("(1 line above)");
+    let is_filled = |row: &str| row.contains("programs::blocks") || row.ends_with(" above)");
     assert!(first.is_some_and(is_filled), "{screen}");
 }
 

@@ -27,6 +27,8 @@ const MIN_DURATION: f64 = 0.2;
 const MIN_LEAD: f64 = 0.15;
 /// A rise of this age is no single request, however long the run.
 const OLD_ENOUGH_NS: u64 = 60_000_000_000;
+/// A younger rise is one burst, unless the whole run is short.
+const BURST_NS: u64 = 500_000_000;
 /// Nearly every program has small buffers that reach their size.
 const MIN_STOPPED_BYTES: f64 = 256.0 * 1024.0;
 
@@ -66,7 +68,10 @@ impl Trend {
         if is_torn_down && course == Course::Stopped {
             return None;
         }
-        let min_age_ns = OLD_ENOUGH_NS.min(timeline[end].at_ns / if is_torn_down { 5 } else { 32 });
+        let run_ns = timeline[end].at_ns;
+        let min_age_ns = (run_ns / if is_torn_down { 5 } else { 32 })
+            .max(BURST_NS.min(run_ns / 8))
+            .min(OLD_ENOUGH_NS);
         let is_significant =
             |rise: Rise| rise.bytes >= MIN_BYTES.max(SIGMAS * rise.variance.sqrt());
         let may_have_grown = |&start: &usize| {
