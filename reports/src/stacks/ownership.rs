@@ -66,6 +66,9 @@ impl<'a> Dropped<'a> {
             .trim_start_matches(':')
             .strip_prefix('<')?
             .strip_suffix('>')?;
+        // A type that is declared inside one of the standard library's methods is its own part.
+        let is_local_to_std = ["<core::", "<alloc::", "<std::"].map(|it| whole.starts_with(it));
+        (!is_local_to_std.contains(&true)).then_some(())?;
         let (path, _) = type_name::split(whole);
         // A tuple, a slice or a trait object only passes its parts on.
         (!path.starts_with(['(', '[', '&', '*']) && !path.starts_with("dyn ")).then_some(())?;
