@@ -28,4 +28,11 @@ sqlite="count_and_forget sqlite.rs:$line sqlite3_prepare_v2 (C)"
 first_finding "$sqlite" target/linked/debug/sqlite 20000 leak
 first_finding "$sqlite" env LD_PRELOAD=libjemalloc.so.2 target/linked/debug/sqlite 20000 leak
 first_finding 'cache::serve cache_remember (C)' target/linked/debug/cache
-echo 'native: 3 passed, 0 failed'
+# A preloaded allocator has its own `new`. The report's advice is to put the C++ library's first.
+first_finding 'cache::serve cache_remember (C)' env LD_PRELOAD=libstdc++.so.6:libjemalloc.so.2 target/linked/debug/cache
+report=$(LD_PRELOAD=libjemalloc.so.2 HEAPSIFT_OUT=stderr timeout 240 target/linked/debug/cache 2>&1)
+if [[ $report != *"by jemalloc, or C++'s new"* ]]; then
+    echo "FAILED: what new has is not told: $report" >&2
+    exit 1
+fi
+echo 'native: 5 passed, 0 failed'

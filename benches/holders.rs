@@ -13,8 +13,8 @@ use std::{cell::OnceCell, env};
 use heapsift_profile::Profile;
 use heapsift_reports::Style;
 
-#[global_allocator]
-static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+#[path = "../tests/support/allocator.rs"]
+mod allocator;
 
 const SIZES_IN_MIB: [u64; 4] = [256, 512, 1024, 2048];
 

@@ -9,8 +9,8 @@ use std::{env, thread};
 
 use heapsift_profile::Profile;
 
-#[global_allocator]
-static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+#[path = "../tests/support/allocator.rs"]
+mod allocator;
 
 const GIB: usize = 1 << 30;
 

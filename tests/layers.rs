@@ -60,7 +60,8 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["cgroup"],
             &["status"],
             &["clock", "process", "profiler"],
-            &["collections", "lines", "ranges"],
+            &["lines", "ranges"],
+            &["collections"],
         ],
     ),
     (

@@ -2,41 +2,60 @@
 
 use std::ops::Range;
 
-use crate::layout::{self, Evidence, HeapLayout};
+use crate::layout::{self, Clues, Evidence, HeapLayout, Identity};
 use crate::pages::Pages;
 use crate::process::{Backing, Mapping, ProcessView};
-use crate::profiler::{ProfilerView, SampledBlock, sorted_own_memory};
+use crate::profiler::{LiveSamples, ProfilerView, sorted_own_memory};
 
 /// A guarded mapping with no thread counts as a stack if no more than this is resident. It is a
 /// thread's signal stack, or what is left of the stack of a thread that has ended.
 const MAX_IDLE_STACK_BYTES: u64 = 64 << 10;
+/// glibc keeps 40 MiB of ended threads' stacks, which is this many small ones.
+const MAX_CACHED_STACKS: u32 = 320;
 /// A thread's descriptor ends within this many bytes of its list of robust mutexes.
 const DESCRIPTOR_BYTES: u64 = 1024;
 
 pub(crate) struct AddressSpace {
     /// For each mapping, where the stacks at its start end. Without a stack, that is its start.
     pub(crate) stack_ends: Vec<u64>,
-    /// The resident bytes of all stacks.
+    /// The resident bytes of all threads' stacks.
     pub(crate) stack_bytes: u64,
+    /// The number and the resident bytes of the guarded mappings that threads don't explain.
+    pub(crate) coroutines: (u32, u64),
+    /// That of C's `malloc`.
     pub(crate) layout: Box<dyn HeapLayout>,
+    pub(crate) identity: Identity,
 }
 
 impl AddressSpace {
-    /// `tops` are those of the threads' stacks. All three lists are in order of address.
+    /// `tops` are those of the threads' stacks. Both lists are in order of address.
     pub(crate) fn read(
         process: &dyn ProcessView,
         profiler: &dyn ProfilerView,
         pages: &mut Pages<'_>,
         mappings: &[Mapping],
         tops: &[u64],
-        blocks: &[SampledBlock],
+        samples: &LiveSamples,
     ) -> Self {
+        let blocks = &samples.blocks[..];
         let ours = sorted_own_memory(profiler);
         let (mut stack_ends, mut stack_bytes) = (Vec::with_capacity(mappings.len()), 0);
+        let mut idle = (0, 0);
         for mapping in mappings {
             let (end, bytes) = stack_in(pages, mapping, tops, &ours);
+            let range = mapping.range.start..end;
+            let has_top = tops.get(tops.partition_point(|&top| top < range.start));
+            if mapping.backing == Backing::MainStack || has_top.is_some_and(|&top| top < end) {
+                stack_bytes += bytes;
+            } else if !range.is_empty() {
+                idle = (idle.0 + 1, idle.1 + bytes);
+            }
             stack_ends.push(end);
-            stack_bytes += bytes;
+        }
+        // Where the threads' tops are unknown, their own stacks look idle too.
+        let threads = process.threads().map_or(0, |it| it.count);
+        if idle.0 <= 2 * threads + MAX_CACHED_STACKS {
+            stack_bytes += std::mem::take(&mut idle).1;
         }
         let evidence = Evidence {
             c_library: process.c_library(),
@@ -46,10 +65,25 @@ impl AddressSpace {
             ours: &ours,
             blocks,
         };
+        let layout = layout::detect(pages, &evidence);
+        let small = blocks.iter().filter(|it| it.is_rust && !it.is_large);
+        let votes: i64 = small
+            .map(|it| if layout.contains(it.address) { 1 } else { -1 })
+            .sum();
+        let is_in_glibc = votes > 0 || votes == 0 && layout.contains(profiler.first_block());
+        let clues = Clues {
+            type_name: samples.allocator_type,
+            is_in_glibc: (!layout.ranges().is_empty()).then_some(is_in_glibc),
+            malloc_address: evidence.malloc_address,
+            mappings,
+            page_size: pages.size(),
+        };
         Self {
-            layout: layout::detect(pages, &evidence),
+            identity: Identity::of(process, &clues),
+            layout,
             stack_ends,
             stack_bytes,
+            coroutines: idle,
         }
     }
 }
@@ -69,7 +103,7 @@ fn stack_in(
     let (end, most) = match (mapping.backing, highest.filter(|&&top| top >= start)) {
         (Backing::MainStack, _) => (end, u64::MAX),
         // Since glibc 2.42 a guard may be a page of the mapping. A stack from `malloc` has none.
-        (Backing::Private, Some(top)) if mapping.is_guarded || !pages.is_resident(start) => (
+        (Backing::Private, Some(top)) if mapping.is_guarded || !pages.is_present(start) => (
             end.min((top + DESCRIPTOR_BYTES).next_multiple_of(pages.size())),
             u64::MAX,
         ),

@@ -4,10 +4,15 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use heapsift_profile::Allocator;
+
 use crate::address_space::AddressSpace;
 use crate::layout::HeapLayout;
 use crate::pages::Pages;
-use crate::process::{Backing, CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
+use crate::process::{
+    Backing, CLibrary, HugePages, LinkedAllocator, Mapping, PageReader, PageState, ProcessView,
+    Status, Threads,
+};
 use crate::profiler::{LiveSamples, ProfilerView, SampledBlock};
 
 pub(crate) const KIB: u64 = 1 << 10;
@@ -37,6 +42,13 @@ pub(crate) struct Fake {
     /// The samples that the program frees after the snapshot.
     pub(crate) freed_later: Vec<u64>,
     pub(crate) bytes_read: Cell<u64>,
+    pub(crate) linked: Vec<LinkedAllocator>,
+    pub(crate) allocator_type: &'static str,
+    /// Where samples have lain that are freed now, and whether those were large.
+    pub(crate) ground: Vec<(Range<u64>, bool)>,
+    pub(crate) huge_pages: HugePages,
+    /// Whether a `fork` has shared every page.
+    pub(crate) is_forked: bool,
 }
 
 impl Fake {
@@ -54,6 +66,11 @@ impl Fake {
             can_read: true,
             freed_later: Vec::new(),
             bytes_read: Cell::new(0),
+            linked: Vec::new(),
+            allocator_type: "app::Wrapper",
+            ground: Vec::new(),
+            huge_pages: HugePages::Never,
+            is_forked: false,
         };
         fake.map(STATICS, Backing::File);
         fake.map(HEAP, Backing::Break);
@@ -90,6 +107,12 @@ impl Fake {
         }
     }
 
+    pub(crate) fn fill_with_zeros(&mut self, start: u64, bytes: u64) {
+        for page in (start..start + bytes).step_by(PAGE as usize) {
+            self.page(page).fill(0);
+        }
+    }
+
     pub(crate) fn write(&mut self, address: u64, word: u64) {
         self.page(address)[(address % PAGE) as usize..][..8].copy_from_slice(&word.to_ne_bytes());
     }
@@ -121,10 +144,15 @@ impl Fake {
 
     /// Makes a block a sample of the Rust heap that stands for itself alone.
     pub(crate) fn sample(&mut self, address: u64, size: u64, site: u32) -> u64 {
+        self.sample_for(size, address, size, site)
+    }
+
+    /// The same, for a sample that stands for this many `bytes`.
+    pub(crate) fn sample_for(&mut self, bytes: u64, address: u64, size: u64, site: u32) -> u64 {
         let block = SampledBlock {
             address,
             size,
-            bytes: size,
+            bytes,
             site,
             is_rust: true,
             is_large: size >= 2 * PAGE,
@@ -146,6 +174,8 @@ impl Fake {
             live_bytes: self.live_bytes(),
             is_complete: true,
             modules: vec![STATICS],
+            allocator_type: self.allocator_type,
+            ..LiveSamples::default()
         }
     }
 
@@ -160,7 +190,7 @@ impl Fake {
             &mut self.pages(),
             &self.mappings,
             &self.stack_tops,
-            &self.blocks,
+            &self.samples(),
         )
         .layout
     }
@@ -189,15 +219,20 @@ impl ProcessView for Fake {
             file_bytes: Some(file_pages.count() as u64 * PAGE),
             shared_bytes: Some(0),
             swapped_bytes: Some(self.swapped_bytes),
+            huge_pages: self.huge_pages,
         }
     }
 
     fn c_library(&self) -> Option<CLibrary> {
         Some(CLibrary {
-            name: "glibc",
+            allocator: Allocator::Glibc,
             version: self.glibc_version,
             code_address: STATICS.start,
         })
+    }
+
+    fn allocators(&self) -> Vec<LinkedAllocator> {
+        self.linked.clone()
     }
 
     fn open_pages(&self) -> Option<Box<dyn PageReader + '_>> {
@@ -210,8 +245,18 @@ impl PageReader for &Fake {
         PAGE
     }
 
-    fn is_resident(&mut self, address: u64) -> bool {
-        self.pages.contains_key(&(address / PAGE))
+    fn states(&mut self, start: u64, states: &mut [PageState]) {
+        for (page, state) in (start / PAGE..).zip(states) {
+            *state = match (self.pages.contains_key(&page), self.is_forked) {
+                (false, _) => PageState::Absent,
+                (true, false) => PageState::Resident,
+                (true, true) => PageState::MaybeShared,
+            };
+        }
+    }
+
+    fn for_each_zero_run(&mut self, _: Range<u64>, _: &mut dyn FnMut(Range<u64>)) -> bool {
+        false
     }
 
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> usize {
@@ -247,6 +292,15 @@ impl ProfilerView for Fake {
         addresses
             .filter(|&address| self.may_be_sampled(address))
             .for_each(visit);
+    }
+
+    fn for_each_ground(&self, visit: &mut dyn FnMut(Range<u64>, bool)) -> bool {
+        let live = self
+            .blocks
+            .iter()
+            .map(|it| (it.address..it.address + 1, false));
+        (live.chain(self.ground.clone())).for_each(|(range, is_large)| visit(range, is_large));
+        true
     }
 
     fn own_memory(&self) -> Vec<Range<u64>> {

@@ -45,10 +45,20 @@ mod ranges;
 pub use cgroup::{Cgroups, Headroom};
 pub use clock::ScanClock;
 pub use holders::{HolderTally, SampleHolder, ScanResult, find_holders};
-pub use process::{Backing, CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
-pub use profiler::{LiveSamples, ProfilerView, SampledBlock};
-pub use resident::{RssSplit, split_rss};
+pub use process::{
+    Backing, CLibrary, HugePages, LinkedAllocator, Mapping, PageReader, PageState, ProcessView,
+    Status, Threads,
+};
+pub use profiler::{CSampling, LiveSamples, ProfilerView, SampledBlock};
+pub use resident::{RssSplit, SiteBytes, split_rss};
 pub use status::{AddressRoom, rss_and_file_bytes, rss_bytes};
+
+/// Notes what can't be asked safely during a report. Call it once, at start-up.
+#[inline]
+pub fn prepare() {
+    #[cfg(target_os = "linux")]
+    linux::allocators::read_jemalloc_options();
+}
 
 /// The calling process, with the files through which it is being read. Dropping it closes them.
 #[derive(Debug)]

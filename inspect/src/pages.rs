@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use crate::process::{Mapping, PageReader, ProcessView};
+use crate::process::{Backing, MAX_PAGES_AT_ONCE, Mapping, PageReader, PageState, ProcessView};
 
 /// A range that is sampled is looked up in runs of this many pages.
-const BATCH: u64 = 512;
+const BATCH: u64 = MAX_PAGES_AT_ONCE as u64;
+/// Where the system can't list the pages of zeros, one page is read for each run of this many.
+const PAGES_OF_A_PROBE: usize = 64;
 /// The pages that may be looked up one by one. A program can reserve far more than it has.
 const MAX_LOOKUPS: u64 = 32 << 20;
 
@@ -14,6 +16,11 @@ pub(crate) struct Pages<'a> {
     mappings: &'a [Mapping],
     size: u64,
     lookups_left: u64,
+    /// The addresses whose pages are in `states`.
+    window: Range<u64>,
+    states: [PageState; MAX_PAGES_AT_ONCE],
+    /// Whether the window may still have pages of zeros, which count towards no RSS.
+    may_have_zeros: bool,
 }
 
 impl<'a> Pages<'a> {
@@ -24,6 +31,9 @@ impl<'a> Pages<'a> {
             reader,
             mappings,
             lookups_left: MAX_LOOKUPS,
+            window: 0..0,
+            states: [PageState::Absent; _],
+            may_have_zeros: false,
         })
     }
 
@@ -35,8 +45,79 @@ impl<'a> Pages<'a> {
         self.reader.can_read()
     }
 
-    pub(crate) fn is_resident(&mut self, address: u64) -> bool {
-        self.reader.is_resident(address)
+    /// Whether the page can be read without bringing it in. The answer may be cached.
+    pub(crate) fn is_present(&mut self, address: u64) -> bool {
+        let index = self.move_window(address);
+        self.states[index] != PageState::Absent
+    }
+
+    /// Returns the index of the address's page.
+    #[inline]
+    fn move_window(&mut self, address: u64) -> usize {
+        if !self.window.contains(&address) {
+            self.load_window(address);
+        }
+        ((address - self.window.start) >> self.size.trailing_zeros()) as usize
+    }
+
+    fn load_window(&mut self, address: u64) {
+        let (all, span) = (self.mappings, BATCH * self.size);
+        let next = all.partition_point(|it| it.range.end <= address);
+        // A heap may have grown into the gap between two mappings since they were listed.
+        let (bounds, backing) = match all.get(next) {
+            Some(it) if it.range.start <= address => (it.range.clone(), it.backing),
+            after => {
+                let start = next.checked_sub(1).map_or(0, |it| all[it].range.end);
+                (
+                    start..after.map_or(u64::MAX, |it| it.range.start),
+                    Backing::Private,
+                )
+            }
+        };
+        let first = address - address % span;
+        self.window = first.max(bounds.start)..first.saturating_add(span).min(bounds.end);
+        let count = (self.window.end - self.window.start).div_ceil(self.size) as usize;
+        self.states[count..].fill(PageState::Absent);
+        (self.reader).states(self.window.start, &mut self.states[..count]);
+        self.may_have_zeros = !matches!(backing, Backing::File | Backing::Shared);
+    }
+
+    /// Marks the window's pages of zeros as absent. They look like pages that a `fork` has shared.
+    fn drop_zero_pages(&mut self) {
+        if !std::mem::take(&mut self.may_have_zeros)
+            || !self.states.contains(&PageState::MaybeShared)
+        {
+            return;
+        }
+        let (start, size, states) = (self.window.start, self.size, &mut self.states);
+        let index = |address: u64| ((address - start) / size) as usize;
+        let mut clear =
+            |run: Range<u64>| states[index(run.start)..index(run.end)].fill(PageState::Absent);
+        if self
+            .reader
+            .for_each_zero_run(self.window.clone(), &mut clear)
+        {
+            return;
+        }
+        for first in (0..MAX_PAGES_AT_ONCE).step_by(PAGES_OF_A_PROBE) {
+            let run = first..first + PAGES_OF_A_PROBE;
+            let shared =
+                Vec::from_iter(run.filter(|&at| self.states[at] == PageState::MaybeShared));
+            let mut probes = [1, 3]
+                .iter()
+                .filter_map(|it| shared.get(shared.len() * it / 4));
+            if probes.all(|&at| self.is_all_zeros(start + at as u64 * size)) {
+                shared
+                    .iter()
+                    .for_each(|&at| self.states[at] = PageState::Absent);
+            }
+        }
+    }
+
+    /// Whether the 4 KiB from `address` on, which are present, can be read and are all zeros.
+    pub(crate) fn is_all_zeros(&mut self, address: u64) -> bool {
+        let mut bytes = [0; 4096];
+        self.reader.read(address, &mut bytes) == bytes.len() && bytes == [0; 4096]
     }
 
     /// How many of these bytes lie in resident pages.
@@ -73,19 +154,27 @@ impl<'a> Pages<'a> {
     fn look_up(&mut self, range: Range<u64>) -> u64 {
         let (mut at, mut bytes) = (range.start, 0);
         while at < range.end {
-            let next = range.end.min((at | (self.size - 1)) + 1);
-            bytes += u64::from(self.is_resident(at)) * (next - at);
-            at = next;
+            let first = self.move_window(at);
+            self.drop_zero_pages();
+            let end = range.end.min(self.window.end);
+            let pages = &self.states[first..=((end - 1 - self.window.start) / self.size) as usize];
+            let count = |pages: &[PageState]| {
+                pages.iter().filter(|&&it| it != PageState::Absent).count() as u64
+            };
+            bytes += count(pages) * self.size
+                - count(&pages[..1]) * (at % self.size)
+                - count(&pages[pages.len() - 1..]) * (end.wrapping_neg() % self.size);
+            at = end;
         }
         bytes
     }
 
     /// Copies memory from `address` into `words`, and returns how many it filled. It stops at
-    /// unmapped memory, and at a page that is not resident, since reading that page would bring it
+    /// unmapped memory, and at a page that is not present, since reading that page would bring it
     /// in.
     pub(crate) fn read(&mut self, address: u64, words: &mut [[u8; 8]]) -> usize {
         let (mut end, wanted) = (address, address + size_of_val(words) as u64);
-        while end < wanted && self.is_resident(end) {
+        while end < wanted && self.is_present(end) {
             end = wanted.min((end | (self.size - 1)) + 1);
         }
         let bytes = &mut words.as_flattened_mut()[..(end - address) as usize];

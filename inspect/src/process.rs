@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use heapsift_profile::{Allocator, Purging};
+
 /// A process that is running.
 pub trait ProcessView {
     /// Its accessible mappings, in order of address.
@@ -19,7 +21,10 @@ pub trait ProcessView {
     /// Its C library, if that can be identified.
     fn c_library(&self) -> Option<CLibrary>;
 
-    /// Access to its memory; `None` if the system refuses, as it does after a change of user.
+    /// Which of jemalloc and mimalloc are linked in or preloaded.
+    fn allocators(&self) -> Vec<LinkedAllocator>;
+
+    /// Access to its memory; `None` if the system refuses.
     fn open_pages(&self) -> Option<Box<dyn PageReader + '_>>;
 }
 
@@ -28,14 +33,61 @@ pub trait PageReader {
     /// The size of a page, which is a power of two.
     fn page_size(&self) -> u64;
 
-    /// Whether the page with this address counts towards RSS. The answer may be cached.
-    fn is_resident(&mut self, address: u64) -> bool;
+    /// Fills in the states of the pages from `start` on. They lie in one mapping, and are at most
+    /// [`MAX_PAGES_AT_ONCE`].
+    fn states(&mut self, start: u64, states: &mut [PageState]);
+
+    /// Visits each run of pages in `range` that map the kernel's page of zeros. Returns `false` if
+    /// the system can't tell.
+    fn for_each_zero_run(&mut self, range: Range<u64>, visit: &mut dyn FnMut(Range<u64>)) -> bool;
 
     /// Copies memory from `address` on, and returns how many bytes it could read.
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> usize;
 
     /// Whether reads work at all. A sandbox may grant access and then refuse every read.
     fn can_read(&mut self) -> bool;
+}
+
+pub(crate) const MAX_PAGES_AT_ONCE: usize = 512;
+
+/// What the page tables have for a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PageState {
+    /// Nothing. Reading it would bring a page in.
+    Absent,
+    /// A page that counts towards RSS.
+    Resident,
+    /// A page that others may have too: after a `fork`, of a file, or the kernel's page of zeros.
+    MaybeShared,
+}
+
+/// jemalloc or mimalloc, which the program may or may not use.
+#[derive(Clone, Copy, Debug)]
+pub struct LinkedAllocator {
+    /// Which it is.
+    pub allocator: Allocator,
+    /// The address of one of its functions.
+    pub code_address: u64,
+    /// Its options, if they could be read.
+    pub purging: Option<Purging>,
+    /// Whether it asks for transparent huge pages.
+    pub wants_huge_pages: bool,
+    /// Whether it keeps the addresses that it has once had.
+    pub retains_addresses: bool,
+    /// Whether it rounds large blocks up to size classes too.
+    pub has_large_classes: bool,
+}
+
+/// When the system gives the process transparent huge pages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum HugePages {
+    /// It has none.
+    #[default]
+    Never,
+    /// Where `madvise` asks for them.
+    OnRequest,
+    /// Wherever they fit.
+    Always,
 }
 
 /// What lies behind a mapping.
@@ -88,14 +140,16 @@ pub struct Status {
     pub shared_bytes: Option<u64>,
     /// The bytes in swap.
     pub swapped_bytes: Option<u64>,
+    /// When it gets transparent huge pages.
+    pub huge_pages: HugePages,
 }
 
 /// The C library that a process runs on.
 #[derive(Clone, Copy, Debug)]
 pub struct CLibrary {
-    /// Such as `glibc`.
-    pub name: &'static str,
-    /// Such as `2.36`.
+    /// Its own `malloc`.
+    pub allocator: Allocator,
+    /// Such as `2.36`; empty if it is unknown.
     pub version: &'static str,
     /// The address of one of its functions.
     pub code_address: u64,

@@ -34,6 +34,26 @@ pub struct LiveSamples {
     pub is_complete: bool,
     /// The addresses of the executable and of each library.
     pub modules: Vec<Range<u64>>,
+    /// The most that the Rust heap has had live.
+    pub peak_bytes: u64,
+    /// The coarsest interval that samples have been taken at.
+    pub max_interval: u64,
+    /// How much of the C heap the samples cover.
+    pub c_sampling: CSampling,
+    /// The name of the wrapped allocator's type.
+    pub allocator_type: &'static str,
+}
+
+/// Which of C's blocks are sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CSampling {
+    /// None.
+    #[default]
+    Off,
+    /// All but those of C++'s `new`.
+    WithoutNew,
+    /// All.
+    Whole,
 }
 
 /// The profiler as it is now. The program keeps running, so two calls may give different answers.
@@ -46,6 +66,10 @@ pub trait ProfilerView {
 
     /// Visits the address of each sample that was live at the snapshot, and still is.
     fn for_each_survivor(&self, visit: &mut dyn FnMut(u64));
+
+    /// Visits the addresses near which a sample has ever lain, in any order, each with whether its
+    /// block was large enough for a mapping of its own. Returns `false` if some are missing.
+    fn for_each_ground(&self, visit: &mut dyn FnMut(Range<u64>, bool)) -> bool;
 
     /// The profiler's own pages, in any order.
     fn own_memory(&self) -> Vec<Range<u64>>;

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod allocator;
 mod blocks;
 pub mod buckets;
 mod distribution;
@@ -31,6 +32,7 @@ mod span;
 mod totals;
 mod view;
 
+pub use allocator::{Allocator, Purging};
 pub use blocks::Blocks;
 pub use distribution::Distribution;
 pub use error::{Error, ErrorKind};

@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-/// RSS by part. The parts add up to it. One that can't be measured is `None`, and is in `other_bytes`.
+use crate::allocator::{Allocator, Purging};
+
+/// RSS by part. The parts add up to it, plus `excess_bytes`. One that can't be measured is `None`, and is in `other_bytes`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
     /// The resident set size.
     pub rss_bytes: u64,
-    /// The Rust heap's resident bytes, with the headers and the rounding that glibc adds.
+    /// The Rust heap's resident bytes, with `rounding_bytes`.
     pub heap_bytes: Option<u64>,
     /// Those of the blocks that C code has from `malloc`.
     pub malloc_bytes: Option<u64>,
@@ -30,10 +32,28 @@ pub struct Memory {
     pub untouched_bytes: u64,
     /// What the process has in swap, which is no part of RSS.
     pub swapped_bytes: u64,
-    /// The part of `kept_bytes` that `malloc_trim` would give back.
+    /// The part of `kept_bytes` that is whole free pages, which the allocator could give back.
     pub trimmable_bytes: u64,
     /// The arenas that `kept_bytes` are spread over.
     pub arenas: u32,
+    /// The allocator of the Rust heap, if it is a known one.
+    pub allocator: Option<Allocator>,
+    /// Its options.
+    pub purging: Option<Purging>,
+    /// The part of `kept_bytes` that shares the allocator's pages with live blocks.
+    pub pinned_bytes: u64,
+    /// The part of `heap_bytes` that the allocator adds: headers, size classes and alignment.
+    pub rounding_bytes: u64,
+    /// The part of `heap_bytes` and `kept_bytes` that is pages of zeros within transparent huge pages.
+    pub huge_zero_bytes: u64,
+    /// The part of `other_bytes` that the allocator has, where it also serves C: free, or unseen blocks.
+    pub kept_or_malloc_bytes: u64,
+    /// The part of `other_bytes` that is stacks without a thread, such as those of coroutines.
+    pub coroutine_bytes: u64,
+    /// How many such stacks there are.
+    pub coroutines: u32,
+    /// By how much the measured parts exceed RSS. The program runs on while they are measured.
+    pub excess_bytes: u64,
 }
 
 /// One of the parts of [`Memory`].
@@ -56,7 +76,7 @@ pub enum MemoryPart {
 }
 
 impl MemoryPart {
-    /// Those that are measured most directly come first.
+    /// Every part.
     pub const ALL: [Self; 7] = [
         Self::File,
         Self::Stack,
@@ -106,19 +126,19 @@ impl Memory {
         self.swapped_bytes > self.untouched_bytes / 10
     }
 
-    /// With `other_bytes` as what the measured parts leave. A program runs on while they are
-    /// measured, so they may come to a little more than RSS; the last ones are then cut.
+    /// With `other_bytes` as what the measured parts leave of RSS, or `excess_bytes` as what they
+    /// exceed it by.
     #[must_use]
     pub fn balanced(mut self) -> Self {
-        let mut left = self.rss_bytes;
-        for part in MemoryPart::ALL {
-            if let Some(Some(bytes)) = self.measured(part) {
-                *bytes = left.min(*bytes);
-                left -= *bytes;
-            }
-        }
-        self.other_bytes = left;
-        self.trimmable_bytes = self.trimmable_bytes.min(self.kept_bytes.unwrap_or(0));
+        let within_other = self
+            .kept_or_malloc_bytes
+            .saturating_add(self.coroutine_bytes);
+        let parts = MemoryPart::ALL
+            .into_iter()
+            .filter_map(|part| *self.measured(part)?);
+        let measured = parts.fold(0, u64::saturating_add);
+        self.other_bytes = self.rss_bytes.saturating_sub(measured).max(within_other);
+        self.excess_bytes = measured.saturating_add(self.other_bytes) - self.rss_bytes;
         self
     }
 
@@ -155,6 +175,15 @@ impl Memory {
             trimmable_bytes: sum(|it| it.trimmable_bytes),
             // The advice on arenas is for one process.
             arenas: self.arenas.max(other.arenas),
+            allocator: self.allocator.filter(|_| self.allocator == other.allocator),
+            purging: self.purging.filter(|_| self.purging == other.purging),
+            pinned_bytes: sum(|it| it.pinned_bytes),
+            rounding_bytes: sum(|it| it.rounding_bytes),
+            huge_zero_bytes: sum(|it| it.huge_zero_bytes),
+            kept_or_malloc_bytes: sum(|it| it.kept_or_malloc_bytes),
+            coroutine_bytes: sum(|it| it.coroutine_bytes),
+            coroutines: self.coroutines.saturating_add(other.coroutines),
+            excess_bytes: 0,
         };
         both.balanced()
     }

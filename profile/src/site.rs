@@ -35,6 +35,9 @@ pub struct Site {
     /// The part of `live_bytes` that is in resident pages, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resident_bytes: Option<u64>,
+    /// The free bytes that can't go back to the system because they share pages with its live blocks.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub pinned_bytes: u64,
     /// Bytes held when the whole heap peaked.
     pub peak_bytes: u64,
     /// Blocks held then.
@@ -124,6 +127,7 @@ impl Site {
             live_count,
             live_bytes_variance,
             resident_bytes,
+            pinned_bytes,
             peak_bytes,
             peak_count,
             peak_bytes_variance,
@@ -144,6 +148,7 @@ impl Site {
             self.resident_bytes = both
                 .filter(|_| is_measured)
                 .map(|(a, b)| a.saturating_add(b));
+            sign.whole(&mut self.pinned_bytes, *pinned_bytes);
             sign.whole(&mut self.live_bytes, *live_bytes);
             sign.real(&mut self.live_count, *live_count);
             sign.real(&mut self.live_bytes_variance, *live_bytes_variance);
@@ -182,6 +187,7 @@ impl Site {
             live_count,
             live_bytes_variance,
             resident_bytes: _,
+            pinned_bytes: _,
             peak_bytes: _,
             peak_count,
             peak_bytes_variance,
@@ -208,6 +214,10 @@ impl Site {
         ];
         (narrow.map(|&figure| figure.into())).chain(labelled.chain(own).copied())
     }
+}
+
+fn is_zero(bytes: &u64) -> bool {
+    *bytes == 0
 }
 
 const fn geometric<const N: usize>(first: u64, factor: u64) -> [u64; N] {

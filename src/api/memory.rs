@@ -1,6 +1,6 @@
 //! RSS by part.
 
-/// Where a process's resident memory goes. The seven parts add up to `rss_bytes`.
+/// Where a process's resident memory goes. The seven parts add up to `rss_bytes` plus `excess_bytes`.
 ///
 /// A part is `None` if it can't be measured on this system or with this allocator. Its bytes are
 /// then in `other_bytes`.
@@ -25,6 +25,10 @@ pub struct Memory {
     pub other_bytes: u64,
     /// The threads that were running.
     pub threads: u32,
+    /// By how much the parts exceed `rss_bytes`, since the program runs on while they are measured.
+    pub excess_bytes: u64,
+    /// The Rust heap's allocator, if it is `"glibc"`, `"jemalloc"`, `"mimalloc"` or `"musl"`.
+    pub allocator: Option<&'static str>,
 }
 
 impl Memory {
@@ -39,6 +43,8 @@ impl Memory {
             profiler_bytes: memory.profiler_bytes,
             other_bytes: memory.other_bytes,
             threads: memory.threads,
+            excess_bytes: memory.excess_bytes,
+            allocator: memory.allocator.map(|it| it.name()),
         }
     }
 }

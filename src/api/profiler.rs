@@ -7,7 +7,7 @@ use heapsift_allocator::hooks::{self, Host};
 use heapsift_allocator::recorder::Config;
 
 use super::exit;
-use crate::{service, settings};
+use crate::{capture, service, settings};
 
 /// An allocator that samples what passes through it, and reports when the program ends.
 ///
@@ -22,15 +22,22 @@ use crate::{service, settings};
 ///     assert!(heapsift::totals().live_bytes >= buffer.len() as u64);
 /// }
 /// ```
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Profiler<A = System> {
     inner: Inner<A>,
     wiring: Wiring,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Wiring {
     quiet: bool,
+    inner_type: fn() -> &'static str,
+}
+
+impl<A: Default> Default for Profiler<A> {
+    fn default() -> Self {
+        Self::new(A::default())
+    }
 }
 
 impl Profiler {
@@ -52,7 +59,10 @@ impl<A> Profiler<A> {
     pub const fn new(inner: A) -> Self {
         Self {
             inner: Inner(inner),
-            wiring: Wiring { quiet: false },
+            wiring: Wiring {
+                quiet: false,
+                inner_type: std::any::type_name::<A>,
+            },
         }
     }
 
@@ -82,6 +92,7 @@ impl Host for Wiring {
     }
 
     fn started(&self) {
+        capture::note_allocator((self.inner_type)());
         if let Some(settings) = settings::get() {
             exit::register(settings);
             service::start(settings);
@@ -101,7 +112,7 @@ impl Host for Wiring {
 
 /// Keeps the blocks that the inner allocator takes from `malloc` from being sampled again in the C
 /// heap.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Inner<A>(A);
 
 // SAFETY: each method passes its arguments on, and its result back, unchanged.

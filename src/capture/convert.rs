@@ -24,7 +24,7 @@ pub(super) fn unnamed(budget: &Budget<'_>, extent: Extent, ending: Option<Ending
     let inspection = Inspection::take_from(&reader.summary, &mut batch);
     let split_start = Instant::now();
     let split = (extent > Extent::SitesOnly).then(|| inspection.split_rss(budget));
-    let (memory, untouched) = split.flatten().map(|it| (it.memory, it.untouched)).unzip();
+    let (memory, by_site) = split.flatten().map(|it| (it.memory, it.sites)).unzip();
     let scan_start = Instant::now();
     let found = extent.scans().then(|| inspection.find_holders(budget));
     let (split_time, scan_time) = (scan_start - split_start, scan_start.elapsed());
@@ -40,7 +40,7 @@ pub(super) fn unnamed(budget: &Budget<'_>, extent: Extent, ending: Option<Ending
         None => {}
     }
 
-    let (names, untouched) = (HeapNames::now(), untouched.flatten());
+    let (names, by_site) = (HeapNames::now(), by_site.flatten());
     for number in sites.heap_numbers() {
         let own = || {
             (0..)
@@ -48,12 +48,14 @@ pub(super) fn unnamed(budget: &Budget<'_>, extent: Extent, ending: Option<Ending
                 .filter(|(_, it)| it.samples > 0 && it.context.heap == number)
         };
         let has_addresses = matches!(number, RUST_HEAP | MALLOC_HEAP);
-        let untouched = untouched.as_ref().filter(|_| has_addresses);
+        let by_site = by_site.as_ref().filter(|_| has_addresses);
         let mut converted = Vec::with_capacity(own().count() + 1);
         for (index, raw) in own() {
             let mut site = sites.convert(&batch, index, Some(index));
-            site.resident_bytes =
-                untouched.map(|it| raw.live.bytes.saturating_sub(it[index as usize]));
+            if let Some(measured) = by_site.map(|it| it[index as usize]) {
+                site.resident_bytes = Some(raw.live.bytes.saturating_sub(measured.untouched));
+                site.pinned_bytes = measured.pinned;
+            }
             converted.push(site);
         }
         converted.extend(sites.overflow(&mut reader, number));

@@ -1,17 +1,27 @@
 //! Connects `heapsift-inspect` to the recorder and to the memory budget.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::time::Instant;
 
-use heapsift_allocator::hooks::malloc::real_malloc;
+use heapsift_allocator::hooks::malloc::{self, real_malloc};
 use heapsift_allocator::recorder::{Batch, LiveBlock, Quota, RUST_HEAP, Summary};
 use heapsift_allocator::{check_budget, holding, side_stack};
 use heapsift_inspect::{
-    LiveSamples, ProcessView, ProfilerView, RssSplit, SampledBlock, ScanResult, ThisProcess,
+    CSampling, LiveSamples, ProcessView, ProfilerView, RssSplit, SampledBlock, ScanResult,
+    ThisProcess,
 };
 use heapsift_profile::Scan;
 
 use super::budget::{Budget, Unavailable};
+
+static ALLOCATOR_TYPE: OnceLock<&str> = OnceLock::new();
+
+/// Notes what a report needs to know of the wrapped allocator. Call it at start-up.
+pub(crate) fn note_allocator(type_name: &'static str) {
+    _ = ALLOCATOR_TYPE.set(type_name);
+    heapsift_inspect::prepare();
+}
 
 /// A snapshot's live samples, ready for the split of RSS and for the scan. Use it in a step.
 pub(super) struct Inspection {
@@ -50,6 +60,14 @@ impl Inspection {
                 live_bytes: raw.totals.live,
                 is_complete: !raw.paused && !raw.out_of_memory && raw.intervals.1 != 0,
                 modules: modules.map(|module| module.range).collect(),
+                peak_bytes: raw.totals.peak,
+                max_interval: raw.intervals.1,
+                c_sampling: match (malloc::is_sampling(), malloc::misses_new()) {
+                    (false, _) => CSampling::Off,
+                    (true, true) => CSampling::WithoutNew,
+                    (true, false) => CSampling::Whole,
+                },
+                allocator_type: ALLOCATOR_TYPE.get().unwrap_or(&""),
             },
             taken_at_ns: raw.timeline.last().map_or(0, |now| now.at_ns),
             id_limit: batch.ids.end,
@@ -102,6 +120,10 @@ impl ProfilerView for Inspection {
 
     fn for_each_survivor(&self, visit: &mut dyn FnMut(u64)) {
         heapsift_allocator::for_each_survivor(self.taken_at_ns, visit);
+    }
+
+    fn for_each_ground(&self, visit: &mut dyn FnMut(Range<u64>, bool)) -> bool {
+        heapsift_allocator::for_each_ground(visit)
     }
 
     fn own_memory(&self) -> Vec<Range<u64>> {

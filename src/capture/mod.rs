@@ -40,6 +40,7 @@ pub(crate) use extent::Extent;
 #[cfg(feature = "http")]
 pub(crate) use gauges::Gauges;
 use inspection::Inspection;
+pub(crate) use inspection::note_allocator;
 pub(crate) use shared::Request;
 pub(crate) use stream::write_bare;
 pub(crate) use turn::Turn;

@@ -19,8 +19,8 @@ mod on_glibc {
 #[path = "../support/mod.rs"]
 mod support;
 
-#[global_allocator]
-static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
+#[path = "../support/allocator.rs"]
+mod allocator;
 
 #[cfg(not(all(
     target_os = "linux",

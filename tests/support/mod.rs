@@ -23,7 +23,8 @@ use tempfile::TempDir;
 macro_rules! suite {
     (
         programs: [$($(#[$program_cfg:meta])* $program:path),* $(,)?],
-        tests: [$($(#[$test_cfg:meta])* $test:path),* $(,)?] $(,)?
+        tests: [$($(#[$test_cfg:meta])* $test:path),* $(,)?]
+        $(, #[$more_cfg:meta] more_tests: [$($more:path),* $(,)?])? $(,)?
     ) => {
         fn main() {
             if let Ok(wanted) = std::env::var("TEST_PROGRAM") {
@@ -32,10 +33,14 @@ macro_rules! suite {
                 return programs.iter().find(|(name, _)| *name == wanted).expect("a listed program").1();
             }
             heapsift::disable();
-            let tests = vec![$($(#[$test_cfg])* libtest_mimic::Trial::test(stringify!($test).replace(' ', ""), || {
-                $test();
+            #[allow(unused_mut, reason = "most suites have no more")]
+            let mut tests: Vec<(&str, fn())> = vec![$($(#[$test_cfg])* (stringify!($test), $test)),*];
+            $(#[$more_cfg] tests.extend([$((stringify!($more), $more as fn())),*]);)?
+            let trial = |(name, test): (&str, fn())| libtest_mimic::Trial::test(name.replace(' ', ""), move || {
+                test();
                 Ok(())
-            })),*];
+            });
+            let tests = tests.into_iter().map(trial).collect();
             let conclusion = libtest_mimic::run(&libtest_mimic::Arguments::from_args(), tests);
             // SAFETY: it takes no pointers. It skips the exit report, as the parent has none to give.
             unsafe { libc::_exit(if conclusion.has_failed() { 101 } else { 0 }) }

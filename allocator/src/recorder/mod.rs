@@ -46,6 +46,7 @@ use crate::memory::LazyArray;
 use crate::tables::bins::Bins;
 use crate::tables::counters::Registry;
 use crate::tables::frees::FreeTable;
+use crate::tables::ground::Ground;
 use crate::tables::held_stacks::HeldStacks;
 use crate::tables::history::History;
 use crate::tables::labels::LabelTable;
@@ -91,6 +92,7 @@ struct HeapTables<L> {
 #[repr(C)]
 pub struct Recorder<L: Limits> {
     control: Control,
+    pub(crate) ground: Ground<L>,
     threads: Registry,
     timeline: Timeline,
     stacks: StackTable<L>,
@@ -123,6 +125,7 @@ impl<L: Limits> Recorder<L> {
         + HeldStacks::<L>::MAX_BYTES
         + History::<L>::MAX_BYTES
         + FreeTable::<L>::MAX_BYTES
+        + Ground::<L>::MAX_BYTES
         + Timeline::MAX_BYTES
         + LANES * size_of::<[Bins; 2]>();
 
@@ -130,6 +133,7 @@ impl<L: Limits> Recorder<L> {
     pub const fn new() -> Self {
         Self {
             control: Control::new(),
+            ground: Ground::new(),
             threads: Registry::new(),
             timeline: Timeline::new(),
             stacks: StackTable::new(),

@@ -45,6 +45,9 @@ impl<L: Limits> Recorder<L> {
         // Reserve the slot first, so that its cache lines arrive during the walk.
         let place =
             heap.and_then(|heap| self.reserve::<IS_RUST_HEAP>(thread, (number, heap), new.key));
+        if IS_RUST_HEAP || number == MALLOC_HEAP {
+            self.ground.mark(new.key, new.size);
+        }
         let labels = origin.labels();
         let Some((site, hold)) = self.intern(number, origin, place.is_some()) else {
             if let Some((heap, _, vacancy)) = place {

@@ -38,8 +38,9 @@ fn lone_byte(key: u64) -> u8 {
 impl<'a> Filter<'a> {
     #[inline(always)]
     pub(crate) fn byte_of(self, key: u64) -> Option<&'a AtomicU8> {
-        self.0
-            .get((key >> 7) as usize & self.0.len().wrapping_sub(1))
+        // Arenas lie a power of two apart. The higher bits keep them off each other's bytes.
+        let place = (key >> 7 ^ key >> 13) as usize;
+        self.0.get(place & self.0.len().wrapping_sub(1))
     }
 
     /// A coarser test than [`Self::presence`], in fewer instructions.

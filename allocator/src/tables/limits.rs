@@ -28,6 +28,8 @@ pub trait Limits {
     const HISTORY_BUCKETS: usize;
     /// The sets of labels. It is a prime below 2¹⁴ − 1.
     const LABEL_SETS: usize;
+    /// The stretches of 16 MiB in which samples can be marked as having lain.
+    const GROUND_SLOTS: usize;
 }
 
 /// The limits of the process's own recorder.
@@ -35,8 +37,8 @@ pub trait Limits {
 pub struct FullSize;
 
 impl Limits for FullSize {
-    /// It covers 1 GiB of addresses before it wraps round.
-    type Filter = [AtomicU8; 8 << 20];
+    /// Sparse addresses make all of it resident, and every free reads it, so it is small.
+    type Filter = [AtomicU8; 1 << 20];
     #[allow(
         clippy::declare_interior_mutable_const,
         reason = "it is an initial value"
@@ -58,4 +60,5 @@ impl Limits for FullSize {
     const LIVE_UNDER_AUTO: u32 = 128 << 10;
     const HISTORY_BUCKETS: usize = 15 << 9;
     const LABEL_SETS: usize = 16_381;
+    const GROUND_SLOTS: usize = 64 << 10;
 }

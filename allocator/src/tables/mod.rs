@@ -10,6 +10,7 @@ pub(crate) mod counters;
 pub(crate) mod filter;
 mod float;
 pub(crate) mod frees;
+pub(crate) mod ground;
 pub(crate) mod held_stacks;
 pub(crate) mod history;
 pub(crate) mod labels;

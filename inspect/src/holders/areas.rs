@@ -39,7 +39,7 @@ impl Areas {
 
         let blocks = &samples.blocks[..];
         let tops = process.threads()?.stack_tops.unwrap_or_default();
-        let space = AddressSpace::read(process, profiler, pages, mappings, &tops, blocks);
+        let space = AddressSpace::read(process, profiler, pages, mappings, &tops, samples);
         let mut pointers = process.stack_pointers();
         pointers.extend(profiler.own_stack_pointer());
         sort_by_key(&mut pointers, |&pointer| pointer);

@@ -186,7 +186,7 @@ impl Sweeper {
                     return false;
                 }
                 let window_end = end.min(start + (64 << 20));
-                while start < window_end && !pages.is_resident(start) {
+                while start < window_end && !pages.is_present(start) {
                     start = (start + 1).next_multiple_of(pages.size());
                 }
                 let mut segment = Segment {

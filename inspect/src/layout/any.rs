@@ -1,5 +1,7 @@
 //! The layout for an allocator that we know nothing about.
 
+use std::ops::Range;
+
 use super::glibc;
 use super::interface::{HeapLayout, HeapUsage, Location, Locator};
 use crate::collections::IndexMap;
@@ -13,6 +15,10 @@ pub(crate) struct AnyAllocator;
 impl HeapLayout for AnyAllocator {
     fn contains(&self, _: u64) -> bool {
         false
+    }
+
+    fn ranges(&self) -> Vec<Range<u64>> {
+        Vec::new()
     }
 
     fn footprint(&self, size: u64) -> u64 {

@@ -53,6 +53,9 @@ pub(crate) trait HeapLayout {
     /// Whether the address lies in the allocator's memory.
     fn contains(&self, address: u64) -> bool;
 
+    /// All that memory, in order of address.
+    fn ranges(&self) -> Vec<Range<u64>>;
+
     /// The bytes that a small block of this size takes, with its header and rounding.
     fn footprint(&self, size: u64) -> u64;
 

@@ -4,6 +4,7 @@
 
 // Each uses only those after it.
 mod any;
+mod identity;
 
 mod glibc;
 
@@ -12,9 +13,8 @@ mod interface;
 use std::ops::Range;
 
 pub(crate) use any::AnyAllocator;
-#[cfg(test)]
-pub(crate) use interface::HeapUsage;
-pub(crate) use interface::{Evidence, HeapLayout, Location};
+pub(crate) use identity::{Clues, Identity};
+pub(crate) use interface::{Evidence, HeapLayout, HeapUsage, Location};
 
 use crate::pages::Pages;
 

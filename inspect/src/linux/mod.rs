@@ -3,6 +3,7 @@
 //! Paths go through `/proc/thread-self`, since `/proc/self` shows no memory once the main thread
 //! has ended.
 
+pub(crate) mod allocators;
 mod mappings;
 mod pagemap;
 mod threads;
@@ -10,13 +11,18 @@ mod threads;
 use std::cell::{OnceCell, RefCell};
 use std::fs::File;
 
-use crate::process::{CLibrary, Mapping, PageReader, ProcessView, Status, Threads};
+use heapsift_profile::Allocator;
+
+use crate::lines::{fields, for_each_line};
+use crate::process::{
+    CLibrary, HugePages, LinkedAllocator, Mapping, PageReader, ProcessView, Status, Threads,
+};
 use crate::status::status_bytes;
 
 #[derive(Debug)]
 pub(crate) struct ProcFiles {
     /// `pagemap` and `mem`.
-    pages: OnceCell<Option<[File; 2]>>,
+    pages: OnceCell<[Option<File>; 2]>,
     /// Any other file, while it is being read.
     other: RefCell<Option<File>>,
     on_read: fn(),
@@ -31,7 +37,7 @@ impl ProcFiles {
         }
     }
 
-    fn read<T>(&self, path: &str, read: fn(&File) -> Option<T>) -> Option<T> {
+    fn read<T>(&self, path: &str, read: impl FnOnce(&File) -> Option<T>) -> Option<T> {
         self.other.replace(File::open(path).ok());
         let result = self.other.borrow().as_ref().and_then(read);
         self.other.take();
@@ -60,32 +66,64 @@ impl ProcessView for ProcFiles {
             file_bytes,
             shared_bytes,
             swapped_bytes,
+            huge_pages: huge_pages(),
         }
     }
 
-    #[cfg(all(target_env = "gnu", target_pointer_width = "64"))]
+    #[cfg(target_env = "gnu")]
     fn c_library(&self) -> Option<CLibrary> {
         let get_version = libc::gnu_get_libc_version;
         // SAFETY: the function returns a static C string.
         let version = unsafe { std::ffi::CStr::from_ptr(get_version()) };
         Some(CLibrary {
-            name: "glibc",
+            allocator: Allocator::Glibc,
             version: version.to_str().ok()?,
             code_address: get_version as *const () as u64,
         })
     }
 
-    #[cfg(not(all(target_env = "gnu", target_pointer_width = "64")))]
+    #[cfg(not(target_env = "gnu"))]
     fn c_library(&self) -> Option<CLibrary> {
-        None
+        cfg!(target_env = "musl").then_some(CLibrary {
+            allocator: Allocator::Musl,
+            version: "",
+            code_address: libc::getpid as *const () as u64,
+        })
+    }
+
+    fn allocators(&self) -> Vec<LinkedAllocator> {
+        let has_thread = |name: &[u8]| {
+            self.read("/proc/self/task", |tasks| {
+                threads::has_one_named(tasks, name)
+            }) == Some(true)
+        };
+        let found = [allocators::jemalloc(has_thread), allocators::mimalloc()];
+        found.into_iter().flatten().collect()
     }
 
     fn open_pages(&self) -> Option<Box<dyn PageReader + '_>> {
-        let open = || {
-            let pagemap = File::open("/proc/thread-self/pagemap").ok()?;
-            Some([pagemap, File::open("/proc/thread-self/mem").ok()?])
-        };
-        let files = self.pages.get_or_init(open).as_ref()?;
+        let paths = ["/proc/thread-self/pagemap", "/proc/thread-self/mem"];
+        let files = (self.pages).get_or_init(|| paths.map(|path| File::open(path).ok()));
         Some(Box::new(pagemap::Pagemap::new(files, self.on_read)?))
+    }
+}
+
+fn huge_pages() -> HugePages {
+    let (path, mut mode) = (
+        b"/sys/kernel/mm/transparent_hugepage/enabled",
+        HugePages::Never,
+    );
+    for_each_line(&[path], &mut [0; 80], &mut |line| {
+        mode = match line.split(|&byte| byte == b'[').nth(1) {
+            Some([b'a', ..]) => HugePages::Always,
+            Some([b'm', ..]) => HugePages::OnRequest,
+            _ => HugePages::Never,
+        };
+    });
+    let [is_allowed] = fields(&[b"/proc/thread-self/status"], ["THP_enabled:"]);
+    if is_allowed == Some(0) {
+        HugePages::Never
+    } else {
+        mode
     }
 }

@@ -39,6 +39,19 @@ pub(super) fn stack_pointers(tasks: &File) -> Option<Vec<u64>> {
     Some(pointers)
 }
 
+pub(super) fn has_one_named(tasks: &File, name: &[u8]) -> Option<bool> {
+    let mut is_found = false;
+    for_each_task(tasks, &mut |id| {
+        if !is_found {
+            let path = format!("/proc/self/task/{id}/comm");
+            for_each_line(&[path.as_bytes()], &mut [0; 16], &mut |line| {
+                is_found |= line == name
+            });
+        }
+    })?;
+    Some(is_found)
+}
+
 /// Avoids `read_dir`, which calls `malloc`: a report may come from a signal handler that has
 /// interrupted `malloc`.
 fn for_each_task(folder: &File, visit: &mut dyn FnMut(u32)) -> Option<()> {

@@ -5,7 +5,7 @@ use std::iter;
 
 use serde::Deserialize;
 
-use crate::{HeapKind, MAX_FIGURE, Metric, Profile, Site, Span};
+use crate::{Allocator, HeapKind, MAX_FIGURE, Metric, Profile, Site, Span};
 
 /// `text` is the file that `profile` was read from.
 #[inline] // As `parse` is.
@@ -30,6 +30,14 @@ pub(super) fn upgrade(profile: &mut Profile, text: &[u8]) -> serde_json::Result<
     // Earlier releases measured work in blocks.
     if profile.timeline.iter().all(|it| it.work == 0) {
         (profile.timeline.iter_mut()).for_each(|it| it.work = it.blocks);
+    }
+
+    // Earlier releases named no allocator, and knew what is kept only over glibc, which has arenas.
+    for memory in profile.memory.iter_mut().chain(&mut profile.memory_before) {
+        if let (None, Some(kept), 1..) = (memory.allocator, memory.kept_bytes, memory.arenas) {
+            memory.allocator = Some(Allocator::Glibc);
+            memory.pinned_bytes = kept.saturating_sub(memory.trimmable_bytes);
+        }
     }
 
     // The first release saved neither spans nor the variances of counts.

@@ -8,11 +8,11 @@ import { grid, gridRow } from "./table.js";
  * @property {string} title
  * @property {string} total
  * @property {{ what: string, bytes: string, share: number, percent: string, change: string, remarks: string[] }[]} parts
- * @property {string | null} unknown
+ * @property {string[]} notes
  */
 
 /** @param {Resident} resident */
-export function residentSection({ title, total, parts, unknown }) {
+export function residentSection({ title, total, parts, notes }) {
   const hasChanges = parts.some((part) => part.change);
   const headings = ["Part", "Resident", "Of RSS", ...(hasChanges ? ["Change"] : [])];
   const rows = parts.map(({ what, bytes, share, percent, change, remarks }) =>
@@ -23,5 +23,5 @@ export function residentSection({ title, total, parts, unknown }) {
     ]));
   return section("resident", title, [html("span", { class: "faint" }, total)],
     grid(headings, html("tbody", {}, ...rows)),
-    unknown && html("p", { class: "keys faint" }, unknown));
+    ...notes.map((note) => html("p", { class: "keys faint" }, note)));
 }

@@ -13,6 +13,8 @@ pub struct Figures {
     bytes: [Estimate; Metric::ALL.len()],
     /// The live bytes that are not resident.
     pub untouched_bytes: u64,
+    /// The free bytes that the live blocks pin.
+    pub pinned_bytes: u64,
     /// Blocks allocated.
     pub blocks: Blocks,
     /// The size of the sampled blocks, if they all had one.
@@ -36,6 +38,7 @@ impl Figures {
                 sum.bytes[metric as usize] += site.bytes(metric);
             }
             sum.untouched_bytes = sum.untouched_bytes.saturating_add(site.untouched_bytes());
+            sum.pinned_bytes = sum.pinned_bytes.saturating_add(site.pinned_bytes);
             sum.blocks += site.blocks(Metric::Allocated);
             sum.regrown_blocks += site.regrown_count;
             for (sums, counts) in [

@@ -67,7 +67,7 @@ impl<'a> Report<'a> {
     /// The report of rows that have been grouped already.
     pub fn of_rows(stacks: Stacks<'a>, heaps: Vec<HeapRows<'a>>, cutoff: Cutoff) -> Self {
         let profile = stacks.profile();
-        let resident = Resident::of(profile, &heaps[0].rows);
+        let resident = Resident::of(profile, &heaps);
         let caveats = caveats::of(&stacks, resident.as_ref());
         let lists = lists::all(&stacks, &heaps, cutoff);
         let is_growth = |list: &List<'_>| list.topic.is_growth();

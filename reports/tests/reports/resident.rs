@@ -1,6 +1,6 @@
 //! The split of RSS and C's rows, in the text and through `since`, `merge` and `diff`.
 
-use heapsift_profile::{Checkpoint, Heap, Memory, Profile, Site};
+use heapsift_profile::{Allocator, Checkpoint, Heap, Memory, Profile, Purging, Site};
 use heapsift_reports::{Diff, Merger, Style, since, summary};
 
 use crate::builder::{MIB, node, run, site};
@@ -19,6 +19,7 @@ fn memory(heap: u64, malloc: Option<u64>, kept: u64) -> Memory {
         asked_bytes: heap * MIB,
         trimmable_bytes: kept * MIB,
         arenas: 1,
+        allocator: Some(Allocator::Glibc),
         ..Memory::default()
     };
     memory.balanced()
@@ -54,7 +55,7 @@ fn the_screen_has_it_only_where_rss_puzzles() {
         resident(&dump(9, memory(100, Some(1), 287))),
         [
             "287 MiB 72% freed, but kept by glibc",
-            "libc::malloc_trim(0) would give back about 290 MiB",
+            "290 MiB is whole pages: libc::malloc_trim(0) would return them",
             "100 MiB 25% Rust heap, of 100 MiB asked for",
             "8 MiB 2% code and mapped files",
             "and 4 more, with 1%",
@@ -74,13 +75,95 @@ fn a_small_program_that_is_mostly_cs_says_so() {
 }
 
 #[test]
-fn parts_that_come_to_more_than_rss_are_cut() {
+fn parts_that_come_to_more_than_rss_are_left_whole_and_say_so() {
     let over = Memory {
         rss_bytes: 150 * MIB,
-        ..memory(100, Some(40), 20)
+        ..memory(10, Some(130), 20)
     };
-    let cut = over.balanced();
-    assert_eq!((cut.malloc_bytes, cut.other_bytes), (Some(19 * MIB), 0));
+    let lines = resident(&dump(9, over.balanced()));
+    assert_eq!(lines[0], "130 MiB 87% C's malloc");
+    assert!(
+        lines
+            .last()
+            .unwrap()
+            .starts_with("These come to 21 MiB more than RSS"),
+        "{lines:?}"
+    );
+}
+
+#[test]
+fn the_advice_on_whole_pages_follows_the_allocators_options() {
+    let default = Purging {
+        delay_ms: 10_000,
+        is_prefixed: true,
+        has_background_option: true,
+        ..Purging::default()
+    };
+    let changed = |change: fn(&mut Purging)| {
+        let mut purging = default;
+        change(&mut purging);
+        purging
+    };
+    for (allocator, purging, advice) in [
+        (
+            Allocator::Jemalloc,
+            default,
+            ": _RJEM_MALLOC_CONF=background_thread:true would",
+        ),
+        (
+            Allocator::Jemalloc,
+            changed(|it| it.is_prefixed = false),
+            ": MALLOC_CONF=back",
+        ),
+        (
+            Allocator::Jemalloc,
+            changed(|it| it.in_background = true),
+            "unused for 10 s",
+        ),
+        (
+            Allocator::Jemalloc,
+            changed(|it| it.has_background_option = false),
+            "=dirty_decay_ms:0 ",
+        ),
+        (
+            Allocator::Mimalloc,
+            default,
+            ": MIMALLOC_PURGE_DELAY=0 would",
+        ),
+        (
+            Allocator::Mimalloc,
+            changed(|it| it.delay_ms = 0),
+            ": mi_collect(true)",
+        ),
+    ] {
+        let memory = Memory {
+            allocator: Some(allocator),
+            purging: Some(purging),
+            ..memory(10, Some(1), 200)
+        };
+        let text = resident(&dump(9, memory)).join(" ");
+        assert!(text.contains(advice), "{text}");
+    }
+}
+
+#[test]
+fn only_a_line_with_much_of_what_is_pinned_is_named() {
+    let mut profile = dump(9, memory(10, Some(1), 200));
+    let memory = profile.memory.as_mut().unwrap();
+    (memory.pinned_bytes, memory.trimmable_bytes) = (190 * MIB, 10 * MIB);
+    let mut pinning = |path, mib: u64| Site {
+        pinned_bytes: mib * MIB,
+        ..site(node(&mut profile, &[path]), MIB, MIB, 1)
+    };
+    let sites = vec![
+        pinning("app::cache @ /app/src/cache.rs:5", 20),
+        pinning("app::intern @ /app/src/names.rs:18", 170),
+    ];
+    *profile.heaps.rust_mut() = sites;
+    assert_eq!(
+        resident(&profile)[1],
+        "190 MiB shares pages with live blocks, pinned by app::intern src/names.rs:18"
+    );
 }
 
 #[test]

@@ -42,10 +42,7 @@ pub(super) fn text(gauges: &Gauges) -> String {
         }
     }
     if let Some(memory) = gauges.memory {
-        let (name, help) = (
-            "rss_part_bytes",
-            "The parts that add up to heapsift_rss_bytes.",
-        );
+        let (name, help) = ("rss_part_bytes", "The parts of heapsift_rss_bytes.");
         describe(&mut out, name, "gauge", help);
         for (part, bytes) in [
             ("heap", memory.heap_bytes),

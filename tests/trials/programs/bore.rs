@@ -39,9 +39,7 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::Level.named("nothing_grows"),
                 Claim::Listed("Live now", SLEEPER).named("its_sleeping_tasks"),
                 Claim::Listed("Churn", COPY).named("its_buffers"),
-                Claim::KeptIsKnown
-                    .named("what_is_kept")
-                    .expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC),
+                Claim::KeptIsKnown.named("what_is_kept"),
             ],
         },
         Scenario {

@@ -37,9 +37,7 @@ pub(super) const PROGRAM: Program = Program {
             load: Some(STEADY),
             answers: &[
                 Claim::Level.named("nothing_grows"),
-                Claim::KeptIsKnown
-                    .named("what_is_kept")
-                    .expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC),
+                Claim::KeptIsKnown.named("what_is_kept"),
             ],
         },
         Scenario {

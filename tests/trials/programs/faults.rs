@@ -1,6 +1,5 @@
 //! The faults for which a check is expected to fail. Delete each one here once it is mended.
 
-pub(super) const KEPT_ONLY_OVER_GLIBC: &str = "what jemalloc and mimalloc keep is not measured";
 pub(super) const STACK_AS_HOLDER: &str =
     "over jemalloc and mimalloc, a thread's stack is wrongly named as a holder";
 pub(super) const ALLOCATORS_STATIC: &str = "a static of mimalloc's own is named as a holder";

@@ -55,7 +55,7 @@ pub(super) const PROGRAM: Program = Program {
             name: "steady",
             is_planted: false,
             load: Some(STEADY),
-            answers: &[Claim::Level.named("nothing_grows"), Claim::KeptIsKnown.named("what_is_kept").expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC)],
+            answers: &[Claim::Level.named("nothing_grows"), Claim::KeptIsKnown.named("what_is_kept")],
         },
         Scenario {
             name: "planted",

@@ -4,7 +4,6 @@ use std::fs;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 
-use super::faults;
 use crate::process::{Connection, Process, command, free_address};
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
@@ -35,9 +34,7 @@ pub(super) const PROGRAM: Program = Program {
             answers: &[
                 Claim::Level.named("nothing_grows"),
                 Claim::Listed("Churn", COPY).named("its_buffers"),
-                Claim::KeptIsKnown
-                    .named("what_is_kept")
-                    .expected_to_fail(faults::KEPT_ONLY_OVER_GLIBC),
+                Claim::KeptIsKnown.named("what_is_kept"),
             ],
         },
         Scenario {

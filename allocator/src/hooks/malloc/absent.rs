@@ -6,6 +6,11 @@ pub fn is_sampling() -> bool {
     false
 }
 
+/// Whether C++'s `new` passes the sampling of the C heap by.
+pub fn misses_new() -> bool {
+    false
+}
+
 /// The address of the `malloc` that does the work.
 pub fn real_malloc() -> usize {
     libc::malloc as *const () as usize

@@ -64,3 +64,18 @@ pub(super) unsafe extern "C" fn free(block: *mut c_void) {
         events::free(block, move || unsafe { (next.free)(block) });
     }
 }
+
+// C23 adds these two. An allocator that has them would free a sample unseen. Their sizes are only
+// hints, so `free` may stand in for them.
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn free_sized(block: *mut c_void, _size: usize) {
+    // SAFETY: the caller upholds the contract of `free`, and more.
+    unsafe { free(block) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn free_aligned_sized(block: *mut c_void, _alignment: usize, _size: usize) {
+    // SAFETY: the caller upholds the contract of `free`, and more.
+    unsafe { free(block) }
+}

@@ -100,14 +100,24 @@ unsafe fn function<F>(name: &CStr) -> Option<F> {
     }
 }
 
+/// Whether the `operator new` in force comes from the library that has the next `malloc`.
+pub(super) fn serves_new() -> bool {
+    // SAFETY: the name is a C string.
+    let home = |name: &CStr| module_of(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
+    let allocator = get().map(|next| module_of(next.malloc as *const c_void));
+    // A failed lookup leaves an error for `dlerror`, so it is not tried over glibc's own `malloc`.
+    allocator.is_some_and(|it| it != home(c"gnu_get_libc_version") && it == home(c"_Znwm"))
+}
+
 fn is_in_this_module(address: *const c_void) -> bool {
-    let base = |address| {
-        let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
-        // SAFETY: `info` is writable, and is valid whether or not the call fills it.
-        unsafe {
-            libc::dladdr(address, info.as_mut_ptr());
-            info.assume_init().dli_fbase
-        }
-    };
-    base(address) == base((&raw const NEXT).cast())
+    module_of(address) == module_of((&raw const NEXT).cast())
+}
+
+fn module_of(address: *const c_void) -> *mut c_void {
+    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: `info` is writable, and is valid whether or not the call fills it.
+    unsafe {
+        libc::dladdr(address, info.as_mut_ptr());
+        info.assume_init().dli_fbase
+    }
 }

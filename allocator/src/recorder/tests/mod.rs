@@ -31,6 +31,7 @@ impl<const SCALE: u32, const HISTORY_BUCKETS: usize> Limits for Scaled<SCALE, HI
     const LIVE_UNDER_AUTO: u32 = 8 * SCALE;
     const HISTORY_BUCKETS: usize = HISTORY_BUCKETS;
     const LABEL_SETS: usize = 7;
+    const GROUND_SLOTS: usize = 4;
 }
 
 /// Every table fills but the history, which is exact only until it does.

@@ -8,10 +8,16 @@ mod regions;
 
 mod chunks;
 
+use std::ops::Range;
+
+use heapsift_profile::Allocator;
+
 use super::interface::{Evidence, HeapLayout, HeapUsage, Locator};
 use crate::collections::IndexMap;
 use crate::pages::Pages;
+use crate::process::Backing;
 use crate::profiler::{SampledBlock, has_small_block};
+use crate::ranges::merged;
 use chunks::{HEADER_BYTES, Walker, heap_of, size_in};
 pub(super) use chunks::{bytes_before_next_chunk, chunk_bytes};
 use regions::Regions;
@@ -20,9 +26,11 @@ pub(super) use regions::may_be_guarded_heap;
 pub(super) struct Glibc(Regions);
 
 impl Glibc {
-    /// `None` if `malloc` is another library's, if glibc is too old, or if memory is short.
+    /// `None` if `malloc` is another library's, if glibc is too old, or if its memory can't be found.
     pub(super) fn detect(pages: &mut Pages<'_>, evidence: &Evidence<'_>) -> Option<Self> {
-        is_readable(evidence).then_some(())?;
+        // With no break, as under `glibc.malloc.hugetlb=2`, the main arena is in unmarked mappings.
+        let has_break = (evidence.mappings.iter()).any(|it| it.backing == Backing::Break);
+        (has_break && is_readable(evidence) && pages.can_read()).then_some(())?;
         let mut regions = Regions::default();
         for (mapping, &start) in evidence.mappings.iter().zip(evidence.stack_ends) {
             // glibc gives no small block a mapping of its own. So outside its heaps, a small block
@@ -38,7 +46,8 @@ fn is_readable(evidence: &Evidence<'_>) -> bool {
     let mapping_of = |code| (evidence.mappings.iter()).position(|it| it.range.contains(&code));
     evidence.c_library.is_some_and(|library| {
         let numbers = library.version.split('.').map(|it| it.parse().unwrap_or(0));
-        library.name == "glibc"
+        library.allocator == Allocator::Glibc
+            && cfg!(target_pointer_width = "64")
             && numbers.ge([2, 32])
             && mapping_of(library.code_address) == mapping_of(evidence.malloc_address)
     })
@@ -47,6 +56,11 @@ fn is_readable(evidence: &Evidence<'_>) -> bool {
 impl HeapLayout for Glibc {
     fn contains(&self, address: u64) -> bool {
         heap_of(&self.0.heaps, address).is_some() || self.0.mapped_chunk(address).is_some()
+    }
+
+    fn ranges(&self) -> Vec<Range<u64>> {
+        let heaps = self.0.heaps.iter().map(|heap| &heap.range);
+        merged(heaps.chain(&self.0.mapped).cloned().collect())
     }
 
     fn footprint(&self, size: u64) -> u64 {

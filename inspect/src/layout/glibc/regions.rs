@@ -12,6 +12,8 @@ const HEAP_BYTES: u64 = 64 << 20;
 /// The search for mapped chunks gives up after this many resident pages, or absent ones.
 const MAX_PAGES_READ: u64 = 256 << 10;
 const MAX_PAGES_ABSENT: u64 = 8 << 20;
+/// A mapped block with a larger alignment is taken to have its first size.
+const MAX_ALIGNMENT: u64 = 64 << 10;
 
 /// A heap may lie just above the inaccessible end of another, which looks like a stack's guard.
 pub(crate) fn may_be_guarded_heap(range: &Range<u64>) -> bool {
@@ -94,7 +96,7 @@ impl Regions {
                 at = own.end.next_multiple_of(page);
                 continue;
             }
-            let header = pages.is_resident(at).then(|| pages.words(at)).flatten();
+            let header = pages.is_present(at).then(|| pages.words(at)).flatten();
             // glibc 2.43 leaves a header's worth of the mapping out of the size.
             let length = |[before, head]: [u64; 2]| {
                 let size = head.wrapping_sub(IS_MAPPED);
@@ -103,6 +105,7 @@ impl Regions {
                     .then(|| size.next_multiple_of(page))
             };
             if let Some(length) = header.and_then(length) {
+                let length = aligned_length(pages, at..range.end).unwrap_or(length);
                 self.mapped.push(at..at + length);
                 at += length;
                 continue;
@@ -125,4 +128,24 @@ impl Regions {
     pub(crate) fn mapped_chunk(&self, address: u64) -> Option<&Range<u64>> {
         range_at(&self.mapped, address)
     }
+}
+
+/// The length of a mapping whose block was aligned. That block has a second header, with its offset,
+/// and `realloc` updates only that one. `room` runs from the mapping's start to its latest end.
+fn aligned_length(pages: &mut Pages<'_>, room: Range<u64>) -> Option<u64> {
+    let mut first_page = [[0; 8]; 512];
+    let filled = pages.read(room.start, &mut first_page);
+    // glibc leaves room for a chunk before the block, so an alignment of 32 has the offset of 64.
+    (6..=MAX_ALIGNMENT.ilog2()).find_map(|bits| {
+        let block = (room.start + 3 * HEADER_BYTES).next_multiple_of(1 << bits);
+        let offset = block - HEADER_BYTES - room.start;
+        let [before, head] = match first_page[..filled].get(offset as usize / 8..) {
+            Some([before, head, ..]) => [*before, *head].map(u64::from_ne_bytes),
+            _ => pages.words(room.start + offset)?,
+        };
+        let length = offset.checked_add(head.checked_sub(IS_MAPPED)?)?;
+        let is_header =
+            before == offset && head % 16 == IS_MAPPED && length <= room.end - room.start;
+        is_header.then(|| length.next_multiple_of(pages.size()))
+    })
 }

@@ -12,7 +12,7 @@ use crate::pages::Pages;
 const MIN_PIECE_BYTES: u64 = 32 << 10;
 /// Of the pieces up to this size, only an even sample of about `SAMPLED_BYTES` is walked.
 const SHORT_PIECE_BYTES: u64 = 1 << 20;
-const SAMPLED_BYTES: u64 = 128 << 20;
+const SAMPLED_BYTES: u64 = 64 << 20;
 
 /// `blocks` are the addresses of some of glibc's live blocks, in order. It is `None` if over a
 /// tenth of the heaps could not be walked.
@@ -24,7 +24,9 @@ pub(super) fn measure(
     let mut resident = |range: &Range<u64>| pages.resident_bytes(range.clone());
     let mapped: u64 = regions.mapped.iter().map(&mut resident).sum();
     let in_heaps: u64 = regions.heaps.iter().map(|heap| resident(&heap.range)).sum();
-    let stride = in_heaps.div_ceil(SAMPLED_BYTES).max(1);
+    let gaps = blocks.windows(2).map(|pair| pair[1] - pair[0]);
+    let in_short: u64 = gaps.filter(|&gap| gap <= SHORT_PIECE_BYTES).sum();
+    let stride = in_short.min(in_heaps).div_ceil(SAMPLED_BYTES).max(1);
 
     let mut walker = Walker::new(pages, &regions.heaps);
     let (mut long, mut short) = (WalkedBytes::default(), WalkedBytes::default());
@@ -67,7 +69,7 @@ pub(super) fn measure(
     let scale = 1.0 + skipped as f64 / short.all.max(1) as f64;
     let whole = |part: fn(WalkedBytes) -> u64| part(long) + (part(short) as f64 * scale) as u64;
     let free = whole(|tally| tally.free).min(in_heaps);
-    let is_representative = short.all >= skipped / (8 * stride);
+    let is_representative = short.all >= skipped / (8 * stride) || skipped <= in_heaps / 50;
     (is_representative && lost <= in_heaps / 10 + (256 << 10)).then(|| HeapUsage {
         in_use: mapped + (in_heaps - free).saturating_sub(lost),
         free,

@@ -57,6 +57,7 @@ pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
         live_count: count,
         live_bytes_variance: variance,
         resident_bytes: site.resident_bytes.map(scaled),
+        pinned_bytes: scaled(site.pinned_bytes),
         spans,
         holders,
         labelled: mem::take(&mut site.labelled),

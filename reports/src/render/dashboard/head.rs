@@ -50,7 +50,7 @@ impl Head {
             [
                 bytes(part.bytes),
                 percent(share),
-                part.part.name().to_owned(),
+                part.piece.name().to_owned(),
             ]
         });
         let caveats = report.caveats.iter().map(|&it| notes::caveat(it, profile));

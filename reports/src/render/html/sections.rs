@@ -93,7 +93,7 @@ pub(super) struct ResidentData {
     title: &'static str,
     total: String,
     parts: Vec<PartData>,
-    unknown: Option<String>,
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -123,7 +123,7 @@ impl ResidentData {
                 bytes(split.memory.rss_bytes)
             ),
             parts: resident::lines(stacks, split).map(part).collect(),
-            unknown: resident::unknown(split),
+            notes: resident::notes(split),
         }
     }
 }

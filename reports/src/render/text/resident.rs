@@ -4,7 +4,7 @@ use super::page::{Fit, Ink, Page, TableRow};
 use super::section::{Priority, Said, Size, TextSection};
 use crate::findings::Resident;
 use crate::render::words::numbers::percent;
-use crate::render::words::resident::{Line, TITLE, lines, unknown};
+use crate::render::words::resident::{Line, TITLE, lines, notes};
 use crate::stacks::Stacks;
 
 /// A screen leaves out a part with a smaller share of RSS.
@@ -47,7 +47,7 @@ impl TextSection for Parts<'_> {
                 &format!("  and {} more, with {share}", small.len()),
             );
         }
-        if let Some(note) = unknown(self.resident) {
+        for note in notes(self.resident) {
             page.wrap(Ink::Faint, 2, &[note]);
         }
     }

@@ -1,11 +1,11 @@
 //! The parts of RSS.
 
-use heapsift_profile::MemoryPart;
+use heapsift_profile::{Memory, MemoryPart};
 
-use super::numbers::{bytes, rough};
+use super::numbers::{bytes, rough, time};
 use super::remarks;
 use crate::base::Unit;
-use crate::findings::{Remedy, Resident, ResidentPart};
+use crate::findings::{HugePageSwitch, Piece, Release, Remedy, Resident, ResidentPart};
 use crate::stacks::Stacks;
 
 pub(crate) const TITLE: &str = "Resident memory";
@@ -25,8 +25,12 @@ pub(crate) struct Line {
 pub(crate) fn lines(stacks: &Stacks<'_>, resident: &Resident) -> impl Iterator<Item = Line> {
     let has_any = |part: &&ResidentPart| part.bytes > 0 || part.before.is_some_and(|it| it > 0);
     resident.parts.iter().filter(has_any).map(|part| {
-        let untouched = (part.part == MemoryPart::Heap).then(|| untouched(stacks, resident));
-        let remedies = part.remedies.iter().map(|&remedy| wording(remedy));
+        let untouched =
+            (part.piece == Piece::Part(MemoryPart::Heap)).then(|| untouched(stacks, resident));
+        let remedies = part
+            .remedies
+            .iter()
+            .map(|it| wording(stacks, &resident.memory, it));
         Line {
             bytes: bytes(part.bytes),
             share: part.bytes as f64 / resident.memory.rss_bytes.max(1) as f64,
@@ -37,23 +41,60 @@ pub(crate) fn lines(stacks: &Stacks<'_>, resident: &Resident) -> impl Iterator<I
                     rough(Unit::Bytes, part.bytes.abs_diff(before) as f64)
                 )
             }),
-            what: what(resident, part.part),
+            what: what(&resident.memory, part.piece),
             remarks: untouched.flatten().into_iter().chain(remedies).collect(),
         }
     })
 }
 
-pub(crate) fn unknown(resident: &Resident) -> Option<String> {
+/// What is said of all parts together.
+pub(crate) fn notes(resident: &Resident) -> Vec<String> {
+    let memory = &resident.memory;
+    let huge = resident.huge_pages.as_ref().map(|switch| {
+        let switch = match switch {
+            HugePageSwitch::Variable(variable) => variable,
+            HugePageSwitch::Prctl => "prctl(PR_SET_THP_DISABLE) at start-up",
+        };
+        format!(
+            "Transparent huge pages add up to {}, in pages that hold only zeros: {switch} turns them off.",
+            about(memory.huge_zero_bytes)
+        )
+    });
+    let excess = (memory.excess_bytes > NOTABLE_BYTES.max(memory.rss_bytes / 50)).then(|| {
+        format!(
+            "These come to {} more than RSS: some are estimates, and the program ran on meanwhile.",
+            about(memory.excess_bytes)
+        )
+    });
     let names: Vec<_> = resident.unknown.iter().map(|part| part.name()).collect();
-    (!names.is_empty()).then(|| format!("Unknown here, and a part of other: {}.", names.join("; ")))
+    let unknown = (!names.is_empty())
+        .then(|| format!("Unknown here, and a part of other: {}.", names.join("; ")));
+    [huge, excess, unknown].into_iter().flatten().collect()
 }
 
-fn what(Resident { memory, .. }: &Resident, part: MemoryPart) -> String {
+fn about(bytes: u64) -> String {
+    rough(Unit::Bytes, bytes as f64)
+}
+
+fn allocator(memory: &Memory) -> &'static str {
+    memory.allocator.map_or("the allocator", |it| it.name())
+}
+
+fn what(memory: &Memory, piece: Piece) -> String {
+    let kept = format!("{} by {}", MemoryPart::Kept.name(), allocator(memory));
+    let part = match piece {
+        Piece::Part(part) => part,
+        Piece::KeptOrMalloc if memory.malloc_bytes.is_some() => {
+            return format!("{kept}, or C++'s new");
+        }
+        Piece::KeptOrMalloc => return format!("{kept}, or C's malloc: it serves both"),
+        Piece::Coroutines => return format!("{} stacks without a thread", memory.coroutines),
+    };
     let name = part.name();
     match (part, memory.arenas, memory.threads) {
         (MemoryPart::Heap, ..) => format!("{name}, of {} asked for", bytes(memory.asked_bytes)),
-        (MemoryPart::Kept, ..=1, _) => format!("{name} by glibc"),
-        (MemoryPart::Kept, arenas, _) => format!("{name} by glibc in {arenas} arenas"),
+        (MemoryPart::Kept, ..=1, _) => kept,
+        (MemoryPart::Kept, arenas, _) => format!("{kept} in {arenas} arenas"),
         (MemoryPart::Stack, _, ..=1) => "stack of 1 thread".to_owned(),
         (MemoryPart::Stack, _, threads) => format!("{name} of {threads} threads"),
         _ => name.to_owned(),
@@ -76,18 +117,55 @@ fn untouched(stacks: &Stacks<'_>, resident: &Resident) -> Option<String> {
     })
 }
 
-fn wording(remedy: Remedy) -> String {
+fn release(how: &Release) -> String {
+    match how {
+        Release::Trim => "libc::malloc_trim(0) would return them".to_owned(),
+        Release::Variables(variables) => format!("{variables} would return them"),
+        Release::Underway(ms) => {
+            let within = time(ms.saturating_mul(1_000_000));
+            format!("jemalloc returns those that stay unused for {within}")
+        }
+        Release::Collect => {
+            "mi_collect(true), on each thread that allocated, would return them".to_owned()
+        }
+    }
+}
+
+fn wording(stacks: &Stacks<'_>, memory: &Memory, remedy: &Remedy) -> String {
     let advice = match remedy {
-        Remedy::Trim(bytes) => {
-            return format!(
-                "libc::malloc_trim(0) would give back about {}",
-                rough(Unit::Bytes, bytes as f64)
-            );
+        Remedy::WholePages(bytes, how) => {
+            let how = how.as_ref().map(|how| format!(": {}", release(how)));
+            &format!(
+                "{} is whole pages{}",
+                about(*bytes),
+                how.unwrap_or_default()
+            )
+        }
+        Remedy::IfFree(how) => &format!("if it is free pages, {}", release(how)),
+        Remedy::Pinned(bytes, nodes) => {
+            let line = |&node: &u32| {
+                let place = stacks.place(node);
+                format!("{} {}", place.function.name, place.location())
+            };
+            let lines = Vec::from_iter(nodes.iter().map(|it| line(it).trim_end().to_owned()));
+            let by = if lines.is_empty() { "" } else { ", pinned by " };
+            &format!(
+                "{} shares pages with live blocks{by}{}",
+                about(*bytes),
+                lines.join(" and ")
+            )
+        }
+        Remedy::KeepApart => {
+            "allocate what outlives a burst before or after it, or copy it afterwards"
         }
         Remedy::FewerArenas => "with MALLOC_ARENA_MAX=2, threads reuse what others have freed",
-        Remedy::KeepApart => {
-            "it shares pages with live blocks: allocate those before or after a burst"
-        }
+        Remedy::Rounding(bytes) => &format!(
+            "{} is rounding by {}: fewer, larger blocks waste less",
+            about(*bytes),
+            allocator(memory)
+        ),
+        Remedy::SeeNew => "preload libstdc++.so.6 before the allocator, and new is sampled too",
+        Remedy::FewerCoroutines => "such as coroutines have: let them end, or run fewer at once",
         Remedy::SampleMalloc => "heapsift's feature \"malloc\" names the lines",
         Remedy::ReadMallocRows => "its lines are the rows marked (C)",
         Remedy::FewerThreads => "let threads end, or share a pool",
@@ -96,7 +174,6 @@ fn wording(remedy: Remedy) -> String {
         }
         Remedy::Unmap => "a file's pages stay until it is unmapped, or the system needs them",
         Remedy::RaiseInterval => "fewer samples take less: raise HEAPSIFT_INTERVAL",
-        Remedy::AskTheAllocator => "the allocator's own statistics say how much of this it keeps",
         Remedy::ReadSmaps => "direct mmap, or statics: /proc/PID/smaps lists each mapping",
     };
     advice.to_owned()

@@ -27,6 +27,7 @@ impl<const FIRST_SEGMENT: u32> Limits for Tiny<FIRST_SEGMENT> {
     const LIVE_UNDER_AUTO: u32 = 8;
     const HISTORY_BUCKETS: usize = 2;
     const LABEL_SETS: usize = 2;
+    const GROUND_SLOTS: usize = 1;
 }
 
 pub fn stack(frames: &[u64]) -> Stack<'_> {

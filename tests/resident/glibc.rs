@@ -1,91 +1,10 @@
-//! What the programs' profiles must say.
+//! What the programs' profiles must say over glibc.
 
-use heapsift_profile::{Format, Memory};
-use heapsift_reports::Style;
+use heapsift_profile::Format;
 
 use crate::programs::{self, AMOUNT, LIVE_BLOCKS, MIB, THREADS};
-use crate::support::{Child, Ended, Saved};
-
-type Part = fn(&Memory) -> Option<u64>;
-const HEAP: Part = |memory| memory.heap_bytes;
-const MALLOC: Part = |memory| memory.malloc_bytes;
-const KEPT: Part = |memory| memory.kept_bytes;
-const STACK: Part = |memory| memory.stack_bytes;
-const FILE: Part = |memory| memory.file_bytes;
-const PROFILER: Part = |memory| memory.profiler_bytes;
-const OTHER: Part = |memory| Some(memory.other_bytes);
-
-struct Run(Ended);
-
-impl Run {
-    fn of(child: Child) -> Self {
-        Self(child.env("HEAPSIFT_OUT", "none").run())
-    }
-
-    fn profile(&self, name: &str) -> Saved {
-        Saved::load(&self.0.path(&format!("{name}.json")))
-    }
-
-    fn screen(&self, name: &str) -> String {
-        heapsift_reports::summary(&self.profile(name), Style::default())
-    }
-
-    /// A split whose parts add up to the RSS that the kernel gave just before, and to the little that
-    /// the report had taken by then.
-    fn memory(&self, name: &str) -> Memory {
-        let memory = self.profile(name).memory.unwrap();
-        let parts = [HEAP, MALLOC, KEPT, STACK, FILE, PROFILER, OTHER];
-        let sum: u64 = parts.iter().filter_map(|part| part(&memory)).sum();
-        assert_eq!(sum, memory.rss_bytes);
-        let kib = std::fs::read_to_string(self.0.path(&format!("{name}.rss"))).unwrap();
-        let kernels = kib.parse::<u64>().unwrap() << 10;
-        let allowed = (kernels / 50).max(2 << 20);
-        assert!(sum.abs_diff(kernels) <= allowed, "{kernels} {memory:?}");
-        memory
-    }
-
-    fn gained(&self, name: &str, part: Part) -> f64 {
-        let [before, after] = ["before", name].map(|name| part(&self.memory(name)).unwrap());
-        after as f64 - before as f64
-    }
-
-    #[track_caller]
-    fn has_gained(&self, part: Part, bytes: usize) -> &Self {
-        let share = self.gained("after", part) / bytes as f64;
-        println!("{share:.3} of the known amount");
-        assert!((0.85..=1.15).contains(&share), "{}", self.screen("after"));
-        self
-    }
-
-    /// These parts have moved by no more than 2% of RSS.
-    #[track_caller]
-    fn has_level(&self, parts: &[Part]) -> &Self {
-        let allowed = self.memory("after").rss_bytes as f64 / 50.0;
-        for &part in parts {
-            let is_level = self.gained("after", part).abs() <= allowed;
-            assert!(
-                is_level,
-                "{:?}\n{:?}",
-                self.memory("before"),
-                self.memory("after")
-            );
-        }
-        self
-    }
-
-    #[track_caller]
-    fn says(&self, words: &str) -> &Self {
-        let screen = self.screen("after");
-        assert!(screen.contains(words), "no {words:?} in:\n{screen}");
-        self
-    }
-
-    #[track_caller]
-    fn is_remedied(&self, part: Part) {
-        let left = self.gained("remedied", part) / self.gained("after", part);
-        assert!(left < 0.15, "{}", self.screen("remedied"));
-    }
-}
+use crate::run::{FILE, HEAP, KEPT, MALLOC, OTHER, PROFILER, Run, STACK};
+use crate::support::Child;
 
 pub(crate) fn the_rust_heap() {
     let run = Run::of(Child::new(programs::filling_the_heap));
@@ -118,7 +37,7 @@ pub(crate) fn capacity_that_was_never_touched() {
     let screen = run.screen("after");
     // A row that grew is only counted again under "Live now".
     let first = screen.split("Live now\n").nth(1).unwrap().lines().next();
-    let is_filled = |row: &str| row.contains("programs::blocks") || row.ends_with(" above)");
+    let is_filled = |row: &str| row.contains("::blocks") || row.ends_with(" above)");
     assert!(first.is_some_and(is_filled), "{screen}");
 }
 
@@ -158,7 +77,7 @@ pub(crate) fn a_freed_burst_in_the_fast_bins() {
 pub(crate) fn a_burst_among_live_blocks_gets_no_advice_to_trim() {
     let run = Run::of(burst(248, 12));
     run.has_gained(KEPT, AMOUNT / 12 * 11)
-        .says("it shares pages with live blocks");
+        .says("shares pages with live blocks, pinned by");
     assert!(!run.screen("after").contains("malloc_trim"));
     assert!(run.gained("remedied", KEPT) > 0.9 * run.gained("after", KEPT));
 
@@ -271,4 +190,40 @@ pub(crate) fn rss_growth_fires_while_the_heap_is_level() {
     let readings = &dumps[2].rss_timeline;
     assert!(readings.len() > 8 && readings.is_sorted_by_key(|&(at_ns, _)| at_ns));
     assert!(run.screen("3").contains("\n  RSS "), "{}", run.screen("3"));
+}
+
+pub(crate) fn a_large_hole_below_one_live_block() {
+    for size in [100_000, 3500] {
+        let run = Run::of(
+            Child::new(programs::freeing_a_burst)
+                .env("SIZE", size.to_string())
+                .env("MIB", "300"),
+        );
+        run.has_gained(KEPT, 300 * MIB).has_level(&[MALLOC, OTHER]);
+    }
+}
+
+pub(crate) fn small_blocks_that_are_mostly_untouched_take_nothing_from_c() {
+    let run = Run::of(Child::new(programs::reserving_small_blocks_beside_c));
+    run.has_gained(MALLOC, AMOUNT).has_level(&[KEPT, OTHER]);
+}
+
+pub(crate) fn gaps_between_aligned_blocks_are_rounding() {
+    let run = Run::of(Child::new(programs::aligning));
+    run.has_level(&[MALLOC, KEPT, OTHER])
+        .says("is rounding by glibc");
+}
+
+pub(crate) fn an_aligned_block_of_cs_that_has_grown() {
+    let run = Run::of(Child::new(programs::growing_aligned_blocks_in_c));
+    run.has_gained(MALLOC, AMOUNT).has_level(&[KEPT, OTHER]);
+}
+
+pub(crate) fn without_a_break_c_is_not_said_to_have_nothing() {
+    let child = Child::new(programs::leaking_in_c).env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=2");
+    let run = Run::of(child);
+    let memory = run.memory("after");
+    // A glibc before 2.35 lacks the tunable.
+    let in_c = memory.malloc_bytes.unwrap_or(memory.other_bytes);
+    assert!(in_c >= AMOUNT as u64 / 10 * 9, "{memory:?}");
 }
