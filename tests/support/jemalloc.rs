@@ -1,9 +1,12 @@
 //! jemalloc's own statistics, in a build that has them.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
 
-use tikv_jemalloc_sys::mallctl;
+unsafe extern "C" {
+    #[cfg_attr(not(feature = "jemalloc-for-c"), link_name = "_rjem_mallctl")]
+    fn mallctl(name: *const c_char, old: *mut c_void, length: *mut usize, new: *mut c_void, new_length: usize) -> c_int;
+}
 
 /// Its allocated bytes, its active bytes and its dirty bytes, with a space between them.
 pub(crate) fn statistics() -> String {

@@ -3,6 +3,9 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
+/// The clients of a burst. Each may take two descriptors, so `ulimit -n` must allow that.
+pub(crate) const BURST: u32 = 4000;
+
 /// A published crate, how to run it, and what its reports must say.
 pub(crate) struct Program {
     pub(crate) package: &'static str,
@@ -105,6 +108,15 @@ pub(crate) enum Claim {
     NeverSays(&'static str),
     /// The split of RSS knows what the allocator keeps.
     KeptIsKnown,
+    /// At rest, the heap and what is kept are within a tenth of RSS of jemalloc's own statistics.
+    JemallocAgrees,
+}
+
+impl Scenario {
+    /// The thread that reads them allocates, so the counter never comes to rest.
+    pub(crate) fn needs_statistics(&self) -> bool {
+        (self.answers.iter()).any(|answer| matches!(answer.claim, Claim::JemallocAgrees))
+    }
 }
 
 impl Claim {

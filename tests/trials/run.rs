@@ -29,6 +29,8 @@ pub(crate) struct AtRest {
     /// By the exact counter, before and after that profile was taken: the bytes allocated, the live
     /// bytes, and their peak.
     pub(crate) counted: [[u64; 3]; 2],
+    /// jemalloc's allocated, active and dirty bytes, if the scenario asks for them.
+    pub(crate) statistics: Vec<u64>,
 }
 
 fn folder_of(program: &Program, scenario: &Scenario) -> PathBuf {
@@ -58,6 +60,9 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
         ("HEAPSIFT_HOLDERS", "on"),
         ("HEAPSIFT_SEED", &env::var("SEED").unwrap_or("1".into())),
     ]);
+    if scenario.needs_statistics() {
+        command.env("STATISTICS", "statistics");
+    }
     let mut process = Process(command.spawn().unwrap());
 
     let copy = |from, to| _ = fs::copy(folder.join(from), folder.join(to)).unwrap();
@@ -79,6 +84,9 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
     if scenario.is_planted {
         thread::sleep(REST);
         copy("counted", "counted.before");
+        if scenario.needs_statistics() {
+            copy("statistics", "statistics.before");
+        }
         ask_for_dump(&process);
         wait_for_dump(folder, 2);
     }
@@ -144,6 +152,9 @@ pub(crate) fn outcome(program: &Program, scenario: &Scenario) -> Outcome {
         at_rest: scenario.is_planted.then(|| AtRest {
             profile: load("heap.2.json"),
             counted: ["counted.before", "counted"].map(read_counter),
+            statistics: (fs::read_to_string(folder.join("statistics.before")).iter())
+                .flat_map(|text| text.split(' ').map(|figure| figure.parse().unwrap()))
+                .collect(),
         }),
     }
 }

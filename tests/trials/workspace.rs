@@ -141,6 +141,9 @@ fn copy_and_edit(program: &Program, published: &Path, inside: &str) {
     }
     if inside == program.main_file {
         text += &the_two_lines(program.allocator);
+        if let Allocator::Jemalloc = program.allocator {
+            text += &statistics_thread();
+        }
     }
     update(&to, text);
 }
@@ -154,7 +157,7 @@ fn package_manifest(program: &Program, published: &str) -> String {
     let kept = Vec::from_iter(published.split("\n[").filter(is_needed)).join("\n[");
     let allocator = match program.allocator {
         Allocator::Glibc => "",
-        Allocator::Jemalloc => "[dependencies.tikv-jemallocator]\nversion = '0.8'",
+        Allocator::Jemalloc => "[dependencies.tikv-jemallocator]\nversion = '0.8'\nfeatures = ['stats']",
         Allocator::Mimalloc => "[dependencies.mimalloc]\nversion = '0.1'",
     };
     format!(
@@ -184,6 +187,34 @@ static ALLOC: heapsift::Profiler<{inner}> = heapsift::Profiler::new({inner});
 #[cfg(feature = "planted")]
 #[global_allocator]
 static ALLOC: heapsift::Profiler<planted::Counted<{inner}>> = heapsift::Profiler::new(planted::Counted({inner}));
+"#
+    )
+}
+
+/// With `STATISTICS` set, a planted program keeps jemalloc's own figures in a file of that name.
+fn statistics_thread() -> String {
+    format!(
+        r#"
+#[cfg(feature = "planted")]
+#[allow(unexpected_cfgs)]
+#[path = "{CHECKOUT}/tests/support/jemalloc.rs"]
+mod jemalloc_statistics;
+
+#[cfg(feature = "planted")]
+#[used]
+#[link_section = ".init_array"]
+static AT_LOAD: extern "C" fn() = {{
+    extern "C" fn start() {{
+        if let Some(path) = std::env::var_os("STATISTICS") {{
+            std::thread::spawn(move || loop {{
+                std::fs::write("next", jemalloc_statistics::statistics()).unwrap();
+                std::fs::rename("next", &path).unwrap();
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }});
+        }}
+    }}
+    start
+}};
 "#
     )
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::faults;
 use crate::process::Connection;
-use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
+use crate::program::{Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
 /// Where a visitor has been accepted.
 const PLANTED: Line = ("src/server.rs", 154);
@@ -55,6 +55,16 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },
+        Scenario {
+            name: "burst",
+            is_planted: true,
+            load: Some(Load {
+                seconds: 0,
+                steps_per_second: 1,
+                connect: all_at_once,
+            }),
+            answers: &[Claim::JemallocAgrees.named("its_allocator_agrees")],
+        },
     ],
 };
 
@@ -70,17 +80,29 @@ fn set_up(_: &Path, address: SocketAddr) -> Vec<String> {
 
 /// Opens one tunnel. Each step sends a visitor's bytes through it.
 fn visitors(target: &Target<'_>) -> Step {
-    let (address, mut control) = (target.address, Connection::to(target.address));
+    let mut visit = tunnel(target.address);
+    Box::new(move |_| drop(visit()))
+}
+
+fn all_at_once(target: &Target<'_>) -> Step {
+    let mut visit = tunnel(target.address);
+    Box::new(move |_| drop(Vec::from_iter((0..BURST).map(|_| visit()))))
+}
+
+/// Each call gives the two ends of a new visit.
+fn tunnel(address: SocketAddr) -> impl FnMut() -> [Connection; 2] {
+    let mut control = Connection::to(address);
     control.send("{\"Hello\":0}\0");
     let public = SocketAddr::new(address.ip(), next(&mut control, "Hello").parse().unwrap());
-    Box::new(move |_| {
+    move || {
         let mut visitor = Connection::to(public);
         let id = next(&mut control, "Connection");
         let mut proxy = Connection::to(address);
         proxy.send(format!("{{\"Accept\":{id}}}\0"));
         visitor.send("ping");
         proxy.expect("ping");
-    })
+        [visitor, proxy]
+    }
 }
 
 /// The value of the next message of this kind, as JSON. Heartbeats come between them.

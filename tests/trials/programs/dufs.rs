@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::faults;
 use crate::process::Connection;
-use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
+use crate::program::{Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
 /// Where it starts to handle a request.
 const PLANTED: Line = ("src/server.rs", 146);
@@ -53,6 +53,16 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },
+        Scenario {
+            name: "burst",
+            is_planted: true,
+            load: Some(Load {
+                seconds: 0,
+                steps_per_second: 1,
+                connect: all_at_once,
+            }),
+            answers: &[Claim::JemallocAgrees.named("its_allocator_agrees")],
+        },
     ],
 };
 
@@ -90,4 +100,16 @@ fn browse(target: &Target<'_>) -> Step {
         let response = connection.receive_all();
         assert!(response.starts_with("HTTP/1.1 200"), "{response}");
     })
+}
+
+/// Each client stays connected until all have their file.
+fn all_at_once(target: &Target<'_>) -> Step {
+    let address = target.address;
+    let download = move |_| {
+        let mut connection = Connection::to(address);
+        connection.send(format!("GET /0.txt HTTP/1.1\r\nHost: {address}\r\n\r\n"));
+        connection.receive_until("7777");
+        connection
+    };
+    Box::new(move |_| drop(Vec::from_iter((0..BURST).map(download))))
 }
