@@ -49,7 +49,7 @@ pub use process::{
     Backing, CLibrary, HugePages, LinkedAllocator, Mapping, PageReader, PageState, ProcessView,
     Status, Threads,
 };
-pub use profiler::{CSampling, LiveSamples, ProfilerView, SampledBlock};
+pub use profiler::{CSampling, FreedBytes, LiveSamples, ProfilerView, SampledBlock};
 pub use resident::{RssSplit, SiteBytes, split_rss};
 pub use status::{AddressRoom, rss_and_file_bytes, rss_bytes};
 

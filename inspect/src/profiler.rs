@@ -1,6 +1,6 @@
 //! What the profiler tells this crate: its samples as plain data, and its present state by a trait.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::collections::sort_by_key;
 
@@ -42,6 +42,41 @@ pub struct LiveSamples {
     pub c_sampling: CSampling,
     /// The name of the wrapped allocator's type.
     pub allocator_type: &'static str,
+    /// What has been freed so far.
+    pub freed: FreedBytes,
+}
+
+/// The most bytes that can have been freed in blocks of each size class, up to 128 KiB.
+#[derive(Debug)]
+pub struct FreedBytes([u64; Self::CLASSES]);
+
+impl Default for FreedBytes {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl FreedBytes {
+    pub(crate) const CLASSES: usize = 4 * 18;
+
+    /// Four for each doubling, as jemalloc and mimalloc have, and none closer than 16 bytes.
+    pub(crate) fn class_of(size: u64) -> usize {
+        let last = (size.max(1) - 1) | 15;
+        let doubling = last.ilog2();
+        ((4 * doubling as usize) + (last >> (doubling - 2) & 3) as usize).min(Self::CLASSES - 1)
+    }
+
+    /// These bytes were freed in blocks of any of these sizes.
+    pub fn add(&mut self, sizes: RangeInclusive<u64>, bytes: u64) {
+        let classes = Self::class_of(*sizes.start())..=Self::class_of(*sizes.end());
+        self.0[classes]
+            .iter_mut()
+            .for_each(|sum| *sum = sum.saturating_add(bytes));
+    }
+
+    pub(crate) fn in_class(&self, class: usize) -> u64 {
+        self.0[class]
+    }
 }
 
 /// Which of C's blocks are sampled.

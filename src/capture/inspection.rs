@@ -8,10 +8,10 @@ use heapsift_allocator::hooks::malloc::{self, real_malloc};
 use heapsift_allocator::recorder::{Batch, LiveBlock, Quota, RUST_HEAP, Summary};
 use heapsift_allocator::{check_budget, holding, side_stack};
 use heapsift_inspect::{
-    CSampling, LiveSamples, ProcessView, ProfilerView, RssSplit, SampledBlock, ScanResult,
-    ThisProcess,
+    CSampling, FreedBytes, LiveSamples, ProcessView, ProfilerView, RssSplit, SampledBlock,
+    ScanResult, ThisProcess,
 };
-use heapsift_profile::Scan;
+use heapsift_profile::{Scan, Site};
 
 use super::budget::{Budget, Unavailable};
 
@@ -60,6 +60,7 @@ impl Inspection {
                 live_bytes: raw.totals.live,
                 is_complete: !raw.paused && !raw.out_of_memory && raw.intervals.1 != 0,
                 modules: modules.map(|module| module.range).collect(),
+                freed: freed_bytes(batch),
                 peak_bytes: raw.totals.peak,
                 max_interval: raw.intervals.1,
                 c_sampling: match (malloc::is_sampling(), malloc::misses_new()) {
@@ -94,6 +95,23 @@ impl Inspection {
         };
         in_step(budget, scan).unwrap_or_else(|_| Scan::NoRoom.into())
     }
+}
+
+fn freed_bytes(batch: &Batch) -> FreedBytes {
+    let mut all = FreedBytes::default();
+    for site in &batch.sites {
+        let freed = site.allocated.bytes.saturating_sub(site.live.bytes);
+        if let Some(size) = site.common_size {
+            all.add(size.into()..=size.into(), freed);
+            continue;
+        }
+        let mut least = 1;
+        for (most, &count) in Site::SIZE_BOUNDS.into_iter().zip(&site.sizes) {
+            all.add(least..=most, freed.min((count * most as f32) as u64));
+            least = most + 1;
+        }
+    }
+    all
 }
 
 fn in_step<T: Clone>(

@@ -51,10 +51,22 @@ pub(crate) fn check(claim: &Claim, program: &Program, outcome: &Outcome) -> Resu
         Claim::JemallocAgrees => {
             let at_rest = outcome.at_rest.as_ref().unwrap();
             let (memory, own) = (at_rest.profile.memory.unwrap(), &at_rest.statistics);
-            let pairs = [(memory.heap_bytes.unwrap(), own[0]), (memory.kept_bytes.unwrap(), own[1] - own[0] + own[2])];
-            let figures = format!("of {} B of RSS, the heap and what is kept, ours and its: {pairs:?}", memory.rss_bytes);
+            let pairs = [
+                (memory.heap_bytes.unwrap(), own[0]),
+                (memory.pinned_bytes, own[1] - own[0]),
+                (memory.trimmable_bytes, own[2]),
+            ];
+            let figures = format!(
+                "of {} B of RSS, the heap, pinned and whole pages, ours and its: {pairs:?}",
+                memory.rss_bytes
+            );
             println!("{figures}");
-            ensure!(pairs.iter().all(|(ours, its)| ours.abs_diff(*its) <= memory.rss_bytes / 10), "{figures}");
+            ensure!(
+                pairs
+                    .iter()
+                    .all(|(ours, its)| ours.abs_diff(*its) <= memory.rss_bytes / 10),
+                "{figures}"
+            );
         }
         Claim::PlantIsFirst => plant_is_first(screen)?,
         Claim::PlantOutlastsLoad => {

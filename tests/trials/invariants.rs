@@ -130,7 +130,9 @@ fn totals_are_exact(_: &Program, outcome: &Outcome) -> Result<(), String> {
     const PROFILERS_BYTES: u64 = 256;
     /// The manual's bound on the error of the peak.
     const BYTES_OF_A_THREAD: u64 = 64 << 10;
-    let AtRest { profile, counted, .. } = outcome.at_rest.as_ref().unwrap();
+    let AtRest {
+        profile, counted, ..
+    } = outcome.at_rest.as_ref().unwrap();
     let (totals, threads) = (profile.totals, u64::from(profile.memory.unwrap().threads));
     let figures = [
         (totals.allocated_bytes, 0),

@@ -69,7 +69,8 @@ fn checks(program: &'static Program, scenario: &'static Scenario) -> Vec<Trial> 
             (Err(message), None) => Err(format!("{message}\n{}", outcome.screen).into()),
         })
     };
-    let planted = (invariants::OF_A_PLANTED_RUN.into_iter()).filter(|_| scenario.is_planted && !scenario.needs_statistics());
+    let planted = (invariants::OF_A_PLANTED_RUN.into_iter())
+        .filter(|_| scenario.is_planted && !scenario.needs_statistics());
     let invariants = (invariants::OF_EVERY_RUN.into_iter().chain(planted))
         .map(|(name, check)| test(name, None, Box::new(move |it| check(program, it))));
     let answers = scenario.answers.iter().map(|answer| {

@@ -108,7 +108,7 @@ pub(crate) enum Claim {
     NeverSays(&'static str),
     /// The split of RSS knows what the allocator keeps.
     KeptIsKnown,
-    /// At rest, the heap and what is kept are within a tenth of RSS of jemalloc's own statistics.
+    /// At rest, the heap and both kinds of kept memory are within a tenth of RSS of jemalloc's own figures.
     JemallocAgrees,
 }
 

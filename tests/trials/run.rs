@@ -84,11 +84,14 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
     if scenario.is_planted {
         thread::sleep(REST);
         copy("counted", "counted.before");
-        if scenario.needs_statistics() {
-            copy("statistics", "statistics.before");
-        }
         ask_for_dump(&process);
         wait_for_dump(folder, 2);
+    }
+    if scenario.needs_statistics() {
+        fs::write(folder.join("ask"), "").unwrap();
+        wait_for("the statistics", || {
+            fs::metadata(folder.join("statistics")).ok()
+        });
     }
     assert_eq!(process.0.try_wait().unwrap(), None, "the service has ended");
 }
@@ -152,7 +155,7 @@ pub(crate) fn outcome(program: &Program, scenario: &Scenario) -> Outcome {
         at_rest: scenario.is_planted.then(|| AtRest {
             profile: load("heap.2.json"),
             counted: ["counted.before", "counted"].map(read_counter),
-            statistics: (fs::read_to_string(folder.join("statistics.before")).iter())
+            statistics: (fs::read_to_string(folder.join("statistics")).iter())
                 .flat_map(|text| text.split(' ').map(|figure| figure.parse().unwrap()))
                 .collect(),
         }),

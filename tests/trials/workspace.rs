@@ -157,7 +157,9 @@ fn package_manifest(program: &Program, published: &str) -> String {
     let kept = Vec::from_iter(published.split("\n[").filter(is_needed)).join("\n[");
     let allocator = match program.allocator {
         Allocator::Glibc => "",
-        Allocator::Jemalloc => "[dependencies.tikv-jemallocator]\nversion = '0.8'\nfeatures = ['stats']",
+        Allocator::Jemalloc => {
+            "[dependencies.tikv-jemallocator]\nversion = '0.8'\nfeatures = ['stats']"
+        }
         Allocator::Mimalloc => "[dependencies.mimalloc]\nversion = '0.1'",
     };
     format!(
@@ -191,12 +193,14 @@ static ALLOC: heapsift::Profiler<planted::Counted<{inner}>> = heapsift::Profiler
     )
 }
 
-/// With `STATISTICS` set, a planted program keeps jemalloc's own figures in a file of that name.
+/// With `STATISTICS` set, a planted program waits for a file called `ask`, and answers with jemalloc's
+/// allocated and active bytes. Its dirty bytes include untouched pages, so the third figure is by
+/// how much RSS falls when it purges them.
 fn statistics_thread() -> String {
     format!(
         r#"
 #[cfg(feature = "planted")]
-#[allow(unexpected_cfgs)]
+#[allow(dead_code, unexpected_cfgs)]
 #[path = "{CHECKOUT}/tests/support/jemalloc.rs"]
 mod jemalloc_statistics;
 
@@ -206,10 +210,12 @@ mod jemalloc_statistics;
 static AT_LOAD: extern "C" fn() = {{
     extern "C" fn start() {{
         if let Some(path) = std::env::var_os("STATISTICS") {{
-            std::thread::spawn(move || loop {{
-                std::fs::write("next", jemalloc_statistics::statistics()).unwrap();
+            std::thread::spawn(move || {{
+                while std::fs::metadata("ask").is_err() {{
+                    std::thread::sleep(std::time::Duration::from_millis(100));
+                }}
+                std::fs::write("next", jemalloc_statistics::purge()).unwrap();
                 std::fs::rename("next", &path).unwrap();
-                std::thread::sleep(std::time::Duration::from_millis(100));
             }});
         }}
     }}

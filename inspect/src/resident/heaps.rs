@@ -184,7 +184,7 @@ impl Heaps<'_> {
         let Some(kept) = memory.kept_bytes else {
             return Vec::new();
         };
-        let mut pinned = pinning::by_site(pages, ground, blocks, self.samples.site_count, identity);
+        let mut pinned = pinning::by_site(pages, ground, self.samples, identity);
         let estimate: f64 = pinned.iter().sum();
         if !is_walked {
             let written = kept.saturating_sub(zeros.all - zeros.in_live_blocks);

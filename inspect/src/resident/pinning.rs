@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use crate::layout::Identity;
 use crate::pages::Pages;
-use crate::profiler::SampledBlock;
+use crate::profiler::{FreedBytes, LiveSamples, SampledBlock};
 use crate::ranges::{clipped, range_at};
 
 /// The samples on each side that show how far apart samples lie here.
@@ -23,6 +23,9 @@ const LOOSE_FACTOR: f64 = 2.5;
 const MAX_LOOSENESS: f64 = 3.5;
 /// Blocks pin only the free memory around them, so this many samples are taken together.
 const SAMPLES_OF_A_STRETCH: usize = 64;
+
+/// A freed block has taken at most this many times its size, unless it was tiny.
+const MAX_ROUNDING: f64 = 1.5;
 
 /// A live sample whose span has room for other blocks.
 struct Point {
@@ -59,21 +62,16 @@ struct Group {
     /// The sum of how much farther apart they lie than in a dense heap. There, each term has a mean
     /// of about 0 and a variance under 1.
     looseness: f64,
-    /// The pairs that share a span: as found, as expected if the blocks are spread evenly, and as
-    /// expected if their spans are full.
-    pairs: [f64; 3],
-    /// The same with each pair weighted by its rarity, so that finely sampled blocks count no more.
-    weighted_pairs: [f64; 3],
+    /// The log of how much likelier their pairs are if the spans are full than if blocks are spread.
+    for_together: f64,
+    /// Positive if the pairs are a quarter of the way to those of full spans. Unlike the ratio above,
+    /// it gives a few finely sampled blocks no more say than others.
+    togetherness: f64,
 }
 
 impl Group {
     fn pins(&self) -> bool {
-        let [found, spread, together] = self.pairs;
-        // The log of the ratio of two Poisson likelihoods.
-        let for_together = found * (together / spread.max(1e-3)).ln() - (together - spread);
-        let [found, spread, together] = self.weighted_pairs;
-        let is_together =
-            for_together > 6.0 && together > spread && found > (spread + together) / 2.0;
+        let is_together = self.for_together > 1.0 && self.togetherness > 0.0;
         self.looseness > 3.0 * self.points.sqrt() && !is_together
     }
 }
@@ -82,18 +80,17 @@ impl Group {
 pub(super) fn by_site(
     pages: &mut Pages<'_>,
     ground: &[Range<u64>],
-    blocks: &[SampledBlock],
-    site_count: usize,
+    samples: &LiveSamples,
     identity: &Identity,
 ) -> Vec<f64> {
-    let (mut points, last_gap) = points(pages, ground, blocks, identity);
+    let (mut points, last_gap) = points(pages, ground, &samples.blocks, identity);
     share_gaps(&mut points, last_gap);
     let pins = groups(&points).map(|group| group.pins());
     let most = |it: &Point| match pins[it.group] {
         true => it.count * (it.span - it.footprint),
         false => 0.0,
     };
-    let mut pinned = vec![0.0; site_count];
+    let mut pinned = Vec::new();
     let stretches = (points.len() / SAMPLES_OF_A_STRETCH).max(1);
     for stretch in points.chunks(points.len().div_ceil(stretches).max(1)) {
         let pinning = || stretch.iter().filter(|it| most(it) > 0.0);
@@ -120,9 +117,24 @@ pub(super) fn by_site(
                 .max(1.0)
         };
         let weights: f64 = pinning().map(weight).sum();
-        pinning().for_each(|it| pinned[it.site as usize] += bytes * weight(it) / weights);
+        pinned.extend(pinning().map(|it| (it, bytes * weight(it) / weights)));
     }
+
+    // A slab has blocks of one size, so only frees of that size can have emptied it.
+    let class = |point: &Point| FreedBytes::class_of(point.footprint as u64);
+    let mut by_class = [0.0; FreedBytes::CLASSES];
     pinned
+        .iter()
+        .for_each(|&(point, bytes)| by_class[class(point)] += bytes);
+    let mut by_site = vec![0.0; samples.site_count];
+    for (point, bytes) in pinned {
+        let freed = MAX_ROUNDING * samples.freed.in_class(class(point)) as f64;
+        let share = identity
+            .linked
+            .map_or(1.0, |_| freed / by_class[class(point)]);
+        by_site[point.site as usize] += bytes * share.min(1.0);
+    }
+    by_site
 }
 
 /// Also returns the gap from the last point to the end of the ground.
@@ -216,10 +228,10 @@ fn groups(points: &[Point]) -> [Group; 2 * (u64::BITS as usize + 1)] {
         let spread = chance(point.span / 2.0, point.usual_spacing.max(unseen));
         // In a full span that lies alone, three quarters of that distance has other blocks.
         let together = chance(0.75 * (point.span - point.footprint) / 2.0, unseen);
-        for (at, pairs) in [found, spread, together].into_iter().enumerate() {
-            group.pairs[at] += pairs;
-            group.weighted_pairs[at] += pairs / together;
-        }
+        let [spread, together] = [spread, together.max(spread)].map(|it| it.clamp(1e-4, 0.99));
+        group.for_together += found * (together / spread).ln()
+            + (1.0 - found) * ((1.0 - together) / (1.0 - spread)).ln();
+        group.togetherness += (found - 0.75 * spread) / together - 0.25;
     }
     groups
 }

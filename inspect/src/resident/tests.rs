@@ -225,8 +225,8 @@ fn shared_pages_are_resident_unless_they_are_zeros() {
 }
 
 /// 24 MiB of jemalloc's slabs. Site 1 is dense in the first third. In the rest, site 2 has one block
-/// in 16: spread evenly, or in full slabs. Returns the bytes that each pins.
-fn pinned(seed: u64, is_together: bool) -> [u64; 2] {
+/// in 16: spread evenly, or in full slabs. The freed blocks had `freed_size`. Returns the bytes that each pins.
+fn pinned(seed: u64, is_together: bool, freed_size: u64) -> [u64; 2] {
     const SIZE: u64 = 256;
     const BLOCKS_OF_A_SAMPLE: u64 = 16;
     let mut fake = Fake::new();
@@ -250,10 +250,9 @@ fn pinned(seed: u64, is_together: bool) -> [u64; 2] {
             fake.sample_for(BLOCKS_OF_A_SAMPLE * SIZE, UNUSED + offset, SIZE, site);
         }
     }
-    let sites = split_rss(&fake, &fake, &fake.samples())
-        .unwrap()
-        .sites
-        .unwrap();
+    let mut samples = fake.samples();
+    samples.freed.add(freed_size..=freed_size, 15 * MIB);
+    let sites = split_rss(&fake, &fake, &samples).unwrap().sites.unwrap();
     [sites[1].pinned, sites[2].pinned]
 }
 
@@ -263,13 +262,14 @@ fn scattered_blocks_pin_their_slabs_and_full_slabs_pin_nothing() {
     // number varies by 6%.
     let expected = (1.0 - (15.0_f64 / 16.0).powi(16) - 1.0 / 16.0) * (16 * MIB) as f64;
     for seed in 1..=5 {
-        let [dense, scattered] = pinned(seed, false);
+        let [dense, scattered] = pinned(seed, false, 250);
         assert!(
             (scattered as f64 / expected - 1.0).abs() < 4.0 * 0.0625,
             "{scattered}"
         );
         assert!(dense < scattered / 20, "{dense}");
-        let in_full_slabs: u64 = pinned(seed, true).iter().sum();
+        assert_eq!(pinned(seed, false, 260), [0, 0]);
+        let in_full_slabs: u64 = pinned(seed, true, 250).iter().sum();
         assert!(in_full_slabs < scattered / 10, "{in_full_slabs}");
     }
 }

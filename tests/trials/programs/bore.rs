@@ -5,7 +5,9 @@ use std::path::Path;
 
 use super::faults;
 use crate::process::Connection;
-use crate::program::{Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
+use crate::program::{
+    Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target,
+};
 
 /// Where a visitor has been accepted.
 const PLANTED: Line = ("src/server.rs", 154);

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use super::faults;
 use crate::process::Connection;
-use crate::program::{Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
+use crate::program::{
+    Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target,
+};
 
 /// Where it starts to handle a request.
 const PLANTED: Line = ("src/server.rs", 146);
