@@ -54,6 +54,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         &[
             &["glibc_tests", "holders", "resident"],
             &["fake"],
+            &["ground"],
             &["address_space"],
             &["layout"],
             &["linux", "pages"],

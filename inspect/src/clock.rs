@@ -6,12 +6,19 @@ use std::time::{Duration, Instant};
 pub trait ScanClock {
     /// The time since the scan began.
     fn elapsed(&self) -> Duration;
+
+    /// Lets the program run on for this long.
+    fn pause(&self, time: Duration);
 }
 
 /// The system's clock, for a scan that began at this instant.
 impl ScanClock for Instant {
     fn elapsed(&self) -> Duration {
         Instant::elapsed(self)
+    }
+
+    fn pause(&self, time: Duration) {
+        std::thread::sleep(time);
     }
 }
 

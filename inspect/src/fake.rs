@@ -24,6 +24,7 @@ pub(crate) const OURS: Range<u64> = 0x3000_0000..0x3010_0000;
 /// No mapping is here until a test adds one.
 pub(crate) const UNUSED: u64 = 0x4000_0000;
 pub(crate) const STACK: Range<u64> = 0x7000_0000..0x7010_0000;
+pub(crate) const THREAD_LOCALS: Range<u64> = STACK.end - KIB..STACK.end - KIB / 2;
 pub(crate) const STACK_POINTER: u64 = STACK.end - 8 * KIB;
 
 /// A page is resident once it has been written.
@@ -89,6 +90,7 @@ impl Fake {
             is_guarded: false,
             is_writable: true,
             is_own_copy: true,
+            is_device: false,
         };
         self.mappings.insert(index, mapping);
         &mut self.mappings[index]
@@ -205,6 +207,7 @@ impl ProcessView for Fake {
         Some(Threads {
             count: 1 + self.stack_tops.len() as u32,
             stack_tops: Some(self.stack_tops.clone()),
+            thread_locals: vec![THREAD_LOCALS],
         })
     }
 

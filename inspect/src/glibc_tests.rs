@@ -33,12 +33,12 @@ fn an_address_is_located_in_its_chunk() {
 
     let (layout, samples) = (fake.layout(), fake.samples());
     let (mut pages, mut hints) = (fake.pages(), IndexMap::new());
-    let mut locate = layout.locator(&mut pages, &samples.blocks, &mut hints);
+    let mut locator = layout.locator(&samples.blocks, &mut hints);
+    let mut locate = |address| locator(&mut pages, address);
     assert_eq!(locate(live), Location::Block(live..live + 40));
     assert_eq!(locate(live + 32), Location::Block(live..live + 40));
     assert_eq!(locate(freed + 64), Location::Unused);
     assert_eq!(locate(last - 8), Location::Unknown);
-    assert_eq!(locate(sample + 8), Location::Unused);
     assert_eq!(locate(sample + KIB), Location::Unused);
     assert_eq!(
         locate(mapped + PAGE),

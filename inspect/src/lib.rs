@@ -22,6 +22,8 @@ mod resident;
 #[cfg(test)]
 mod fake;
 
+mod ground;
+
 mod address_space;
 
 mod layout;
@@ -57,7 +59,10 @@ pub use status::{AddressRoom, rss_and_file_bytes, rss_bytes};
 #[inline]
 pub fn prepare() {
     #[cfg(target_os = "linux")]
-    linux::allocators::read_jemalloc_options();
+    {
+        linux::allocators::read_jemalloc_options();
+        linux::thread_locals::find();
+    }
 }
 
 /// The calling process, with the files through which it is being read. Dropping it closes them.

@@ -8,6 +8,8 @@ use crate::process::{Backing, MAX_PAGES_AT_ONCE, Mapping, PageReader, PageState,
 const BATCH: u64 = MAX_PAGES_AT_ONCE as u64;
 /// Where the system can't list the pages of zeros, one page is read for each run of this many.
 const PAGES_OF_A_PROBE: usize = 64;
+/// No process has memory from here on.
+const MAX_ADDRESS: u64 = 1 << 57;
 /// The pages that may be looked up one by one. A program can reserve far more than it has.
 const MAX_LOOKUPS: u64 = 32 << 20;
 
@@ -173,12 +175,20 @@ impl<'a> Pages<'a> {
     /// unmapped memory, and at a page that is not present, since reading that page would bring it
     /// in.
     pub(crate) fn read(&mut self, address: u64, words: &mut [[u8; 8]]) -> usize {
+        // Any word of the program's may be given as an address.
+        if address >= MAX_ADDRESS {
+            return 0;
+        }
         let (mut end, wanted) = (address, address + size_of_val(words) as u64);
         while end < wanted && self.is_present(end) {
             end = wanted.min((end | (self.size - 1)) + 1);
         }
         let bytes = &mut words.as_flattened_mut()[..(end - address) as usize];
-        self.reader.read(address, bytes) / 8
+        if bytes.is_empty() {
+            0
+        } else {
+            self.reader.read(address, bytes) / 8
+        }
     }
 
     pub(crate) fn words<const N: usize>(&mut self, address: u64) -> Option<[u64; N]> {

@@ -116,8 +116,10 @@ pub struct Mapping {
     pub is_guarded: bool,
     /// Whether it can be both read and written.
     pub is_writable: bool,
-    /// Whether it is private to the process, and is not a device.
+    /// Whether it is private to the process.
     pub is_own_copy: bool,
+    /// Whether it is a device, which a read may have effects on.
+    pub is_device: bool,
 }
 
 /// A process's threads.
@@ -127,6 +129,8 @@ pub struct Threads {
     pub count: u32,
     /// In order, an address near the top of each stack but the main one; `None` if unknown.
     pub stack_tops: Option<Vec<u64>>,
+    /// In order, the executable's thread-locals of each thread for which they are known.
+    pub thread_locals: Vec<Range<u64>>,
 }
 
 /// The system's counts of a process's memory. Each is `None` if the system doesn't report it.

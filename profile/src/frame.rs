@@ -79,6 +79,12 @@ pub struct Frame {
     pub marker: Option<Marker>,
 }
 
+impl Frame {
+    /// A thread-local has no address in its module. Its frame has this plus its offset among the
+    /// module's thread-locals.
+    pub const THREAD_LOCALS: u64 = 1 << 40;
+}
+
 /// The root of a path that is not a whole stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -40,7 +40,7 @@ pub use estimate::{Estimate, MAX_FIGURE, Z_95};
 pub use format::Format;
 pub use frame::{Frame, FrameRules, Marker, Module, Node, Symbols};
 pub use heap::{Heap, HeapKind, Heaps};
-pub use holding::{Free, Root, Scan, Vote};
+pub use holding::{Collection, Counts, Doubt, Free, Root, Scan, Vote};
 pub use json::{JsonWriter, migration};
 pub use labels::{LabelSet, Labelled};
 pub use memory::{Memory, MemoryPart};

@@ -29,8 +29,8 @@ pub use compare::{
 pub use compare::{since, totals_since};
 pub use findings::{
     Advice, Caller, Cause, Caveat, Course, Cure, Cutoff, Figures, Finding, Growth, HeapFloor,
-    HeapRows, Holder, Label, LabelFigures, List, Owners, Ranking, Refused, Report, Rest, Row,
-    Section, Topic, call_tree,
+    HeapRows, Holder, Label, LabelFigures, List, NoHolder, Owners, Ownership, Ranking, Refused,
+    Report, Rest, Row, Section, Topic, call_tree,
 };
 #[cfg(feature = "cli")]
 pub use render::{Dashboard, DashboardRow, RowKey, finding_json, leaks_text, report_json};

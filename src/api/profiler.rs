@@ -7,7 +7,12 @@ use heapsift_allocator::hooks::{self, Host};
 use heapsift_allocator::recorder::Config;
 
 use super::exit;
-use crate::{capture, service, settings};
+use crate::settings::{self, Holders};
+use crate::{capture, service};
+
+/// The values that hold a service's state are small, and are made at start-up. A holder can be named
+/// only if it was recorded, so where holders may be asked for, `auto` records this many blocks in full.
+const START_UP_BLOCKS: u32 = 4096;
 
 /// An allocator that samples what passes through it, and reports when the program ends.
 ///
@@ -88,7 +93,15 @@ impl<A> Profiler<A> {
 
 impl Host for Wiring {
     fn configure(&self) -> Config {
-        settings::load(self.quiet).sampling
+        let settings = settings::load(self.quiet);
+        Config {
+            exact_blocks: if settings.holders == Holders::Off {
+                0
+            } else {
+                START_UP_BLOCKS
+            },
+            ..settings.sampling
+        }
     }
 
     fn started(&self) {

@@ -18,7 +18,14 @@ pub(super) fn remember(budget: &Budget<'_>, found: &ScanResult, id_limit: u32) {
     }
     let copy = || {
         let mut lasting = found.clone();
-        (lasting.tallies).retain(|it| it.site.max(it.holder.container.unwrap_or(0)) < id_limit);
+        lasting.tallies.retain(|tally| {
+            let named = tally
+                .holders
+                .iter()
+                .flat_map(|it| [it.container, it.within])
+                .flatten();
+            named.chain([tally.site]).all(|site| site < id_limit)
+        });
         Ok::<_, Unavailable>((lasting, elapsed_ns()))
     };
     // SAFETY: the copy is plain data, and is all that is kept.

@@ -11,6 +11,8 @@ use crate::{os, settings};
 
 /// In place of an address: live bytes that no site answers for.
 pub(super) const LIVE_OVERFLOW: u64 = OVERFLOW + 1;
+/// In place of an address: the start of the executable's thread-locals.
+pub(super) const THREAD_LOCALS: u64 = 1 << 60;
 
 /// The profile's node for a reader's number.
 pub(super) fn index_of(number: u32) -> u32 {
@@ -99,6 +101,13 @@ impl Modules {
         let place = (0..).zip(&self.0).find_map(|(index, module)| {
             Some((index, module.address_of(address)?.wrapping_sub(module.bias)))
         });
+        let thread_local = address
+            .checked_sub(THREAD_LOCALS)
+            .filter(|&offset| offset < Frame::THREAD_LOCALS);
+        let has_executable = self.0.first().is_some_and(|module| module.is_executable);
+        let place = place.or(thread_local
+            .filter(|_| has_executable)
+            .map(|it| (0, Frame::THREAD_LOCALS + it)));
         match address {
             CUT => Marker::CutStack.frame(),
             OVERFLOW => Marker::StackOverflow.frame(),

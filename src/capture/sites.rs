@@ -2,9 +2,9 @@
 
 use heapsift_allocator::recorder::{self as raw, Batch, OVERFLOW_HEAP, RUST_HEAP};
 use heapsift_inspect::HolderTally;
-use heapsift_profile::{Labelled, Profile, Site, Span, Vote};
+use heapsift_profile::{Labelled, Profile, Root, Site, Span, Vote};
 
-use super::paths::{LIVE_OVERFLOW, index_of};
+use super::paths::{LIVE_OVERFLOW, THREAD_LOCALS, index_of};
 use super::summary::Reader;
 use super::{last_scan, phases};
 
@@ -51,26 +51,35 @@ impl Sites {
         tallies: &[HolderTally],
         node_of: &dyn Fn(&Reader, u32) -> Option<u32>,
     ) {
-        let vote = |tally: &HolderTally| {
-            let container = tally
-                .holder
-                .container
-                .and_then(|site| node_of(reader, site));
-            // The symbol table names a static by its frame. One is added, as to a return address.
-            let variable = tally
-                .holder
-                .variable
-                .map(|address| reader.root(address + 1));
-            let vote = Vote {
-                samples: tally.samples,
-                bytes: tally.bytes,
-                container: container.map(index_of),
-                root: tally.holder.root,
-                variable: variable.map(index_of),
-            };
-            (tally.site, vote)
-        };
-        self.votes = tallies.iter().map(vote).collect();
+        self.votes.clear();
+        for tally in tallies {
+            for (rank, holder) in tally.holders.iter().enumerate() {
+                let [container, within] =
+                    [holder.container, holder.within].map(|site| node_of(reader, site?));
+                // The symbol table names a variable by its frame. One is added, as to a return address.
+                let base = if holder.root == Some(Root::ThreadLocal) {
+                    THREAD_LOCALS
+                } else {
+                    0
+                };
+                let variable = holder
+                    .variable
+                    .map(|address| reader.root(base + address + 1));
+                let vote = Vote {
+                    samples: tally.samples,
+                    bytes: tally.bytes,
+                    container: container.map(index_of),
+                    root: holder.root,
+                    variable: variable.map(index_of),
+                    within: within.map(index_of),
+                    counts: holder.counts,
+                    unused_if: holder.unused_if,
+                    doubt: holder.doubt,
+                    is_rival: rank > 0,
+                };
+                self.votes.push((tally.site, vote));
+            }
+        }
     }
 
     /// Takes the holders from an earlier scan, if there was one, and notes that in the profile.

@@ -68,6 +68,7 @@ pub(crate) fn load(quiet: bool) -> &'static ActiveSettings {
             interval: variables.interval.flatten().unwrap_or(Interval::AUTO),
             enabled: variables.interval != Some(None),
             seed: read(variables::SEED, "an integer of up to 64 bits", seed),
+            exact_blocks: 0,
         },
         outputs: Outputs::from_variable(raw(variables::OUT), quiet),
         triggers: Triggers::NONE,

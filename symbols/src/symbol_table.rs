@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use heapsift_profile::Frame;
 use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolKind};
 
 use crate::elf::Headers;
@@ -32,8 +33,15 @@ pub(crate) fn find<'a>(file: &Headers<'a>, offsets: &[u64]) -> Vec<Option<Symbol
     let symbols = table.iter().flat_map(ObjectSymbolTable::symbols);
     // For each offset, the last symbol that starts after the offset before it.
     let mut nearest = vec![None; offsets.len()];
-    for symbol in symbols.filter(ObjectSymbol::is_definition) {
-        let (start, index) = (symbol.address(), symbol.index().0);
+    for symbol in symbols {
+        let start = match symbol.kind() {
+            SymbolKind::Tls if symbol.size() > 0 => {
+                symbol.address().saturating_add(Frame::THREAD_LOCALS)
+            }
+            _ if symbol.is_definition() => symbol.address(),
+            _ => continue,
+        };
+        let index = symbol.index().0;
         if let Some(best) = nearest.get_mut(offsets.partition_point(|&offset| offset < start)) {
             *best = (*best).max(Some((start, symbol.size() > 0, symbol.is_global(), index)));
         }

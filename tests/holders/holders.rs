@@ -29,12 +29,13 @@ fn held_by(profile: &Saved) -> Vec<String> {
     let mut lines = screen
         .lines()
         .skip_while(|line| !line.contains("::payload"));
+    lines.next().expect("a row");
+    let mut lines = lines.peekable();
+    // Its remarks all start in one column.
     let indent = lines
-        .next()
-        .and_then(|row| row.split("holders::").next())
-        .expect("a row")
-        .chars()
-        .count();
+        .peek()
+        .map_or(0, |line| line.len() - line.trim_start().len())
+        .max(8);
     let mut holders = Vec::<String>::new();
     for remark in lines.map_while(|line| line.strip_prefix(&" ".repeat(indent))) {
         match (remark.strip_prefix(' '), holders.last_mut()) {
@@ -186,7 +187,7 @@ pub(crate) fn parents_and_children() {
 pub(crate) fn tasks_that_never_end() {
     check(
         leaking::into_endless_tasks,
-        "held by task<wait_for_ever::{async}> from",
+        "held by task<wait_for_ever::{async}>, about ",
         "endless_tasks",
     );
 }
@@ -217,11 +218,10 @@ pub(crate) fn split_votes_are_given_as_shares() {
 
 pub(crate) fn what_merely_leads_to_an_unsampled_container_is_not_named() {
     let holders = held_by(&profile_of(scanning(leaking::into_an_unsampled_list)));
-    // The local that the list was made through may still point to it.
-    assert!(
-        holders.iter().all(|it| it == "held by a thread's stack"),
-        "{holders:?}"
-    );
+    // The `Arc` has the list's address, and the local that the list was made through may too.
+    let is_true =
+        |it: &String| it == "held by a thread's stack" || it.starts_with("held by Arc<usize>");
+    assert!(holders.iter().all(is_true), "{holders:?}");
 }
 
 pub(crate) fn too_few_votes_say_nothing() {
@@ -239,4 +239,57 @@ pub(crate) fn too_few_votes_say_nothing() {
 pub(crate) fn there_is_no_scan_unless_it_is_asked_for() {
     let profile = profile_of(scanning(leaking::into_a_hash_map).env("HEAPSIFT_HOLDERS", ""));
     assert_eq!((profile.scan, held_by(&profile)), (None, Vec::new()));
+}
+
+pub(crate) fn a_thread_local() {
+    check(
+        leaking::into_a_thread_local,
+        "held by Vec<Ticket> from",
+        "into_a_thread_local::CACHE",
+    );
+}
+
+pub(crate) fn a_map_in_a_store_that_tasks_share() {
+    check(
+        leaking::into_a_shared_store,
+        "held by HashMap<u64, Arc<Ticket>> in Arc<Store> from",
+        "shared_store",
+    );
+}
+
+pub(crate) fn weak_pointers_own_nothing() {
+    check(
+        leaking::into_a_list_beside_a_weak_map,
+        "held by Vec<Arc<Ticket>> from",
+        "weak_map",
+    );
+}
+
+pub(crate) fn removed_entries_own_nothing() {
+    check(leaking::by_removing_and_forgetting, "held by nothing", "");
+}
+
+pub(crate) fn a_list_that_grows_at_its_head() {
+    check(
+        leaking::into_a_lock_free_list,
+        "held by Arc<Atomic",
+        "::REGISTRY",
+    );
+}
+
+pub(crate) fn each_owner_of_shared_blocks_is_named() {
+    let mut lines = held_by(&profile_of(scanning(leaking::into_a_list_and_a_map)));
+    lines.sort();
+    let starts = [
+        "shared: held by HashMap<u64, Arc<Ticket>> from",
+        "shared: held by Vec<Arc<Ticket>> from",
+    ];
+    assert!(
+        lines.len() == 2
+            && lines
+                .iter()
+                .zip(starts)
+                .all(|(line, it)| line.starts_with(it)),
+        "{lines:?}"
+    );
 }

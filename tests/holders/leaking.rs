@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hint::black_box;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 const VALUES: u64 = 20_000;
 
@@ -221,4 +222,98 @@ pub(crate) fn into_endless_tasks() {
             runtime.spawn(async move { std::future::pending::<()>().await });
         }
     });
+}
+
+pub(crate) fn into_a_thread_local() {
+    thread_local! {
+        static CACHE: RefCell<Vec<Ticket>> = RefCell::new(Vec::with_capacity(1));
+    }
+    serve(VALUES, |_, ticket| {
+        CACHE.with_borrow_mut(|it| it.push(ticket))
+    });
+}
+
+#[derive(Default)]
+struct Store {
+    staged: Mutex<HashMap<u64, Arc<Ticket>>>,
+}
+
+/// Tasks share the store, and their runtime leads to it too.
+pub(crate) fn into_a_shared_store() {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .build()
+        .unwrap();
+    let store = Arc::new(Store::default());
+    for store in std::iter::repeat_n(store.clone(), 20) {
+        runtime.spawn(async move {
+            std::future::pending::<()>().await;
+            black_box(&store);
+        });
+    }
+    serve(VALUES, |number, ticket| {
+        drop(
+            store
+                .staged
+                .lock()
+                .unwrap()
+                .insert(number, Arc::new(ticket)),
+        )
+    });
+}
+
+pub(crate) fn into_a_list_beside_a_weak_map() {
+    let (mut list, mut map) = (Vec::new(), HashMap::new());
+    serve(VALUES, |number, ticket| {
+        list.push(Arc::new(ticket));
+        map.insert(number, list.last().map(Arc::downgrade));
+    });
+}
+
+pub(crate) fn into_a_list_and_a_map() {
+    let (mut list, mut map) = (Vec::new(), HashMap::new());
+    serve(VALUES, |number, ticket| {
+        list.push(Arc::new(ticket));
+        map.insert(number, list[list.len() - 1].clone());
+    });
+}
+
+pub(crate) fn by_removing_and_forgetting() {
+    let mut map: HashMap<_, _> = (0..VALUES).map(|number| (number, ticket(number))).collect();
+    (0..VALUES).for_each(|number| std::mem::forget(black_box(&mut map).remove(&number)));
+    serve(0, |_, _| ());
+    black_box(&map);
+}
+
+struct Chunk {
+    _values: [u64; 64],
+    #[expect(dead_code, reason = "only the scan reads it")]
+    older: *mut Chunk,
+}
+
+mod newest {
+    #[inline(never)]
+    pub(super) fn payload(older: *mut super::Chunk) -> *mut super::Chunk {
+        Box::into_raw(Box::new(super::Chunk {
+            _values: [1; 64],
+            older,
+        }))
+    }
+}
+
+/// The list goes on growing at its head during the scan.
+pub(crate) fn into_a_lock_free_list() {
+    static REGISTRY: OnceLock<Arc<AtomicPtr<Chunk>>> = OnceLock::new();
+    let push = || {
+        let head = REGISTRY.get_or_init(Arc::default);
+        head.store(newest::payload(head.load(Relaxed)), Relaxed);
+    };
+    (0..2 * VALUES).for_each(|_| push());
+    std::thread::spawn(move || {
+        loop {
+            push();
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+    });
+    serve(0, |_, _| ());
 }

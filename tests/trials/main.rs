@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, LazyLock};
 
 use heapsift_reports::Style;
-use libtest_mimic::{Arguments, Completion, Trial};
+use libtest_mimic::{Arguments, Trial};
 
 use program::{Program, Scenario};
 use run::Outcome;
@@ -58,24 +58,20 @@ fn outcome_of(program: &Program, scenario: &Scenario) -> Outcome {
 fn checks(program: &'static Program, scenario: &'static Scenario) -> Vec<Trial> {
     type Check = Box<dyn Fn(&Outcome) -> Result<(), String> + Send>;
     let outcome = Arc::new(LazyLock::new(|| outcome_of(program, scenario)));
-    let test = |name: &str, known_fault: Option<&'static str>, check: Check| {
+    let test = |name: &str, check: Check| {
         let name = format!("{}::{}::{name}", program.package, scenario.name);
         let outcome = Arc::clone(&outcome);
-        Trial::ignorable_test(name, move || match (check(&outcome), known_fault) {
-            (Ok(()), _) => Ok(Completion::Completed),
-            (Err(_), Some(fault)) => Ok(Completion::ignored_with(format!(
-                "failed as expected: {fault}"
-            ))),
-            (Err(message), None) => Err(format!("{message}\n{}", outcome.screen).into()),
+        Trial::test(name, move || {
+            check(&outcome).map_err(|message| format!("{message}\n{}", outcome.screen).into())
         })
     };
     let planted = (invariants::OF_A_PLANTED_RUN.into_iter())
         .filter(|_| scenario.is_planted && !scenario.needs_statistics());
     let invariants = (invariants::OF_EVERY_RUN.into_iter().chain(planted))
-        .map(|(name, check)| test(name, None, Box::new(move |it| check(program, it))));
+        .map(|(name, check)| test(name, Box::new(move |it| check(program, it))));
     let answers = scenario.answers.iter().map(|answer| {
         let check = Box::new(|it: &Outcome| answers::check(&answer.claim, program, it));
-        test(answer.name, answer.known_fault, check)
+        test(answer.name, check)
     });
     invariants.chain(answers).collect()
 }

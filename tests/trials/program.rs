@@ -85,8 +85,6 @@ pub(crate) struct Target<'a> {
 pub(crate) struct Answer {
     pub(crate) name: &'static str,
     pub(crate) claim: Claim,
-    /// The fault that makes heapsift get it wrong, always or in some runs.
-    pub(crate) known_fault: Option<&'static str>,
 }
 
 pub(crate) enum Claim {
@@ -121,17 +119,6 @@ impl Scenario {
 
 impl Claim {
     pub(crate) const fn named(self, name: &'static str) -> Answer {
-        Answer {
-            name,
-            claim: self,
-            known_fault: None,
-        }
-    }
-}
-
-impl Answer {
-    pub(crate) const fn expected_to_fail(mut self, fault: &'static str) -> Self {
-        self.known_fault = Some(fault);
-        self
+        Answer { name, claim: self }
     }
 }

@@ -16,6 +16,8 @@ pub struct Config {
     pub enabled: bool,
     /// Makes samples repeatable. With `None`, the seed is random.
     pub seed: Option<u64>,
+    /// How many blocks `auto` records in full before its schedule starts.
+    pub exact_blocks: u32,
 }
 
 /// All the settings that a thread's sampler needs, in one word.
@@ -71,6 +73,7 @@ pub(super) struct Control {
     settings: AtomicU64,
     /// How many time windows are metering all threads. Each event reads it, so it is beside `settings`.
     pub(super) open_windows: AtomicU32,
+    exact_blocks: AtomicU32,
     seed: AtomicU64,
     next_stream: AtomicU64,
     was_disabled: AtomicBool,
@@ -86,6 +89,7 @@ impl Control {
         Self {
             settings: AtomicU64::new(0),
             open_windows: AtomicU32::new(0),
+            exact_blocks: AtomicU32::new(0),
             seed: AtomicU64::new(0),
             next_stream: AtomicU64::new(0),
             was_disabled: AtomicBool::new(false),
@@ -107,6 +111,7 @@ impl Control {
     /// Applies `config`, except for what the program has already set from code.
     pub(super) fn configure(&self, config: Config, seed: u64, live_limit: u32) {
         self.seed.store(seed, Relaxed);
+        self.exact_blocks.store(config.exact_blocks, Relaxed);
         let switch = |bits| Self::with_switch(bits, config.enabled);
         self.change(|old| (old.0 & SWITCH_IS_SET == 0).then(|| switch(old.0)));
         let interval = |bits| self.with_interval(bits, config.interval, live_limit);
@@ -163,14 +168,22 @@ impl Control {
     #[inline]
     fn auto_interval(&self, live_limit: u32) -> u64 {
         let live = self.auto.live.load(Relaxed).max(0) as u64;
-        auto::after_samples(self.auto.taken.load(Relaxed))
-            .max(auto::under_pressure(live, live_limit.into()))
+        match self.scheduled_interval() {
+            1 => 1,
+            bytes => bytes.max(auto::under_pressure(live, live_limit.into())),
+        }
+    }
+
+    #[inline]
+    fn scheduled_interval(&self) -> u64 {
+        let taken = self.auto.taken.load(Relaxed);
+        (taken.checked_sub(self.exact_blocks.load(Relaxed).into())).map_or(1, auto::after_samples)
     }
 
     /// Moves `auto` along its schedule, for a sample that it has taken or that has been freed.
     #[inline]
     pub(super) fn steer_auto(&self, live_change: i64, live_limit: u32) {
-        if live_change >= 0 && auto::after_samples(self.auto.taken.load(Relaxed)) < auto::SETTLED {
+        if live_change >= 0 && self.scheduled_interval() < auto::SETTLED {
             self.auto.taken.increase(1, Relaxed);
         }
         self.auto.live.increase(live_change, Relaxed);

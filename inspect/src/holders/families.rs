@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::graph::{Graph, Id, Kind};
 use crate::clock::Deadline;
 use crate::collections::{IndexMap, sort_by_key};
-use crate::layout::HeapLayout;
+use crate::layout::BlockLayout;
 use crate::pages::Pages;
 use crate::profiler::SampledBlock;
 
@@ -19,6 +19,7 @@ const MAX_BLOCK_BYTES: u64 = 16 << 10;
 /// Links are looked for among this many pointers at each end of a block.
 const END_POINTERS: usize = 20;
 const MAX_READS: u32 = 200_000;
+const MAX_LIST_READS: u32 = 300_000;
 const MAX_READS_OF_A_WALK: u32 = 50_000;
 const MAX_PENDING: usize = 64 << 10;
 /// A family keeps one sample of each shape, up to this many.
@@ -35,7 +36,7 @@ struct Shape {
 
 /// An allocator may hand out a slightly larger block, to avoid a remainder that is too small to
 /// use.
-fn is_same_size(a: u64, b: u64) -> bool {
+pub(super) fn is_same_size(a: u64, b: u64) -> bool {
     a.abs_diff(b) <= (a.min(b) / 8).min(32)
 }
 
@@ -60,6 +61,8 @@ struct Member {
     family: u32,
     /// The links in a row that are known to start here.
     links: u32,
+    /// Whether its list has been followed from here to the end.
+    is_followed: bool,
 }
 
 /// A pointer that may be a link.
@@ -75,7 +78,7 @@ struct Step {
 pub(super) struct Families<'a> {
     blocks: &'a [SampledBlock],
     modules: &'a [Range<u64>],
-    layout: &'a dyn HeapLayout,
+    layout: &'a dyn BlockLayout,
     /// A node starts at most one, so a family's number is below the number of nodes.
     families: Vec<Family>,
     members: Vec<Member>,
@@ -87,13 +90,15 @@ pub(super) struct Families<'a> {
     /// A copy of the last block that was read.
     words: Vec<[u8; 8]>,
     reads: u32,
+    /// Those of them that followed lists to their ends.
+    list_reads: u32,
 }
 
 impl<'a> Families<'a> {
     pub(super) fn new(
         blocks: &'a [SampledBlock],
         modules: &'a [Range<u64>],
-        layout: &'a dyn HeapLayout,
+        layout: &'a dyn BlockLayout,
     ) -> Self {
         Self {
             blocks,
@@ -106,6 +111,7 @@ impl<'a> Families<'a> {
             link_fields: IndexMap::new(),
             words: Vec::new(),
             reads: 0,
+            list_reads: 0,
         }
     }
 
@@ -121,8 +127,11 @@ impl<'a> Families<'a> {
     fn add_member(&mut self, address: u64, family: u32) -> &mut Member {
         let count = self.members.len() as u32;
         let index = *self.member_by_address.entry(address).or_insert(count);
-        self.members
-            .extend((index == count).then_some(Member { family, links: 0 }));
+        self.members.extend((index == count).then_some(Member {
+            family,
+            links: 0,
+            is_followed: false,
+        }));
         &mut self.members[index as usize]
     }
 
@@ -160,10 +169,17 @@ impl<'a> Families<'a> {
     }
 
     fn add_sample(&mut self, family: u32, sample: (Shape, u32)) {
-        let samples = &mut self.families[family as usize].samples;
-        if samples.len() < MAX_SAMPLES && !samples.iter().any(|(known, _)| known.is_like(sample.0))
+        let (blocks, samples) = (self.blocks, &mut self.families[family as usize].samples);
+        match samples
+            .iter()
+            .position(|(known, _)| known.is_like(sample.0))
         {
-            samples.push(sample);
+            // A list's first block is often from another line, and was recorded in full at start-up.
+            Some(at) if blocks[sample.1 as usize].bytes > blocks[samples[at].1 as usize].bytes => {
+                samples[at] = sample
+            }
+            None if samples.len() < MAX_SAMPLES => samples.push(sample),
+            _ => {}
         }
     }
 
@@ -225,7 +241,7 @@ impl<'a> Families<'a> {
         // A tree's leaves and inner nodes differ in size, and so may the tasks of a list. So one
         // other size is allowed, if its block points back.
         let (mut other_size, mut links) = (None, 0);
-        let last_read = MAX_READS.min(self.reads + MAX_READS_OF_A_WALK);
+        let last_read = (MAX_READS + self.list_reads).min(self.reads + MAX_READS_OF_A_WALK);
         while let Some(step) = pending.pop() {
             let Step { address, depth, .. } = step;
             if self.sample_like(family, shape).is_some()
@@ -265,7 +281,55 @@ impl<'a> Families<'a> {
             links = links.max(depth + known.map_or(0, |member| member.links));
             self.families[family as usize].is_linked |= links >= MIN_LINKS;
         }
-        *self.add_member(start, family) = Member { family, links };
+        *self.add_member(start, family) = Member {
+            family,
+            links,
+            is_followed: false,
+        };
+    }
+
+    /// Follows links like those of the known lists from the block on, and unites the families on
+    /// the way, since each walk has seen only a piece of its list. Returns a node of that family.
+    pub(super) fn leads_into(
+        &mut self,
+        pages: &mut Pages<'_>,
+        mut block: u64,
+        deadline: Deadline<'_>,
+    ) -> Option<Id> {
+        let (mut joined, mut unknown_links) = (None, 0);
+        while unknown_links < MAX_READS_OF_A_WALK
+            && self.list_reads < MAX_LIST_READS
+            && !deadline.has_passed()
+        {
+            unknown_links += 1;
+            let member = self.member_at(block);
+            if let Some(member) =
+                member.filter(|it| self.families[self.root(it.family) as usize].is_linked)
+            {
+                (joined, unknown_links) = (
+                    Some(self.unite(joined.unwrap_or(member.family), member.family)),
+                    0,
+                );
+                if std::mem::replace(&mut self.add_member(block, member.family).is_followed, true) {
+                    break;
+                }
+            }
+            let Some(next) = self.next_link(pages, block) else {
+                break;
+            };
+            block = next;
+        }
+        let family = Some(joined?);
+        (0..self.of_node.len() as Id).find(|&it| self.family_of(it) == family)
+    }
+
+    fn next_link(&mut self, pages: &mut Pages<'_>, block: u64) -> Option<u64> {
+        let shape = self.layout.may_be_block(block).then(|| {
+            self.list_reads += 1;
+            self.read(pages, block)
+        })??;
+        let field = *self.link_fields.get(&shape.footprint)?;
+        Some(u64::from_ne_bytes(*self.words.get(field as usize)?))
     }
 
     /// Takes the block that was last read into the family.

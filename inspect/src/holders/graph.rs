@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut, Range};
 
+use heapsift_profile::Collection;
+
 use crate::collections::IndexMap;
 use crate::profiler::SampledBlock;
 
 pub(super) const MAX_NODES: usize = 64 << 10;
 const MAX_EDGES: usize = 256 << 10;
+/// A larger block is no link on the way from a variable to its collection.
+pub(super) const MAX_LINK_BYTES: u64 = 4 << 10;
 const MANY_REFERENTS: usize = 8;
 
 pub(super) type Id = u32;
@@ -24,32 +28,75 @@ pub(super) enum Kind {
     Freed,
     /// One word of a static.
     Static,
+    /// One word of a thread-local, with its offset among its thread's.
+    ThreadLocal(u64),
     /// One word of a thread's stack.
     Stack,
 }
 
+impl Kind {
+    /// Whether it is a word of a variable that has a name.
+    pub(super) fn is_variable(self) -> bool {
+        matches!(self, Self::Static | Self::ThreadLocal(_))
+    }
+}
+
+/// Whether a pointer lies in a part of its block that is in use. The surest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum SlotUse {
+    Used,
+    /// Nothing is known against it yet.
+    Unchecked,
+    /// Only the type of its block can tell.
+    UnusedIf(Collection),
+    /// Another pointer has the header of the target's collection, so this one doesn't own it.
+    Borrowed,
+    /// It makes nothing a holder, but its target must not be called unreachable.
+    Doubtful,
+    /// It is left over, and counts for nothing.
+    Stale,
+    /// It counts for nothing for now, to see what would be reachable without it.
+    SetAside,
+}
+
+/// A pointer from one node into another.
 #[derive(Clone, Copy)]
-pub(super) struct Referrer {
-    pub(super) node: Id,
+pub(super) struct Edge {
+    pub(super) from: Id,
+    pub(super) to: Id,
+    /// Its address, and its value.
+    pub(super) slot: u64,
+    pub(super) pointer: u64,
     /// Whether several blocks of its size point here from the same field, as a tree's children
     /// point to their parent.
     pub(super) is_one_of_many: bool,
+    pub(super) slot_use: SlotUse,
 }
 
 pub(super) struct Node {
     pub(super) range: Range<u64>,
     pub(super) kind: Kind,
-    pub(super) referrers: Vec<Referrer>,
+    /// The surest edge from each node that points here, unless it is stale.
+    pub(super) referrers: Vec<Edge>,
     pub(super) referents: Vec<Id>,
     /// Whether a pass has looked for its referrers.
     pub(super) is_searched: bool,
     pub(super) has_unknown_referrer: bool,
+    /// Whether a stack points into its middle, as while a thread moves its items.
+    pub(super) may_be_draining: bool,
 }
 
 impl Node {
     /// Whether it points to enough blocks to count as a container.
     pub(super) fn points_to_many(&self) -> bool {
         self.referents.len() >= MANY_REFERENTS
+    }
+
+    pub(super) fn site(&self) -> Option<u32> {
+        match self.kind {
+            Kind::Sample(_, block) => Some(block.site),
+            _ => None,
+        }
     }
 
     pub(super) fn size(&self) -> u64 {
@@ -70,7 +117,9 @@ pub(super) struct Graph {
     nodes: Vec<Node>,
     /// The nodes' ranges don't overlap.
     by_end: IndexMap,
-    edges: usize,
+    pub(super) edges: Vec<Edge>,
+    /// The latest edge at each address.
+    edge_by_slot: IndexMap,
 }
 
 impl Graph {
@@ -79,7 +128,7 @@ impl Graph {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.nodes.len() == MAX_NODES || self.edges == MAX_EDGES
+        self.nodes.len() == MAX_NODES || self.edges.len() == MAX_EDGES
     }
 
     pub(super) fn node_at(&self, address: u64) -> Option<Id> {
@@ -103,7 +152,7 @@ impl Graph {
         }
         let node = self.ids().end;
         self.by_end.insert(range.end, node);
-        let is_root = matches!(kind, Kind::Static | Kind::Stack);
+        let is_root = kind.is_variable() || kind == Kind::Stack;
         self.nodes.push(Node {
             range,
             kind,
@@ -111,34 +160,77 @@ impl Graph {
             referents: Vec::new(),
             is_searched: is_root,
             has_unknown_referrer: is_root,
+            may_be_draining: false,
         });
         Some(node)
     }
 
-    pub(super) fn link(&mut self, referrer: Referrer, to: Id) {
-        if self[to]
+    pub(super) fn link(&mut self, edge: Edge) {
+        let known = self
+            .edge_by_slot
+            .get(&edge.slot)
+            .map(|&index| self.edges[index as usize]);
+        if known.is_some_and(|known| known.to == edge.to) {
+            return;
+        }
+        if self.edges.len() == MAX_EDGES {
+            self[edge.to].has_unknown_referrer = true;
+            return;
+        }
+        self.edge_by_slot.insert(edge.slot, self.edges.len() as u32);
+        self.edges.push(edge);
+        self.attach(edge);
+    }
+
+    fn attach(&mut self, edge: Edge) {
+        match self[edge.to]
             .referrers
-            .iter()
-            .any(|known| known.node == referrer.node)
+            .iter_mut()
+            .find(|it| it.from == edge.from)
         {
-            return;
+            Some(known) if edge.slot_use < known.slot_use => *known = edge,
+            None if edge.slot_use < SlotUse::Stale => {
+                self[edge.to].referrers.push(edge);
+                self[edge.from].referents.push(edge.to);
+            }
+            _ => {}
         }
-        if self.edges == MAX_EDGES {
-            self[to].has_unknown_referrer = true;
-            return;
+    }
+
+    /// Gives each of these edges, by index, its new use. Returns the old uses.
+    pub(super) fn swap_uses(&mut self, mut uses: Vec<(usize, SlotUse)>) -> Vec<(usize, SlotUse)> {
+        for (index, slot_use) in &mut uses {
+            std::mem::swap(&mut self.edges[*index].slot_use, slot_use);
         }
-        self.edges += 1;
-        self[to].referrers.push(referrer);
-        self[referrer.node].referents.push(to);
+        self.reattach();
+        uses
+    }
+
+    /// Brings the nodes up to date with a change to the edges' uses.
+    pub(super) fn reattach(&mut self) {
+        for node in &mut self.nodes {
+            node.referrers.clear();
+            node.referents.clear();
+        }
+        (0..self.edges.len()).for_each(|index| self.attach(self.edges[index]));
     }
 
     /// For each node, the nearest of `sources` that leads to it. The earlier one wins a tie.
     pub(super) fn spread(&self, sources: impl IntoIterator<Item = Id>) -> Vec<Option<Reach>> {
+        self.spread_until(&Vec::from_iter(sources), &|_| false)
+    }
+
+    /// The same, by paths that go no further than a node for which `is_end` holds.
+    pub(super) fn spread_until(
+        &self,
+        sources: &[Id],
+        is_end: &dyn Fn(Id) -> bool,
+    ) -> Vec<Option<Reach>> {
         let mut nearest = vec![None; self.nodes.len()];
         let mut queue = VecDeque::from_iter(
             sources
-                .into_iter()
-                .map(|source| (source, Reach { source, hops: 0 })),
+                .iter()
+                .map(|&source| (source, Reach { source, hops: 0 })),
         );
         while let Some((node, reach)) = queue.pop_front() {
             let reach = Reach {
@@ -149,7 +241,7 @@ impl Graph {
                 // A source that leads back to itself doesn't hold itself.
                 if nearest[next as usize].is_none() && next != reach.source {
                     nearest[next as usize] = Some(reach);
-                    queue.push_back((next, reach));
+                    queue.extend((!is_end(next)).then_some((next, reach)));
                 }
             }
         }

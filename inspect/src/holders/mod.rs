@@ -6,10 +6,16 @@
 // Each uses only those after it.
 mod verdict;
 
-mod search;
+mod candidates;
+mod descent;
 
-mod families;
+mod search;
 mod slots;
+mod tops;
+
+mod counts;
+mod families;
+mod headers;
 mod sweep;
 mod voters;
 
@@ -26,13 +32,16 @@ use std::time::Duration;
 use heapsift_profile::Scan;
 
 use crate::clock::{Deadline, ScanClock};
-use crate::layout::AnyAllocator;
+use crate::ground;
+use crate::layout::{AnyAllocator, BlockLayout, Slabs};
 use crate::pages::Pages;
-use crate::process::ProcessView;
+use crate::process::{Backing, ProcessView};
 use crate::profiler::{LiveSamples, ProfilerView};
 use areas::Areas;
+use candidates::Judge;
+use descent::Descent;
 use families::Families;
-use graph::{Graph, Id};
+use graph::{Edge, Graph, Id, SlotUse};
 pub use result::{HolderTally, SampleHolder, ScanResult};
 use search::Nearest;
 use slots::Slots;
@@ -53,6 +62,14 @@ const REREADS: u64 = 4;
 /// find.
 const REREADS_FOR_ROOTS: u64 = 1;
 const SPARE_READ_BYTES: u64 = 512 << 20;
+
+/// This many looks at memory that stood still confirm that blocks are unreachable. More are needed
+/// once it has been seen to move, and one is enough where they take `LOOKING_TIME` together.
+const QUIET_LOOKS: u32 = 4;
+const QUIET_LOOKS_AFTER_A_MOVE: u32 = 12;
+const LOOKING_TIME: Duration = Duration::from_secs(1);
+/// Between two looks, a thread that was in the middle of a move can finish it.
+const PAUSE: Duration = Duration::from_millis(10);
 
 /// Scans the process's memory for what holds a selection of `samples`.
 pub fn find_holders(
@@ -84,10 +101,31 @@ impl Scanner<'_> {
         let blocks = &samples.blocks[..];
         let mappings = process.mappings().ok_or(Scan::Refused)?;
         let pages = &mut Pages::open(process, &mappings).ok_or(Scan::Refused)?;
-        let (areas, mut layout) =
+        let (areas, space) =
             Areas::read(process, profiler, pages, &mappings, samples).ok_or(Scan::Refused)?;
-        if !layout.are_own_blocks(pages, &Vec::from_iter(blocks.iter().map(|it| it.address))) {
-            layout = Box::new(AnyAllocator);
+        let (identity, is_live) = (space.identity, voters::survivors(profiler, blocks));
+        let ground = identity
+            .linked
+            .and_then(|_| ground::find(profiler, samples, &mappings, &space));
+        let addresses = Vec::from_iter(blocks.iter().map(|it| it.address));
+        let mut layout: Box<dyn BlockLayout> = match space.layout.are_own_blocks(pages, &addresses)
+        {
+            true => space.layout,
+            false => Box::new(AnyAllocator),
+        };
+        if let Some(ground) = ground {
+            let live = Vec::from_iter(blocks.iter().zip(is_live).filter(|it| it.1).map(|it| *it.0));
+            let anonymous = mappings.iter().filter(|it| it.backing == Backing::Private);
+            let anonymous = anonymous.map(|it| it.range.clone()).collect();
+            let statics = areas.root_pointers(pages, false);
+            layout = Slabs::or(
+                layout,
+                pages,
+                identity,
+                [ground, anonymous],
+                &statics,
+                &live,
+            );
         }
         let mut scanner = Scanner {
             process,
@@ -97,12 +135,22 @@ impl Scanner<'_> {
             slots: Slots::new(blocks, &*layout, profiler),
             sweeper: Sweeper::default(),
         };
+        let descent = Descent::read(pages, &areas, &mut scanner.slots, &*layout);
         let voters = voters::choose(blocks, &mut scanner.graph);
 
         let targets = Vec::from_iter(voters.iter().map(|voter| voter.node));
-        let mut is_whole = scanner.pass(pages, &areas, &targets, true, first_by);
+        let is_whole = scanner.pass(pages, &areas, &targets, true, first_by);
         for voter in targets {
             (scanner.families).explore(pages, &scanner.graph, voter, search_by);
+        }
+        let Scanner {
+            graph,
+            families,
+            slots,
+            ..
+        } = &mut scanner;
+        if graph.ids().any(|node| families.family_of(node).is_some()) {
+            descent.join(pages, &areas, (graph, families, slots), search_by);
         }
         let limit = scanner.search(pages, &areas, &voters, search_by);
         let limit = match (is_whole, scanner.graph.is_full()) {
@@ -111,29 +159,51 @@ impl Scanner<'_> {
             (true, false) => limit,
         };
 
-        // The program may have moved a pointer into memory that a pass had already read, or into a
-        // new mapping. So one more full pass must confirm what seems unreachable.
-        let unreachable = scanner.graph.unreachable();
-        let is_confirmed =
-            unreachable.is_empty() || is_whole && scanner.confirm(samples, &unreachable, end_by);
-        is_whole &= is_confirmed && process.status().swapped_bytes.unwrap_or(0) == 0;
-        let limit = if is_confirmed { limit } else { Scan::TimeLimit };
+        let suspects = scanner.suspects(pages);
+        let suspects = scanner.graph.swap_uses(suspects);
+        let doubted = scanner.graph.unreachable();
+        let is_whole = is_whole && areas.is_whole;
+        let is_quiet = match doubted.is_empty() || !is_whole {
+            true => Some(true),
+            false => scanner.confirm(samples, areas, end_by),
+        };
+        let limit = is_quiet.map_or(Scan::TimeLimit, |_| limit);
+        let mut is_moving = scanner.moving_sites(&doubted, samples.site_count);
+        if is_quiet == Some(false) {
+            is_moving.fill(true);
+        }
 
         let is_live = voters::survivors(profiler, blocks);
         scanner.graph.forget_freed(&is_live);
         scanner.families.forget_freed(&is_live);
-        let Scanner {
-            graph, families, ..
-        } = &scanner;
-        Ok(verdict::count(
-            graph,
-            families,
-            &*layout,
-            &scanner.nearest(),
-            &voters,
-            is_whole,
-            limit,
-        ))
+        let counts = counts::read(pages, &scanner.graph);
+        let tops_of = |graph: &Graph| match is_whole && is_quiet.is_some() {
+            true => tops::of(graph, &*layout, &counts),
+            false => vec![None; graph.ids().len()],
+        };
+        let without_suspects = tops_of(&scanner.graph);
+        scanner.graph.swap_uses(suspects);
+        let graph = &scanner.graph;
+        let tops = [&tops_of(graph)[..], &without_suspects];
+        let judge = Judge::new(graph, &scanner.families, samples, &counts, tops);
+        Ok(verdict::count(graph, &judge, &voters, &is_moving, limit))
+    }
+
+    /// The edges that their containers' types may well show to be weak, or left over.
+    fn suspects(&self, pages: &mut Pages<'_>) -> Vec<(usize, SlotUse)> {
+        let counts = counts::read(pages, &self.graph);
+        let is_suspect = |(_, edge): &(usize, &Edge)| match edge.slot_use {
+            _ if search::container_site(&self.graph, &self.families, edge.from).is_none() => false,
+            SlotUse::UnusedIf(_) => true,
+            SlotUse::Used | SlotUse::Unchecked => {
+                counts[edge.to as usize].is_some_and(|it| it.weak > 0)
+            }
+            _ => false,
+        };
+        let suspects = self.graph.edges.iter().enumerate().filter(is_suspect);
+        suspects
+            .map(|(index, _)| (index, SlotUse::SetAside))
+            .collect()
     }
 
     /// Makes the passes after the first, and says what ended them.
@@ -191,6 +261,7 @@ impl Scanner<'_> {
         for node in referrers {
             self.families.explore(pages, &self.graph, node, deadline);
         }
+        headers::review(pages, &mut self.graph, reads_all);
         if !is_done {
             targets
                 .iter()
@@ -199,13 +270,47 @@ impl Scanner<'_> {
         is_done
     }
 
-    fn confirm(&mut self, samples: &LiveSamples, nodes: &[Id], deadline: Deadline<'_>) -> bool {
-        let mut again = || {
+    /// The program may have moved a pointer into memory that a pass had already read, or into a new
+    /// mapping. So full passes must confirm what seems unreachable. Says whether memory stood still
+    /// for long enough, or `None` if a pass could not be made in time.
+    fn confirm(
+        &mut self,
+        samples: &LiveSamples,
+        mut before: Areas,
+        deadline: Deadline<'_>,
+    ) -> Option<bool> {
+        let (clock, mut quiet_looks, mut needed) = (deadline.clock, 0, QUIET_LOOKS);
+        let until = clock.elapsed() + LOOKING_TIME;
+        for looks in 0..=2 * QUIET_LOOKS_AFTER_A_MOVE {
+            clock.pause(PAUSE);
             let mappings = self.process.mappings()?;
             let pages = &mut Pages::open(self.process, &mappings)?;
             let (areas, _) = Areas::read(self.process, self.profiler, pages, &mappings, samples)?;
-            Some(self.pass(pages, &areas, nodes, true, deadline))
-        };
-        again().unwrap_or(false)
+            // The first passes are no look, since they knew only some of the blocks.
+            match (looks, areas.have_moved_since(&before)) {
+                (0, _) => {}
+                (_, true) => needed = QUIET_LOOKS_AFTER_A_MOVE,
+                (_, false) => quiet_looks += 1,
+            }
+            let nodes = self.graph.unreachable();
+            if nodes.is_empty() || quiet_looks == needed || looks > 0 && clock.elapsed() > until {
+                return Some(areas.is_whole && (quiet_looks == needed || needed == QUIET_LOOKS));
+            }
+            self.pass(pages, &areas, &nodes, true, deadline)
+                .then_some(())?;
+            before = areas;
+        }
+        Some(false)
+    }
+
+    /// By site, whether over a tenth of its samples among `doubted` have turned out to be reachable.
+    /// The rest have then most likely been missed.
+    fn moving_sites(&self, doubted: &[Id], site_count: usize) -> Vec<bool> {
+        let mut balance = vec![0_i64; site_count];
+        for (nodes, weight) in [(doubted, 9), (&self.graph.unreachable(), -10)] {
+            let sites = nodes.iter().filter_map(|&node| self.graph[node].site());
+            sites.for_each(|site| balance[site as usize] += weight);
+        }
+        balance.into_iter().map(|it| it > 0).collect()
     }
 }

@@ -1,25 +1,33 @@
 //! The result of a scan. It has sites and the addresses of statics, but none of the program's data.
 
-use heapsift_profile::{Root, Scan};
+use heapsift_profile::{Collection, Counts, Doubt, Root, Scan};
 
-/// What holds one sample. The default means that the scan found no answer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What may hold one sample. The default means that the scan found no answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SampleHolder {
     /// The site of the container, or of a block of the cycle.
     pub container: Option<u32>,
+    /// The site of the block that has the container.
+    pub within: Option<u32>,
     /// Where the chain of pointers starts.
     pub root: Option<Root>,
-    /// The address of the pointer, if it lies in a static.
+    /// The pointer's address in a static, or its offset among its thread's thread-locals.
     pub variable: Option<u64>,
+    /// What the block that the container points to says of its owners.
+    pub counts: Option<Counts>,
+    /// The kind of collection in which the container's pointer would be a left-over.
+    pub unused_if: Option<Collection>,
+    /// Why there is no answer.
+    pub doubt: Option<Doubt>,
 }
 
-/// The samples of one site that have one holder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The samples of one site that have the same answers.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HolderTally {
     /// The samples' site.
     pub site: u32,
-    /// What holds them.
-    pub holder: SampleHolder,
+    /// One or more. Only the containers' types can tell which of them own the samples.
+    pub holders: Vec<SampleHolder>,
     /// How many they are. All those under one block that nothing points to count as one.
     pub samples: u32,
     /// The live bytes that they stand for.
@@ -31,7 +39,7 @@ pub struct HolderTally {
 pub struct ScanResult {
     /// How it ended.
     pub end: Scan,
-    /// In order of site, and then of holder.
+    /// In order of site.
     pub tallies: Vec<HolderTally>,
 }
 

@@ -11,7 +11,7 @@ use crate::collections::sort_by_key;
 /// blocks to count as a container.
 const LARGE_BYTES: u64 = 1024;
 /// A stack has borrowed and stale pointers, so it counts as this many pointers further away.
-pub(super) const STACK_HANDICAP: u32 = 2;
+const STACK_HANDICAP: u32 = 2;
 
 /// How many pointers a voter's search follows past its best answer so far: from a container to find
 /// its root, and from a root to find a nearer container.
@@ -61,11 +61,15 @@ impl Nearest {
             held[group(node)] += graph[node].referents.len() as u64;
         }
         sort_by_key(&mut containers, |&node| u64::MAX - held[group(node)]);
-        let from = |kind| graph.spread(graph.ids().filter(|&node| graph[node].kind == kind));
+        // What lies behind a list of tasks belongs to those, and not to whatever leads to the list.
+        let from = |is_wanted: fn(Kind) -> bool| {
+            let roots = Vec::from_iter(graph.ids().filter(|&node| is_wanted(graph[node].kind)));
+            graph.spread_until(&roots, &|node| families.family_of(node).is_some())
+        };
         Self {
             containers: graph.spread(containers),
-            statics: from(Kind::Static),
-            stacks: from(Kind::Stack),
+            statics: from(Kind::is_variable),
+            stacks: from(|kind| kind == Kind::Stack),
         }
     }
 
@@ -140,9 +144,9 @@ pub(super) fn frontier(
             } else {
                 1
             };
-            let is_within = || families.family_of(node) == families.family_of(referrer.node);
-            if hops > cost && (may_enter(referrer.node) || is_within()) {
-                queue.push((hops - cost, referrer.node));
+            let is_within = || families.family_of(node) == families.family_of(referrer.from);
+            if hops > cost && (may_enter(referrer.from) || is_within()) {
+                queue.push((hops - cost, referrer.from));
             }
         }
     }

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::areas::{Areas, Purpose};
-use super::graph::{Graph, Id, Kind, MAX_NODES, Referrer};
+use super::graph::{Edge, Graph, Id, Kind, SlotUse};
+use super::headers::Header;
 use super::sweep::{Target, Targets};
 use crate::clock::Deadline;
-use crate::collections::{IndexMap, sort_by_key, sort_pairs};
-use crate::layout::{HeapLayout, Location};
+use crate::collections::{IndexMap, sort_by_key};
+use crate::layout::{BlockLayout, Location};
 use crate::pages::Pages;
 use crate::profiler::{ProfilerView, SampledBlock, block_before, sorted_own_memory};
 use crate::ranges::range_at;
@@ -17,7 +18,7 @@ use crate::ranges::range_at;
 const MAX_GUESS_BYTES: u64 = 1024;
 const MANY_REFERRERS: usize = 3;
 
-enum Place {
+pub(super) enum Place {
     Node(Id),
     New(Range<u64>, Kind),
     FreedMemory,
@@ -26,16 +27,18 @@ enum Place {
 
 pub(super) struct Slots<'a> {
     blocks: &'a [SampledBlock],
-    layout: &'a dyn HeapLayout,
+    layout: &'a dyn BlockLayout,
     profiler: &'a dyn ProfilerView,
     /// What the layout has learned in earlier passes.
     hints: IndexMap,
+    /// The pointers that were found in freed memory, by their addresses.
+    in_freed_memory: IndexMap,
 }
 
 impl<'a> Slots<'a> {
     pub(super) fn new(
         blocks: &'a [SampledBlock],
-        layout: &'a dyn HeapLayout,
+        layout: &'a dyn BlockLayout,
         profiler: &'a dyn ProfilerView,
     ) -> Self {
         Self {
@@ -43,6 +46,7 @@ impl<'a> Slots<'a> {
             layout,
             profiler,
             hints: IndexMap::new(),
+            in_freed_memory: IndexMap::new(),
         }
     }
 
@@ -91,6 +95,7 @@ impl<'a> Slots<'a> {
             mut hits,
             ..
         } = found;
+        let was_searched = Vec::from_iter(targets.iter().map(|it| graph[it.node].is_searched));
         targets
             .iter()
             .for_each(|target| mark_searched(graph, target));
@@ -102,64 +107,90 @@ impl<'a> Slots<'a> {
         });
         sort_by_key(&mut hits, |hit| hit.slot);
 
-        let mut locate = self.layout.locator(pages, self.blocks, &mut self.hints);
+        let mut locate = self.layout.locator(self.blocks, &mut self.hints);
         let mut edges = Vec::new();
         for hit in hits {
             let to = targets[hit.target as usize].node;
             let place = match deadline.has_passed() {
                 true => Place::Unknown,
-                false => place_of(hit.slot, graph, self.blocks, areas, &mut *locate),
+                false => place_of(hit.slot, graph, self.blocks, areas, &mut |it| {
+                    locate(pages, it)
+                }),
+            };
+            let mut may_own = || {
+                hit.may_own
+                    || Header::is_table(pages, hit.slot, hit.pointer, graph[to].range.clone())
             };
             let from = match place {
-                Place::FreedMemory => continue,
-                Place::Node(from) if hit.may_own => Some(from),
-                Place::New(range, kind) if hit.may_own => graph.add(range, kind),
+                Place::FreedMemory => {
+                    let is_new = self.in_freed_memory.insert(hit.slot, to) != Some(to);
+                    // Nobody can make a new copy of a pointer that was forgotten.
+                    graph[to].has_unknown_referrer |= is_new && was_searched[hit.target as usize];
+                    continue;
+                }
+                Place::Node(from) if may_own() => Some(from),
+                Place::New(range, kind) if may_own() => graph.add(range, kind),
                 // The pointer identifies no holder, but the target must not be called unreachable.
                 _ => None,
             };
             match from {
-                Some(from) => edges.push(pack_edge(graph, from, hit.slot, to)),
-                None => graph[to].has_unknown_referrer = true,
+                Some(from) => edges.push(edge(from, to, hit.slot, hit.pointer)),
+                None => {
+                    graph[to].has_unknown_referrer = true;
+                    graph[to].may_be_draining |= areas.purpose_of(hit.slot) == Purpose::Stack;
+                }
             }
         }
-        sort_pairs(&mut edges);
+        // The sort is stable, so the least significant key comes first.
+        let key = |it: &Edge| {
+            [
+                it.slot - graph[it.from].range.start,
+                graph[it.from].size(),
+                it.to.into(),
+            ]
+        };
+        (0..3).for_each(|part| sort_by_key(&mut edges, |it| key(it)[part]));
+        for alike in edges.chunk_by_mut(|a, b| key(a) == key(b)) {
+            let is_one_of_many = alike.len() >= MANY_REFERRERS;
+            alike
+                .iter_mut()
+                .for_each(|edge| edge.is_one_of_many = is_one_of_many);
+        }
         let mut new = Vec::new();
-        for alike in edges.chunk_by(|a, b| (a.0, a.1 >> ID_BITS) == (b.0, b.1 >> ID_BITS)) {
-            for &edge in alike {
-                let (node, to) = ends_of(edge);
-                new.extend(graph[node].referents.is_empty().then_some(node));
-                graph.link(
-                    Referrer {
-                        node,
-                        is_one_of_many: alike.len() >= MANY_REFERRERS,
-                    },
-                    to,
-                );
-            }
+        for edge in edges {
+            new.extend(graph[edge.from].referents.is_empty().then_some(edge.from));
+            graph.link(edge);
         }
         new
     }
+
+    /// What each of `addresses` lies in. It is fastest when they come in order.
+    pub(super) fn places(
+        &mut self,
+        pages: &mut Pages<'_>,
+        areas: &Areas,
+        graph: &Graph,
+        addresses: &[u64],
+    ) -> Vec<Place> {
+        let mut locate = self.layout.locator(self.blocks, &mut self.hints);
+        let place = |&address| {
+            place_of(address, graph, self.blocks, areas, &mut |it| {
+                locate(pages, it)
+            })
+        };
+        addresses.iter().map(place).collect()
+    }
 }
 
-const ID_BITS: u32 = MAX_NODES.next_power_of_two().ilog2();
-
-/// An edge as a key that sorts by its target, the referrer's size, the pointer's offset there, and
-/// the referrer. Sizes and offsets get 48 bits, which is enough for any block.
-fn pack_edge(graph: &Graph, from: Id, slot: u64, to: Id) -> (u64, u64) {
-    let size = graph[from].size().min(u64::MAX >> ID_BITS);
-    let offset = slot - graph[from].range.start;
-    (
-        u64::from(to) << (u64::BITS - ID_BITS) | size,
-        offset << ID_BITS | u64::from(from),
-    )
-}
-
-/// The referrer and the target of a packed edge.
-fn ends_of((high, low): (u64, u64)) -> (Id, Id) {
-    (
-        (low % (1 << ID_BITS)) as Id,
-        (high >> (u64::BITS - ID_BITS)) as Id,
-    )
+pub(super) fn edge(from: Id, to: Id, slot: u64, pointer: u64) -> Edge {
+    Edge {
+        from,
+        to,
+        slot,
+        pointer,
+        is_one_of_many: false,
+        slot_use: SlotUse::Unchecked,
+    }
 }
 
 fn place_of(
@@ -172,19 +203,23 @@ fn place_of(
     if let Some(node) = graph.node_at(slot) {
         return Place::Node(node);
     }
-    if let Some((index, block)) = block_before(blocks, slot)
-        && slot < block.address + block.size
-    {
+    let sample = block_before(blocks, slot);
+    if let Some((index, block)) = sample.filter(|(_, it)| slot < it.address + it.size) {
         return Place::New(
             block.address..block.address + block.size,
             Kind::Sample(index, block),
         );
     }
     let word = slot..slot + 8;
-    match areas.purpose_of(slot) {
-        Purpose::Static => Place::New(word, Kind::Static),
-        Purpose::Stack => Place::New(word, Kind::Stack),
-        purpose => match locate(slot) {
+    match (areas.purpose_of(slot), areas.thread_local_offset(slot)) {
+        (_, Some(offset)) => Place::New(word, Kind::ThreadLocal(offset)),
+        (Purpose::Static, _) => Place::New(word, Kind::Static),
+        (Purpose::Stack, _) => Place::New(word, Kind::Stack),
+        (purpose, _) => match locate(slot) {
+            // A word past a sample's size is left over from an earlier block.
+            Location::Block(range) if sample.is_some_and(|(_, it)| it.address == range.start) => {
+                Place::FreedMemory
+            }
             Location::Block(range) => Place::New(range, Kind::Block),
             Location::Unused => Place::FreedMemory,
             Location::Outside if purpose == Purpose::Heap => Place::New(word, Kind::Word),
@@ -209,13 +244,7 @@ fn mark_searched(graph: &mut Graph, target: &Target) {
         graph[before].kind == Kind::Block && word - graph[before].range.start <= MAX_GUESS_BYTES
     };
     match (highest, graph.node_before(word).filter(is_near)) {
-        (0, Some(before)) => graph.link(
-            Referrer {
-                node: before,
-                is_one_of_many: false,
-            },
-            node,
-        ),
+        (0, Some(before)) => graph.link(edge(before, node, word - 1, word)),
         (0, None) => graph[node].has_unknown_referrer = true,
         (start, _) => graph[node].range.start = start,
     }

@@ -172,7 +172,7 @@ impl Sweeper {
         targets: &mut Targets,
         deadline: Deadline<'_>,
     ) -> bool {
-        let mut ranges = Vec::from_iter(areas.0.iter().map(|(range, _)| range.clone()));
+        let mut ranges = Vec::from_iter(areas.all.iter().map(|(range, _)| range.clone()));
         self.addresses =
             ranges.first().map_or(0, |it| it.start)..ranges.last().map_or(0, |it| it.end);
         self.words.resize(SEGMENT_BYTES as usize / 8, [0; 8]);

@@ -4,7 +4,7 @@ use heapsift_profile::{Root, Scan};
 
 use super::{SampleHolder, ScanResult, find_holders};
 use crate::clock::ScanClock;
-use crate::fake::{Fake, HEAP, KIB, OURS, STACK_POINTER, STATICS, UNUSED};
+use crate::fake::{Fake, HEAP, KIB, OURS, STACK_POINTER, STATICS, THREAD_LOCALS, UNUSED};
 use crate::process::Backing;
 
 const ITEMS: u32 = 1;
@@ -15,6 +15,10 @@ const UNDECIDED: SampleHolder = SampleHolder {
     container: None,
     root: None,
     variable: None,
+    within: None,
+    counts: None,
+    unused_if: None,
+    doubt: None,
 };
 const IN_STATIC: SampleHolder = SampleHolder {
     variable: Some(VARIABLE),
@@ -39,6 +43,8 @@ impl ScanClock for FakeClock<'_> {
     fn elapsed(&self) -> Duration {
         self.later * u32::from(self.fake.bytes_read.get() >= self.bytes)
     }
+
+    fn pause(&self, _: Duration) {}
 }
 
 fn scan_with_jump(fake: &Fake, bytes: u64, later_ms: u64) -> ScanResult {
@@ -56,12 +62,12 @@ fn scan(fake: &Fake) -> ScanResult {
     scan_with_jump(fake, 0, 0)
 }
 
-/// How the scan ended, and each holder of the items with its number of samples.
+/// How the scan ended, and each first holder of the items with its number of samples.
 fn outcome(result: ScanResult) -> (Scan, Vec<(SampleHolder, u32)>) {
     let of_items = result.tallies.iter().filter(|it| it.site == ITEMS);
     (
         result.end,
-        of_items.map(|it| (it.holder, it.samples)).collect(),
+        of_items.map(|it| (it.holders[0], it.samples)).collect(),
     )
 }
 
@@ -119,22 +125,102 @@ fn a_container_is_named_with_its_root() {
     );
 }
 
+/// The containers that the items' answers have.
+fn containers(fake: &Fake) -> Vec<Vec<Option<u32>>> {
+    let of_items = scan(fake).tallies.into_iter().filter(|it| it.site == ITEMS);
+    let mut all =
+        Vec::from_iter(of_items.map(|it| Vec::from_iter(it.holders.iter().map(|it| it.container))));
+    all.sort();
+    all
+}
+
 #[test]
-fn of_two_containers_the_one_with_more_pointers_wins() {
+fn of_two_containers_both_are_given() {
     let mut fake = Fake::new();
-    let stale = fake.malloc_sampled(96, 3);
+    let other = fake.malloc_sampled(96, 3);
     let (buffer, items) = vector(&mut fake, CONTAINER);
-    (0..10).for_each(|at| fake.write(stale + 8 * at, items[at as usize]));
+    (0..10).for_each(|at| fake.write(other + 8 * at, items[at as usize]));
     fake.write(VARIABLE, buffer);
-    fake.write(VARIABLE + 8, stale);
-    assert_held(
-        &fake,
-        SampleHolder {
-            container: Some(CONTAINER),
-            ..IN_STATIC
-        },
-        20,
+    fake.write(VARIABLE + 8, other);
+    assert_eq!(
+        containers(&fake),
+        [vec![Some(CONTAINER)], vec![Some(3), Some(CONTAINER)]]
     );
+}
+
+/// The samples of 40 items that the container holds, and those that nothing does.
+fn held_and_forgotten(fake: &Fake) -> [u32; 2] {
+    let (_, answers) = outcome(scan(fake));
+    let count = |is_it: fn(&SampleHolder) -> bool| {
+        answers
+            .iter()
+            .filter(|it| is_it(&it.0))
+            .map(|it| it.1)
+            .sum()
+    };
+    [
+        count(|it| it.container == Some(CONTAINER)),
+        count(|it| it.root == Some(Root::Nothing)),
+    ]
+}
+
+#[test]
+fn a_vecs_slots_count_up_to_its_length() {
+    let mut fake = Fake::new();
+    let buffer = fake.malloc_sampled(40 * 8, CONTAINER);
+    for at in 0..40 {
+        let item = fake.malloc_sampled(48, ITEMS);
+        fake.write(buffer + 8 * at, item);
+    }
+    (0..)
+        .zip([40, buffer, 15])
+        .for_each(|(at, word)| fake.write(VARIABLE + 8 * at, word));
+    assert_eq!(held_and_forgotten(&fake), [15, 25]);
+    // A thread that drains it may still own the rest.
+    fake.write(STACK_POINTER + 64, buffer + 200);
+    assert_eq!(held_and_forgotten(&fake), [15, 0]);
+}
+
+#[test]
+fn a_tables_buckets_count_while_they_are_full() {
+    let mut fake = Fake::new();
+    let table = fake.malloc_sampled(64 * 16 + 64 + 16, CONTAINER);
+    let control = table + 64 * 16;
+    for bucket in 0..40 {
+        let item = fake.malloc_sampled(48, ITEMS);
+        fake.write(control - 16 * bucket - 8, item);
+    }
+    (0..8).for_each(|at| {
+        fake.write(
+            control + 8 * at,
+            if at < 2 {
+                0x0102_0304_0506_0708
+            } else {
+                u64::MAX
+            },
+        )
+    });
+    fake.write(VARIABLE, control);
+    fake.write(VARIABLE + 8, 63);
+    assert_eq!(held_and_forgotten(&fake), [16, 24]);
+}
+
+#[test]
+fn a_thread_local_is_told_from_the_stack_that_it_lies_on() {
+    let holder = SampleHolder {
+        variable: Some(24),
+        ..under(Root::ThreadLocal)
+    };
+    assert_held(&item_held_from(THREAD_LOCALS.start + 24), holder, 1);
+}
+
+#[test]
+fn pointers_in_a_read_only_mapping_and_in_pages_that_a_fork_shares_count() {
+    let mut fake = item_held_from(UNUSED);
+    fake.map(UNUSED..UNUSED + 64 * KIB, Backing::Private)
+        .is_writable = false;
+    fake.is_forked = true;
+    assert_held(&fake, UNDECIDED, 1);
 }
 
 #[test]
@@ -196,8 +282,11 @@ fn a_cycle_is_one_piece_of_evidence() {
     let mut fake = Fake::new();
     for _ in 0..3 {
         let [a, b] = [(); 2].map(|()| fake.malloc_sampled(48, ITEMS));
-        fake.write(a, b);
-        fake.write(b, a);
+        for (from, to) in [(a, b), (b, a)] {
+            (0..)
+                .zip([1, 1, to])
+                .for_each(|(at, word)| fake.write(from + 8 * at, word));
+        }
     }
     assert_held(
         &fake,
@@ -207,6 +296,15 @@ fn a_cycle_is_one_piece_of_evidence() {
         },
         3,
     );
+}
+
+#[test]
+fn blocks_that_point_to_each_other_without_counts_were_forgotten() {
+    let mut fake = Fake::new();
+    let [a, b] = [(); 2].map(|()| fake.malloc_sampled(48, ITEMS));
+    fake.write(a, b);
+    fake.write(b, a);
+    assert_held(&fake, under(Root::Nothing), 1);
 }
 
 #[test]
@@ -266,10 +364,8 @@ fn a_block_is_unreachable_only_if_that_is_confirmed_within_ten_seconds() {
 
 #[test]
 fn a_chain_that_is_too_long_ends_at_the_pass_limit() {
-    assert_eq!(
-        outcome(scan(&chain(64))),
-        (Scan::PassLimit, vec![(UNDECIDED, 1)])
-    );
+    let (end, answers) = outcome(scan(&chain(64)));
+    assert_eq!((end, answers[0].0.root), (Scan::PassLimit, None));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::glibc;
-use super::interface::{HeapLayout, HeapUsage, Location, Locator};
+use super::interface::{BlockLayout, HeapLayout, HeapUsage, Location, Locator};
 use crate::collections::IndexMap;
 use crate::pages::Pages;
 use crate::profiler::SampledBlock;
@@ -21,6 +21,16 @@ impl HeapLayout for AnyAllocator {
         Vec::new()
     }
 
+    fn are_own_blocks(&self, _: &mut Pages<'_>, _: &[u64]) -> bool {
+        false
+    }
+
+    fn usage(&self, _: &mut Pages<'_>, _: &[u64]) -> Option<HeapUsage> {
+        None
+    }
+}
+
+impl BlockLayout for AnyAllocator {
     fn footprint(&self, size: u64) -> u64 {
         glibc::chunk_bytes(size)
     }
@@ -29,21 +39,8 @@ impl HeapLayout for AnyAllocator {
         glibc::bytes_before_next_chunk(size)
     }
 
-    fn are_own_blocks(&self, _: &mut Pages<'_>, _: &[u64]) -> bool {
-        false
-    }
-
-    fn usage(&self, _: &mut Pages<'_>, _: &[u64]) -> Option<HeapUsage> {
-        None
-    }
-
-    fn locator<'a>(
-        &'a self,
-        _: &'a mut Pages<'_>,
-        _: &'a [SampledBlock],
-        _: &'a mut IndexMap,
-    ) -> Locator<'a> {
-        Box::new(|_| Location::Outside)
+    fn locator<'a>(&'a self, _: &'a [SampledBlock], _: &'a mut IndexMap) -> Locator<'a> {
+        Box::new(|_, _| Location::Outside)
     }
 
     fn may_be_block(&self, _: u64) -> bool {

@@ -46,21 +46,15 @@ pub(crate) enum Location {
 }
 
 /// Finds what an address lies in. It is fastest when the addresses come in order.
-pub(crate) type Locator<'a> = Box<dyn FnMut(u64) -> Location + 'a>;
+pub(crate) type Locator<'a> = Box<dyn FnMut(&mut Pages<'_>, u64) -> Location + 'a>;
 
-/// One allocator's memory. The program keeps running, so nothing that is read can be trusted.
-pub(crate) trait HeapLayout {
+/// The memory of C's `malloc`.
+pub(crate) trait HeapLayout: BlockLayout {
     /// Whether the address lies in the allocator's memory.
     fn contains(&self, address: u64) -> bool;
 
     /// All that memory, in order of address.
     fn ranges(&self) -> Vec<Range<u64>>;
-
-    /// The bytes that a small block of this size takes, with its header and rounding.
-    fn footprint(&self, size: u64) -> u64;
-
-    /// How many leading bytes of a block of this size the allocator itself never points to.
-    fn exclusive_bytes(&self, size: u64) -> u64;
 
     /// Whether the allocator's own blocks start at these addresses. They don't if another
     /// allocator adds headers to its blocks, or divides them.
@@ -69,14 +63,18 @@ pub(crate) trait HeapLayout {
     /// How much is in use and how much is free, if that can be measured. `addresses` are those of
     /// some of the allocator's live blocks, in order.
     fn usage(&self, pages: &mut Pages<'_>, addresses: &[u64]) -> Option<HeapUsage>;
+}
+
+/// Where blocks start and end. The program keeps running, so nothing that is read can be trusted.
+pub(crate) trait BlockLayout {
+    /// The bytes that a small block of this size takes, with its header and rounding.
+    fn footprint(&self, size: u64) -> u64;
+
+    /// How many leading bytes of a block of this size the allocator itself never points to.
+    fn exclusive_bytes(&self, size: u64) -> u64;
 
     /// A locator for one pass of the scan. It may leave `hints` for those of later passes.
-    fn locator<'a>(
-        &'a self,
-        pages: &'a mut Pages<'_>,
-        blocks: &'a [SampledBlock],
-        hints: &'a mut IndexMap,
-    ) -> Locator<'a>;
+    fn locator<'a>(&'a self, blocks: &'a [SampledBlock], hints: &'a mut IndexMap) -> Locator<'a>;
 
     /// Whether a block that [`Self::read_block`] can read may start here. It reads no memory.
     fn may_be_block(&self, address: u64) -> bool;

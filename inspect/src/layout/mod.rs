@@ -1,9 +1,11 @@
 //! What is known of how `malloc` arranges its memory.
 //!
-//! To support another allocator, implement [`HeapLayout`] in a new file and add it to [`detect`].
+//! `ARCHITECTURE.md` says how to add another allocator.
 
 // Each uses only those after it.
 mod any;
+mod slabs;
+
 mod identity;
 
 mod glibc;
@@ -14,7 +16,8 @@ use std::ops::Range;
 
 pub(crate) use any::AnyAllocator;
 pub(crate) use identity::{Clues, Identity};
-pub(crate) use interface::{Evidence, HeapLayout, HeapUsage, Location};
+pub(crate) use interface::{BlockLayout, Evidence, HeapLayout, HeapUsage, Location};
+pub(crate) use slabs::Slabs;
 
 use crate::pages::Pages;
 

@@ -33,7 +33,10 @@ fn parse(mut text: impl BufRead) -> Option<Vec<Mapping>> {
             mappings.push(Mapping {
                 is_guarded: range.start == guard_end,
                 is_writable: permissions.starts_with(b"rw"),
-                is_own_copy: permissions.ends_with(b"p") && !path.starts_with(b"/dev/"),
+                is_own_copy: permissions.ends_with(b"p"),
+                is_device: path.starts_with(b"/dev/")
+                    && !path.starts_with(b"/dev/shm/")
+                    && backing(path) == Backing::File,
                 backing: backing(path),
                 range,
             });

@@ -6,6 +6,7 @@
 pub(crate) mod allocators;
 mod mappings;
 mod pagemap;
+pub(crate) mod thread_locals;
 mod threads;
 
 use std::cell::{OnceCell, RefCell};

@@ -8,16 +8,25 @@ use crate::lines::for_each_line;
 use crate::process::Threads;
 
 pub(super) fn threads(tasks: &File) -> Option<Threads> {
-    let (mut count, mut tops) = (0, Vec::new());
+    let (mut count, mut tops, mut thread_locals) = (0, Vec::new(), Vec::new());
+    // The kernel takes 0 for the calling thread.
+    let place = robust_list(0).and_then(super::thread_locals::relative_to);
     for_each_task(tasks, &mut |id| {
         count += 1;
-        tops.extend(robust_list(id).filter(|_| id != std::process::id()));
+        let head = robust_list(id);
+        tops.extend(head.filter(|_| id != std::process::id()));
+        let starts = head
+            .zip(place)
+            .map(|(head, (distance, size))| (head.wrapping_add(distance), size));
+        thread_locals.extend(starts.map(|(start, size)| start..start.saturating_add(size)));
     })?;
+    sort_by_key(&mut thread_locals, |range| range.start);
     sort_by_key(&mut tops, |&top| top);
     // Only glibc is known to give every thread a list of robust mutexes.
     let is_known = count == 1 || (cfg!(target_env = "gnu") && !tops.is_empty());
     Some(Threads {
         count,
+        thread_locals,
         stack_tops: is_known.then_some(tops),
     })
 }

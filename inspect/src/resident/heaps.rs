@@ -5,8 +5,9 @@ use std::ops::Range;
 use heapsift_profile::{Allocator, Memory};
 
 use super::live::{self, LiveBlocks};
-use super::{ground, huge, pinning};
+use super::{huge, pinning};
 use crate::address_space::AddressSpace;
+use crate::ground;
 use crate::layout::HeapUsage;
 use crate::pages::Pages;
 use crate::process::{HugePages, Mapping};

@@ -3,7 +3,6 @@
 // Each uses only those after it.
 mod heaps;
 
-mod ground;
 mod huge;
 mod live;
 mod pinning;
@@ -35,7 +34,9 @@ pub fn split_rss(
     samples: &LiveSamples,
 ) -> Option<RssSplit> {
     let mappings = process.mappings()?;
-    let Threads { count, stack_tops } = process.threads()?;
+    let Threads {
+        count, stack_tops, ..
+    } = process.threads()?;
     let mut memory = Memory {
         threads: count,
         asked_bytes: samples.live_bytes,

@@ -57,7 +57,7 @@ pub(super) fn indices(profile: &Profile) -> Result<(), String> {
             for node in site
                 .holders
                 .iter()
-                .flat_map(|vote| [vote.container, vote.variable])
+                .flat_map(|vote| [vote.container, vote.variable, vote.within])
             {
                 exists((owner, index), "node", node, profile.nodes.len())?;
             }

@@ -2,7 +2,7 @@
 
 use heapsift_profile::{
     Frame, Free, Heap, HeapKind, Labelled, Memory, Module, Node, Phase, Profile, Refusal, Sign,
-    Site, Symbols,
+    Site, Symbols, Vote,
 };
 
 use super::labels::{self, LabelSums};
@@ -189,10 +189,9 @@ fn add_site(sums: &mut Sums, site: &Site, numbers: &Numbers) {
             ..*part
         }));
     sum.labelled = labels::by_set(std::mem::take(&mut sum.labelled));
-    for mut vote in site.holders.iter().copied() {
-        (vote.nodes_mut()).for_each(|node| *node = numbers.nodes[*node as usize]);
-        if !(sum.holders.iter_mut().take(MAX_SEARCHED)).any(|sum| sum.add_if_alike(vote)) {
-            sum.holders.push(vote);
-        }
-    }
+    let mut votes = site.holders.clone();
+    (votes.iter_mut().flat_map(Vote::nodes_mut))
+        .for_each(|node| *node = numbers.nodes[*node as usize]);
+    Vote::ballots(&votes)
+        .for_each(|ballot| Vote::add_ballot(&mut sum.holders, ballot, MAX_SEARCHED));
 }

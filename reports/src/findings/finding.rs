@@ -4,7 +4,7 @@ use heapsift_profile::{Estimate, Memory, Metric, Profile, Site};
 
 use super::advice::Advice;
 use super::growth::{Growing, Growth};
-use super::holders::{self, Holder};
+use super::holders::{self, Holder, NoHolder};
 use super::rows::Row;
 use crate::base::{Map, heaviest_first};
 use crate::stacks::{Function, Stacks};
@@ -28,6 +28,8 @@ pub struct Finding<'a> {
     pub block_type: Option<String>,
     /// What holds its bytes, if they are live and a scan has found that out.
     pub holders: Vec<Holder>,
+    /// Why that scan found none.
+    pub no_holder: Option<NoHolder>,
     /// What the figures of that call suggest.
     pub advice: Option<Advice>,
     /// How it grew, in the list of growing rows.
@@ -114,14 +116,14 @@ impl<'a> Finding<'a> {
             held > bytes.bytes / 2 && call.is_none_or(|call| call.name != inner.name)
         });
         let block_type = block_type(stacks, &parts, call);
-        let mut holders = match is_about_live(&row, metric, bytes) {
+        let holders = match is_about_live(&row, metric, bytes) {
             true => holders::of(stacks, &parts),
-            false => Vec::new(),
+            false => Ok(Vec::new()),
         };
-        holders.retain_mut(|holder| holder.leave_out_row(stacks, row.home, block_type.as_deref()));
         Self {
             block_type,
-            holders,
+            no_holder: holders.as_ref().err().copied(),
+            holders: holders.unwrap_or_default(),
             row,
             metric,
             bytes,

@@ -33,7 +33,7 @@ pub(crate) use headline::Total;
 pub use heaps::HeapRows;
 pub(crate) use heaps::OtherHeap;
 pub(crate) use histograms::{Histograms, Spread};
-pub use holders::Holder;
+pub use holders::{Holder, NoHolder, Ownership};
 pub use labels::{Label, LabelFigures};
 pub use lists::List;
 pub use owners::Owners;

@@ -3,9 +3,9 @@
 use heapsift_profile::{Estimate, HeapKind, Metric, Run};
 use serde_json::{Map, Value, json};
 
-use super::words::{notes, remarks};
+use super::words::{holders, notes, remarks};
 use crate::compare::{Change, Changes, Diff};
-use crate::findings::{Finding, Growth, Holder, Report, Topic};
+use crate::findings::{Finding, Growth, Holder, Ownership, Report, Topic};
 use crate::stacks::Stacks;
 
 fn estimate(estimate: Estimate) -> Value {
@@ -40,10 +40,15 @@ fn growth(stacks: &Stacks<'_>, growth: &Growth<'_>) -> Value {
 
 fn holder(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -> Value {
     json!({
-        "what": remarks::what_holds(stacks, holder, heap),
+        "what": holders::what_holds(stacks, holder, heap),
         "share": holder.share.unwrap_or(1.0),
         "from": holder.container.map(|node| place(stacks, stacks.home(node))),
         "static": holder.variable,
+        "ownership": match holder.ownership {
+            Ownership::Sole => "sole",
+            Ownership::Shared => "shared",
+            Ownership::Possible => "possible",
+        },
     })
 }
 
@@ -56,6 +61,7 @@ pub fn finding_json(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Value {
     row["bytes"] = estimate(finding.bytes);
     row["growth"] = json!(finding.growth.as_ref().map(|it| growth(stacks, it)));
     row["holders"] = (finding.holders.iter().map(|it| holder(stacks, it, heap))).collect();
+    row["no_holder"] = json!(finding.no_holder.map(|it| holders::why_unknown(stacks, it)));
     row
 }
 

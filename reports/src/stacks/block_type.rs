@@ -3,6 +3,7 @@
 use heapsift_profile::Frame;
 
 use super::name::Name;
+use super::pointers::Pointers;
 use super::source::{self, STD_CRATES, normalize};
 use super::{Origin, Stacks, type_name};
 
@@ -168,6 +169,16 @@ impl<'a> Container<'a> {
 impl Stacks<'_> {
     /// The type of the blocks that are allocated at `node`, such as `Arc<Ticket>`, if debug info tells.
     pub fn block_type(&self, node: u32) -> Option<String> {
+        Some(self.container_at(node)?.short_name())
+    }
+
+    /// What the type of the blocks that are allocated at `node` says of the pointers in them.
+    pub(crate) fn pointers_in(&self, node: u32) -> Pointers {
+        self.container_at(node)
+            .map_or_else(Pointers::default, |it| Pointers::of(&it.arguments))
+    }
+
+    fn container_at(&self, node: u32) -> Option<Container<'_>> {
         let mut found: Option<Container<'_>> = None;
         for node in self.outwards(node).take(MAX_FRAMES) {
             let is_std = matches!(
@@ -181,6 +192,6 @@ impl Stacks<'_> {
                 (None, _) => break,
             }
         }
-        Some(found?.short_name())
+        found
     }
 }

@@ -9,6 +9,7 @@ mod layout;
 mod name;
 mod native;
 mod ownership;
+mod pointers;
 mod profiler;
 mod program;
 mod reading;
@@ -24,6 +25,7 @@ use heapsift_profile::{Frame, Profile};
 use crate::base::Interner;
 pub use function::{Function, Origin};
 pub(crate) use ownership::Ownership;
+pub(crate) use pointers::Pointers;
 pub use rules::FRAME_RULES;
 
 /// A profile's call paths, read as a person would. Making it takes time linear in the profile, and

@@ -270,6 +270,7 @@ pub(crate) fn add_holding(profile: &mut Profile) {
         container: Some(table),
         root: Some(Root::Static),
         variable: Some(variable),
+        ..Vote::default()
     }];
     site.labelled = vec![Labelled {
         set: 0,

@@ -88,6 +88,7 @@ impl Host for StuckHost {
             interval: Interval::bytes(1 << 30),
             enabled: true,
             seed: Some(1),
+            exact_blocks: 0,
         }
     }
 

@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use super::faults;
 use crate::process::Connection;
 use crate::program::{
     Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target,
@@ -51,9 +50,7 @@ pub(super) const PROGRAM: Program = Program {
             answers: &[
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
-                Claim::HeldBy(PLANTED, "task<")
-                    .named("its_holder")
-                    .expected_to_fail(faults::STACK_AS_HOLDER),
+                Claim::HeldBy(PLANTED, "task<").named("its_holder"),
                 Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },

@@ -4,7 +4,6 @@ use std::fs;
 use std::net::SocketAddr;
 use std::path::Path;
 
-use super::faults;
 use crate::process::Connection;
 use crate::program::{
     Allocator, BURST, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target,
@@ -49,9 +48,7 @@ pub(super) const PROGRAM: Program = Program {
             answers: &[
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
-                Claim::HeldBy(PLANTED, "BTreeMap<usize, String>")
-                    .named("its_holder")
-                    .expected_to_fail(faults::STACK_AS_HOLDER),
+                Claim::HeldBy(PLANTED, "BTreeMap<usize, String>").named("its_holder"),
                 Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },

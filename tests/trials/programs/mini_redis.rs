@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::path::Path;
 
-use super::faults;
 use crate::process::Connection;
 use crate::program::{Allocator, Build, Claim, Line, Load, Plant, Program, Scenario, Step, Target};
 
@@ -48,7 +47,7 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::GrowsOnly(&[CHANNEL, VALUE, TABLE, KEY, SHARED_VALUE]).named("nothing_else_grows"),
                 Claim::HeldBy(CHANNEL, "HashMap<String, Sender<Bytes>>").named("the_holder_of_channels"),
                 Claim::HeldBy(VALUE, "HashMap<String, Entry>").named("the_holder_of_values"),
-                Claim::NeverSays("theap_main").named("no_static_of_the_allocator").expected_to_fail(faults::ALLOCATORS_STATIC),
+                Claim::NeverSays("theap_main").named("no_static_of_the_allocator"),
             ],
         },
         Scenario {
@@ -64,7 +63,7 @@ pub(super) const PROGRAM: Program = Program {
             answers: &[
                 Claim::PlantIsFirst.named("the_leak_is_first"),
                 Claim::GrowsOnly(&[PLANTED]).named("nothing_else_grows"),
-                Claim::HeldBy(PLANTED, "Arc<Chan").named("its_holder").expected_to_fail(faults::STACK_AS_HOLDER),
+                Claim::HeldBy(PLANTED, "Arc<Chan").named("its_holder"),
                 Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },

@@ -1,7 +1,5 @@
 //! The programs. Line numbers are those of the published versions.
 
-mod faults;
-
 mod bore;
 mod dufs;
 mod mini_redis;

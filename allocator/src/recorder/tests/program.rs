@@ -72,6 +72,7 @@ impl<'r, L: Limits> Program<'r, L> {
             interval,
             enabled: true,
             seed: Some(seed),
+            exact_blocks: 0,
         };
         recorder.configure(config, 0);
         let mut threads: [Thread<'r>; THREADS] = Default::default();

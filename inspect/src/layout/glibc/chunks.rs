@@ -86,8 +86,13 @@ pub(crate) struct Walker<'a, 'm> {
     pub(crate) pages: &'a mut Pages<'m>,
     /// In order of address.
     heaps: &'a [ArenaHeap],
-    /// A copy of `filled` words from `start` on.
-    window: Vec<[u8; 8]>,
+    pub(crate) window: Window,
+}
+
+/// A copy of `filled` words from `start` on.
+#[derive(Default)]
+pub(crate) struct Window {
+    words: Vec<[u8; 8]>,
     start: u64,
     filled: usize,
     bytes_read: u64,
@@ -95,32 +100,40 @@ pub(crate) struct Walker<'a, 'm> {
 
 impl<'a, 'm> Walker<'a, 'm> {
     pub(crate) fn new(pages: &'a mut Pages<'m>, heaps: &'a [ArenaHeap]) -> Self {
+        Self::resume(pages, heaps, Window::default())
+    }
+
+    /// Goes on with the window of an earlier walker.
+    pub(crate) fn resume(
+        pages: &'a mut Pages<'m>,
+        heaps: &'a [ArenaHeap],
+        mut window: Window,
+    ) -> Self {
+        window.words.resize(WINDOW_WORDS.end, [0; 8]);
         Self {
             pages,
             heaps,
-            window: vec![[0; 8]; WINDOW_WORDS.end],
-            start: 0,
-            filled: 0,
-            bytes_read: 0,
+            window,
         }
     }
 
     #[inline]
     fn word(&mut self, address: u64) -> Option<u64> {
-        let index = address.wrapping_sub(self.start) / 8;
-        if index < self.filled as u64 {
-            return Some(u64::from_ne_bytes(self.window[index as usize]));
+        let window = &mut self.window;
+        let index = address.wrapping_sub(window.start) / 8;
+        if index < window.filled as u64 {
+            return Some(u64::from_ne_bytes(window.words[index as usize]));
         }
         // The window grows while chunks are small, and shrinks after a jump.
-        let words = match index < 2 * self.filled as u64 {
-            true => (2 * self.filled).clamp(WINDOW_WORDS.start, WINDOW_WORDS.end),
+        let words = match index < 2 * window.filled as u64 {
+            true => (2 * window.filled).clamp(WINDOW_WORDS.start, WINDOW_WORDS.end),
             false => WINDOW_WORDS.start,
         };
-        (self.bytes_read < MAX_READ_BYTES).then_some(())?;
-        self.filled = self.pages.read(address, &mut self.window[..words]);
-        self.start = address;
-        self.bytes_read += 8 * self.filled as u64;
-        (self.filled > 0).then(|| u64::from_ne_bytes(self.window[0]))
+        (window.bytes_read < MAX_READ_BYTES).then_some(())?;
+        window.filled = self.pages.read(address, &mut window.words[..words]);
+        window.start = address;
+        window.bytes_read += 8 * window.filled as u64;
+        (window.filled > 0).then(|| u64::from_ne_bytes(window.words[0]))
     }
 
     /// Whether a chunk seems to start at `first`: four valid headers follow each other, or fewer
@@ -190,7 +203,7 @@ impl<'a, 'm> Walker<'a, 'm> {
                 }
                 // The program has merged or split a chunk meanwhile.
                 None if retries < RETRIES + (at - piece.start) / RETRY_BYTES => {
-                    (retries, self.filled) = (retries + 1, 0);
+                    (retries, self.window.filled) = (retries + 1, 0);
                     (at, tally) = before;
                 }
                 None => break,

@@ -29,12 +29,7 @@ impl ChunkFinder<'_, '_> {
                 None => Location::Outside,
             };
         };
-        let sample = block_before(self.blocks, address).map(|(_, block)| block);
-        let ends_before =
-            |start| sample.is_some_and(|it| it.address == start && address >= start + it.size);
         match self.chunk_with(heap, address) {
-            // A word past a sample's size is left over from an earlier block.
-            Some(Chunk::InUse(range)) if ends_before(range.start) => Location::Unused,
             Some(Chunk::InUse(range)) if range.contains(&address) => Location::Block(range),
             Some(Chunk::Free) => Location::Unused,
             _ => Location::Unknown,

@@ -12,13 +12,13 @@ use std::ops::Range;
 
 use heapsift_profile::Allocator;
 
-use super::interface::{Evidence, HeapLayout, HeapUsage, Locator};
+use super::interface::{BlockLayout, Evidence, HeapLayout, HeapUsage, Locator};
 use crate::collections::IndexMap;
 use crate::pages::Pages;
 use crate::process::Backing;
 use crate::profiler::{SampledBlock, has_small_block};
 use crate::ranges::merged;
-use chunks::{HEADER_BYTES, Walker, heap_of, size_in};
+use chunks::{HEADER_BYTES, Walker, Window, heap_of, size_in};
 pub(super) use chunks::{bytes_before_next_chunk, chunk_bytes};
 use regions::Regions;
 pub(super) use regions::may_be_guarded_heap;
@@ -63,14 +63,6 @@ impl HeapLayout for Glibc {
         merged(heaps.chain(&self.0.mapped).cloned().collect())
     }
 
-    fn footprint(&self, size: u64) -> u64 {
-        chunk_bytes(size)
-    }
-
-    fn exclusive_bytes(&self, size: u64) -> u64 {
-        bytes_before_next_chunk(size)
-    }
-
     /// One chunk in eight is enough, since a busy program may have freed most since the snapshot.
     fn are_own_blocks(&self, pages: &mut Pages<'_>, addresses: &[u64]) -> bool {
         let mut walker = Walker::new(pages, &self.0.heaps);
@@ -87,20 +79,30 @@ impl HeapLayout for Glibc {
     fn usage(&self, pages: &mut Pages<'_>, addresses: &[u64]) -> Option<HeapUsage> {
         usage::measure(&self.0, pages, addresses)
     }
+}
 
-    fn locator<'a>(
-        &'a self,
-        pages: &'a mut Pages<'_>,
-        blocks: &'a [SampledBlock],
-        hints: &'a mut IndexMap,
-    ) -> Locator<'a> {
-        let mut finder = locate::ChunkFinder {
-            regions: &self.0,
-            walker: Walker::new(pages, &self.0.heaps),
-            blocks,
-            starts: hints,
-        };
-        Box::new(move |address| finder.locate(address))
+impl BlockLayout for Glibc {
+    fn footprint(&self, size: u64) -> u64 {
+        chunk_bytes(size)
+    }
+
+    fn exclusive_bytes(&self, size: u64) -> u64 {
+        bytes_before_next_chunk(size)
+    }
+
+    fn locator<'a>(&'a self, blocks: &'a [SampledBlock], hints: &'a mut IndexMap) -> Locator<'a> {
+        let mut window = Window::default();
+        Box::new(move |pages, address| {
+            let mut finder = locate::ChunkFinder {
+                regions: &self.0,
+                walker: Walker::resume(pages, &self.0.heaps, std::mem::take(&mut window)),
+                blocks,
+                starts: hints,
+            };
+            let location = finder.locate(address);
+            window = finder.walker.window;
+            location
+        })
     }
 
     fn may_be_block(&self, address: u64) -> bool {

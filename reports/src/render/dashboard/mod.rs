@@ -15,6 +15,7 @@ use super::words::numbers::{error, estimate};
 use super::words::remarks::{self, Remark};
 use super::words::rows::name_and_location;
 use crate::findings::{Finding, Report, Topic};
+use crate::render::words::holders;
 use crate::stacks::Stacks;
 use callers::Callers;
 use head::Head;
@@ -84,7 +85,7 @@ impl Dashboard {
         };
         // Where a row is in both lists, what holds its growth is the news.
         let held = rows_of(Topic::Live).chain(growing.clone());
-        let holders = held.map(|it| (key(it), remarks::holders(stacks, it)));
+        let holders = held.map(|it| (key(it), holders::remarks(stacks, it)));
         Self {
             run: profile.run.clone(),
             style: Style {

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::document::plain;
 use super::sites::RowIndex;
 use crate::findings::{Cutoff, Finding, Ranking, Topic};
+use crate::render::words::holders;
 use crate::render::words::numbers::{error, estimate};
 use crate::render::words::{metrics, remarks, rows};
 use crate::stacks::Stacks;
@@ -80,7 +81,7 @@ impl Lister<'_> {
         let growth = finding.growth.as_ref();
         let mut said = Vec::from_iter(remarks::spread(finding));
         said.append(&mut remarks::under(self.stacks, finding, topic));
-        said.append(&mut remarks::holders(self.stacks, finding));
+        said.append(&mut holders::remarks(self.stacks, finding));
         let (name, location) = rows::name_and_location(self.stacks, finding.row.home);
         let first_site = finding.row.sites.first();
         let (row, heap) = first_site.and_then(|site| self.rows.row_of(site)).unzip();

@@ -6,6 +6,7 @@ use super::histograms;
 use super::page::{Fit, Ink, Page, TableRow};
 use crate::base::heaviest_first;
 use crate::findings::{Finding, Topic};
+use crate::render::words::holders;
 use crate::render::words::numbers::{error, estimate, percent};
 use crate::render::words::remarks::{self, Remark};
 use crate::render::words::rows::name_and_location;
@@ -77,7 +78,7 @@ impl Table<'_> {
             amount: remarks::amount(finding, topic, whole),
             spread: remarks::spread(finding),
             remarks: remarks::under(self.stacks, finding, topic),
-            holders: remarks::holders(self.stacks, finding),
+            holders: holders::remarks(self.stacks, finding),
         };
         findings.iter().map(entry).collect()
     }

@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 pub(super) mod changes;
 pub(super) mod headline;
+pub(super) mod holders;
 pub(super) mod labels;
 pub(super) mod metrics;
 pub(super) mod notes;

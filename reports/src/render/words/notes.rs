@@ -106,7 +106,7 @@ fn of_scan(scan: Scan) -> String {
         Scan::MemoryLimit => limit("memory"),
         Scan::TimeLimit => limit("time"),
         Scan::NoRoom => no_scan("memory was too short"),
-        Scan::Refused => no_scan("the system refused to let the process read /proc/self/mem"),
+        Scan::Refused => no_scan("the system refused to let the process read its own memory"),
         Scan::Unsupported => no_scan("it needs 64-bit Linux"),
     }
 }

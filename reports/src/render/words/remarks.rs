@@ -1,15 +1,14 @@
 //! What is said of a finding, in the text and on the page alike.
 
-use heapsift_profile::{Estimate, HeapKind, Metric, Profile, Root};
+use heapsift_profile::{Estimate, HeapKind, Metric, Profile};
 
 use super::numbers::{blocks, estimate_with_error, exact_bytes, percent, rough, sparkline, time};
 use crate::base::Unit;
-use crate::findings::{Advice, Cause, Course, Cure, Figures, Finding, Growth, Holder, Rest, Topic};
+use crate::findings::{Advice, Cause, Course, Cure, Figures, Finding, Growth, Rest, Topic};
 use crate::stacks::Stacks;
 
 /// A longer name and location would not fit on one line of the screen.
 const MAX_PLACE_BYTES: usize = 58;
-const MAX_VARIABLE_BYTES: usize = 48;
 
 /// One thing that is said of a finding.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +56,7 @@ impl Remark {
 }
 
 impl Mention {
-    fn new(stacks: &Stacks<'_>, preposition: &'static str, node: u32) -> Self {
+    pub(super) fn new(stacks: &Stacks<'_>, preposition: &'static str, node: u32) -> Self {
         Self {
             preposition,
             place: place(stacks, node),
@@ -111,63 +110,6 @@ fn with_type(call: &str, block_type: &str) -> String {
         }
         None => format!("{call} → {block_type}"),
     }
-}
-
-/// What holds a finding's bytes.
-pub(crate) fn holders(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Vec<Remark> {
-    let remark = |holder: &Holder| {
-        let share = match holder.share {
-            Some(share) if holder.may_hold_more => format!("at least {} ", percent(share)),
-            Some(share) => format!("{} ", percent(share)),
-            None => String::new(),
-        };
-        let variable = holder.container.and(holder.variable.as_deref());
-        Remark {
-            text: format!(
-                "{share}held by {}",
-                what_holds(stacks, holder, finding.row.heap)
-            ),
-            mention: holder.container.map(|node| Mention {
-                site_node: Some(node),
-                ..Mention::new(stacks, "from", stacks.home(node))
-            }),
-            ending: variable.map_or(String::new(), |it| {
-                format!("in static {}", variable_name(it))
-            }),
-        }
-    };
-    finding.holders.iter().map(remark).collect()
-}
-
-pub(crate) fn what_holds(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -> String {
-    let block = holder.container.map(|node| {
-        stacks
-            .block_type(node)
-            .unwrap_or_else(|| "a block".to_owned())
-    });
-    match (block, holder.root, &holder.variable) {
-        (Some(block), Some(Root::Cycle), _) => format!("a cycle: {block}"),
-        (Some(block), ..) => block,
-        (None, Some(Root::Cycle), _) => "a cycle".to_owned(),
-        (None, Some(Root::Static), Some(name)) => format!("static {}", variable_name(name)),
-        (None, Some(Root::Static), None) => "a static".to_owned(),
-        (None, Some(Root::Stack), _) => "a thread's stack".to_owned(),
-        (None, ..) if heap == HeapKind::C => {
-            "nothing: forgotten, or never freed by its C owner".to_owned()
-        }
-        (None, ..) => "nothing: it was forgotten or leaked".to_owned(),
-    }
-}
-
-/// A long path keeps its end, where the variable's own name is.
-fn variable_name(mut path: &str) -> &str {
-    while let Some((_, rest)) = path
-        .split_once("::")
-        .filter(|_| path.len() > MAX_VARIABLE_BYTES)
-    {
-        path = rest;
-    }
-    path
 }
 
 /// The function and the line of `node`.

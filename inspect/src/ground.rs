@@ -21,7 +21,7 @@ const ARENA_BYTES: u64 = 1 << 30;
 
 /// In order of address, without stacks, the profiler's pages and glibc's heaps. It is `None` if the
 /// recorder has lost track of some.
-pub(super) fn find(
+pub(crate) fn find(
     profiler: &dyn ProfilerView,
     samples: &LiveSamples,
     mappings: &[Mapping],

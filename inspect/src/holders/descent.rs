@@ -1,0 +1,123 @@
+//! Finds the variable that leads to a long list, by following pointers forwards from the variables
+//! and the stacks.
+//!
+//! Backwards, each link would take a pass, and a list that grows at its head would get away.
+
+use super::areas::Areas;
+use super::families::Families;
+use super::graph::{Graph, Id, Kind, MAX_LINK_BYTES};
+use super::headers::Header;
+use super::pointers::may_own;
+use super::slots::{Place, Slots, edge};
+use crate::clock::Deadline;
+use crate::collections::{IndexMap, sort_by_key};
+use crate::layout::BlockLayout;
+use crate::pages::Pages;
+
+const NO_NODE: Id = Id::MAX;
+const MAX_DEPTH: usize = 8;
+const MAX_BLOCKS: usize = 4096;
+/// At most this many pointers of one block are followed, so that one table doesn't use up the blocks.
+const MAX_POINTERS: usize = 128;
+
+/// A pointer, with the index of the visit that found it. That is `None` for one in a variable or a stack.
+#[derive(Clone, Copy)]
+struct Step {
+    slot: u64,
+    pointer: u64,
+    after: Option<usize>,
+}
+
+/// The pointers near the variables and the stacks, each with the start of its block.
+pub(super) struct Descent(Vec<(Step, u64)>);
+
+impl Descent {
+    /// Call it before the passes, while a list's head still lies in memory that the layout knows.
+    pub(super) fn read(
+        pages: &mut Pages<'_>,
+        areas: &Areas,
+        slots: &mut Slots<'_>,
+        layout: &dyn BlockLayout,
+    ) -> Self {
+        let roots = areas.root_pointers(pages, true).into_iter();
+        let mut steps = Vec::from_iter(roots.map(|(slot, pointer)| Step {
+            slot,
+            pointer,
+            after: None,
+        }));
+        let (mut visits, mut seen, mut words) = (Vec::new(), IndexMap::new(), Vec::new());
+        // A lock-free list may keep flags in a pointer's lowest bits.
+        let may_be_pointer = |it: &Step| layout.may_be_block(it.pointer & !15);
+        for _ in 0..MAX_DEPTH {
+            steps.retain(may_be_pointer);
+            steps.truncate(MAX_BLOCKS - visits.len());
+            sort_by_key(&mut steps, |it| it.pointer);
+            let addresses = Vec::from_iter(steps.iter().map(|it| it.pointer & !7));
+            let places = slots.places(pages, areas, &Graph::default(), &addresses);
+            for (step, place) in std::mem::take(&mut steps).into_iter().zip(places) {
+                let Place::New(range, Kind::Block | Kind::Sample(..)) = place else {
+                    continue;
+                };
+                let size = range.end - range.start;
+                if !may_own(step.pointer - range.start, size)
+                    && !Header::is_table(pages, step.slot, step.pointer, range.clone())
+                {
+                    continue;
+                }
+                visits.push((step, range.start));
+                if seen.insert(range.start, 0).is_some() || size > MAX_LINK_BYTES {
+                    continue;
+                }
+                words.resize(size as usize / 8, [0; 8]);
+                let filled = pages.read(range.start, &mut words);
+                let after = Some(visits.len() - 1);
+                let all = (range.start..).step_by(8).zip(&words[..filled]);
+                let found = all.map(|(slot, word)| Step {
+                    slot,
+                    pointer: u64::from_ne_bytes(*word),
+                    after,
+                });
+                steps.extend(found.filter(may_be_pointer).take(MAX_POINTERS));
+            }
+        }
+        Self(visits)
+    }
+
+    /// Adds each path that leads into a known list to the graph. One alone may be a left-over.
+    pub(super) fn join(
+        &self,
+        pages: &mut Pages<'_>,
+        areas: &Areas,
+        (graph, families, slots): (&mut Graph, &mut Families<'_>, &mut Slots<'_>),
+        deadline: Deadline<'_>,
+    ) {
+        // By block, a node of the list that it leads into; by visit, whether its path has reached one.
+        let (mut members, mut is_inside) = (IndexMap::new(), Vec::new());
+        for &(mut step, block) in &self.0 {
+            let was_inside = step.after.is_some_and(|it| is_inside[it]);
+            let mut member = || {
+                families
+                    .leads_into(pages, block, deadline)
+                    .unwrap_or(NO_NODE)
+            };
+            let mut to = if was_inside {
+                NO_NODE
+            } else {
+                *members.entry(block).or_insert_with(&mut member)
+            };
+            is_inside.push(was_inside || to != NO_NODE);
+            while to != NO_NODE {
+                let from = match slots.places(pages, areas, graph, &[step.slot]).pop() {
+                    Some(Place::Node(node)) => Some(node),
+                    Some(Place::New(range, kind)) => graph.add(range, kind),
+                    _ => None,
+                };
+                from.into_iter()
+                    .for_each(|from| graph.link(edge(from, to, step.slot, step.pointer)));
+                (step, to) = from
+                    .zip(step.after)
+                    .map_or((step, NO_NODE), |(from, it)| (self.0[it].0, from));
+            }
+        }
+    }
+}
