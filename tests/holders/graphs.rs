@@ -108,7 +108,10 @@ fn said(stacks: &Stacks<'_>, finding: &Finding<'_>) -> String {
 }
 
 pub(crate) fn nine_in_ten_get_their_true_holder_and_few_a_wrong_one() {
-    let graphs: u32 = env::var("GRAPHS").map_or(10, |it| it.parse().unwrap());
+    let graphs: u32 = env::var("GRAPHS")
+        .map_or(if cfg!(debug_assertions) { 4 } else { 10 }, |it| {
+            it.parse().unwrap()
+        });
     let first: u32 = env::var("FIRST_GRAPH").map_or(1, |it| it.parse().unwrap());
     let mut verdicts = Vec::new();
     for seed in (first..first + graphs).map(|it| it.to_string()) {

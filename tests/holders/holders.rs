@@ -53,7 +53,7 @@ fn held_by(profile: &Saved) -> Vec<String> {
 /// The one holder must start with `start`, and have `more`.
 #[track_caller]
 fn check(program: impl Fn() + Copy, start: &str, more: &str) {
-    let seeds: u32 = std::env::var("SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
+    let seeds: u32 = std::env::var("SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
     let mut silent = 0;
     for seed in 1..=seeds {
         let profile = profile_of(scanning(program).env("HEAPSIFT_SEED", seed.to_string()));

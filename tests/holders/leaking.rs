@@ -229,7 +229,7 @@ pub(crate) fn into_a_thread_local() {
         static CACHE: RefCell<Vec<Ticket>> = RefCell::new(Vec::with_capacity(1));
     }
     serve(VALUES, |_, ticket| {
-        CACHE.with_borrow_mut(|it| it.push(ticket))
+        CACHE.with_borrow_mut(|it| it.push(ticket));
     });
 }
 
@@ -258,7 +258,7 @@ pub(crate) fn into_a_shared_store() {
                 .lock()
                 .unwrap()
                 .insert(number, Arc::new(ticket)),
-        )
+        );
     });
 }
 

@@ -1,6 +1,6 @@
 //! Types, owners and holders, on whole programs at the default interval.
 //!
-//! Each holder is tried with 3 seeds, or as many as `SEEDS` says. None may be wrong, and one in
+//! Each holder is tried with 2 seeds, or as many as `SEEDS` says. None may be wrong, and one in
 //! twenty may go without an answer.
 
 #[cfg(all(

@@ -67,8 +67,8 @@ fn remapping() -> impl FnMut() {
     let mut pages = map();
     // SAFETY: the mapping has room for every item.
     (0..ITEMS).for_each(|at| unsafe { pages.cast::<Item>().add(at).write(live_remapped()) });
-    // SAFETY: both mappings are this closure's own.
     move || {
+        // SAFETY: both mappings are this closure's own.
         pages = unsafe {
             libc::mremap(
                 pages,

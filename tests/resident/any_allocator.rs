@@ -137,7 +137,7 @@ pub(crate) fn the_advice_on_whole_pages_returns_them() {
     thread::scope(|scope| {
         starts
             .iter()
-            .for_each(|start| _ = scope.spawn(move || apply(start)))
+            .for_each(|start| _ = scope.spawn(move || apply(start)));
     });
 }
 

@@ -45,8 +45,8 @@ pub(super) struct Judge<'a> {
 struct FamilyFacts {
     variable: Option<Id>,
     top: Option<Top>,
-    /// The site of the one lone value that points into it; `Some(None)` if there are several.
-    within: Option<Option<u32>>,
+    /// The one lone value that points into it; `Some(None)` if there are several.
+    within: Option<Option<Id>>,
 }
 
 /// A node on the way up from a voter.
@@ -107,13 +107,17 @@ impl<'a> Judge<'a> {
             let outside = self
                 .owners_of(node)
                 .filter(|it| self.families.family_of(it.from).is_none());
-            for site in outside.filter_map(|it| self.lone_site(it.from)) {
+            for from in outside
+                .map(|it| it.from)
+                .filter(|&it| self.lone_site(it).is_some())
+            {
                 facts.within =
-                    Some(Some(site).filter(|_| facts.within.is_none_or(|it| it == Some(site))));
+                    Some(Some(from).filter(|_| facts.within.is_none_or(|it| it == Some(from))));
             }
         }
         for (facts, members) in all.iter_mut().zip(members) {
-            facts.variable = self.variable_above(members);
+            facts.variable =
+                self.variable_above(facts.within.flatten().map_or(members, |it| vec![it]));
         }
         all
     }
@@ -158,7 +162,8 @@ impl<'a> Judge<'a> {
                 if self.graph[from].kind.is_variable() {
                     return Some(from);
                 }
-                let is_link = self.families.family_of(from).is_none()
+                let is_link = self.graph[from].is_searched
+                    && self.families.family_of(from).is_none()
                     && self.graph[from].size() <= MAX_LINK_BYTES;
                 queue.extend(is_link.then(|| (vec![from], hops + 1)));
             }
@@ -373,7 +378,10 @@ impl<'a> Judge<'a> {
 
     fn container(&self, node: Id, site: u32) -> SampleHolder {
         let facts = self.facts_of(node);
-        let within = facts.map_or_else(|| self.outer_site(node), |it| it.within.flatten());
+        let within = facts.map_or_else(
+            || self.outer_site(node),
+            |it| self.graph[it.within??].site(),
+        );
         let holder = SampleHolder {
             container: Some(site),
             within: within.filter(|&it| it != site),

@@ -55,8 +55,17 @@ impl Descent {
             let addresses = Vec::from_iter(steps.iter().map(|it| it.pointer & !7));
             let places = slots.places(pages, areas, &Graph::default(), &addresses);
             for (step, place) in std::mem::take(&mut steps).into_iter().zip(places) {
-                let Place::New(range, Kind::Block | Kind::Sample(..)) = place else {
-                    continue;
+                let range = match place {
+                    Place::New(range, Kind::Block | Kind::Sample(..)) => range,
+                    // A list's newest block may lie where the heap has only just grown.
+                    _ if layout.may_be_block(step.pointer)
+                        && !matches!(place, Place::FreedMemory) =>
+                    {
+                        let size =
+                            layout.read_block(pages, step.pointer, MAX_LINK_BYTES, &mut words);
+                        step.pointer..step.pointer + size.unwrap_or(0)
+                    }
+                    _ => continue,
                 };
                 let size = range.end - range.start;
                 if !may_own(step.pointer - range.start, size)

@@ -176,7 +176,7 @@ impl<'a> Families<'a> {
         {
             // A list's first block is often from another line, and was recorded in full at start-up.
             Some(at) if blocks[sample.1 as usize].bytes > blocks[samples[at].1 as usize].bytes => {
-                samples[at] = sample
+                samples[at] = sample;
             }
             None if samples.len() < MAX_SAMPLES => samples.push(sample),
             _ => {}

@@ -12,7 +12,7 @@ use crate::pages::Pages;
 
 /// Other words can look like a smaller capacity, such as the counts of an `Arc`.
 const MIN_CAPACITY: u64 = 4;
-/// From this capacity, chance is ruled out.
+/// A smaller capacity divides a size by chance too often.
 const SURE_CAPACITY: u64 = 32;
 /// A table has a control byte for each bucket, and at least this many more.
 const GROUP_BYTES: u64 = 8;
@@ -122,7 +122,9 @@ impl Header {
                     (true, _) => SlotUse::Used,
                     (false, true) => SlotUse::UnusedIf(Collection::Vec),
                     // While a `Vec` is drained, its length leaves out items that it still owns.
-                    _ if capacity < SURE_CAPACITY || block.may_be_draining => SlotUse::Doubtful,
+                    _ if block.may_be_draining => SlotUse::Doubtful,
+                    // Only an exact size rules out that other words look like a header by chance.
+                    _ if capacity < SURE_CAPACITY || block.site().is_none() => SlotUse::Doubtful,
                     _ => SlotUse::Stale,
                 }
             }

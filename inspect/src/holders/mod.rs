@@ -150,7 +150,12 @@ impl Scanner<'_> {
             ..
         } = &mut scanner;
         if graph.ids().any(|node| families.family_of(node).is_some()) {
+            let known = graph.ids().end;
             descent.join(pages, &areas, (graph, families, slots), search_by);
+            // Another way to these blocks would show that the one that was found may be a left-over.
+            let added =
+                Vec::from_iter((known..graph.ids().end).filter(|&it| !graph[it].is_searched));
+            scanner.pass(pages, &areas, &added, false, search_by);
         }
         let limit = scanner.search(pages, &areas, &voters, search_by);
         let limit = match (is_whole, scanner.graph.is_full()) {

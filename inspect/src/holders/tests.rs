@@ -198,7 +198,7 @@ fn a_tables_buckets_count_while_they_are_full() {
             } else {
                 u64::MAX
             },
-        )
+        );
     });
     fake.write(VARIABLE, control);
     fake.write(VARIABLE + 8, 63);

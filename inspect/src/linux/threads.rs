@@ -54,7 +54,7 @@ pub(super) fn has_one_named(tasks: &File, name: &[u8]) -> Option<bool> {
         if !is_found {
             let path = format!("/proc/self/task/{id}/comm");
             for_each_line(&[path.as_bytes()], &mut [0; 16], &mut |line| {
-                is_found |= line == name
+                is_found |= line == name;
             });
         }
     })?;

@@ -31,6 +31,7 @@ impl Limits for Small {
     const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] = [4096; _];
     const LIVE_UNDER_AUTO: u32 = 4096;
     const HISTORY_BUCKETS: usize = heapsift_allocator::recorder::FullSize::HISTORY_BUCKETS;
+    const GROUND_SLOTS: usize = 4;
     const LABEL_SETS: usize = 2;
 }
 
@@ -85,6 +86,7 @@ fn record(history: &History) -> Snapshot {
 
     let recorder = Box::new(Recorder::<Small>::new());
     let config = Config {
+        exact_blocks: 0,
         interval: Interval::bytes(INTERVAL),
         enabled: true,
         seed: Some(history.seed),

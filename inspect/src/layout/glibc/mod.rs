@@ -106,7 +106,7 @@ impl BlockLayout for Glibc {
     }
 
     fn may_be_block(&self, address: u64) -> bool {
-        address.is_multiple_of(16) && heap_of(&self.0.heaps, address.wrapping_sub(8)).is_some()
+        address.is_multiple_of(16) && self.0.may_be_in_heap(address.wrapping_sub(8))
     }
 
     fn read_block(

@@ -12,6 +12,8 @@ const HEAP_BYTES: u64 = 64 << 20;
 /// The search for mapped chunks gives up after this many resident pages, or absent ones.
 const MAX_PAGES_READ: u64 = 256 << 10;
 const MAX_PAGES_ABSENT: u64 = 8 << 20;
+/// What a heap is taken to grow by, at most, while it is read.
+const MAX_GROWTH_BYTES: u64 = 16 << 20;
 /// A mapped block with a larger alignment is taken to have its first size.
 const MAX_ALIGNMENT: u64 = 64 << 10;
 
@@ -125,6 +127,12 @@ impl Regions {
         self.pages_read <= MAX_PAGES_READ
     }
 
+    /// Whether the address lies in a heap, or where one may have grown to since.
+    pub(crate) fn may_be_in_heap(&self, address: u64) -> bool {
+        let last = self.heaps[..self.heaps.partition_point(|it| it.range.start <= address)].last();
+        last.is_some_and(|heap| address < heap.range.end + MAX_GROWTH_BYTES)
+    }
+
     pub(crate) fn mapped_chunk(&self, address: u64) -> Option<&Range<u64>> {
         range_at(&self.mapped, address)
     }
@@ -136,9 +144,14 @@ fn aligned_length(pages: &mut Pages<'_>, room: Range<u64>) -> Option<u64> {
     let mut first_page = [[0; 8]; 512];
     let filled = pages.read(room.start, &mut first_page);
     // glibc leaves room for a chunk before the block, so an alignment of 32 has the offset of 64.
-    (6..=MAX_ALIGNMENT.ilog2()).find_map(|bits| {
-        let block = (room.start + 3 * HEADER_BYTES).next_multiple_of(1 << bits);
-        let offset = block - HEADER_BYTES - room.start;
+    // Under a larger one than a page's, the pages before the second header are untouched.
+    let page = pages.size();
+    let mut later_pages = (page..MAX_ALIGNMENT).step_by(page as usize);
+    let second_page = later_pages.find(|&it| pages.is_present(room.start + it));
+    let blocks = (6..=page.ilog2())
+        .map(|bits| 1 << bits)
+        .chain(second_page.map(|it| it + page));
+    blocks.map(|block| block - HEADER_BYTES).find_map(|offset| {
         let [before, head] = match first_page[..filled].get(offset as usize / 8..) {
             Some([before, head, ..]) => [*before, *head].map(u64::from_ne_bytes),
             _ => pages.words(room.start + offset)?,
