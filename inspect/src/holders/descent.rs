@@ -115,12 +115,21 @@ impl Descent {
                 *members.entry(block).or_insert_with(&mut member)
             };
             is_inside.push(was_inside || to != NO_NODE);
+            let mut node_at = |graph: &mut Graph, address| match slots
+                .places(pages, areas, graph, &[address])
+                .pop()?
+            {
+                Place::Node(node) => Some(node),
+                Place::New(range, kind) => graph.add(range, kind),
+                _ => None,
+            };
+            // With a node of its own, the list's first block shows what else points to it.
+            if let Some(first) = (to != NO_NODE).then(|| node_at(graph, block)).flatten() {
+                families.adopt(first, to);
+                to = first;
+            }
             while to != NO_NODE {
-                let from = match slots.places(pages, areas, graph, &[step.slot]).pop() {
-                    Some(Place::Node(node)) => Some(node),
-                    Some(Place::New(range, kind)) => graph.add(range, kind),
-                    _ => None,
-                };
+                let from = node_at(graph, step.slot);
                 from.into_iter()
                     .for_each(|from| graph.link(edge(from, to, step.slot, step.pointer)));
                 (step, to) = from

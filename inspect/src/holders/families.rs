@@ -323,6 +323,16 @@ impl<'a> Families<'a> {
         (0..self.of_node.len() as Id).find(|&it| self.family_of(it) == family)
     }
 
+    /// Puts the node in the family of `member`, unless it has one.
+    pub(super) fn adopt(&mut self, node: Id, member: Id) {
+        let family = self.started_by(member);
+        self.of_node
+            .resize(self.of_node.len().max(node as usize + 1), None);
+        if self.family_of(node).is_none() {
+            self.of_node[node as usize] = family;
+        }
+    }
+
     fn next_link(&mut self, pages: &mut Pages<'_>, block: u64) -> Option<u64> {
         let shape = self.layout.may_be_block(block).then(|| {
             self.list_reads += 1;
