@@ -61,7 +61,11 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
         ("HEAPSIFT_SEED", &env::var("SEED").unwrap_or("1".into())),
     ]);
     if scenario.needs_statistics() {
-        command.env("STATISTICS", "statistics");
+        // No page may be purged between the dump and the statistics.
+        command.envs([
+            ("STATISTICS", "statistics"),
+            ("_RJEM_MALLOC_CONF", "dirty_decay_ms:-1"),
+        ]);
     }
     let mut process = Process(command.spawn().unwrap());
 

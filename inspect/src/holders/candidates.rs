@@ -9,7 +9,7 @@ use heapsift_profile::{Counts, Doubt, Root};
 
 use super::counts::References;
 use super::families::{Families, is_same_size};
-use super::graph::{Edge, Graph, Id, Kind, MAX_LINK_BYTES, Node, SlotUse};
+use super::graph::{Edge, Graph, Id, Kind, MAX_LINK_BYTES, SlotUse};
 use super::result::SampleHolder;
 use super::search::container_site;
 use super::tops::Top;
@@ -45,8 +45,8 @@ pub(super) struct Judge<'a> {
 struct FamilyFacts {
     variable: Option<Id>,
     top: Option<Top>,
-    /// The one lone value that points into it; `Some(None)` if there are several.
-    within: Option<Option<Id>>,
+    /// The site of the lone value that alone points into it.
+    within: Option<u32>,
 }
 
 /// A node on the way up from a voter.
@@ -92,65 +92,67 @@ impl<'a> Judge<'a> {
     }
 
     fn family_facts(&self) -> Vec<FamilyFacts> {
-        let mut all = vec![FamilyFacts::default(); self.graph.ids().len()];
-        let mut members = vec![Vec::new(); all.len()];
+        let mut members = vec![Vec::new(); self.graph.ids().len()];
         for node in self.graph.ids() {
-            let Some(facts) = self
-                .families
-                .family_of(node)
-                .map(|it| &mut all[it as usize])
-            else {
-                continue;
-            };
-            members[self.families.family_of(node).unwrap_or_default() as usize].push(node);
-            facts.top = self.tops[node as usize].or(facts.top);
-            let outside = self
-                .owners_of(node)
-                .filter(|it| self.families.family_of(it.from).is_none());
-            for from in outside
-                .map(|it| it.from)
-                .filter(|&it| self.lone_site(it).is_some())
+            (self.families.family_of(node).into_iter())
+                .for_each(|it| members[it as usize].push(node));
+        }
+        let facts = |members: Vec<Id>| {
+            let mut owners = self.heap_owners(&members);
+            // Such as an allocator's cache of freed blocks.
+            owners.retain(|&it| {
+                self.graph[it].site().is_some() || self.graph[it].size() <= MAX_LINK_BYTES
+            });
+            let within = owners
+                .first()
+                .copied()
+                .filter(|&it| owners.len() == 1 && self.lone_site(it).is_some());
+            FamilyFacts {
+                top: members.iter().find_map(|&it| self.tops[it as usize]),
+                within: within.and_then(|it| self.graph[it].site()),
+                variable: self.variable_above(within.map_or(members, |it| vec![it])),
+            }
+        };
+        members.into_iter().map(facts).collect()
+    }
+
+    /// What points to one node, or into one family, apart from stacks and from blocks that were freed.
+    fn heap_owners(&self, nodes: &[Id]) -> Vec<Id> {
+        let mut owners = Vec::new();
+        for edge in nodes.iter().flat_map(|&it| self.owners_of(it)) {
+            let (from, family) = (&self.graph[edge.from], self.families.family_of(edge.to));
+            // A list's newest nodes have its size, but may not have joined its family.
+            let is_inside = family.is_some()
+                && (self.families.family_of(edge.from) == family
+                    || is_same_size(from.size(), self.graph[edge.to].size()));
+            let is_garbage =
+                from.referrers.is_empty() && from.is_searched && !from.has_unknown_referrer;
+            // No owner points to the middle of a doubly linked list.
+            let neighbours = self.graph[edge.to]
+                .referrers
+                .iter()
+                .filter(|it| is_same_size(self.graph[it.from].size(), self.graph[edge.to].size()));
+            let is_in_middle = family.is_some() && neighbours.count() == 2;
+            if !is_inside
+                && !is_in_middle
+                && !is_garbage
+                && from.kind != Kind::Stack
+                && owners.len() < MAX_VISITS
+                && !owners.contains(&edge.from)
             {
-                facts.within =
-                    Some(Some(from).filter(|_| facts.within.is_none_or(|it| it == Some(from))));
+                owners.push(edge.from);
             }
         }
-        for (facts, members) in all.iter_mut().zip(members) {
-            facts.variable =
-                self.variable_above(facts.within.flatten().map_or(members, |it| vec![it]));
-        }
-        all
+        owners
     }
 
     /// The variable that has these nodes. Any word on the way may be a left-over, so there must be only
     /// one way, except where a block counts its owners, and it must lead through no large block or list.
     fn variable_above(&self, nodes: Vec<Id>) -> Option<Id> {
-        let own_family = self.families.family_of(*nodes.first()?);
-        // A list's newest nodes have its size, but may not have joined its family.
-        let is_outside = |edge: &&Edge| {
-            let is_like = self.families.family_of(edge.to).is_some()
-                && is_same_size(self.graph[edge.from].size(), self.graph[edge.to].size());
-            own_family.is_none() || self.families.family_of(edge.from) != own_family && !is_like
-        };
-        let is_garbage = |node: &Node| {
-            node.referrers.is_empty() && node.is_searched && !node.has_unknown_referrer
-        };
         let mut queue = VecDeque::from([(nodes, 0)]);
         for _ in 0..MAX_VISITS {
             let (nodes, hops) = queue.pop_front().filter(|it| it.1 < MAX_VARIABLE_HOPS)?;
-            let mut owners = Vec::new();
-            for from in nodes
-                .iter()
-                .flat_map(|&it| self.owners_of(it))
-                .filter(is_outside)
-                .map(|it| it.from)
-            {
-                let node = &self.graph[from];
-                owners.extend(
-                    (node.kind != Kind::Stack && !is_garbage(node) && !owners.contains(&from))
-                        .then_some(from),
-                );
-            }
+            let owners = self.heap_owners(&nodes);
             let is_counted = matches!(nodes[..], [only] if self.counts[only as usize].is_some_and(|it| it.strong > 1 && it.weak == 0));
             let is_one_variable = owners.iter().all(|&it| {
                 let (node, first) = (&self.graph[it], &self.graph[owners[0]]);
@@ -338,22 +340,18 @@ impl<'a> Judge<'a> {
         };
         // No type will tell whether a variable, or an unnamed container, has only a weak or a borrowed pointer.
         let is_weak = |edge: &Edge| self.counts[edge.to as usize].is_some_and(|it| it.weak > 0);
-        let has_rival = |edge: &Edge| {
-            self.owners_of(edge.to)
-                .any(|it| it.from != edge.from && self.graph[it.from].kind != Kind::Stack)
-        };
         let is_unsure = match (path.unnamed, holder.container) {
-            (Some(unnamed), None) => is_weak(&unnamed) || has_rival(&unnamed),
             (Some(unnamed), Some(_)) => is_weak(&unnamed),
+            (Some(_), None) => true,
             (None, container) => container.is_none() && is_weak(edge),
         };
-        Some(if is_unsure {
-            SampleHolder {
-                doubt: Some(Doubt::Unsampled),
+        let doubt = is_unsure.then_some(Doubt::Unsampled);
+        Some(match holder.container.filter(|_| is_unsure) {
+            Some(_) => SampleHolder {
+                doubt,
                 ..SampleHolder::default()
-            }
-        } else {
-            holder
+            },
+            None => SampleHolder { doubt, ..holder },
         })
     }
 
@@ -378,10 +376,7 @@ impl<'a> Judge<'a> {
 
     fn container(&self, node: Id, site: u32) -> SampleHolder {
         let facts = self.facts_of(node);
-        let within = facts.map_or_else(
-            || self.outer_site(node),
-            |it| self.graph[it.within??].site(),
-        );
+        let within = facts.map_or_else(|| self.outer_site(node), |it| it.within);
         let holder = SampleHolder {
             container: Some(site),
             within: within.filter(|&it| it != site),

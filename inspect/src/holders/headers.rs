@@ -14,6 +14,8 @@ use crate::pages::Pages;
 const MIN_CAPACITY: u64 = 4;
 /// A smaller capacity divides a size by chance too often.
 const SURE_CAPACITY: u64 = 32;
+/// Too many lengths and counts that lie beside a pointer would fit a smaller block of no exact size.
+const MIN_UNSAMPLED_BYTES: u64 = 128;
 /// A table has a control byte for each bucket, and at least this many more.
 const GROUP_BYTES: u64 = 8;
 /// An allocator adds at most a quarter to a block, and this.
@@ -49,6 +51,7 @@ impl Header {
         ((MIN_CAPACITY..=size).contains(&capacity) && next <= capacity).then_some(())?;
         let item_bytes = match block.kind {
             Kind::Sample(..) => [size.is_multiple_of(capacity).then_some(size / capacity)?; 2],
+            _ if size < MIN_UNSAMPLED_BYTES => return None,
             // An enum's tag can look like a small capacity, so its items must be words that fill the block.
             _ if capacity < SURE_CAPACITY => {
                 let bytes = size / capacity / 8 * 8;

@@ -33,6 +33,7 @@ pub(crate) use headline::Total;
 pub use heaps::HeapRows;
 pub(crate) use heaps::OtherHeap;
 pub(crate) use histograms::{Histograms, Spread};
+pub(crate) use holders::variable_name;
 pub use holders::{Holder, NoHolder, Ownership};
 pub use labels::{Label, LabelFigures};
 pub use lists::List;

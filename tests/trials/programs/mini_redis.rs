@@ -16,6 +16,8 @@ const VALUE: Line = ("src/frame.rs", 148);
 const TABLE: Line = ("src/db.rs", 167);
 /// The first `get` of a value gives it a reference count.
 const SHARED_VALUE: Line = ("src/db.rs", 127);
+/// While those small lines have too few samples each, they are told together, as their caller.
+const HANDLER: Line = ("src/server.rs", 331);
 
 pub(super) const PROGRAM: Program = Program {
     package: "mini-redis",
@@ -44,7 +46,7 @@ pub(super) const PROGRAM: Program = Program {
             }),
             answers: &[
                 Claim::Grows(&[CHANNEL, VALUE, TABLE]).named("its_channels_values_and_table"),
-                Claim::GrowsOnly(&[CHANNEL, VALUE, TABLE, KEY, SHARED_VALUE]).named("nothing_else_grows"),
+                Claim::GrowsOnly(&[CHANNEL, VALUE, TABLE, KEY, SHARED_VALUE, HANDLER]).named("nothing_else_grows"),
                 Claim::HeldBy(CHANNEL, "HashMap<String, Sender<Bytes>>").named("the_holder_of_channels"),
                 Claim::HeldBy(VALUE, "HashMap<String, Entry>").named("the_holder_of_values"),
                 Claim::NeverSays("theap_main").named("no_static_of_the_allocator"),

@@ -57,8 +57,9 @@ pub(super) struct Claim<'a> {
 pub enum NoHolder {
     /// The pointers that were found are weak, borrowed or stale. They are in the container at this node.
     NotOwning(u32),
-    /// The pointers are in a collection that has no sample.
-    Unsampled,
+    /// The pointers are in a collection that has no sample, and so no type to show that it owns
+    /// anything. With the node of the variable that has it, if one does.
+    Unsampled(Option<u32>),
     /// No pointer was found, but the program was moving its memory.
     Moving,
     /// The scan reached one of its limits.
@@ -231,6 +232,7 @@ impl<'a> Reader<'a> {
         vote.within
             .take_if(|_| block.is_some_and(|it| it.is("channel<")));
         let answer = match (block, vote.root) {
+            _ if vote.doubt.is_some() => Answer::Unsampled,
             (Some(it), _) if own.is("task<") && (is_task || it.is_executors) => Answer::Executor,
             // A waker points to a task too, from whatever that waits for.
             _ if own.is("task<") && !is_handle => return None,
@@ -238,7 +240,7 @@ impl<'a> Reader<'a> {
             (_, Some(Root::Cycle)) => Answer::Root(Root::Cycle, None),
             (Some(it), _) => Answer::Container(it.kind.clone()),
             (None, Some(root)) => Answer::Root(root, variable),
-            (None, None) => vote.doubt.map(|_| Answer::Unsampled)?,
+            (None, None) => return None,
         };
         let is_strong = vote.counts == Some(Counts::SeveralStrong)
             || vote.counts == Some(Counts::StrongAndWeak)
@@ -273,7 +275,7 @@ fn may_own(vote: &Vote, pointers: Pointers, is_weak_found: bool) -> bool {
 }
 
 /// A thread-local's storage is a static inside closures of the standard library's macro.
-fn variable_name(symbol: &str) -> &str {
+pub(crate) fn variable_name(symbol: &str) -> &str {
     let inner = ["::__RUST_STD_INTERNAL_VAL", "::VAL", "::__KEY"];
     let Some(path) = inner.iter().find_map(|it| symbol.strip_suffix(it)) else {
         return symbol;

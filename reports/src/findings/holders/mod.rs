@@ -9,12 +9,13 @@ use heapsift_profile::{HeapKind, Root, Scan, Site, Vote};
 use crate::base::{Map, heaviest_first};
 use crate::stacks::Stacks;
 pub use claims::NoHolder;
+pub(crate) use claims::variable_name;
 use claims::{Answer, Claim, Reader};
 
 /// Stale pointers mislead single samples, so an answer needs this many.
 const MIN_VOTES: u32 = 5;
 /// They may also mislead many, where a live block has taken the place of a freed one that had the pointers.
-const MIN_SHARE: f64 = 0.15;
+const MIN_SHARE: f64 = 0.2;
 /// So an answer for under half of a row counts only if this much of the row has an answer.
 const MIN_DECIDED: f64 = 0.7;
 const MAX_HOLDERS: usize = 3;
@@ -105,7 +106,7 @@ pub(super) fn of(stacks: &Stacks<'_>, parts: &[(&Site, u64)]) -> Result<Vec<Hold
     for ballot in &ballots {
         let ownership = match &ballot.claims[..] {
             [only] if only.answer == Answer::Unsampled => {
-                *causes.entry(NoHolder::Unsampled) += ballot.bytes;
+                *causes.entry(NoHolder::Unsampled(only.vote.variable)) += ballot.bytes;
                 continue;
             }
             [_] => Ownership::Sole,

@@ -5,7 +5,7 @@ use heapsift_profile::{HeapKind, Root};
 use super::numbers::{percent, rough};
 use super::remarks::{Mention, Remark};
 use crate::base::Unit;
-use crate::findings::{Finding, Holder, NoHolder, Ownership};
+use crate::findings::{Finding, Holder, NoHolder, Ownership, variable_name};
 use crate::stacks::Stacks;
 
 const MAX_VARIABLE_BYTES: usize = 48;
@@ -64,7 +64,11 @@ pub(crate) fn why_unknown(stacks: &Stacks<'_>, cause: NoHolder) -> String {
                 block(stacks, node)
             );
         }
-        NoHolder::Unsampled => "it is a collection that has no sample",
+        NoHolder::Unsampled(Some(node)) => {
+            let name = path_end(variable_name(&stacks.function(node).name));
+            return format!("its pointers are in a small collection under {name}");
+        }
+        NoHolder::Unsampled(None) => "its pointers are in a collection that has no sample",
         NoHolder::Moving => "the program kept moving its memory",
         NoHolder::Limit => "the scan reached a limit",
         NoHolder::FewSamples => "too few samples agree",
@@ -106,19 +110,22 @@ pub(crate) fn what_holds(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -
     words.to_owned()
 }
 
-/// A long path keeps its end, where the variable's own name is.
 fn variable(holder: &Holder) -> Option<String> {
-    let mut path = holder.variable.as_deref()?;
+    let kind = if holder.root == Some(Root::ThreadLocal) {
+        "thread-local"
+    } else {
+        "static"
+    };
+    Some(format!("{kind} {}", path_end(holder.variable.as_deref()?)))
+}
+
+/// A long path keeps its end, where the variable's own name is.
+fn path_end(mut path: &str) -> &str {
     while let Some((_, rest)) = path
         .split_once("::")
         .filter(|_| path.len() > MAX_VARIABLE_BYTES)
     {
         path = rest;
     }
-    let kind = if holder.root == Some(Root::ThreadLocal) {
-        "thread-local"
-    } else {
-        "static"
-    };
-    Some(format!("{kind} {path}"))
+    path
 }
