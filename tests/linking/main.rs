@@ -93,10 +93,21 @@ fn check_program(command: &str) -> String {
     let profile = ended.profile();
     check_work(&profile, 1);
     assert_eq!(profile.under("keep").live_bytes, 300_000);
-    // Only glibc's own heaps can be read, so under another allocator nothing is said to be kept.
+    // musl's `malloc` serves C too, and its heaps can't be read, so nothing is known to be kept.
     let memory = profile.memory.unwrap();
-    let is_over_glibc = ended.stdout.ends_with("System") && !command.contains("musl");
-    assert_eq!(memory.kept_bytes.is_some(), is_over_glibc, "{memory:?}");
+    let is_musl = command.contains("musl");
+    let expected = match ended.stdout.to_lowercase() {
+        name if name.contains("jemalloc") => "jemalloc",
+        name if name.contains("mimalloc") => "mimalloc",
+        _ if is_musl => "musl",
+        _ => "glibc",
+    };
+    assert_eq!(memory.allocator.map(|it| it.name()), Some(expected));
+    assert_eq!(
+        memory.kept_bytes.is_some(),
+        expected != "musl",
+        "{memory:?}"
+    );
     assert!(
         memory.heap_bytes.is_some() && memory.malloc_bytes < Some(1 << 20),
         "{memory:?}"

@@ -194,7 +194,12 @@ impl<'a> Judge<'a> {
         let top = self.tops[voter as usize].or_else(|| self.facts_of(voter)?.top);
         let mut holders = match self.facts_of(voter) {
             Some(_) => self.of_list_node(voter),
-            None => self.search(voter, top.is_some()),
+            // The header that made the others look borrowed may itself be a left-over.
+            None => [SlotUse::Borrowed, SlotUse::Doubtful]
+                .into_iter()
+                .map(|below| self.search(voter, top.is_some(), below))
+                .find(|found| !found.is_empty())
+                .unwrap_or_default(),
         };
         let has_container = |it: &SampleHolder| {
             it.container
@@ -239,7 +244,8 @@ impl<'a> Judge<'a> {
             .collect()
     }
 
-    fn search(&self, voter: Id, is_unreachable: bool) -> Vec<SampleHolder> {
+    /// It follows the edges whose use is `below` the one given.
+    fn search(&self, voter: Id, is_unreachable: bool, below: SlotUse) -> Vec<SampleHolder> {
         let mut queue = VecDeque::from([Visit {
             node: voter,
             hops: 0,
@@ -249,6 +255,7 @@ impl<'a> Judge<'a> {
         // The unnamed containers that have a named holder, and those that may have another.
         let (mut explained, mut unexplained) = (Vec::new(), Vec::new());
         let (mut is_open, mut has_stack, mut max_hops) = (false, false, u32::MAX);
+        let mut nearest_sample = None;
         while let Some(visit) = queue.pop_front() {
             let (
                 Visit {
@@ -269,7 +276,11 @@ impl<'a> Judge<'a> {
                 is_open = true;
                 unexplained.extend(unnamed.map(|it| it.from));
             }
-            for edge in self.owners_of(node).filter(|_| !is_too_far) {
+            for edge in block
+                .referrers
+                .iter()
+                .filter(|it| it.slot_use < below && !is_too_far)
+            {
                 let from = edge.from;
                 if self.graph[from].kind == Kind::Stack {
                     has_stack = true;
@@ -285,6 +296,11 @@ impl<'a> Judge<'a> {
                     };
                     found.extend((!found.iter().any(is_known)).then_some(holder));
                 } else {
+                    let site = self.graph[from]
+                        .site()
+                        .filter(|_| hops < MAX_LONE_HOPS && unnamed.is_none());
+                    nearest_sample =
+                        nearest_sample.or(site.map(|it| self.by_edge(edge, it, voter)));
                     let is_container =
                         self.graph[from].points_to_many() || self.facts_of(from).is_some();
                     queue.push_back(Visit {
@@ -296,6 +312,8 @@ impl<'a> Judge<'a> {
                 seen.push(from);
             }
         }
+        // It does hold the voter, though it may be only one link of a chain that was not followed to its end.
+        found.extend(nearest_sample.filter(|_| found.is_empty() && is_open && !is_unreachable));
         found.truncate(MAX_CANDIDATES - 1);
         let has_unnamed_rival = unexplained.iter().any(|it| !explained.contains(it));
         // A stack borrows and keeps left-overs, so it counts only where no owner can have been missed.

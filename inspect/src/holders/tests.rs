@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use heapsift_profile::{Root, Scan};
+use heapsift_profile::{Doubt, Root, Scan};
 
 use super::{SampleHolder, ScanResult, find_holders};
 use crate::clock::ScanClock;
@@ -247,7 +247,16 @@ fn one_sampled_node_names_a_whole_list() {
 #[test]
 fn a_static_is_found_through_unsampled_blocks() {
     assert_held(&chain(0), IN_STATIC, 1);
-    assert_held(&chain(60), IN_STATIC, 1);
+    assert_held(&chain(3), IN_STATIC, 1);
+    // So many alike are a list, whose type might show that it only borrows.
+    assert_held(
+        &chain(60),
+        SampleHolder {
+            doubt: Some(Doubt::Unsampled),
+            ..IN_STATIC
+        },
+        1,
+    );
 }
 
 #[test]
