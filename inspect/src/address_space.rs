@@ -6,6 +6,7 @@ use crate::layout::{self, Clues, Evidence, HeapLayout, Identity};
 use crate::pages::Pages;
 use crate::process::{Backing, Mapping, ProcessView};
 use crate::profiler::{LiveSamples, ProfilerView, sorted_own_memory};
+use crate::ranges::merged;
 
 /// A guarded mapping with no thread counts as a stack if no more than this is resident. It is a
 /// thread's signal stack, or what is left of the stack of a thread that has ended.
@@ -57,7 +58,15 @@ impl AddressSpace {
         if idle.0 <= 2 * threads + MAX_CACHED_STACKS {
             stack_bytes += std::mem::take(&mut idle).1;
         }
+        // Searching another allocator's memory for glibc's large blocks would use up the limit.
+        let mut foreign = Vec::new();
+        if !samples.allocator_type.contains("System")
+            && process.allocators().iter().any(|it| it.retains_addresses)
+        {
+            profiler.for_each_ground(&mut |range, _| foreign.push(range));
+        }
         let evidence = Evidence {
+            foreign: &merged(foreign),
             c_library: process.c_library(),
             malloc_address: profiler.malloc_address(),
             mappings,

@@ -34,7 +34,7 @@ pub trait PageReader {
     fn page_size(&self) -> u64;
 
     /// Fills in the states of the pages from `start` on. They lie in one mapping, and are at most
-    /// [`MAX_PAGES_AT_ONCE`].
+    /// 512.
     fn states(&mut self, start: u64, states: &mut [PageState]);
 
     /// Visits each run of pages in `range` that map the kernel's page of zeros. Returns `false` if

@@ -17,6 +17,8 @@ pub(crate) struct Evidence<'a> {
     /// The profiler's own pages.
     pub(crate) ours: &'a [Range<u64>],
     pub(crate) blocks: &'a [SampledBlock],
+    /// Addresses that jemalloc or mimalloc has had, and never gives up.
+    pub(crate) foreign: &'a [Range<u64>],
 }
 
 /// An allocator's resident bytes.

@@ -17,11 +17,14 @@ use crate::collections::IndexMap;
 use crate::pages::Pages;
 use crate::process::Backing;
 use crate::profiler::{SampledBlock, has_small_block};
-use crate::ranges::merged;
+use crate::ranges::{clipped, merged};
 use chunks::{HEADER_BYTES, Walker, Window, heap_of, size_in};
 pub(super) use chunks::{bytes_before_next_chunk, chunk_bytes};
 use regions::Regions;
 pub(super) use regions::may_be_guarded_heap;
+
+/// Fewer foreign addresses in a mapping may have been marked for its neighbours.
+const MIN_FOREIGN_BYTES: u64 = 4 << 20;
 
 pub(super) struct Glibc(Regions);
 
@@ -35,7 +38,9 @@ impl Glibc {
         for (mapping, &start) in evidence.mappings.iter().zip(evidence.stack_ends) {
             // glibc gives no small block a mapping of its own. So outside its heaps, a small block
             // belongs to another allocator.
-            let is_foreign = has_small_block(evidence.blocks, start..mapping.range.end);
+            let is_foreign = has_small_block(evidence.blocks, start..mapping.range.end)
+                || clipped(evidence.foreign, start..mapping.range.end)
+                    .any(|it| it.end - it.start >= MIN_FOREIGN_BYTES);
             regions.search(pages, mapping, start, evidence.ours, is_foreign)?;
         }
         Some(Self(regions))
