@@ -1,7 +1,8 @@
 //! The time that the scan for holders takes, by the size and the shape of the heap. Linux only; run
 //! it alone.
 //!
-//! `cargo bench --bench holders [-- CASE]`. Each case and size is a process of its own.
+//! `cargo bench --bench holders [-- CASE]`. Each case and size is a process of its own. `ONLY_MIB`
+//! picks a size.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hint::black_box;
@@ -151,7 +152,11 @@ fn main() {
         .enumerate()
         .filter(|(_, it)| it.0.contains(&wanted))
     {
-        for size in SIZES_IN_MIB {
+        let only = env::var("ONLY_MIB").ok();
+        for size in SIZES_IN_MIB
+            .into_iter()
+            .filter(|it| only.as_ref().is_none_or(|only| *only == it.to_string()))
+        {
             let mut case = Command::new(env::current_exe().unwrap());
             case.env("CASE", index.to_string())
                 .env("MIB", size.to_string())

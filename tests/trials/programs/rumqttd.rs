@@ -37,7 +37,8 @@ pub(super) const PROGRAM: Program = Program {
             name: "new_clients",
             is_planted: false,
             load: Some(Load {
-                seconds: 20,
+                // The log must not double during the scan, as it would at 8,192 messages.
+                seconds: 18,
                 steps_per_second: 400,
                 connect: new_clients,
             }),
