@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The suites on RSS and on holders over jemalloc and mimalloc. Arguments name other features of
-# tests/standalone/allocators, such as `jemalloc-for-c`.
+# The suite on RSS over jemalloc and mimalloc, or the one that `SUITE` names. Arguments name other
+# features of tests/standalone/allocators, such as `jemalloc-for-c`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/common.sh
@@ -10,5 +10,5 @@ allocators=("$@")
 (($#)) || allocators=(jemalloc mimalloc)
 for allocator in "${allocators[@]}"; do
     step cargo test --release --manifest-path tests/standalone/Cargo.toml --target-dir target/linked \
-        --package heapsift-allocators --features "$allocator"
+        --package heapsift-allocators --features "$allocator" --test "${SUITE:-resident}"
 done

@@ -34,7 +34,7 @@ pub(super) struct Judge<'a> {
     /// These three are by node.
     counts: &'a [Option<References>],
     tops: &'a [Option<Top>],
-    /// The tops if the pointers that may be weak or left over are so.
+    /// The tops if the pointers that may be weak are so.
     tops_without_suspects: &'a [Option<Top>],
     /// By site.
     live_samples: Vec<u8>,

@@ -82,8 +82,6 @@ pub(super) struct Node {
     /// Whether a pass has looked for its referrers.
     pub(super) is_searched: bool,
     pub(super) has_unknown_referrer: bool,
-    /// Whether a stack points into its middle, as while a thread moves its items.
-    pub(super) may_be_draining: bool,
 }
 
 impl Node {
@@ -160,7 +158,6 @@ impl Graph {
             referents: Vec::new(),
             is_searched: is_root,
             has_unknown_referrer: is_root,
-            may_be_draining: false,
         });
         Some(node)
     }

@@ -124,11 +124,9 @@ impl Header {
                     (true, false) if may_be_deque => SlotUse::UnusedIf(Collection::VecDeque),
                     (true, _) => SlotUse::Used,
                     (false, true) => SlotUse::UnusedIf(Collection::Vec),
-                    // While a `Vec` is drained, its length leaves out items that it still owns.
-                    _ if block.may_be_draining => SlotUse::Doubtful,
-                    // Only an exact size rules out that other words look like a header by chance.
-                    _ if capacity < SURE_CAPACITY || block.site().is_none() => SlotUse::Doubtful,
-                    _ => SlotUse::Stale,
+                    // While a `Vec` is drained, its length leaves out items that it still owns, and
+                    // only a register may show that. So such a slot can't prove that nothing does.
+                    (false, false) => SlotUse::Doubtful,
                 }
             }
         }

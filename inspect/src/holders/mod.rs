@@ -194,13 +194,12 @@ impl Scanner<'_> {
         Ok(verdict::count(graph, &judge, &voters, &is_moving, limit))
     }
 
-    /// The edges that their containers' types may well show to be weak, or left over.
+    /// The edges that their containers' types may well show to be weak.
     fn suspects(&self, pages: &mut Pages<'_>) -> Vec<(usize, SlotUse)> {
         let counts = counts::read(pages, &self.graph);
         let is_suspect = |(_, edge): &(usize, &Edge)| match edge.slot_use {
             _ if search::container_site(&self.graph, &self.families, edge.from).is_none() => false,
-            SlotUse::UnusedIf(_) => true,
-            SlotUse::Used | SlotUse::Unchecked => {
+            SlotUse::Used | SlotUse::Unchecked | SlotUse::UnusedIf(_) => {
                 counts[edge.to as usize].is_some_and(|it| it.weak > 0)
             }
             _ => false,

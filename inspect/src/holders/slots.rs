@@ -135,10 +135,7 @@ impl<'a> Slots<'a> {
             };
             match from {
                 Some(from) => edges.push(edge(from, to, hit.slot, hit.pointer)),
-                None => {
-                    graph[to].has_unknown_referrer = true;
-                    graph[to].may_be_draining |= areas.purpose_of(hit.slot) == Purpose::Stack;
-                }
+                None => graph[to].has_unknown_referrer = true,
             }
         }
         // The sort is stable, so the least significant key comes first.

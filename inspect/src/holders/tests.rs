@@ -175,9 +175,7 @@ fn a_vecs_slots_count_up_to_its_length() {
     (0..)
         .zip([40, buffer, 15])
         .for_each(|(at, word)| fake.write(VARIABLE + 8 * at, word));
-    assert_eq!(held_and_forgotten(&fake), [15, 25]);
     // A thread that drains it may still own the rest.
-    fake.write(STACK_POINTER + 64, buffer + 200);
     assert_eq!(held_and_forgotten(&fake), [15, 0]);
 }
 
