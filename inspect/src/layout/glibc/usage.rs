@@ -10,7 +10,7 @@ use crate::pages::Pages;
 
 /// Sampled blocks show where chunks start. They divide a heap into pieces of at least this size.
 const MIN_PIECE_BYTES: u64 = 32 << 10;
-/// Of the pieces up to this size, only an even sample of about `SAMPLED_BYTES` is walked.
+/// Of the pieces up to this size, or a thousandth of the heaps, only an even sample of about `SAMPLED_BYTES` is walked.
 const SHORT_PIECE_BYTES: u64 = 1 << 20;
 const SAMPLED_BYTES: u64 = 64 << 20;
 
@@ -24,8 +24,9 @@ pub(super) fn measure(
     let mut resident = |range: &Range<u64>| pages.resident_bytes(range.clone());
     let mapped: u64 = regions.mapped.iter().map(&mut resident).sum();
     let in_heaps: u64 = regions.heaps.iter().map(|heap| resident(&heap.range)).sum();
+    let short_bytes = SHORT_PIECE_BYTES.max(in_heaps / 1024);
     let gaps = blocks.windows(2).map(|pair| pair[1] - pair[0]);
-    let in_short: u64 = gaps.filter(|&gap| gap <= SHORT_PIECE_BYTES).sum();
+    let in_short: u64 = gaps.filter(|&gap| gap <= short_bytes).sum();
     let stride = in_short.min(in_heaps).div_ceil(SAMPLED_BYTES).max(1);
 
     let mut walker = Walker::new(pages, &regions.heaps);
@@ -44,7 +45,7 @@ pub(super) fn measure(
             .unwrap_or_else(|| chunk_from(start));
         while at < end {
             let piece = at..chunk_from(at + MIN_PIECE_BYTES);
-            let is_short = |end: u64| end - piece.start <= SHORT_PIECE_BYTES;
+            let is_short = |end: u64| end - piece.start <= short_bytes;
             short_pieces += u64::from(is_short(piece.end));
             let is_chosen = !is_short(piece.end) || short_pieces.is_multiple_of(stride);
             // A sampled block may have been freed since, and merged into another.
