@@ -111,6 +111,20 @@ pub(crate) enum Claim {
 }
 
 impl Scenario {
+    /// One burst of clients, after which the parts of RSS are compared with jemalloc's own figures.
+    pub(crate) const fn burst(connect: fn(&Target<'_>) -> Step) -> Self {
+        Self {
+            name: "burst",
+            is_planted: true,
+            load: Some(Load {
+                seconds: 0,
+                steps_per_second: 1,
+                connect,
+            }),
+            answers: const { &[Claim::JemallocAgrees.named("its_allocator_agrees")] },
+        }
+    }
+
     /// The thread that reads them allocates, so the counter never comes to rest.
     pub(crate) fn needs_statistics(&self) -> bool {
         (self.answers.iter()).any(|answer| matches!(answer.claim, Claim::JemallocAgrees))

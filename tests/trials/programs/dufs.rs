@@ -52,16 +52,7 @@ pub(super) const PROGRAM: Program = Program {
                 Claim::PlantOutlastsLoad.named("the_leak_outlasts_the_load"),
             ],
         },
-        Scenario {
-            name: "burst",
-            is_planted: true,
-            load: Some(Load {
-                seconds: 0,
-                steps_per_second: 1,
-                connect: all_at_once,
-            }),
-            answers: &[Claim::JemallocAgrees.named("its_allocator_agrees")],
-        },
+        Scenario::burst(all_at_once),
     ],
 };
 
