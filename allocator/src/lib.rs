@@ -32,3 +32,4 @@ pub use hooks::scratch::{
 pub use hooks::thread::{Counting, set_phase};
 pub use sys::own_pages::resident_scratch_bytes;
 pub use sys::{now_ns, side_stack};
+pub use tables::ground::GROUND_CELL_BYTES;

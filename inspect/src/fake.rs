@@ -50,6 +50,19 @@ pub(crate) struct Fake {
     pub(crate) huge_pages: HugePages,
     /// Whether a `fork` has shared every page.
     pub(crate) is_forked: bool,
+    /// Two places at which one more mapping is listed in turn.
+    pub(crate) wandering: Cell<Option<[u64; 2]>>,
+}
+
+fn mapping(range: Range<u64>, backing: Backing) -> Mapping {
+    Mapping {
+        range,
+        backing,
+        is_guarded: false,
+        is_writable: true,
+        is_own_copy: true,
+        is_device: false,
+    }
 }
 
 impl Fake {
@@ -72,6 +85,7 @@ impl Fake {
             ground: Vec::new(),
             huge_pages: HugePages::Never,
             is_forked: false,
+            wandering: Cell::new(None),
         };
         fake.map(STATICS, Backing::File);
         fake.map(HEAP, Backing::Break);
@@ -84,15 +98,7 @@ impl Fake {
         let index = self
             .mappings
             .partition_point(|it| it.range.start < range.start);
-        let mapping = Mapping {
-            range,
-            backing,
-            is_guarded: false,
-            is_writable: true,
-            is_own_copy: true,
-            is_device: false,
-        };
-        self.mappings.insert(index, mapping);
+        self.mappings.insert(index, mapping(range, backing));
         &mut self.mappings[index]
     }
 
@@ -200,7 +206,13 @@ impl Fake {
 
 impl ProcessView for Fake {
     fn mappings(&self) -> Option<Vec<Mapping>> {
-        Some(self.mappings.clone())
+        let mut all = self.mappings.clone();
+        if let Some([here, there]) = self.wandering.get() {
+            self.wandering.set(Some([there, here]));
+            let index = all.partition_point(|it| it.range.start < here);
+            all.insert(index, mapping(here..here + PAGE, Backing::Private));
+        }
+        Some(all)
     }
 
     fn threads(&self) -> Option<Threads> {
@@ -304,6 +316,10 @@ impl ProfilerView for Fake {
             .map(|it| (it.address..it.address + 1, false));
         (live.chain(self.ground.clone())).for_each(|(range, is_large)| visit(range, is_large));
         true
+    }
+
+    fn ground_cell_bytes(&self) -> u64 {
+        512 * KIB
     }
 
     fn own_memory(&self) -> Vec<Range<u64>> {

@@ -9,8 +9,6 @@ use crate::process::{Backing, Mapping};
 use crate::profiler::{LiveSamples, ProfilerView, has_small_block, sorted_own_memory};
 use crate::ranges::{clipped, merged, without};
 
-/// The recorder marks addresses in steps of this size.
-const CELL_BYTES: u64 = 512 << 10;
 /// The allocator's memory reaches this many intervals past a sample. Only one stretch in 3,000 that
 /// is so long has none.
 const INTERVALS_OF_REACH: u64 = 4;
@@ -43,7 +41,7 @@ pub(crate) fn find(
             true => ARENA_BYTES,
             false => MIN_REACH_BYTES.max(INTERVALS_OF_REACH.saturating_mul(samples.max_interval)),
         };
-    let blocks = &samples.blocks[..];
+    let (blocks, cell) = (&samples.blocks[..], profiler.ground_cell_bytes());
     let mut ground = Vec::from_iter(
         blocks
             .iter()
@@ -53,8 +51,7 @@ pub(crate) fn find(
     for (mapping, &start) in mappings.iter().zip(&space.stack_ends) {
         let range = start..mapping.range.end;
         // A cell at the edge of a mapping may have been marked for its neighbour.
-        let has_whole_cell =
-            |run: Range<u64>| run.start.next_multiple_of(CELL_BYTES) + CELL_BYTES <= run.end;
+        let has_whole_cell = |run: Range<u64>| run.start.next_multiple_of(cell) + cell <= run.end;
         let is_allocators = has_small_block(blocks, range.clone())
             || retains && range.contains(&first)
             || retains && clipped(&marked, range.clone()).any(has_whole_cell);

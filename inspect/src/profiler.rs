@@ -106,6 +106,9 @@ pub trait ProfilerView {
     /// block was large enough for a mapping of its own. Returns `false` if some are missing.
     fn for_each_ground(&self, visit: &mut dyn FnMut(Range<u64>, bool)) -> bool;
 
+    /// Those addresses are marked in aligned steps of this size.
+    fn ground_cell_bytes(&self) -> u64;
+
     /// The profiler's own pages, in any order.
     fn own_memory(&self) -> Vec<Range<u64>>;
 

@@ -144,6 +144,10 @@ impl ProfilerView for Inspection {
         heapsift_allocator::for_each_ground(visit)
     }
 
+    fn ground_cell_bytes(&self) -> u64 {
+        heapsift_allocator::GROUND_CELL_BYTES
+    }
+
     fn own_memory(&self) -> Vec<Range<u64>> {
         heapsift_allocator::own_memory()
             .map(|range| range.start as u64..range.end as u64)

@@ -75,7 +75,7 @@ pub fn for_each_survivor(at_ns: u64, visit: impl FnMut(u64)) {
     PROCESS.recorder.for_each_survivor(at_ns, visit);
 }
 
-/// Visits the addresses at which samples of those two heaps have ever lain, in steps of 512 KiB. Each
+/// Visits the addresses at which samples of those two heaps have ever lain, in whole cells. Each
 /// run comes with whether its blocks had 128 KiB or more. Returns `false` if some are missing.
 pub fn for_each_ground(visit: impl FnMut(Range<u64>, bool)) -> bool {
     PROCESS.recorder.ground.for_each(visit)

@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use super::limits::Limits;
 use crate::memory::LazyArray;
 
-const CELL_SHIFT: u32 = 19;
+/// The ground is marked in aligned cells of this size.
+pub const GROUND_CELL_BYTES: u64 = 512 << 10;
+const CELL_SHIFT: u32 = GROUND_CELL_BYTES.ilog2();
 const CELLS: u64 = 32;
 const MAX_PROBES: usize = 16;
 /// A prime, and far enough to pass the slots of another 64 GiB heap.
@@ -128,7 +130,7 @@ mod tests {
     use crate::tables::limits::FullSize;
 
     const SLOTS: usize = FullSize::GROUND_SLOTS;
-    const CELL: u64 = 1 << CELL_SHIFT;
+    const CELL: u64 = GROUND_CELL_BYTES;
 
     fn runs(ground: &Ground<FullSize>) -> (Vec<(u64, u64, bool)>, bool) {
         let mut runs = Vec::new();

@@ -7,7 +7,7 @@ use crate::collections::sort_by_key;
 use crate::pages::Pages;
 use crate::process::{Backing, Mapping, ProcessView};
 use crate::profiler::{LiveSamples, ProfilerView, has_small_block, sorted_own_memory};
-use crate::ranges::{clipped, item_at, merged, range_at, without};
+use crate::ranges::{item_at, range_at, without};
 
 /// A function that calls no other may use this many bytes below the stack pointer.
 const RED_ZONE_BYTES: u64 = 128;
@@ -160,24 +160,6 @@ impl Areas {
             }
         }
         found
-    }
-
-    /// Whether some memory has gone and other memory has come since `before`. A pointer may then
-    /// have moved from what a pass had not read yet to what it never saw.
-    pub(super) fn have_moved_since(&self, before: &Self) -> bool {
-        let [old, new] = [before, self].map(|areas| {
-            let ranges = areas.all.iter().filter(|it| it.1 != Purpose::Stack);
-            merged(ranges.map(|it| it.0.clone()).collect())
-        });
-        // The profiler's own pages come and go too.
-        let ours = merged([&before.ours[..], &self.ours].concat());
-        let exceeds = |some: &[Range<u64>], others: &[Range<u64>]| {
-            let extra = some.iter().flat_map(|range| without(range.clone(), others));
-            extra
-                .into_iter()
-                .any(|range| clipped(&ours, range).next().is_none())
-        };
-        exceeds(&old, &new) && exceeds(&new, &old)
     }
 }
 

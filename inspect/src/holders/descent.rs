@@ -3,6 +3,8 @@
 //!
 //! Backwards, each link would take a pass, and a list that grows at its head would get away.
 
+use std::iter::successors;
+
 use super::areas::Areas;
 use super::families::Families;
 use super::graph::{Graph, Id, Kind, MAX_LINK_BYTES};
@@ -92,50 +94,48 @@ impl Descent {
         Self(visits)
     }
 
-    /// Adds each path that leads into a known list to the graph. One alone may be a left-over.
-    pub(super) fn join(
+    /// The visits that are the first of their paths to lead into a known list, each with a node of that list.
+    pub(super) fn entrances(
         &self,
         pages: &mut Pages<'_>,
-        areas: &Areas,
-        (graph, families, slots): (&mut Graph, &mut Families<'_>, &mut Slots<'_>),
+        families: &mut Families<'_>,
         deadline: Deadline<'_>,
-    ) {
+    ) -> Vec<(usize, Id)> {
         // By block, a node of the list that it leads into; by visit, whether its path has reached one.
         let (mut members, mut is_inside) = (IndexMap::new(), Vec::new());
-        for &(mut step, block) in &self.0 {
-            let was_inside = step.after.is_some_and(|it| is_inside[it]);
-            let mut member = || {
-                families
-                    .leads_into(pages, block, deadline)
-                    .unwrap_or(NO_NODE)
-            };
-            let mut to = if was_inside {
-                NO_NODE
-            } else {
-                *members.entry(block).or_insert_with(&mut member)
-            };
-            is_inside.push(was_inside || to != NO_NODE);
-            let mut node_at = |graph: &mut Graph, address| match slots
-                .places(pages, areas, graph, &[address])
-                .pop()?
-            {
-                Place::Node(node) => Some(node),
-                Place::New(range, kind) => graph.add(range, kind),
-                _ => None,
-            };
-            // With a node of its own, the list's first block shows what else points to it.
-            if let Some(first) = (to != NO_NODE).then(|| node_at(graph, block)).flatten() {
-                families.adopt(first, to);
-                to = first;
+        let mut entrances = Vec::new();
+        for (visit, &(step, block)) in self.0.iter().enumerate() {
+            if step.after.is_some_and(|it| is_inside[it]) {
+                is_inside.push(true);
+                continue;
             }
-            while to != NO_NODE {
-                let from = node_at(graph, step.slot);
-                from.into_iter()
-                    .for_each(|from| graph.link(edge(from, to, step.slot, step.pointer)));
-                (step, to) = from
-                    .zip(step.after)
-                    .map_or((step, NO_NODE), |(from, it)| (self.0[it].0, from));
-            }
+            let find = || (families.leads_into(pages, block, deadline)).unwrap_or(NO_NODE);
+            let member = *members.entry(block).or_insert_with(find);
+            is_inside.push(member != NO_NODE);
+            entrances.extend((member != NO_NODE).then_some((visit, member)));
+        }
+        entrances
+    }
+
+    /// Adds the path to an entrance to the graph. One path alone may be a left-over.
+    pub(super) fn join(
+        &self,
+        entrance: usize,
+        member: Id,
+        graph: &mut Graph,
+        families: &mut Families<'_>,
+        node_at: &mut dyn FnMut(&mut Graph, u64) -> Option<Id>,
+    ) {
+        // With a node of its own, the list's first block shows what else points to it.
+        let mut to = node_at(graph, self.0[entrance].1).unwrap_or(member);
+        families.adopt(to, member);
+        let steps = successors(Some(self.0[entrance].0), |it| Some(self.0[it.after?].0));
+        for step in steps {
+            let Some(from) = node_at(graph, step.slot) else {
+                return;
+            };
+            graph.link(edge(from, to, step.slot, step.pointer));
+            to = from;
         }
     }
 }

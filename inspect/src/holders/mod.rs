@@ -21,6 +21,7 @@ mod voters;
 
 mod areas;
 mod graph;
+mod motion;
 mod pointers;
 mod result;
 
@@ -33,15 +34,16 @@ use heapsift_profile::Scan;
 
 use crate::clock::{Deadline, ScanClock};
 use crate::ground;
-use crate::layout::{AnyAllocator, BlockLayout, Slabs};
+use crate::layout::{AnyAllocator, BlockLayout, MapHints, Slabs};
 use crate::pages::Pages;
-use crate::process::{Backing, ProcessView};
+use crate::process::ProcessView;
 use crate::profiler::{LiveSamples, ProfilerView};
 use areas::Areas;
 use candidates::Judge;
 use descent::Descent;
 use families::Families;
 use graph::{Edge, Graph, Id, SlotUse};
+use motion::Watch;
 pub use result::{HolderTally, SampleHolder, ScanResult};
 use search::Nearest;
 use slots::Slots;
@@ -68,8 +70,6 @@ const SPARE_READ_BYTES: u64 = 512 << 20;
 const QUIET_LOOKS: u32 = 4;
 const QUIET_LOOKS_AFTER_A_MOVE: u32 = 12;
 const LOOKING_TIME: Duration = Duration::from_secs(1);
-/// Between two looks, a thread that was in the middle of a move can finish it.
-const PAUSE: Duration = Duration::from_millis(10);
 
 /// Scans the process's memory for what holds a selection of `samples`.
 pub fn find_holders(
@@ -115,17 +115,13 @@ impl Scanner<'_> {
         };
         if let Some(ground) = ground {
             let live = Vec::from_iter(blocks.iter().zip(is_live).filter(|it| it.1).map(|it| *it.0));
-            let anonymous = mappings.iter().filter(|it| it.backing == Backing::Private);
-            let anonymous = anonymous.map(|it| it.range.clone()).collect();
-            let statics = areas.root_pointers(pages, false);
-            layout = Slabs::or(
-                layout,
-                pages,
-                identity,
-                [ground, anonymous],
-                &statics,
-                &live,
-            );
+            let hints = MapHints {
+                ground,
+                mappings: &mappings,
+                statics: &areas.root_pointers(pages, false),
+                live_blocks: &live,
+            };
+            layout = Slabs::or(layout, pages, identity, hints);
         }
         let mut scanner = Scanner {
             process,
@@ -151,7 +147,10 @@ impl Scanner<'_> {
         } = &mut scanner;
         if graph.ids().any(|node| families.family_of(node).is_some()) {
             let known = graph.ids().end;
-            descent.join(pages, &areas, (graph, families, slots), search_by);
+            for (entrance, member) in descent.entrances(pages, families, search_by) {
+                let mut node_at = |graph: &mut Graph, at| slots.node_at(pages, &areas, graph, at);
+                descent.join(entrance, member, graph, families, &mut node_at);
+            }
             // Another way to these blocks would show that the one that was found may be a left-over.
             let added =
                 Vec::from_iter((known..graph.ids().end).filter(|&it| !graph[it].is_searched));
@@ -170,7 +169,7 @@ impl Scanner<'_> {
         let is_whole = is_whole && areas.is_whole;
         let is_quiet = match doubted.is_empty() || !is_whole {
             true => Some(true),
-            false => scanner.confirm(samples, areas, end_by),
+            false => scanner.confirm(samples, end_by),
         };
         let limit = is_quiet.map_or(Scan::TimeLimit, |_| limit);
         let mut is_moving = scanner.moving_sites(&doubted, samples.site_count);
@@ -277,32 +276,25 @@ impl Scanner<'_> {
     /// The program may have moved a pointer into memory that a pass had already read, or into a new
     /// mapping. So full passes must confirm what seems unreachable. Says whether memory stood still
     /// for long enough, or `None` if a pass could not be made in time.
-    fn confirm(
-        &mut self,
-        samples: &LiveSamples,
-        mut before: Areas,
-        deadline: Deadline<'_>,
-    ) -> Option<bool> {
+    fn confirm(&mut self, samples: &LiveSamples, deadline: Deadline<'_>) -> Option<bool> {
         let (clock, mut quiet_looks, mut needed) = (deadline.clock, 0, QUIET_LOOKS);
         let until = clock.elapsed() + LOOKING_TIME;
+        let mut watch = Watch::start(self.process, self.profiler)?;
         for looks in 0..=2 * QUIET_LOOKS_AFTER_A_MOVE {
-            clock.pause(PAUSE);
+            match watch.sees_a_move(clock)? {
+                true => needed = QUIET_LOOKS_AFTER_A_MOVE,
+                // The first passes are no look, since they knew only some of the blocks.
+                false => quiet_looks += u32::from(looks > 0),
+            }
             let mappings = self.process.mappings()?;
             let pages = &mut Pages::open(self.process, &mappings)?;
             let (areas, _) = Areas::read(self.process, self.profiler, pages, &mappings, samples)?;
-            // The first passes are no look, since they knew only some of the blocks.
-            match (looks, areas.have_moved_since(&before)) {
-                (0, _) => {}
-                (_, true) => needed = QUIET_LOOKS_AFTER_A_MOVE,
-                (_, false) => quiet_looks += 1,
-            }
             let nodes = self.graph.unreachable();
             if nodes.is_empty() || quiet_looks == needed || looks > 0 && clock.elapsed() > until {
                 return Some(areas.is_whole && (quiet_looks == needed || needed == QUIET_LOOKS));
             }
             self.pass(pages, &areas, &nodes, true, deadline)
                 .then_some(())?;
-            before = areas;
         }
         Some(false)
     }

@@ -161,6 +161,21 @@ impl<'a> Slots<'a> {
         new
     }
 
+    /// The node in which the address lies, which is added if it is new.
+    pub(super) fn node_at(
+        &mut self,
+        pages: &mut Pages<'_>,
+        areas: &Areas,
+        graph: &mut Graph,
+        address: u64,
+    ) -> Option<Id> {
+        match self.places(pages, areas, graph, &[address]).pop()? {
+            Place::Node(node) => Some(node),
+            Place::New(range, kind) => graph.add(range, kind),
+            Place::FreedMemory | Place::Unknown => None,
+        }
+    }
+
     /// What each of `addresses` lies in. It is fastest when they come in order.
     pub(super) fn places(
         &mut self,

@@ -322,6 +322,17 @@ fn with_pages_in_swap_no_block_is_called_unreachable() {
 }
 
 #[test]
+fn while_pages_go_back_and_forth_no_block_is_called_unreachable() {
+    let fake = item_held_from(OURS.start);
+    fake.wandering.set(Some([UNUSED, UNUSED + 64 * KIB]));
+    let moving = SampleHolder {
+        doubt: Some(Doubt::Moving),
+        ..UNDECIDED
+    };
+    assert_held(&fake, moving, 1);
+}
+
+#[test]
 fn a_sample_freed_during_the_scan_has_no_vote() {
     let mut fake = item_held_from(VARIABLE);
     fake.freed_later.push(HEAP.start + 16);

@@ -17,7 +17,7 @@ use std::ops::Range;
 pub(crate) use any::AnyAllocator;
 pub(crate) use identity::{Clues, Identity};
 pub(crate) use interface::{BlockLayout, Evidence, HeapLayout, HeapUsage, Location};
-pub(crate) use slabs::Slabs;
+pub(crate) use slabs::{MapHints, Slabs};
 
 use crate::pages::Pages;
 

@@ -17,6 +17,7 @@ use super::identity::Identity;
 use super::interface::{BlockLayout, Location, Locator};
 use crate::collections::IndexMap;
 use crate::pages::Pages;
+use crate::process::{Backing, Mapping};
 use crate::profiler::SampledBlock;
 use crate::ranges::range_at;
 use jemalloc::Jemalloc;
@@ -40,21 +41,26 @@ pub(crate) struct Slabs {
     others: Box<dyn BlockLayout>,
 }
 
+/// What the search for a map starts from.
+pub(crate) struct MapHints<'a> {
+    /// The allocator's memory.
+    pub(crate) ground: Vec<Range<u64>>,
+    pub(crate) mappings: &'a [Mapping],
+    /// The address and the value of each static word that may be a pointer.
+    pub(crate) statics: &'a [(u64, u64)],
+    pub(crate) live_blocks: &'a [SampledBlock],
+}
+
 impl Slabs {
-    /// `statics` has the address and the value of each static word that may be a pointer, and
-    /// `blocks` are live. If no map is found, it gives `others` back.
+    /// If no map is found, it gives `others` back.
     pub(crate) fn or(
         others: Box<dyn BlockLayout>,
         pages: &mut Pages<'_>,
         identity: Identity,
-        [ground, mappings]: [Vec<Range<u64>>; 2],
-        statics: &[(u64, u64)],
-        blocks: &[SampledBlock],
+        hints: MapHints<'_>,
     ) -> Box<dyn BlockLayout> {
         let small = Vec::from_iter(
-            blocks
-                .iter()
-                .filter(|it| it.is_rust && it.size <= 512 << 10),
+            (hints.live_blocks.iter()).filter(|it| it.is_rust && it.size <= 512 << 10),
         );
         let witnesses = Vec::from_iter(
             small
@@ -62,13 +68,16 @@ impl Slabs {
                 .step_by(small.len() / WITNESSES + 1)
                 .map(|it| **it),
         );
+        let anonymous = (hints.mappings.iter()).filter(|it| it.backing == Backing::Private);
         let mut maps = witnesses.iter().step_by(3);
-        match maps.find_map(|it| find_map(pages, identity.allocator?, statics, it, &witnesses)) {
+        match maps
+            .find_map(|it| find_map(pages, identity.allocator?, hints.statics, it, &witnesses))
+        {
             Some(map) => Box::new(Self {
                 map,
                 identity,
-                ground,
-                mappings,
+                ground: hints.ground,
+                mappings: anonymous.map(|it| it.range.clone()).collect(),
                 others,
             }),
             None => others,
