@@ -41,6 +41,12 @@ pub(super) fn is_same_size(a: u64, b: u64) -> bool {
 }
 
 impl Shape {
+    /// No sample is like it.
+    const UNKNOWN: Self = Self {
+        footprint: 0,
+        tag: None,
+    };
+
     fn is_like(self, other: Self) -> bool {
         is_same_size(self.footprint, other.footprint)
             && self.tag.zip(other.tag).is_none_or(|(a, b)| a == b)
@@ -323,13 +329,14 @@ impl<'a> Families<'a> {
         (0..self.of_node.len() as Id).find(|&it| self.family_of(it) == family)
     }
 
-    /// Puts the node in the family of `member`, unless it has one.
+    /// Puts the node in the family of `member`, unless it has one. It keeps its own shape, since a
+    /// list of tasks has many types.
     pub(super) fn adopt(&mut self, node: Id, member: Id) {
-        let family = self.started_by(member);
+        let shape = self.started_by(node).map_or(Shape::UNKNOWN, |it| it.1);
         self.of_node
             .resize(self.of_node.len().max(node as usize + 1), None);
         if self.family_of(node).is_none() {
-            self.of_node[node as usize] = family;
+            self.of_node[node as usize] = self.started_by(member).map(|it| (it.0, shape));
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use heapsift_profile::Collection;
 
-use crate::collections::IndexMap;
+use crate::collections::{IndexMap, sort_by_key};
 use crate::profiler::SampledBlock;
 
 pub(super) const MAX_NODES: usize = 64 << 10;
@@ -82,6 +82,10 @@ pub(super) struct Node {
     /// Whether a pass has looked for its referrers.
     pub(super) is_searched: bool,
     pub(super) has_unknown_referrer: bool,
+    /// The two words after the pointer that owns it as a buffer, when they were first read.
+    pub(super) lengths: Option<[u64; 2]>,
+    /// Whether it is a buffer that may own more items than those words say.
+    pub(super) may_be_draining: bool,
 }
 
 impl Node {
@@ -158,6 +162,8 @@ impl Graph {
             referents: Vec::new(),
             is_searched: is_root,
             has_unknown_referrer: is_root,
+            lengths: None,
+            may_be_draining: false,
         });
         Some(node)
     }
@@ -252,6 +258,15 @@ impl Graph {
         self.ids()
             .filter(|node| !is_open(node) && reached[*node as usize].is_none())
             .collect()
+    }
+
+    /// These nodes, and the buffers whose left-overs point to any node.
+    pub(super) fn with_emptied_buffers(&self, mut nodes: Vec<Id>) -> Vec<Id> {
+        let stale = (self.edges.iter()).filter(|it| it.slot_use >= SlotUse::Stale);
+        nodes.extend((stale.map(|it| it.from)).filter(|&it| self[it].lengths.is_some()));
+        sort_by_key(&mut nodes, |&it| it.into());
+        nodes.dedup();
+        nodes
     }
 
     /// What was read at a freed sample's address may have belonged to another block. But a freed

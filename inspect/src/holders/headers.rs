@@ -124,9 +124,9 @@ impl Header {
                     (true, false) if may_be_deque => SlotUse::UnusedIf(Collection::VecDeque),
                     (true, _) => SlotUse::Used,
                     (false, true) => SlotUse::UnusedIf(Collection::Vec),
-                    // While a `Vec` is drained, its length leaves out items that it still owns, and
-                    // only a register may show that. So such a slot can't prove that nothing does.
-                    (false, false) => SlotUse::Doubtful,
+                    // While a `Vec` is drained, its length leaves out items that it still owns.
+                    (false, false) if block.may_be_draining => SlotUse::Doubtful,
+                    (false, false) => SlotUse::Stale,
                 }
             }
         }
@@ -142,7 +142,7 @@ struct Referrers {
 }
 
 impl Referrers {
-    fn read(pages: &mut Pages<'_>, graph: &Graph, node: Id) -> Self {
+    fn read(pages: &mut Pages<'_>, graph: &mut Graph, node: Id) -> Self {
         let (block, referrers) = (&graph[node], &graph[node].referrers);
         let mut read = |wants_stack: bool| {
             let chosen = referrers
@@ -160,7 +160,21 @@ impl Referrers {
             && referrers
                 .iter()
                 .all(|it| pages.words(it.slot) != Some([it.pointer]));
-        Self { headers, have_left }
+        let found = Self { headers, have_left };
+        found.watch(pages, &mut graph[node]);
+        found
+    }
+
+    /// Notes the signs of a drain: a length that has changed, or a pointer that may be a cursor.
+    fn watch(&self, pages: &mut Pages<'_>, block: &mut Node) {
+        let Some(&Header::Buffer { next, .. }) = self.headers.first() else {
+            return;
+        };
+        let has_cursor = block.has_unknown_referrer
+            || (block.referrers.iter())
+                .any(|it| Header::read(pages, it.slot, it.pointer, block).is_none());
+        let has_changed = *block.lengths.get_or_insert(next) != next;
+        block.may_be_draining |= has_cursor || has_changed;
     }
 
     /// Whether the pointer lacks a header that another has, and is no boxed slice's either.
@@ -188,12 +202,15 @@ pub(super) fn review(pages: &mut Pages<'_>, graph: &mut Graph, rechecks: bool) {
     for index in 0..graph.edges.len() {
         let edge = graph.edges[index];
         let is_due =
-            edge.slot_use == SlotUse::Unchecked || rechecks && edge.slot_use == SlotUse::Stale;
+            edge.slot_use == SlotUse::Unchecked || rechecks && edge.slot_use >= SlotUse::Stale;
         if !is_due || !graph[edge.from].is_searched {
             continue;
         }
         let of_block = known[edge.from as usize]
             .get_or_insert_with(|| Referrers::read(pages, graph, edge.from));
+        if edge.slot_use == SlotUse::SetAside {
+            continue;
+        }
         let uses = of_block
             .headers
             .iter()

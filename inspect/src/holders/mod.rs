@@ -185,6 +185,12 @@ impl Scanner<'_> {
             true => tops::of(graph, &*layout, &counts),
             false => vec![None; graph.ids().len()],
         };
+        let is_cleared = |&(edge, slot_use): &(usize, SlotUse)| {
+            let buffer = &scanner.graph[scanner.graph.edges[edge].from];
+            matches!(slot_use, SlotUse::UnusedIf(_)) && buffer.may_be_draining
+        };
+        let (cleared, suspects) = suspects.into_iter().partition(is_cleared);
+        scanner.graph.swap_uses(cleared);
         let without_suspects = tops_of(&scanner.graph);
         scanner.graph.swap_uses(suspects);
         let graph = &scanner.graph;
@@ -193,11 +199,12 @@ impl Scanner<'_> {
         Ok(verdict::count(graph, &judge, &voters, &is_moving, limit))
     }
 
-    /// The edges that their containers' types may well show to be weak.
+    /// The edges that their containers' types may well show to be weak or left over.
     fn suspects(&self, pages: &mut Pages<'_>) -> Vec<(usize, SlotUse)> {
         let counts = counts::read(pages, &self.graph);
         let is_suspect = |(_, edge): &(usize, &Edge)| match edge.slot_use {
             _ if search::container_site(&self.graph, &self.families, edge.from).is_none() => false,
+            SlotUse::UnusedIf(_) if !self.graph[edge.from].may_be_draining => true,
             SlotUse::Used | SlotUse::Unchecked | SlotUse::UnusedIf(_) => {
                 counts[edge.to as usize].is_some_and(|it| it.weak > 0)
             }
@@ -293,6 +300,8 @@ impl Scanner<'_> {
             if nodes.is_empty() || quiet_looks == needed || looks > 0 && clock.elapsed() > until {
                 return Some(areas.is_whole && (quiet_looks == needed || needed == QUIET_LOOKS));
             }
+            // A drain's cursor may have been in a register when the last pass looked.
+            let nodes = self.graph.with_emptied_buffers(nodes);
             self.pass(pages, &areas, &nodes, true, deadline)
                 .then_some(())?;
         }

@@ -175,8 +175,13 @@ fn a_vecs_slots_count_up_to_its_length() {
     (0..)
         .zip([40, buffer, 15])
         .for_each(|(at, word)| fake.write(VARIABLE + 8 * at, word));
-    // A thread that drains it may still own the rest.
-    assert_eq!(held_and_forgotten(&fake), [15, 0]);
+    assert_eq!(held_and_forgotten(&fake), [15, 25]);
+
+    // A thread that drains it still owns the rest.
+    for cursor in [buffer, buffer + 30 * 8] {
+        fake.write(STACK_POINTER + 64, cursor);
+        assert_eq!(held_and_forgotten(&fake), [15, 0]);
+    }
 }
 
 #[test]
