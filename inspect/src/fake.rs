@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use heapsift_profile::Allocator;
+use heapsift_profile::{Allocator, Purging};
 
 use crate::address_space::AddressSpace;
 use crate::layout::HeapLayout;
@@ -52,6 +52,20 @@ pub(crate) struct Fake {
     pub(crate) is_forked: bool,
     /// Two places at which one more mapping is listed in turn.
     pub(crate) wandering: Cell<Option<[u64; 2]>>,
+}
+
+pub(crate) fn linked(allocator: Allocator, is_prefixed: bool) -> LinkedAllocator {
+    LinkedAllocator {
+        allocator,
+        code_address: OURS.start + 64,
+        purging: Some(Purging {
+            is_prefixed,
+            ..Purging::default()
+        }),
+        wants_huge_pages: false,
+        retains_addresses: true,
+        has_large_classes: true,
+    }
 }
 
 fn mapping(range: Range<u64>, backing: Backing) -> Mapping {

@@ -24,7 +24,7 @@ macro_rules! lines {
         }
     )*};
 }
-lines!(live_rehashed 1 live_drained 2 live_reallocated 3 live_remapped 4);
+lines!(live_rehashed 1 live_drained 2 live_reallocated 3 live_remapped 4 live_stalled_in_drain 5 live_stalled_in_retain 6);
 
 fn filled(line: fn() -> Item) -> Vec<Item> {
     (0..ITEMS).map(|_| line()).collect()
@@ -42,6 +42,34 @@ fn draining() -> impl FnMut() {
         from.drain(..)
             .for_each(|item| black_box(&mut *to).push(item));
         mem::swap(from, to);
+    }
+}
+
+/// All the while, the `Vec`'s length is 0, and only the loop's own variables say what it owns.
+fn stall_in_drain(is_done: &AtomicBool) {
+    let mut items = Box::new(filled(live_stalled_in_drain));
+    for item in black_box(&mut items).drain(..) {
+        wait_for(is_done);
+        black_box(item);
+    }
+}
+
+fn stall_in_retain(is_done: &AtomicBool) {
+    let mut items = Box::new(filled(live_stalled_in_retain));
+    let mut is_first = true;
+    black_box(&mut items).retain(|item| {
+        if !mem::take(&mut is_first) {
+            wait_for(is_done);
+        }
+        black_box(item)[0] == 0
+    });
+}
+
+#[inline(always)]
+fn wait_for(is_done: &AtomicBool) {
+    while !is_done.load(Relaxed) {
+        // SAFETY: it takes no pointers. Unlike `thread::sleep`, it saves few registers on the stack.
+        unsafe { libc::poll(ptr::null_mut(), 0, 50) };
     }
 }
 
@@ -108,6 +136,8 @@ pub(crate) fn scanning_while_all_moves() {
     thread::scope(|scope| {
         scope.spawn(|| repeat(&mut rehashing(), false));
         scope.spawn(|| repeat(&mut draining(), false));
+        scope.spawn(|| stall_in_drain(is_done));
+        scope.spawn(|| stall_in_retain(is_done));
         scope.spawn(|| repeat(&mut forking(), false));
         scope.spawn(|| repeat(&mut reallocating(), true));
         scope.spawn(|| repeat(&mut remapping(), true));

@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use heapsift_profile::{Doubt, Root, Scan};
+use heapsift_profile::{Allocator, Doubt, Root, Scan};
 
 use super::{SampleHolder, ScanResult, find_holders};
 use crate::clock::ScanClock;
-use crate::fake::{Fake, HEAP, KIB, OURS, STACK_POINTER, STATICS, THREAD_LOCALS, UNUSED};
+use crate::fake::{Fake, HEAP, KIB, OURS, STACK_POINTER, STATICS, THREAD_LOCALS, UNUSED, linked};
 use crate::process::Backing;
 
 const ITEMS: u32 = 1;
@@ -271,6 +271,30 @@ fn over_an_unknown_allocator_a_blocks_start_is_guessed() {
     fake.write(VARIABLE, block);
     fake.malloc_address = OURS.start;
     assert_held(&fake, IN_STATIC, 1);
+}
+
+/// A guess at the block's start would not reach 2 KiB back.
+#[test]
+fn mimallocs_map_is_found_wherever_its_root_lies_in_a_page() {
+    let [leaf, descriptor, map, blocks] = [0, 128, 256, 1024].map(|kib| UNUSED + kib * KIB);
+    for header in [map, map + 4 * KIB - 64] {
+        let mut fake = Fake::new();
+        fake.map(UNUSED..UNUSED + 2048 * KIB, Backing::Private);
+        fake.linked = vec![linked(Allocator::Mimalloc, true)];
+        fake.allocator_type = "mimalloc::MiMalloc";
+        fake.write(STATICS.start, header);
+        fake.write(header + 128 + 8 * (blocks >> 29), leaf);
+        fake.write(leaf + 8 * (blocks >> 16 & 8191), descriptor);
+        let fields = [0, blocks, 0, 0, 4 * KIB, 0, 0, 2, 0];
+        (0..)
+            .zip(fields)
+            .for_each(|(at, word)| fake.write(descriptor + 8 * at, word));
+
+        let (item, owner) = (fake.sample(blocks, 4 * KIB, ITEMS), blocks + 4 * KIB);
+        fake.write(owner + 2 * KIB, item);
+        fake.write(VARIABLE, owner);
+        assert_held(&fake, IN_STATIC, 1);
+    }
 }
 
 #[test]

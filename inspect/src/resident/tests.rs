@@ -1,7 +1,7 @@
-use heapsift_profile::{Allocator, Memory, Purging};
+use heapsift_profile::{Allocator, Memory};
 
 use super::split_rss;
-use crate::fake::{Fake, KIB, OURS, PAGE, STACK, STATICS, UNUSED};
+use crate::fake::{Fake, KIB, OURS, PAGE, STACK, STATICS, UNUSED, linked};
 use crate::process::{Backing, HugePages, LinkedAllocator};
 
 const LARGE_SITE: u32 = 2;
@@ -119,20 +119,6 @@ fn without_access_to_pages_only_the_files_are_known() {
 }
 
 const MIB: u64 = KIB << 10;
-
-fn linked(allocator: Allocator, is_prefixed: bool) -> LinkedAllocator {
-    LinkedAllocator {
-        allocator,
-        code_address: OURS.start + 64,
-        purging: Some(Purging {
-            is_prefixed,
-            ..Purging::default()
-        }),
-        wants_huge_pages: false,
-        retains_addresses: true,
-        has_large_classes: true,
-    }
-}
 
 /// A process whose Rust heap lies in 16 MiB outside glibc's, with one live sample.
 fn over(allocators: &[LinkedAllocator], type_name: &'static str) -> Fake {

@@ -118,7 +118,15 @@ fn find_map(
         roots.extend(slot.checked_sub(offset));
         if allocator == Allocator::Mimalloc {
             let mut leaves = [[0; 8]; HEADER_WORDS];
-            pages.read(pointer + offset, &mut leaves);
+            // A read stops at an absent page, and the root has few that are present.
+            let (first, next_page) = (
+                pointer + offset,
+                (pointer + offset + 1).next_multiple_of(pages.size()),
+            );
+            let (near, far) =
+                leaves.split_at_mut(HEADER_WORDS.min((next_page - first) as usize / 8));
+            pages.read(first, near);
+            pages.read(next_page, far);
             let found = (0..)
                 .zip(leaves)
                 .filter(|it| is_leaf(u64::from_ne_bytes(it.1)));
