@@ -12,6 +12,20 @@ step() {
     echo "<== $((SECONDS - start)) s: $*"
 }
 
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# Repeats a command until it succeeds, for two minutes at the least.
+wait_until() {
+    for _ in {1..2400}; do
+        "$@" >/dev/null && return
+        sleep 0.05
+    done
+    fail "never true: $*"
+}
+
 # Installs those of the Debian packages that are missing.
 need_packages() {
     local package missing=() apt=(apt-get -qq -o DPkg::Lock::Timeout=600)

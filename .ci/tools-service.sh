@@ -20,19 +20,6 @@ work=$(mktemp -d)
 trap 'kill -9 $(jobs -p) 2>/dev/null || true; rm -rf "$work"' EXIT
 export PPROF_TMPDIR=$work
 
-fail() {
-    echo "FAILED: $*" >&2
-    exit 1
-}
-
-wait_until() {
-    for _ in {1..3000}; do
-        "$@" >/dev/null && return
-        sleep 0.02
-    done
-    fail "never true: $*"
-}
-
 # Starts the service with the given variables, in a new folder, and puts it under load.
 start() {
     cd "$(mktemp -d -p "$work")"
@@ -77,7 +64,7 @@ for answer in 'service::encode' 'through service::upload' 'held by HashMap<(u64,
 done
 go tool pprof -tags -inuse_space "$server/debug/pprof/heap" >tags.txt 2>&1
 grep -q 't1234' tags.txt || fail "pprof has no tenant: $(cat tags.txt)"
-for source in "$server" "$url"; do
+for source in "$server" "$url/debug/heap"; do
     go tool pprof -top -cum "$source/debug/pprof/heap" >top.txt 2>&1
     grep -q 'service::encode' top.txt || fail "pprof doesn't show the leak at $source: $(cat top.txt)"
 done

@@ -1,9 +1,10 @@
 //! A document service with many tenants, one of which leaks on one route. `docs/labels.md` finds it.
 //!
 //! ```sh
-//! HEAPSIFT_LISTEN=6060 HEAPSIFT_HOLDERS=ask cargo run --release --features http,tracing --example service
+//! HEAPSIFT_HOLDERS=ask cargo run --release --features http,tracing --example service
 //! wrk -d60s -s examples/service.lua http://127.0.0.1:3000
-//! heapsift report http://127.0.0.1:6060
+//! heapsift report http://127.0.0.1:3000/debug/heap
+//! heapsift top http://127.0.0.1:3000/debug/heap
 //! ```
 
 use std::collections::HashMap;
@@ -17,7 +18,6 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use axum::routing::get;
-use heapsift::Format;
 use tracing::{Instrument, info_span};
 use tracing_subscriber::prelude::*;
 
@@ -98,22 +98,6 @@ async fn trace_request(request: Request, next: Next) -> Response {
     next.run(request).instrument(span).await
 }
 
-/// The profile on a route of the service's own, for one that can't open a second port. axum sends a
-/// `Vec<u8>` as `application/octet-stream`, which is what collectors want.
-async fn heap_profile() -> Result<Vec<u8>, (StatusCode, String)> {
-    let make = || {
-        let mut body = Vec::new();
-        heapsift::snapshot()?.write(Format::Pprof, &mut body)?;
-        Ok::<_, heapsift::Error>(body)
-    };
-    let failed = |error: &dyn Error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string());
-    // Symbolizing reads debug info, which is too slow for the executor's threads.
-    let made = tokio::task::spawn_blocking(make)
-        .await
-        .map_err(|error| failed(&error))?;
-    made.map_err(|error| failed(&error))
-}
-
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let labels = heapsift::tracing::layer().labels(["route", "tenant"]);
@@ -126,7 +110,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .layer(from_fn(trace_request))
         .route("/", get(status))
         .route("/ping", get(async || "pong\n"))
-        .route("/debug/pprof/heap", get(heap_profile))
+        .nest_service("/debug/heap", heapsift::http::service())
         .with_state(Arc::default());
     let listener = tokio::net::TcpListener::bind(address).await?;
     println!("http://{}", listener.local_addr()?);

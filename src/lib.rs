@@ -31,7 +31,8 @@
 //! | Hold a test to an allocation budget | [`measure()`], [`measure_async()`], [`measure_process`] |
 //! | Take a profile now, and save it | [`snapshot()`], [`Profile`] |
 //! | Read its findings | [`Profile::rows`], [`Profile::growing`], [`Profile::memory`] |
-//! | Feed a metrics gauge | [`totals`] |
+//! | Feed the program's own metrics | [`totals`], [`memory()`], [`metrics()`] |
+//! | Serve profiles from its own router | `http::service()`, with the feature `http` |
 //! | Steer sampling | [`enable`], [`disable`], [`set_interval`] |
 //! | Profile an arena or a pool | [`Heap`] |
 //! | Use the parts alone | [`Sampler`], [`Histogram`], [`TimingLogger`], [`CumulativeLogger`], [`CallTree`] |
@@ -56,7 +57,11 @@ pub use heapsift_reports::{
 };
 pub use heapsift_sampler::{Interval, ParseIntervalError, Sample, Sampler};
 
+pub use api::estimate::Estimate;
+pub use api::gauges::{memory, metrics};
 pub use api::heap::Heap;
+#[cfg(feature = "http")]
+pub use api::http;
 pub use api::label::{LabelGuard, Labelled, label, labelled};
 pub use api::measure::{SiteUsage, Usage, measure, measure_process};
 pub use api::measure_async::measure_async;
@@ -64,7 +69,8 @@ pub use api::memory::Memory;
 pub use api::phase::{InPhase, Phase, PhaseGuard, in_phase, phase};
 pub use api::profile::{Profile, snapshot};
 pub use api::profiler::Profiler;
-pub use api::rows::{Estimate, Growth, Row, Rows};
+pub use api::row_details::{CallPath, Holder, Place, RowLabel};
+pub use api::rows::{Growth, Row, Rows};
 pub use api::settings::Settings;
 pub use api::switch::{disable, enable, interval, is_enabled, set_interval};
 pub use api::totals::{Totals, totals};

@@ -5,7 +5,7 @@ use std::iter;
 use crate::heap::leading_metric;
 use crate::{
     Checkpoint, Cost, Distribution, Frame, Free, HeapKind, Heaps, LabelSet, Memory, Metric, Module,
-    Node, Phase, Refusal, Run, Scan, Totals, Vote,
+    Node, Phase, Refusal, Replica, Rise, Run, Scan, Totals, Vote,
 };
 
 /// Everything that one snapshot recorded. Every report is made from this alone.
@@ -36,6 +36,10 @@ pub struct Profile {
     /// Checkpoints in order of time, at most 600; the last is the snapshot itself. They cover the run
     /// evenly by time and by blocks, and are denser near its end.
     pub timeline: Vec<Checkpoint>,
+    /// The processes of a sum.
+    pub replicas: Vec<Replica>,
+    /// What grew in them.
+    pub rises: Vec<Rise>,
     /// Where RSS went at the snapshot, if the system tells.
     pub memory: Option<Memory>,
     /// The same at the start of a window.
@@ -102,6 +106,8 @@ impl Profile {
             scan: self.scan,
             refusal: self.refusal,
             timeline: self.timeline.clone(),
+            replicas: self.replicas.clone(),
+            rises: self.rises.clone(),
             memory: self.memory,
             memory_before: self.memory_before,
             rss_timeline: self.rss_timeline.clone(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Blocks, Estimate, Labelled, MAX_FIGURE, Metric, Sign, Span, Vote};
+use crate::{Blocks, Estimate, Gain, Labelled, MAX_FIGURE, Metric, Sign, Span, Vote};
 
 /// Estimates for the allocations made exactly at one node, in one phase.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,6 +63,9 @@ pub struct Site {
     /// The parts of its live figures that have labels.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labelled: Vec<Labelled>,
+    /// In a sum, which has no spans, its parts in what grew.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gains: Vec<Gain>,
 }
 
 impl Site {
@@ -137,6 +140,7 @@ impl Site {
             spans: _,
             holders: _,
             labelled: _,
+            gains: _,
         } = term;
         if sign == Sign::Plus {
             self.block_bytes = term.common_size_with(self.block_bytes, self.samples);
@@ -197,6 +201,7 @@ impl Site {
             spans,
             holders: _,
             labelled,
+            gains: _,
         } = self;
         let narrow = (sizes.iter().chain(lifetimes)).chain(spans.iter().map(|span| &span.variance));
         let labelled = labelled

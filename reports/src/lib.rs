@@ -29,14 +29,14 @@ pub use compare::{
 pub use compare::{since, totals_since};
 pub use findings::{
     Advice, Caller, Cause, Caveat, Course, Cure, Cutoff, Figures, Finding, Growth, HeapFloor,
-    HeapRows, Holder, Label, LabelFigures, List, NoHolder, Owners, Ownership, Ranking, Refused,
-    Report, Rest, Row, Section, Topic, call_tree,
+    HeapRows, Holder, Label, LabelFigures, List, NoHolder, Outlier, Owners, Ownership, Ranking,
+    Refused, ReplicaFigures, Report, Rest, Row, Section, Topic, call_tree, labels_of_row,
 };
 #[cfg(feature = "cli")]
 pub use render::{Dashboard, DashboardRow, RowKey, finding_json, leaks_text, report_json};
 pub use render::{
-    SampleType, Style, describe_site, encode, gzipped_quickly, save, save_with, summary,
-    summary_with_hint, write, write_pprof,
+    SampleType, Style, describe_site, encode, gzipped_quickly, line_series, save, save_with,
+    summary, summary_with_hint, what_holds, write, write_pprof,
 };
 pub use stacks::{FRAME_RULES, Function, Origin, Place, Stacks};
 pub use standalone::{

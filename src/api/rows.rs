@@ -10,19 +10,12 @@ use heapsift_reports::{
     self as reports, Cutoff, Finding, HeapRows, Report, Stacks, Topic, heaviest_first,
 };
 
+use super::estimate::Estimate;
+use super::row_details::{self, CallPath, Holder, RowLabel};
 use super::uncounted;
 
-/// A figure that comes from samples, with its 95% interval. Where it is exact, the three are equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Estimate {
-    /// The estimate.
-    pub value: u64,
-    /// The lower end of the interval.
-    pub low: u64,
-    /// The upper end of the interval. It means nothing if `value` is 0, since there is then no sample.
-    pub high: u64,
-}
+/// Call paths are many times the size of a row, so only this many rows of a list have them.
+const ROWS_WITH_PATHS: usize = 1000;
 
 /// One line of the program, with all that it allocated by any call path and in any phase.
 ///
@@ -52,6 +45,14 @@ pub struct Row {
     pub peak_bytes: Estimate,
     /// How its live bytes rose, if they kept growing.
     pub growth: Option<Growth>,
+    /// What holds its live bytes, the largest first. It is empty unless the profile has a scan that
+    /// found out, as with `HEAPSIFT_HOLDERS=on`.
+    pub holders: Vec<Holder>,
+    /// Up to 10 labels of its live bytes, the largest first.
+    pub labels: Vec<RowLabel>,
+    /// Up to 3 call paths, the largest first: by gain in [`Profile::growing`](crate::Profile::growing),
+    /// and otherwise by live bytes if it has any. Only the first 1,000 rows of a list have them.
+    pub paths: Vec<CallPath>,
 }
 
 /// How a [`Row`] grew.
@@ -96,6 +97,7 @@ impl fmt::Debug for Rows {
 #[inline] // As its callers are.
 pub(super) fn all(profile: &Profile) -> Result<Rows, Error> {
     list(profile, |report| {
+        let stacks = &report.stacks;
         let key = |row: &reports::Row<'_>| (row.home, row.heap);
         let by_line = |topics: &[Topic]| -> HashMap<_, _> {
             let found = topics.iter().flat_map(|&topic| report.of(topic));
@@ -107,14 +109,20 @@ pub(super) fn all(profile: &Profile) -> Result<Rows, Error> {
         let described = by_line(&[Topic::Churn, Topic::Peak, Topic::Live]);
         let growing = by_line(&[Topic::Growing]);
         let heaps = report.heaps.iter().filter(|heap| heap.is_ranked());
-        let mut rows = Vec::from_iter(heaps.flat_map(|heap| &heap.rows).map(|line| Row {
-            growth: growing.get(&key(line)).and_then(|it| Growth::of(it)),
-            ..Row::new(&report.stacks, line, described.get(&key(line)).copied())
-        }));
-        heaviest_first(&mut rows, |row| {
-            (row.live_bytes.value, row.allocated_bytes.value)
+        let mut lines = Vec::from_iter(heaps.flat_map(|heap| &heap.rows));
+        heaviest_first(&mut lines, |line| {
+            let bytes = |metric| line.figures.bytes(metric).bytes;
+            (bytes(Metric::Live), bytes(Metric::Allocated))
         });
-        rows
+        let row = |(rank, line): (usize, &reports::Row<'_>)| {
+            let row = match described.get(&key(line)) {
+                Some(finding) => Row::new(stacks, finding, rank),
+                None => Row::new(stacks, &Finding::new(stacks, line, Metric::Allocated), rank),
+            };
+            let growth = growing.get(&key(line)).and_then(|it| Growth::of(it));
+            Row { growth, ..row }
+        };
+        lines.into_iter().enumerate().map(row).collect()
     })
 }
 
@@ -122,11 +130,13 @@ pub(super) fn all(profile: &Profile) -> Result<Rows, Error> {
 #[inline] // As its callers are.
 pub(super) fn growing(profile: &Profile) -> Result<Rows, Error> {
     list(profile, |report| {
-        let row = |finding: &Finding<'_>| Row {
-            growth: Growth::of(finding),
-            ..Row::new(&report.stacks, &finding.row, Some(finding))
-        };
-        report.of(Topic::Growing).iter().map(row).collect()
+        let row = |(rank, finding)| Row::new(&report.stacks, finding, rank);
+        report
+            .of(Topic::Growing)
+            .iter()
+            .enumerate()
+            .map(row)
+            .collect()
     })
 }
 
@@ -142,24 +152,17 @@ fn list(profile: &Profile, choose: fn(&Report<'_>) -> Vec<Row>) -> Result<Rows, 
 }
 
 impl Row {
-    fn new(stacks: &Stacks<'_>, row: &reports::Row<'_>, finding: Option<&Finding<'_>>) -> Self {
-        let (call, block_type) = match finding {
-            Some(finding) => (finding.call.as_ref(), finding.block_type.clone()),
-            // No section of a report has the row, so its largest site describes it.
-            None => {
-                let largest = row.sites.iter().max_by_key(|site| site.allocated_bytes);
-                let node = largest.map_or(row.home, |site| site.node);
-                (stacks.callee(node), stacks.block_type(node))
-            }
-        };
+    #[inline] // As its callers are.
+    fn new(stacks: &Stacks<'_>, finding: &Finding<'_>, rank: usize) -> Self {
+        let row = &finding.row;
         let (place, blocks) = (stacks.place(row.home), row.figures.blocks);
         let bytes = |metric| Estimate::new(row.figures.bytes(metric));
         Self {
             function: place.function.name,
             file: place.function.file,
             line: place.line,
-            call: call.map(|function| function.call.clone()),
-            block_type,
+            call: finding.call.as_ref().map(|function| function.call.clone()),
+            block_type: finding.block_type.clone(),
             is_malloc: row.heap == HeapKind::C,
             allocations: Estimate::new(heapsift_profile::Estimate::new(
                 blocks.count.round() as u64,
@@ -168,7 +171,13 @@ impl Row {
             allocated_bytes: bytes(Metric::Allocated),
             live_bytes: bytes(Metric::Live),
             peak_bytes: bytes(Metric::Peak),
-            growth: None,
+            growth: Growth::of(finding),
+            holders: row_details::holders(stacks, finding),
+            labels: row_details::labels(stacks, finding),
+            paths: match rank < ROWS_WITH_PATHS {
+                true => row_details::paths(stacks, finding),
+                false => Vec::new(),
+            },
         }
     }
 }
@@ -179,16 +188,5 @@ impl Growth {
             gained_bytes: Estimate::new(finding.bytes),
             bytes_per_second: growth.bytes_per_second,
         })
-    }
-}
-
-impl Estimate {
-    fn new(estimate: heapsift_profile::Estimate) -> Self {
-        let (value, (low, high)) = (estimate.bytes, estimate.interval().into_inner());
-        Self {
-            value,
-            low: value.min(low.round() as u64),
-            high: value.max(high.round() as u64),
-        }
     }
 }

@@ -41,10 +41,24 @@ pub(crate) fn work<T>(
     work: impl FnOnce(&Turn, &Budget<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let _uncounted = Counting::off();
-    let turn = Turn::take();
+    in_turn(&Turn::take(), work)
+}
+
+/// The same for small work, which must not wait for a long report.
+pub(crate) fn work_at_once<T>(
+    work: impl FnOnce(&Turn, &Budget<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let _uncounted = Counting::off();
+    in_turn(&Turn::skip_queue(), work)
+}
+
+fn in_turn<T>(
+    turn: &Turn,
+    work: impl FnOnce(&Turn, &Budget<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
     let if_space = || match side_stack::space() {
         StackSpace::None => Err(Unavailable.into()),
-        _ => with_budget(&turn, work),
+        _ => with_budget(turn, work),
     };
     side_stack::run(if_space).map_err(|error| {
         let _counted = Counting::on();

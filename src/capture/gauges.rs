@@ -1,7 +1,6 @@
 //! The totals and the split of RSS alone, which need neither a profile nor symbols.
 
-use heapsift_allocator::recorder::Totals;
-use heapsift_profile::Memory;
+use heapsift_profile::{Memory, Totals};
 
 use super::budget::Budget;
 use super::inspection::Inspection;
@@ -19,8 +18,21 @@ pub(crate) struct Gauges {
 
 impl Gauges {
     /// The totals take no memory, so they are available even when no report can be made.
-    pub(crate) fn read(budget: &Budget<'_>) -> Self {
+    pub(crate) fn of_totals() -> Self {
         let totals = heapsift_allocator::totals();
+        Self {
+            totals: Totals {
+                allocated_bytes: totals.allocated,
+                live_bytes: totals.live,
+                peak_bytes: totals.peak,
+            },
+            rss_bytes: None,
+            memory: None,
+        }
+    }
+
+    pub(crate) fn read(budget: &Budget<'_>) -> Self {
+        let totals = Self::of_totals().totals;
         let split = || Some(Inspection::now().split_rss(budget)?.memory);
         // SAFETY: only numbers are kept.
         let memory = unsafe { budget.attempt(split) }.ok().flatten();

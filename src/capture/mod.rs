@@ -9,7 +9,6 @@ mod convert;
 mod ending;
 mod executable;
 mod extent;
-#[cfg(feature = "http")]
 mod gauges;
 pub(crate) mod heaps;
 mod inspection;
@@ -37,7 +36,6 @@ use crate::settings;
 pub(crate) use budget::{Budget, Priority, UNAVAILABLE, Unavailable};
 pub(crate) use ending::Ending;
 pub(crate) use extent::Extent;
-#[cfg(feature = "http")]
 pub(crate) use gauges::Gauges;
 use inspection::Inspection;
 pub(crate) use inspection::note_allocator;

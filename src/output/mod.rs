@@ -5,6 +5,7 @@ mod dump;
 
 mod round;
 
+pub(crate) mod metrics;
 mod numbered;
 mod save;
 

@@ -1,12 +1,13 @@
 //! Profiles from programs that never exit, or that get killed: the triggers and the server.
 //!
-//! Their threads exist only if a trigger or the server is set. Nothing that they allocate is counted.
+//! Their threads exist only if a trigger or the server is set, or a route is asked for.
+//! Nothing that they allocate is counted.
 
 // Each uses only those after it.
 mod writer;
 
 #[cfg(feature = "http")]
-mod http;
+pub(crate) mod http;
 mod limit;
 mod rss_watch;
 #[cfg(unix)]
@@ -33,6 +34,12 @@ pub(crate) fn start(settings: &'static ActiveSettings) {
         #[cfg(unix)]
         signals::install(triggers.signals);
     }
+}
+
+/// For the routes in a program's own router. Returns whether there is a writer.
+#[cfg(feature = "http")]
+pub(crate) fn start_writer() -> bool {
+    writer::start_for_routes()
 }
 
 /// Returns whether this call has started the server.

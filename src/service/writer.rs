@@ -3,6 +3,7 @@
 //! Allocating threads and signal handlers only set a flag and wake it, so several pending requests
 //! cause one dump.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,15 @@ use crate::capture::{self, Budget, Priority, Turn};
 use crate::output::{self, Occasion};
 use crate::settings;
 use crate::settings::triggers::Triggers;
+
+/// Whether the program's own router has passed on a request.
+static HAS_ROUTES: AtomicBool = AtomicBool::new(false);
+
+#[cfg(feature = "http")]
+pub(super) fn start_for_routes() -> bool {
+    HAS_ROUTES.store(true, Relaxed);
+    start()
+}
 
 /// Starts the writer, and returns whether there is one. A running writer is woken to read the new
 /// settings.
@@ -43,7 +53,8 @@ fn write_when_asked() {
             false => &settings.triggers,
         };
         // A program that asks only for signals gets a thread that sleeps until one comes.
-        let is_watched = settings.triggers.listen.is_some() || triggers.any_but_signals();
+        let is_served = settings.triggers.listen.is_some() || HAS_ROUTES.load(Relaxed);
+        let is_watched = is_served || triggers.any_but_signals();
         if is_watched != rss.is_some() || triggers.on_rss_growth != earlier.on_rss_growth {
             rss = is_watched.then(|| RssWatch::new(triggers.on_rss_growth));
         }

@@ -153,3 +153,56 @@ pub(crate) fn only_the_leak_is_growing_and_memory_is_as_saved() {
     let child = Child::new(read_growing_rows).env("HEAPSIFT_INTERVAL", "4k");
     child.env("HEAPSIFT_OUT", "none").run();
 }
+
+static KEPT: std::sync::Mutex<Vec<Vec<u8>>> = std::sync::Mutex::new(Vec::new());
+
+#[inline(never)]
+fn keep_for(tenant: &str, count: usize) {
+    let _label = heapsift::label("tenant", tenant);
+    for _ in 0..count {
+        let block = black_box(vec![1; 1000]);
+        KEPT.lock().unwrap().push(block);
+    }
+}
+
+pub(crate) fn read_details() {
+    keep_for("large", 300);
+    keep_for("small", 100);
+    let rows = heapsift::snapshot().unwrap().rows().unwrap();
+    let row = &rows[0];
+    let labels = row
+        .labels
+        .iter()
+        .map(|it| (&*it.key, &*it.value, exact(it.live_bytes)));
+    let expected = [("tenant", "large", 300_000), ("tenant", "small", 100_000)];
+    assert_eq!(Vec::from_iter(labels), expected);
+
+    let [first, second] = &row.paths[..] else {
+        panic!("{row:#?}");
+    };
+    assert_eq!([first.share, second.share], [0.75, 0.25]);
+    assert_eq!(first.frames[0].line, row.line);
+    assert_eq!(first.frames[1].function, "api::rows::read_details");
+    assert_eq!(first.frames[1].line.map(|it| it + 1), second.frames[1].line);
+
+    if cfg!(all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        not(heapsift_portable)
+    )) {
+        let [holder] = &row.holders[..] else {
+            panic!("{row:#?}");
+        };
+        assert_eq!((&*holder.what, holder.share), ("Vec<Vec<u8>>", 1.0));
+        assert_eq!(
+            holder.from.as_ref().unwrap().line,
+            row.line.map(|it| it + 1)
+        );
+        assert_eq!(holder.variable.as_deref(), Some("api::rows::KEPT"));
+    }
+}
+
+pub(crate) fn a_row_has_its_holders_its_labels_and_its_paths() {
+    let child = Child::new(read_details).dense().env("HEAPSIFT_OUT", "none");
+    child.env("HEAPSIFT_HOLDERS", "on").run();
+}

@@ -9,6 +9,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 use crate::cli::{assert_refused, command};
+use crate::mock::Mock;
 use crate::support::{Child, Ended, paced};
 
 /// It keeps the log within reach of the scan for holders.
@@ -105,12 +106,6 @@ pub(crate) fn the_manuals_job_fails_on_a_leak_and_passes_once_it_is_suppressed()
         ["10MB", "20MB"].map(|it| status(&ran, &format!("check heap.json --allow {it}")).0);
     assert_eq!(allowed, [1, 0]);
     assert_refused(&ran, "check heap.json --allow lots", &["expected a size"]);
-    command(&ran, "merge heap.json -o sum.json").run();
-    assert_refused(
-        &ran,
-        "check sum.json",
-        &["can't show what grew", "no timeline"],
-    );
 }
 
 pub(crate) fn a_pattern_matches_a_caller_or_a_holder_however_it_was_saved() {
@@ -187,4 +182,71 @@ pub(crate) fn a_diff_fails_on_a_new_leak_and_findings_are_json() {
     let figure = |name: &str| report["growing"][0]["bytes"][name].as_u64().unwrap();
     assert!(figure("low") < figure("value") && figure("value") < figure("high"));
     assert_eq!(report["floor"]["is_level"], false);
+}
+
+pub(crate) fn several_replicas_are_read_together_and_their_sum_keeps_what_grew() {
+    let ran = Child::new(serving).env("HEAPSIFT_HOLDERS", "on").run();
+    for name in ["a.json", "b.json"] {
+        let sound = Child::new(serving).env("LEAKS", "0").run();
+        fs::copy(sound.path("heap.json"), ran.path(name)).unwrap();
+    }
+    let [hanging, broken, leaking] = [(); 3].map(|()| Mock::start());
+    broken.answer("200 OK", b"<html>");
+    leaking.answer("200 OK", &fs::read(ran.path("heap.json")).unwrap());
+    let [hanging, broken, leaking] = [&hanging, &broken, &leaking].map(|it| &it.url);
+
+    // One after the other, the eight that hang would take longer than the command waits in silence.
+    let urls = format!("{} {broken} {leaking}", [&**hanging; 8].join(" "));
+    let ended = command(
+        &ran,
+        &format!("report a.json {urls} b.json --timeout 2s --json"),
+    )
+    .run();
+    assert_eq!(ended.stderr, "");
+    let report: Value = serde_json::from_str(&ended.stdout).unwrap();
+    let (replicas, leak) = (
+        report["replicas"].as_array().unwrap(),
+        &report["growing"][0],
+    );
+    assert_eq!(functions(&report["growing"]), ["record", "archive"]);
+    assert_eq!(
+        leak["growth"]["replicas"][0]["name"],
+        leaking["http://".len()..]
+    );
+    assert_eq!(replicas[0]["name"], leaking["http://".len()..]);
+    let count = |field: &str, part: &str| {
+        let is_it = |it: &&Value| it[field].to_string().contains(part);
+        replicas.iter().filter(is_it).count()
+    };
+    let counts = [
+        ("is_outlier", "true"),
+        ("failure", "timed out"),
+        ("failure", "HTML"),
+        ("name", ".json"),
+    ];
+    assert_eq!(counts.map(|(field, part)| count(field, part)), [1, 8, 1, 2]);
+
+    assert_refused(
+        &ran,
+        &format!("report {broken} {broken}"),
+        &[broken, "HTML"],
+    );
+    assert_refused(
+        &ran,
+        &format!("merge a.json {broken} -o sum.json"),
+        &[broken],
+    );
+    assert_refused(&ran, "report a.json missing.json", &["missing.json"]);
+    assert_refused(&ran, "report a.json b.json --since heap.json", &["--since"]);
+    for (profiles, expected) in [("a.json b.json", 0), ("a.json heap.json b.json", 1)] {
+        command(&ran, &format!("merge {profiles} -o sum.json")).run();
+        let (code, output) = status(&ran, "check sum.json");
+        assert_eq!(code, expected, "{output}");
+        assert_eq!(
+            output.contains("in 1 of 3 replicas: heap.json"),
+            expected == 1
+        );
+    }
+    command(&ran, &format!("report a.json {broken} -o sum.json")).run();
+    assert_refused(&ran, "check sum.json", &["nothing is known of 127.0.0.1"]);
 }

@@ -15,6 +15,7 @@ struct State {
     /// With none, a request is left waiting.
     answer: Option<Vec<u8>>,
     targets: Vec<String>,
+    last_head: Vec<String>,
     waiting: Vec<TcpStream>,
 }
 
@@ -31,6 +32,7 @@ impl Mock {
                 let target = head.first().and_then(|line| line.split(' ').nth(1));
                 let mut state = shared.lock().unwrap();
                 state.targets.extend(target.map(str::to_owned));
+                state.last_head = head;
                 match &state.answer {
                     Some(answer) => _ = stream.write_all(answer),
                     None => state.waiting.push(stream),
@@ -55,6 +57,11 @@ impl Mock {
     #[cfg(target_os = "linux")]
     pub(crate) fn is_holding_a_request(&self) -> bool {
         !self.state.lock().unwrap().waiting.is_empty()
+    }
+
+    /// The lines of the last request, up to its body.
+    pub(crate) fn last_head(&self) -> Vec<String> {
+        self.state.lock().unwrap().last_head.clone()
     }
 
     /// The paths and queries that were asked for since the last call.

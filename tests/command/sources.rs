@@ -26,7 +26,7 @@ pub(crate) fn every_kind_of_source_goes_wherever_a_file_does() {
         ("report @", "/heap.json?holders=1"),
         ("report heap.json --since @", "/heap.json?holders=0"),
         ("diff early.json @", "/heap.json?holders=0"),
-        ("merge @ -o sum.folded", "/heap.json?holders=0"),
+        ("merge @ -o sum.folded", "/heap.json.gz?holders=0"),
     ] {
         let output = |source: &str, stdin: &str| {
             let mut child = command(&ran, &arguments.replace('@', source));
@@ -114,11 +114,6 @@ pub(crate) fn a_failed_fetch_names_its_cause() {
         &["timed out", "100ms"],
     );
     assert_refused(&ran, &format!("{report} --timeout 0s"), &["from 100ms"]);
-    assert_refused(
-        &ran,
-        &report.replace("http", "https"),
-        &["https is not supported"],
-    );
     assert_refused(&ran, &report.replace("http", "ftp"), &["such as http://"]);
     assert_refused(&ran, &format!("{report}99999"), &["invalid port"]);
 
@@ -137,6 +132,54 @@ pub(crate) fn a_failed_fetch_names_its_cause() {
             ],
         );
     }
+}
+
+pub(crate) fn a_header_is_sent_and_appears_in_no_output() {
+    let (ran, mock) = served();
+    let profile = fs::read(ran.path("heap.json")).unwrap();
+    // As PowerShell saves it.
+    let saved = "\u{feff}\r\nAuthorization:  Bearer s3cret \r\n".encode_utf16();
+    fs::write(
+        ran.path("token"),
+        Vec::from_iter(saved.flat_map(u16::to_le_bytes)),
+    )
+    .unwrap();
+    let output = |arguments: &[&str]| {
+        let mut child = command(&ran, "report");
+        child.command.args(arguments);
+        let ended = child.finish();
+        let output = ended.stdout + &ended.stderr;
+        assert!(!output.contains("s3cret"), "{output}");
+        output
+    };
+    let url = &*format!("{}/?key=s3cret", mock.url.replace("//", "//me:s3cret@"));
+    for header in ["Authorization: Bearer s3cret", "@token"] {
+        for (head, body, expected) in [
+            ("200 OK", &profile[..], "command::leak"),
+            ("401 No", b"", "401 Unauthorized"),
+            ("500 No\nContent-Type: text/plain", b"s3cret", "status 500"),
+            ("302 Found\nLocation: /s3cret", b"", "status 302"),
+        ] {
+            mock.answer(head, body);
+            for more in [&[][..], &["heap.json", "--format", "json"]] {
+                assert!(output(&[&["-H", header, url], more].concat()).contains(expected));
+                let sent = Vec::from_iter(
+                    mock.last_head()
+                        .into_iter()
+                        .filter(|it| it.starts_with("auth")),
+                );
+                assert_eq!(sent, ["authorization: Bearer s3cret"]);
+            }
+        }
+    }
+    for wrong in [
+        &["-H", "s3cret"][..],
+        &["-H", "Authorization:", "Bearer", "s3cret"],
+    ] {
+        assert!(output(&[&[url], wrong].concat()).contains("'Name: value' in quotes"));
+    }
+    assert!(output(&["http://me:s3cret@localhost:port"]).contains("invalid"));
+    assert!(output(&[url, "--ca-cert", "heap.json"]).contains("no certificate"));
 }
 
 fn gzipped(bytes: &[u8]) -> Vec<u8> {

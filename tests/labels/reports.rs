@@ -70,7 +70,7 @@ pub(crate) fn a_window_and_a_sum_keep_their_labels() {
     let mut merger = Merger::default();
     [&half, &whole]
         .into_iter()
-        .for_each(|profile| merger.add(profile));
+        .for_each(|profile| merger.add("a", profile));
     let sum = kept(&Saved(merger.finish()));
     assert_eq!(
         (sum[LEAKING], sum["route=/upload tenant=t0"], sum.len()),

@@ -11,16 +11,7 @@ use crate::{leak, wait_for, wait_until};
 pub(crate) fn serve_until_told() {
     leak(5 << 20);
     if std::env::var_os("LARGE").is_some() {
-        // The page then has megabytes, far more than a socket takes.
-        heapsift::set_interval(heapsift::Interval::bytes(1));
-        for outer in 0..20 {
-            let _outer = heapsift::phase(outer.to_string());
-            for inner in 0..20 {
-                let _inner = heapsift::phase(inner.to_string());
-                (0..64).for_each(|path| leak_along(path, 6));
-            }
-        }
-        heapsift::disable();
+        leak_widely();
     }
     wait_until(|| {
         // What finished reports hold, for the test to read.
@@ -28,6 +19,19 @@ pub(crate) fn serve_until_told() {
         fs::rename("new", "held").unwrap();
         fs::exists("stop").unwrap()
     });
+}
+
+/// The page then has megabytes, far more than a socket takes.
+pub(crate) fn leak_widely() {
+    heapsift::set_interval(heapsift::Interval::bytes(1));
+    for outer in 0..20 {
+        let _outer = heapsift::phase(outer.to_string());
+        for inner in 0..20 {
+            let _inner = heapsift::phase(inner.to_string());
+            (0..64).for_each(|path| leak_along(path, 6));
+        }
+    }
+    heapsift::disable();
 }
 
 #[inline(never)]
@@ -125,6 +129,8 @@ pub(crate) fn the_routes_answer_as_collectors_expect() {
             ("GET /debug/pprof/profile?seconds=14", 404),
             ("GET /debug/pprof/goroutine", 404),
             ("POST /debug/pprof/heap", 405),
+            ("POST /debug/pprof/symbol", 200),
+            ("GET /metrics/heap.json", 404),
             ("GET /debug/pprof/heap?seconds=601", 400),
             ("GET /debug/pprof/heap?seconds=-1", 400),
         ] {

@@ -5,6 +5,8 @@ mod dumps;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "http")]
+mod mounted;
+#[cfg(feature = "http")]
 mod routes;
 #[cfg(unix)]
 mod signals;
@@ -60,6 +62,12 @@ support::suite! {
         routes::churn_and_serve,
         #[cfg(all(feature = "http", target_os = "linux", target_pointer_width = "64"))]
         routes::forget_and_serve,
+        #[cfg(feature = "http")]
+        mounted::ask_for_every_route,
+        #[cfg(feature = "http")]
+        mounted::ask_and_leave,
+        #[cfg(feature = "http")]
+        mounted::ask_together_and_never_read,
     ],
     tests: [
         applied::a_timer_starts_with_the_programs_outputs,
@@ -130,6 +138,12 @@ support::suite! {
         routes::routes_that_show_no_holders_never_scan,
         #[cfg(all(feature = "http", target_os = "linux", target_pointer_width = "64"))]
         routes::metrics_keep_the_totals_when_memory_is_short,
+        #[cfg(feature = "http")]
+        mounted::every_route_is_there_under_any_prefix_and_nothing_is_opened,
+        #[cfg(feature = "http")]
+        mounted::requests_leave_no_trace,
+        #[cfg(feature = "http")]
+        mounted::requests_share_a_report_and_keep_to_the_limits,
     ],
 }
 

@@ -86,8 +86,10 @@ pub(crate) fn debug_gives_text_in_place_of_pprof() {
 pub(crate) fn the_index_and_the_hint_lead_to_every_route() {
     with_holders("off", |address| {
         let index = get(address, "/debug/pprof/", "text/html");
-        assert_eq!(index, get(address, "/debug/pprof", "text/html"));
-        let links = index.split("href=\"").skip(1);
+        // Links are relative, so that they work under any prefix.
+        let without_slash = get(address, "/debug/pprof", "text/html");
+        assert_eq!(index.replace("../../", "../"), without_slash);
+        let links = index.split("href=\"../..").skip(1);
         let links = Vec::from_iter(links.map(|rest| rest.split('"').next().unwrap()));
         let hint = String::from_utf8(ask(address, "GET /heap").1).unwrap();
         for route in [
@@ -112,6 +114,8 @@ pub(crate) fn bad_parameters_are_named() {
             ("/heap.json?holders=maybe", "holders"),
             ("/heap.txt?holders=1&seconds=1s", "seconds"),
             ("/debug/pprof/heap?debug=-1", "debug"),
+            ("/debug/pprof/heap?labels=some", "labels"),
+            ("/metrics?lines=-1", "lines"),
         ] {
             let (head, body) = ask(address, &format!("GET {target}"));
             assert!(

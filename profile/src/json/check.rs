@@ -44,6 +44,14 @@ pub(super) fn indices(profile: &Profile) -> Result<(), String> {
             profile.nodes.len(),
         )?;
     }
+    for (index, rise) in profile.rises.iter().enumerate() {
+        exists(
+            ("rise", index),
+            "replica",
+            Some(rise.replica),
+            profile.replicas.len(),
+        )?;
+    }
     let refused = profile.refusal.and_then(|refusal| refusal.node);
     exists(("refusal", 0), "node", refused, profile.nodes.len())?;
     for heap in &profile.heaps {
@@ -69,6 +77,9 @@ pub(super) fn indices(profile: &Profile) -> Result<(), String> {
                     profile.label_sets.len(),
                 )?;
             }
+            for gain in &site.gains {
+                exists((owner, index), "rise", Some(gain.rise), profile.rises.len())?;
+            }
             for span in &site.spans {
                 if span.from >= span.to {
                     return Err(format!(
@@ -92,6 +103,7 @@ pub(super) fn figures(profile: &Profile) -> Result<(), String> {
     let mut figures = (profile.heaps.sites(HeapKind::ALL).flat_map(Site::fractions))
         .chain(sets.map(|set| set.allocated_bytes_variance))
         .chain(profile.frees.iter().map(|free| free.peak_bytes_variance))
+        .chain((profile.rises.iter()).flat_map(|it| [it.variance, it.bytes_per_second]))
         .chain(bins.map(|&(_, weight)| weight));
     match figures.find(|figure| !(0.0..=MAX_FIGURE).contains(figure)) {
         Some(figure) => Err(format!(

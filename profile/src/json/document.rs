@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     Checkpoint, Cost, Distribution, Frame, Free, Heap, Heaps, LabelSet, Memory, Module, Node,
-    Phase, Profile, Refusal, Run, Scan, Site, Totals,
+    Phase, Profile, Refusal, Replica, Rise, Run, Scan, Site, Totals,
 };
 
 pub(super) const FORMAT: &str = "heapsift";
@@ -35,6 +35,10 @@ pub(super) struct Document {
     refusal: Option<Refusal>,
     #[serde(default)]
     timeline: Vec<Checkpoint>,
+    #[serde(default)]
+    replicas: Vec<Replica>,
+    #[serde(default)]
+    rises: Vec<Rise>,
     memory: Option<Memory>,
     memory_before: Option<Memory>,
     #[serde(default)]
@@ -76,6 +80,8 @@ impl Document {
             scan: self.scan,
             refusal: self.refusal,
             timeline: self.timeline,
+            replicas: self.replicas,
+            rises: self.rises,
             memory: self.memory,
             memory_before: self.memory_before,
             rss_timeline: self.rss_timeline,

@@ -143,6 +143,8 @@ impl<'a> JsonWriter<'a> {
             scan,
             refusal,
             timeline,
+            replicas,
+            rises,
             memory,
             memory_before,
             rss_timeline,
@@ -157,6 +159,10 @@ impl<'a> JsonWriter<'a> {
             self.field("refusal", refusal)?;
         }
         self.field("timeline", timeline)?;
+        if !replicas.is_empty() {
+            self.field("replicas", replicas)?;
+            self.field("rises", rises)?;
+        }
         self.field("memory", memory)?;
         self.field("memory_before", memory_before)?;
         self.field("rss_timeline", rss_timeline)?;

@@ -1,19 +1,24 @@
 //! The sum of the profiles of many processes.
 
+use std::ptr;
+
 use heapsift_profile::{
-    Frame, Free, Heap, HeapKind, Labelled, Memory, Module, Node, Phase, Profile, Refusal, Sign,
-    Site, Symbols, Vote,
+    Frame, Free, Gain, Heap, HeapKind, Labelled, Memory, Module, Node, Phase, Profile, Refusal,
+    Replica, Rise, Sign, Site, Symbols, Vote,
 };
 
 use super::labels::{self, LabelSums};
 use crate::base::{Interner, Map, Paths};
+use crate::findings::Verdict;
+use crate::stacks::Stacks;
 
 /// Sites by the numbers of their stack and their phase.
 type Sums = Map<(u32, Option<u32>), Site>;
 
 /// Adds profiles up, in memory that follows their distinct stacks and not their number.
 ///
-/// Peaks add too, as if all had come at once. The sum has no timeline.
+/// Peaks add too, as if all had come at once. The sum has no timeline, and keeps each
+/// profile's own verdict on what grew.
 #[derive(Debug, Default)]
 pub struct Merger {
     /// All of the sum that is not in the fields below.
@@ -34,11 +39,14 @@ struct Numbers {
     nodes: Vec<u32>,
     phases: Vec<u32>,
     sets: Vec<u32>,
+    /// By the address of a site, its parts in the sum's rises.
+    gains: Map<*const Site, Vec<Gain>>,
 }
 
 impl Merger {
-    /// Adds a profile. Variances add, which is right for profiles of different runs.
-    pub fn add(&mut self, profile: &Profile) {
+    /// Adds a profile, which `name` stands for in reports. Variances add, which is right for profiles
+    /// of different runs.
+    pub fn add(&mut self, name: &str, profile: &Profile) {
         let Profile {
             run,
             totals,
@@ -52,6 +60,8 @@ impl Merger {
             scan,
             refusal,
             timeline: _,
+            replicas: _,
+            rises: _,
             memory,
             memory_before,
             rss_timeline: _,
@@ -63,6 +73,7 @@ impl Merger {
             nodes: self.add_paths(modules, frames, nodes),
             phases: self.add_phases(phases),
             sets: self.labels.add(label_sets),
+            gains: self.add_verdict(name, profile),
         };
         for heap in heaps {
             let sums = self.sites.entry((heap.kind, heap.name.clone()));
@@ -100,6 +111,58 @@ impl Merger {
             false => (run.clone(), *memory, *memory_before),
         };
         self.is_started = true;
+    }
+
+    /// Lists a process that gave no profile.
+    pub fn add_failure(&mut self, name: &str, cause: &str) {
+        self.sum.replicas.push(Replica {
+            name: name.to_owned(),
+            failure: Some(cause.to_owned()),
+            ..Replica::default()
+        });
+    }
+
+    /// Takes over the profile's replicas if it is a sum, and otherwise makes it one.
+    fn add_verdict(&mut self, name: &str, profile: &Profile) -> Map<*const Site, Vec<Gain>> {
+        let (
+            Profile {
+                replicas, rises, ..
+            },
+            mut gains,
+        ) = (&mut self.sum, Map::<_, Vec<_>>::default());
+        let (first_replica, first_rise) = (replicas.len() as u32, rises.len() as u32);
+        if profile.replicas.is_empty() {
+            let verdict = Verdict::of(profile, &Stacks::new(profile));
+            replicas.push(Replica {
+                name: name.to_owned(),
+                ..verdict.replica
+            });
+            for (number, (rise, parts)) in (first_rise..).zip(verdict.rises) {
+                rises.push(Rise {
+                    replica: first_replica,
+                    ..rise
+                });
+                for (site, bytes) in parts {
+                    gains.entry(ptr::from_ref(site)).push(Gain {
+                        rise: number,
+                        bytes,
+                    });
+                }
+            }
+            return gains;
+        }
+        replicas.extend_from_slice(&profile.replicas);
+        rises.extend(profile.rises.iter().map(|rise| Rise {
+            replica: first_replica + rise.replica,
+            ..rise.clone()
+        }));
+        for site in profile.heaps.sites(HeapKind::DISJOINT) {
+            for &gain in &site.gains {
+                let rise = first_rise + gain.rise;
+                gains.entry(ptr::from_ref(site)).push(Gain { rise, ..gain });
+            }
+        }
+        gains
     }
 
     /// The sum's node for each of the profile's.
@@ -189,6 +252,13 @@ fn add_site(sums: &mut Sums, site: &Site, numbers: &Numbers) {
             ..*part
         }));
     sum.labelled = labels::by_set(std::mem::take(&mut sum.labelled));
+    (sum.gains).extend(
+        numbers
+            .gains
+            .get(&ptr::from_ref(site))
+            .into_iter()
+            .flatten(),
+    );
     let mut votes = site.holders.clone();
     (votes.iter_mut().flat_map(Vote::nodes_mut))
         .for_each(|node| *node = numbers.nodes[*node as usize]);

@@ -42,6 +42,8 @@ pub fn since(later: &Profile, earlier: &Profile) -> Profile {
         run: (later.run).since(earlier.run.duration_ns, peak_at_ns),
         totals: totals_since(later, earlier),
         timeline,
+        replicas: Vec::new(),
+        rises: Vec::new(),
         heaps,
         // Owners are of the whole peak, and a window has only what was gained.
         frees: Vec::new(),

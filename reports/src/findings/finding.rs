@@ -7,7 +7,7 @@ use super::growth::{Growing, Growth};
 use super::holders::{self, Holder, NoHolder};
 use super::rows::Row;
 use crate::base::{Map, heaviest_first};
-use crate::stacks::{Function, Stacks};
+use crate::stacks::{Function, Place, Stacks};
 
 /// One row as one list sees it.
 #[derive(Clone, Debug)]
@@ -39,7 +39,8 @@ pub struct Finding<'a> {
 }
 
 impl<'a> Finding<'a> {
-    pub(super) fn new(stacks: &Stacks<'_>, row: &Row<'a>, metric: Metric) -> Self {
+    /// The row by one metric, outside any list.
+    pub fn new(stacks: &Stacks<'_>, row: &Row<'a>, metric: Metric) -> Self {
         let parts = row
             .sites
             .iter()
@@ -83,6 +84,30 @@ impl<'a> Finding<'a> {
         let mut homes = Vec::from_iter(sums.into_pairs());
         heaviest_first(&mut homes, |&(_, bytes)| bytes);
         homes
+    }
+
+    /// Its largest call paths from its line outwards, each with its share. A path is followed for
+    /// `max_frames`, hidden ones included.
+    pub fn largest_paths(&self, stacks: &Stacks<'_>, max_frames: usize) -> Vec<(Vec<Place>, f64)> {
+        const PATHS: usize = 3;
+        let homes = self.by_home(stacks);
+        let total: f64 = homes.iter().map(|&(_, bytes)| bytes as f64).sum();
+
+        // Paths that differ only in hidden frames read as one.
+        let mut paths: Vec<(Vec<Place>, f64)> = Vec::new();
+        for &(home, bytes) in homes.iter().take(8 * PATHS) {
+            let share = bytes as f64 / total;
+            let shown = stacks.shown_outwards(home, max_frames);
+            let mut path: Vec<_> = shown.map(|node| stacks.place(node)).collect();
+            path.dedup();
+            match paths.iter_mut().find(|(known, _)| *known == path) {
+                Some((_, sum)) => *sum += share,
+                None => paths.push((path, share)),
+            }
+        }
+        heaviest_first(&mut paths, |path| path.1);
+        paths.truncate(PATHS);
+        paths
     }
 
     /// The resident part of its bytes, if most of them were never touched.

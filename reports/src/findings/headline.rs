@@ -50,6 +50,7 @@ impl Headline {
         }
         let floor = HeapFloor::of(profile, placed).filter(|_| !profile.run.view.is_partial);
         let has_risen = floor.is_some_and(|it| it.to_bytes > it.from_bytes && !it.is_level);
+        let has_risen = has_risen || profile.replicas.iter().any(|it| it.unplaced_bytes > 0);
         let can_show_growth = Growth::can_show_in(profile);
         let (run, rust) = (&profile.run, &heaps[0].whole);
         let total = |metric| Total {

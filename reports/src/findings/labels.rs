@@ -78,6 +78,18 @@ pub(super) fn ranked(profile: &Profile) -> Option<Vec<LabelFigures<'_>>> {
     (!all.is_empty()).then_some(all)
 }
 
+/// The labels of a row's live bytes, the largest first.
+pub fn labels_of_row<'a>(profile: &'a Profile, sites: &[&Site]) -> Vec<(Label<'a>, Estimate)> {
+    let mut by_label = Map::<_, Estimate>::default();
+    for part in sites.iter().flat_map(|site| &site.labelled) {
+        labels_of(&profile.label_sets[part.set as usize])
+            .for_each(|label| *by_label.entry(label) += part.live());
+    }
+    let mut all = Vec::from_iter(by_label.into_pairs());
+    heaviest_first(&mut all, |it| it.1.bytes);
+    all
+}
+
 /// The labels that over half of `parts` have, each with its share. A site's part is taken to have
 /// the labels of its live bytes, unless most of it has been freed.
 pub(super) fn dominant<'a>(profile: &'a Profile, parts: &[(&Site, u64)]) -> Vec<(Label<'a>, f64)> {

@@ -14,6 +14,7 @@ use super::owners::Owners;
 use super::phases::Phases;
 use super::ranking::Cutoff;
 use super::refusal::Refused;
+use super::replicas::ReplicaFigures;
 use super::resident::Resident;
 use super::topic::Topic;
 use crate::stacks::Stacks;
@@ -38,6 +39,8 @@ pub struct Report<'a> {
 pub enum Section<'a> {
     /// The allocation that the program aborted over.
     Refused(Refused),
+    /// The processes of a sum, the most notable first.
+    Replicas(Vec<ReplicaFigures<'a>>),
     /// The rows of one topic.
     List(List<'a>),
     /// The parts of RSS.
@@ -78,6 +81,7 @@ impl<'a> Report<'a> {
         if let Some(resident) = resident {
             sections.insert(after_growth, Section::Resident(resident));
         }
+        sections.splice(..0, ReplicaFigures::all(profile).map(Section::Replicas));
         sections.splice(..0, Refused::of(&stacks).map(Section::Refused));
         let others = [
             labels::ranked(profile).map(Section::Labels),
@@ -108,6 +112,15 @@ impl<'a> Report<'a> {
             Section::List(list) => Some(list),
             _ => None,
         })
+    }
+
+    /// The processes of a sum, if there are several.
+    pub fn replicas(&self) -> &[ReplicaFigures<'a>] {
+        let found = self.sections.iter().find_map(|section| match section {
+            Section::Replicas(all) => Some(&all[..]),
+            _ => None,
+        });
+        found.unwrap_or_default()
     }
 
     /// The findings on one topic, the largest first.

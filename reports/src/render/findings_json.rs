@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::words::{holders, notes, remarks};
 use crate::compare::{Change, Changes, Diff};
-use crate::findings::{Finding, Growth, Holder, Ownership, Report, Topic};
+use crate::findings::{Finding, Growth, Holder, Ownership, ReplicaFigures, Report, Topic};
 use crate::stacks::Stacks;
 
 fn estimate(estimate: Estimate) -> Value {
@@ -34,6 +34,9 @@ fn growth(stacks: &Stacks<'_>, growth: &Growth<'_>) -> Value {
         "bytes_per_second": growth.bytes_per_second.round(),
         "freed_at_end": growth.freed_at_end,
         "lines": growth.lines,
+        "replicas": Vec::from_iter(growth.replicas.iter().map(|&(replica, bytes)| {
+            json!({ "name": stacks.profile().replicas[replica as usize].name, "bytes": bytes })
+        })),
         "through": growth.through.map(|caller| place(stacks, caller.node)),
     })
 }
@@ -49,6 +52,23 @@ fn holder(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -> Value {
             Ownership::Shared => "shared",
             Ownership::Possible => "possible",
         },
+    })
+}
+
+fn replica(figures: &ReplicaFigures<'_>) -> Value {
+    let replica = figures.replica;
+    if let Some(cause) = &replica.failure {
+        return json!({ "name": replica.name, "failure": cause });
+    }
+    json!({
+        "name": replica.name,
+        "seconds": seconds(replica.duration_ns),
+        "live_bytes": replica.live_bytes,
+        "rss_bytes": replica.rss_bytes,
+        "can_show_growth": replica.is_judged,
+        "growing_bytes": estimate(figures.growing),
+        "unplaced_bytes": replica.unplaced_bytes,
+        "is_outlier": figures.outlier.is_some(),
     })
 }
 
@@ -88,6 +108,7 @@ pub fn report_json(report: &Report<'_>, wanted: &dyn Fn(Topic) -> bool) -> Value
         "floor": floor,
         "can_show_growth": headline.can_show_growth,
         "notes": Vec::from_iter(caveats),
+        "replicas": Vec::from_iter(report.replicas().iter().map(replica)),
     });
     for list in report.lists().filter(|list| wanted(list.topic)) {
         let rows = list.ranking.findings.iter();

@@ -21,7 +21,8 @@ pub fn write(profile: &Profile, format: Format, mut out: impl Write) -> Result<(
     encode(profile, format, &mut out).map_err(cannot_write)
 }
 
-/// Writes the Rust heap as gzipped pprof, which readers will open on `default_type`.
+/// Writes the Rust heap as gzipped pprof, which readers will open on `default_type`. Past
+/// `max_label_sets`, the smaller sets of labels share one label.
 ///
 /// # Errors
 ///
@@ -29,9 +30,13 @@ pub fn write(profile: &Profile, format: Format, mut out: impl Write) -> Result<(
 pub fn write_pprof(
     profile: &Profile,
     default_type: SampleType,
+    max_label_sets: usize,
     mut out: impl Write,
 ) -> Result<(), Error> {
-    gzipped(&mut out, &|out| pprof::write(profile, default_type, out)).map_err(cannot_write)
+    gzipped(&mut out, &|out| {
+        pprof::write(profile, default_type, max_label_sets, out)
+    })
+    .map_err(cannot_write)
 }
 
 /// Writes the profile to a file, whole or not at all, in the format of its extension.
@@ -82,7 +87,7 @@ pub fn encode(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Res
         Format::JsonGz => gzipped(out, &|out| profile.write_json(out)),
         Format::Html => buffered(out, &|out| html::write(&Report::new(profile), out)),
         Format::Pprof => gzipped(out, &|out| {
-            pprof::write(profile, SampleType::fitting(profile), out)
+            pprof::write(profile, SampleType::fitting(profile), usize::MAX, out)
         }),
         Format::Folded => buffered(out, &|out| folded::write(profile, out)),
         _ => Err(io::ErrorKind::Unsupported.into()),

@@ -7,7 +7,7 @@ use crate::builder::{INTERVAL, KIB, MIB, holding, node, ordinary, run, site};
 
 fn merged(profiles: &[&Profile]) -> Profile {
     let mut merger = Merger::default();
-    profiles.iter().for_each(|profile| merger.add(profile));
+    profiles.iter().for_each(|profile| merger.add("a", profile));
     merger.finish()
 }
 

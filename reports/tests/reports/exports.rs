@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read;
 
 use flate2::read::GzDecoder;
-use heapsift_profile::{Format, Frame, Marker, Module, Node, Profile, Site};
+use heapsift_profile::{
+    Format, Frame, LabelSet, Labelled, Marker, Module, Node, Profile, Site, Symbols,
+};
 use heapsift_reports::{SampleType, since, write_pprof};
 use prost::encoding::decode_varint;
 
@@ -83,8 +85,12 @@ impl Fields {
 
 /// The profile as pprof, checked for what Parca, Pyroscope and Alloy insist on.
 pub(crate) fn pprof(profile: &Profile) -> Fields {
+    pprof_with(profile, usize::MAX)
+}
+
+fn pprof_with(profile: &Profile, label_sets: usize) -> Fields {
     let (mut zipped, mut bytes) = (Vec::new(), Vec::new());
-    write_pprof(profile, SampleType::AllocSpace, &mut zipped).unwrap();
+    write_pprof(profile, SampleType::AllocSpace, label_sets, &mut zipped).unwrap();
     GzDecoder::new(&*zipped).read_to_end(&mut bytes).unwrap();
     let pprof = Fields::parse(&bytes);
     assert_eq!(pprof.string(0), "");
@@ -152,6 +158,65 @@ fn pprof_has_the_sample_types_of_go_and_the_sums_of_the_sites() {
         .iter()
         .find(|((_, label), _)| label.as_deref() == Some("load/parse"));
     assert_eq!(parse.unwrap().1[1], 170 * MIB);
+}
+
+#[test]
+fn past_their_limit_the_smaller_sets_of_labels_share_one() {
+    let mut profile = Profile::default();
+    let mut site = site(node(&mut profile, &["app::main"]), MIB, 64, 1);
+    for set in 0..100 {
+        profile.label_sets.push(LabelSet {
+            labels: vec![("tenant".into(), format!("t{set}"))],
+            ..LabelSet::default()
+        });
+        let live_bytes = u64::from(set) + 1;
+        site.labelled.push(Labelled {
+            set,
+            live_bytes,
+            ..Labelled::default()
+        });
+        site.live_bytes += live_bytes;
+    }
+    profile.heaps.rust_mut().push(site);
+    let samples = pprof_with(&profile, 2).samples().into_iter();
+    let mut live =
+        Vec::from_iter(samples.map(|((_, label), it)| (label.unwrap_or_default(), it[3])));
+    live.sort();
+    let expected = [("", 0), ("[other]", 5050 - 199), ("t98", 99), ("t99", 100)];
+    assert_eq!(
+        live,
+        expected.map(|(label, bytes)| (label.to_owned(), bytes))
+    );
+}
+
+#[test]
+fn a_stripped_module_is_left_to_the_reader_if_it_has_a_build_id() {
+    for build_id in [Some("5f1e".to_owned()), None] {
+        let (mut profile, is_left) = (Profile::default(), build_id.is_some());
+        let leaf = node(&mut profile, &["app::main"]);
+        profile.heaps.rust_mut().push(site(leaf, MIB, 64, 1));
+        profile.frames[0] = Frame {
+            module: Some(0),
+            offset: Some(0x10),
+            ..Frame::default()
+        };
+        profile.modules = vec![Module {
+            build_id,
+            bias: 0x5000,
+            start: 0x5000,
+            end: 0x6000,
+            symbols: Symbols::Stripped,
+            ..Module::default()
+        }];
+        let pprof = pprof(&profile);
+        let (mapping, location) = (&pprof.messages(3)[0], &pprof.messages(4)[0]);
+        let found = [2, 3, 7].map(|field| mapping.number(field));
+        let found = (found, location.number(3), location.messages(4).len());
+        match is_left {
+            true => assert_eq!(found, ([0, u64::MAX, 0], 0x10, 0)),
+            false => assert_eq!(found, ([0x5000, 0x6000, 1], 0x5010, 1)),
+        }
+    }
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn assert_usable(profile: &Profile) {
     let mut merger = Merger::default();
     [profile, profile, &good]
         .into_iter()
-        .for_each(|part| merger.add(part));
+        .for_each(|part| merger.add("a", part));
     for made in [
         profile.clone(),
         merger.finish(),

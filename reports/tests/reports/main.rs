@@ -15,6 +15,7 @@ mod loader;
 mod narrow;
 mod origins;
 mod remapped;
+mod replicas;
 mod resident;
 mod screen;
 mod sites;

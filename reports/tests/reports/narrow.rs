@@ -111,8 +111,8 @@ fn every_format_says_that_it_is_narrowed() {
     let saved = written(&profile, Format::Json);
     assert_eq!(Profile::read(saved.as_bytes(), "it").unwrap(), profile);
     let mut merger = Merger::default();
-    merger.add(&ordinary());
-    merger.add(&profile);
+    merger.add("a", &ordinary());
+    merger.add("a", &profile);
     let page = written(&profile, Format::Html);
     for text in [
         summary(&profile),

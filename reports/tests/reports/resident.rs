@@ -214,7 +214,7 @@ fn a_heap_that_fell_long_ago_does_not_end_on_a_high_bar() {
 fn a_sum_knows_only_the_parts_that_all_know() {
     let sum_of = |profiles: &[Profile]| {
         let mut merger = Merger::default();
-        profiles.iter().for_each(|profile| merger.add(profile));
+        profiles.iter().for_each(|profile| merger.add("a", profile));
         merger.finish().memory
     };
     let (known, unknown) = (

@@ -1,15 +1,18 @@
 //! The command line, and its help.
 
+use std::ffi::OsStr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
-use heapsift_profile::{Format, Metric};
+use clap::error::ErrorKind;
+use clap::{Arg, Args, Parser, Subcommand};
+use heapsift_profile::{Format, Metric, printable};
 use heapsift_reports::{Narrowing, Pattern};
 use regex_lite::Regex;
 
+use crate::connection::Headers;
 use crate::service::Service;
 use crate::source::ProfileSource;
 
@@ -21,21 +24,28 @@ use crate::source::ProfileSource;
     arg_required_else_help = true,
     after_help = "\
 To save a profile, run a program that uses heapsift with HEAPSIFT_OUT=heap.json.
-To ask a running one, build it with the feature \"http\" and set HEAPSIFT_LISTEN=127.0.0.1:6060.
+To ask a running one, build it with the feature \"http\". Then set HEAPSIFT_LISTEN=6060,
+or mount heapsift::http::service() in its router.
 
 Exit status: 0 on success, 1 when check or diff's --fail-over fails, 2 on any error."
 )]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
-    /// How long a URL may take to answer in full
-    #[arg(long, global = true, value_name = "TIME", default_value = "2m", value_parser = time, display_order = 100)]
-    pub(crate) timeout: Duration,
+    /// How long a URL may take to answer in full [default: 2m, or 30s among several]
+    #[arg(long, global = true, value_name = "TIME", value_parser = time, help_heading = "URLs")]
+    pub(crate) timeout: Option<Duration>,
+    /// Send this header, such as 'Authorization: Bearer TOKEN', or those in @FILE [repeatable]
+    #[arg(short = 'H', long = "header", global = true, value_name = "HEADER", value_parser = Unquoted(|it| Headers::parse(&it.to_string_lossy())), help_heading = "URLs")]
+    pub(crate) headers: Vec<Headers>,
+    /// Trust the certificates in this PEM file, in place of the system's
+    #[arg(long, global = true, value_name = "FILE", help_heading = "URLs")]
+    pub(crate) ca_cert: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Print a profile, or convert it
+    /// Print a profile or those of several replicas, or convert it
     Report(ReportArguments),
     /// Fail if memory kept growing
     Check(CheckArguments),
@@ -52,6 +62,7 @@ pub(crate) enum Command {
 Examples:
   heapsift report heap.json
   heapsift report http://localhost:6060
+  heapsift report https://shop-{1,2,3}/debug/heap --header @token.txt
   heapsift report heap.json -o heap.html
   heapsift report heap.json --focus upload --skip-frame 'util::' --metric live
   heapsift report heap.json --binary app.debug
@@ -60,6 +71,9 @@ Examples:
 pub(crate) struct ReportArguments {
     #[command(flatten)]
     pub(crate) input: InputOptions,
+    /// The profiles of more replicas
+    #[arg(value_name = "MORE", value_parser = source(), conflicts_with = "since")]
+    pub(crate) more: Vec<ProfileSource>,
     /// Write this file instead of printing: .txt, .json, .json.gz, .html, .pb.gz or .folded [repeatable]
     #[arg(short, long, value_parser = output(), conflicts_with_all = ["format", "full"])]
     pub(crate) out: Vec<PathBuf>,
@@ -145,7 +159,7 @@ pub(crate) struct DiffArguments {
 
 #[derive(Args)]
 #[command(after_help = "\
-Peaks are added too, as if all had come at once. The sum has no timeline.
+Peaks are added too, as if all had come at once. The sum keeps what grew, and in which.
 
 Example:
   heapsift merge worker.*.json -o all.json")]
@@ -171,8 +185,9 @@ Keys: arrows choose a row, Enter opens its callers, s sorts, h scans for holders
 Example:
   heapsift top http://localhost:6060")]
 pub(crate) struct TopArguments {
-    /// The service's HEAPSIFT_LISTEN address, as a URL
-    pub(crate) url: Service,
+    /// The URL of a service's routes, or of each replica's
+    #[arg(required = true, value_name = "URL", value_parser = Unquoted(|it| it.to_string_lossy().parse::<Service>()))]
+    pub(crate) urls: Vec<Service>,
     /// The pause between two fetches
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = time)]
     pub(crate) every: Duration,
@@ -261,7 +276,28 @@ fn regex(text: &str) -> Result<Regex, String> {
 }
 
 fn source() -> impl TypedValueParser<Value = ProfileSource> {
-    PathBufValueParser::new().try_map(ProfileSource::new)
+    Unquoted(|it| ProfileSource::new(it.into()))
+}
+
+/// A parser whose error leaves out the value, since that may have a secret.
+#[derive(Clone)]
+struct Unquoted<T>(fn(&OsStr) -> Result<T, String>);
+
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for Unquoted<T> {
+    type Value = T;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        argument: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<T, clap::Error> {
+        self.0(value).map_err(|cause| {
+            let name = argument.map_or_else(String::new, Arg::to_string);
+            let message = format!("invalid value for '{name}': {}\n", printable(&cause));
+            clap::Error::raw(ErrorKind::ValueValidation, message).with_cmd(command)
+        })
+    }
 }
 
 fn time(text: &str) -> Result<Duration, &'static str> {

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use heapsift_profile::Profile;
-use heapsift_reports::{Check, Cutoff, HeapRows, Report, Stacks, Topic, Unit};
+use heapsift_reports::{Check, Cutoff, Growth, HeapRows, Report, Stacks, Topic, Unit};
 use heapsift_reports::{finding_json, leaks_text, report_json};
 use serde_json::json;
 
@@ -25,9 +25,7 @@ pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode>
     let stacks = Stacks::new(&profile);
     let heaps = HeapRows::all(&stacks);
     let report = Report::of_rows(stacks, heaps, Cutoff::EVERYTHING);
-    // A program that never held a sample has no line to judge, but its floor may be known to be level.
-    let is_level = report.headline.floor.is_some_and(|it| it.is_level) && !profile.run.paused;
-    if !report.headline.can_show_growth && !is_level {
+    if !Growth::can_judge(&profile, report.headline.floor) {
         return Err(format!("{name} can't show what grew: {}", obstacle(&profile)).into());
     }
 
@@ -69,12 +67,16 @@ pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode>
     })
 }
 
-fn obstacle(profile: &Profile) -> &'static str {
-    if profile.timeline.is_empty() {
-        "it has no timeline; if it is a sum, check each profile"
-    } else if profile.run.paused {
-        "sampling was off for some or all of the run"
-    } else {
-        "it has too few samples or checkpoints; run for longer, or set HEAPSIFT_INTERVAL=4k"
-    }
+fn obstacle(profile: &Profile) -> String {
+    let cause = match profile.replicas.iter().find(|it| !it.is_judged) {
+        Some(replica) => return format!("nothing is known of {}; check that alone", replica.name),
+        None if profile.timeline.is_empty() => {
+            "it has no timeline; if it is a sum, check each profile"
+        }
+        None if profile.run.paused => "sampling was off for some or all of the run",
+        None => {
+            "it has too few samples or checkpoints; run for longer, or set HEAPSIFT_INTERVAL=4k"
+        }
+    };
+    cause.to_owned()
 }

@@ -3,52 +3,76 @@
 mod arguments;
 mod binaries;
 mod check;
+mod connection;
+mod fleet;
 mod memory;
 mod outcome;
 mod service;
 mod source;
+mod sum;
 mod suppressions;
 mod terminal;
 mod top;
 mod window;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use heapsift_profile::{Format, Profile};
-use heapsift_reports::{Diff, Merger, Report, Topic, Unit, finding_json, new_leaks, report_json};
+use heapsift_reports::{Diff, Report, Topic, Unit, finding_json, new_leaks, report_json};
 
 use arguments::{Arguments, Command};
 use binaries::Binaries;
+use connection::Connection;
 use outcome::{ERROR, GREW, Result};
 use service::HolderScan;
-use source::{Loader, ProfileSource};
+use source::Loader;
+use sum::Sum;
 
 const HINT: &str = "For more rows and whole call paths: --full. For flame graphs: -o heap.html";
 
 fn main() -> ExitCode {
-    let Arguments { command, timeout } = Arguments::parse();
+    let arguments = Arguments::parse();
     #[cfg(target_os = "linux")]
     memory::stay_within_cgroup();
-    let loader = Loader::new(timeout);
-    let outcome = match command {
-        Command::Report(arguments) => report(arguments, loader).map(|()| ExitCode::SUCCESS),
-        Command::Check(arguments) => check::run(arguments, loader),
-        Command::Diff(arguments) => diff(arguments, loader),
-        Command::Merge(arguments) => merge(arguments, loader).map(|()| ExitCode::SUCCESS),
-        Command::Top(arguments) => top::run(arguments, timeout).map(|()| ExitCode::SUCCESS),
-    };
-    outcome.unwrap_or_else(|error| {
+    run(arguments).unwrap_or_else(|error| {
         terminal::say(error);
         ERROR.into()
     })
 }
 
-fn report(arguments: arguments::ReportArguments, loader: Loader) -> Result<()> {
+fn run(arguments: Arguments) -> Result<ExitCode> {
+    let Arguments {
+        command,
+        timeout,
+        headers,
+        ca_cert,
+    } = arguments;
+    let loader = Loader::new(Connection::new(timeout, headers, ca_cert.as_deref())?);
+    match command {
+        Command::Report(arguments) => report(arguments, loader).map(|()| ExitCode::SUCCESS),
+        Command::Check(arguments) => check::run(arguments, loader),
+        Command::Diff(arguments) => diff(arguments, loader),
+        Command::Merge(arguments) => merge(arguments, loader).map(|()| ExitCode::SUCCESS),
+        Command::Top(arguments) => {
+            top::run(arguments, loader.connection).map(|()| ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn report(mut arguments: arguments::ReportArguments, loader: Loader) -> Result<()> {
     let narrowing = arguments.narrow.with(arguments.lead.metric);
-    let profile = window::load(arguments.input, Some(narrowing), loader)?;
+    let profile = if arguments.more.is_empty() {
+        window::load(arguments.input, Some(narrowing), loader)?
+    } else {
+        arguments.more.insert(0, arguments.input.profile);
+        let binaries = Binaries::open(arguments.input.symbols.binaries)?;
+        let sum = Sum::load(&arguments.more, HolderScan::Ask, loader)?;
+        let mut sum = sum.finish(&|it| binaries.symbolize(&mut [it]))?;
+        narrowing.apply(&mut [&mut sum])?;
+        sum
+    };
     if arguments.json {
         return terminal::print_json(&report_json(&Report::new(&profile), &|_| true));
     }
@@ -129,34 +153,14 @@ fn diff(arguments: arguments::DiffArguments, mut loader: Loader) -> Result<ExitC
     })
 }
 
-fn merge(arguments: arguments::MergeArguments, mut loader: Loader) -> Result<()> {
+fn merge(arguments: arguments::MergeArguments, loader: Loader) -> Result<()> {
     let binaries = Binaries::open(arguments.symbols.binaries)?;
     let narrowing = arguments.narrow.with(arguments.lead.metric);
-    let mut merger = Merger::default();
-    let mut runs = HashMap::<String, &ProfileSource>::new();
-    let mut repeat = None;
-    for source in &arguments.profiles {
-        let profile = loader.load(source, HolderScan::Skip)?;
-        merger.add(&profile);
-        if !profile.run.id.is_empty() {
-            repeat = repeat.or(runs
-                .insert(profile.run.id, source)
-                .map(|first| (first, source)));
-        }
+    let sum = Sum::load(&arguments.profiles, HolderScan::Skip, loader)?;
+    if let Some(failure) = sum.failure {
+        return Err(failure.into());
     }
-    if let Some((first, second)) = repeat {
-        terminal::say(format_args!(
-            "{first} and {second} are of one run, so what they share is counted twice"
-        ));
-    }
-    // Symbolizing the sum reads each binary once. A stack that only some files had symbolized then
-    // appears twice, so merge again.
-    let mut sum = merger.finish();
-    binaries.symbolize(&mut [&mut sum])?;
-    let mut merger = Merger::default();
-    merger.add(&sum);
-    drop(sum);
-    let mut sum = merger.finish();
+    let mut sum = sum.finish(&|it| binaries.symbolize(&mut [it]))?;
     narrowing.apply(&mut [&mut sum])?;
     save(&sum, &arguments.out)
 }

@@ -6,17 +6,18 @@ use std::time::Duration;
 use std::{fmt, result};
 
 use heapsift_profile::{Format, Profile};
+use ureq::Body;
 use ureq::http::{Response, StatusCode, Uri, header};
-use ureq::{Agent, Body};
 
+use crate::connection::{CONNECT_TIMEOUT, Connection};
 use crate::outcome::Result;
 
 pub(crate) const HOLDERS_HINT: &str =
     "to see what holds the memory, run the service with HEAPSIFT_HOLDERS=ask";
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A message quotes this many bytes of an error's body.
 const QUOTED_BYTES: u64 = 200;
+const MAX_DOWNLOAD_BYTES: u64 = 256 << 20;
 
 /// Whether a request asks the service to scan its memory for holders.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,14 +29,23 @@ pub(crate) enum HolderScan {
 /// The URL of a profile.
 #[derive(Clone)]
 pub(crate) struct Service {
+    scheme: String,
     authority: String,
+    /// Up to the routes' root, or else to a file.
     path: String,
+    is_file: bool,
     query: Vec<String>,
 }
 
 pub(crate) struct Answer {
     pub(crate) profile: Profile,
     /// Whether a scan was asked for, and the service does not allow one.
+    pub(crate) refused_holders: bool,
+}
+
+/// An [`Answer`] whose profile has not been read yet.
+pub(crate) struct Download {
+    pub(crate) bytes: Vec<u8>,
     pub(crate) refused_holders: bool,
 }
 
@@ -47,14 +57,8 @@ impl FromStr for Service {
         let url: Uri = text
             .parse()
             .map_err(|cause| format!("{cause}; {EXPECTED}"))?;
-        let authority = match (url.scheme_str(), url.authority()) {
-            (Some("http"), Some(authority)) if !authority.host().is_empty() => authority,
-            (Some("https"), _) => {
-                return Err(
-                    "https is not supported: use http, or `curl URL/heap.json | heapsift report -`"
-                        .into(),
-                );
-            }
+        let (scheme, authority) = match (url.scheme_str(), url.authority()) {
+            (Some(scheme @ ("http" | "https")), Some(it)) if !it.host().is_empty() => (scheme, it),
             _ => return Err(EXPECTED.into()),
         };
         // A port that is not a number would be ignored, and the request would go to port 80.
@@ -64,11 +68,10 @@ impl FromStr for Service {
         let path = url.path().trim_end_matches('/');
         let query = url.query().unwrap_or_default().split_terminator('&');
         Ok(Self {
+            scheme: scheme.to_owned(),
             authority: authority.to_string(),
-            path: match Format::from_path(path).is_ok_and(Format::is_native) {
-                true => path.to_owned(),
-                false => format!("{path}/heap.json"),
-            },
+            path: path.to_owned(),
+            is_file: Format::from_path(path).is_ok_and(Format::is_native),
             query: query.map(str::to_owned).collect(),
         })
     }
@@ -77,38 +80,77 @@ impl FromStr for Service {
 /// Leaves out the user name and the query, either of which may hold a secret.
 impl fmt::Display for Service {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let host = self.authority.rsplit('@').next().unwrap_or_default();
-        write!(f, "http://{host}{}", self.path)
+        let file = self.file(Format::Json);
+        write!(f, "{}://{}{}{file}", self.scheme, self.host(), self.path)
     }
 }
 
 impl Service {
-    pub(crate) fn fetch(&self, holders: HolderScan, timeout: Duration) -> Result<Answer> {
-        // A profile is private to its network, so the request uses no proxy and follows no redirect.
-        let config = Agent::config_builder()
-            .proxy(None)
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(timeout))
-            .user_agent(concat!("heapsift/", env!("CARGO_PKG_VERSION")));
-        let request = config.build().new_agent().get(self.url(holders));
-        let refuse = |cause| format!("cannot fetch {self}: {cause}");
-        let response = request
-            .call()
-            .map_err(|error| refuse(cause(error, timeout)))?;
-        if !response.status().is_success() {
-            return Err(refuse(refusal(response)).into());
+    fn host(&self) -> &str {
+        self.authority.rsplit('@').next().unwrap_or_default()
+    }
+
+    fn file(&self, format: Format) -> &'static str {
+        match format {
+            _ if self.is_file => "",
+            Format::JsonGz => "/heap.json.gz",
+            _ => "/heap.json",
         }
-        let allowed = response.headers().get("Heapsift-Holders");
+    }
+
+    /// What a report calls it among others.
+    pub(crate) fn name(&self) -> String {
+        format!("{}{}", self.host(), self.path)
+    }
+
+    pub(crate) fn fetch(&self, holders: HolderScan, connection: &Connection) -> Result<Answer> {
+        let response = (self.request(Format::Json, holders, connection))
+            .map_err(|cause| format!("cannot fetch {self}: {cause}"))?;
         Ok(Answer {
-            refused_holders: holders == HolderScan::Ask && allowed.is_some_and(|it| it == "off"),
+            refused_holders: refuses(&response, holders),
             profile: Profile::read(response.into_body().into_reader(), self)?,
         })
     }
 
+    /// The profile still packed, so that many can wait in memory. The error doesn't name the service.
+    pub(crate) fn download(
+        &self,
+        holders: HolderScan,
+        connection: &Connection,
+    ) -> result::Result<Download, String> {
+        let mut response = self.request(Format::JsonGz, holders, connection)?;
+        let bytes = response
+            .body_mut()
+            .with_config()
+            .limit(MAX_DOWNLOAD_BYTES)
+            .read_to_vec();
+        Ok(Download {
+            bytes: bytes.map_err(|error| cause(error, connection.timeout()))?,
+            refused_holders: refuses(&response, holders),
+        })
+    }
+
+    fn request(
+        &self,
+        format: Format,
+        holders: HolderScan,
+        connection: &Connection,
+    ) -> result::Result<Response<Body>, String> {
+        let mut request = connection.agent().get(self.url(format, holders));
+        for (name, value) in &connection.headers {
+            request = request.header(name, value);
+        }
+        let response = (request.call()).map_err(|error| cause(error, connection.timeout()))?;
+        // A server may repeat what it was sent.
+        let may_quote = connection.headers.is_empty();
+        match response.status().is_success() {
+            true => Ok(response),
+            false => Err(refusal(response, may_quote)),
+        }
+    }
+
     /// A `holders` parameter that the user wrote overrides ours.
-    fn url(&self, holders: HolderScan) -> String {
+    fn url(&self, format: Format, holders: HolderScan) -> String {
         let mut query = self.query.clone();
         if !query
             .iter()
@@ -117,8 +159,22 @@ impl Service {
             // Under `HEAPSIFT_HOLDERS=on`, a request that says nothing would get a scan.
             query.push(format!("holders={}", u8::from(holders == HolderScan::Ask)));
         }
-        format!("http://{}{}?{}", self.authority, self.path, query.join("&"))
+        let (
+            Self {
+                scheme,
+                authority,
+                path,
+                ..
+            },
+            file,
+        ) = (self, self.file(format));
+        format!("{scheme}://{authority}{path}{file}?{}", query.join("&"))
     }
+}
+
+fn refuses(response: &Response<Body>, holders: HolderScan) -> bool {
+    let allowed = response.headers().get("Heapsift-Holders");
+    holders == HolderScan::Ask && allowed.is_some_and(|it| it == "off")
 }
 
 fn cause(error: ureq::Error, timeout: Duration) -> String {
@@ -127,6 +183,9 @@ fn cause(error: ureq::Error, timeout: Duration) -> String {
         ureq::Error::Io(cause) if cause.kind() == io::ErrorKind::ConnectionRefused => {
             "connection refused; is the service running, with HEAPSIFT_LISTEN at that address?"
                 .into()
+        }
+        error if error.to_string().contains("UnknownIssuer") => {
+            "its certificate is not trusted; give its issuer's with --ca-cert".into()
         }
         ureq::Error::Io(cause) => cause.to_string(),
         ureq::Error::Timeout(ureq::Timeout::Connect) => {
@@ -144,14 +203,16 @@ fn cause(error: ureq::Error, timeout: Duration) -> String {
 }
 
 /// An error status, with the server's own reason if it gave one in plain text.
-fn refusal(response: Response<Body>) -> String {
+fn refusal(response: Response<Body>, may_quote: bool) -> String {
     let (head, body) = response.into_parts();
     let mut detail = Vec::new();
-    if let Some(place) = head.headers.get(header::LOCATION) {
+    if let Some(place) = head.headers.get(header::LOCATION).filter(|_| may_quote) {
         detail = [b"it points to ", place.as_bytes()].concat();
     } else if head.status == StatusCode::NOT_FOUND {
-        detail.extend(b"give the service's HEAPSIFT_LISTEN address, such as http://localhost:6060");
-    } else if body.mime_type() == Some("text/plain") {
+        detail.extend(b"give the service's HEAPSIFT_LISTEN address, or the prefix of its routes");
+    } else if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&head.status) {
+        detail.extend(b"give valid credentials with --header");
+    } else if may_quote && body.mime_type() == Some("text/plain") {
         _ = body
             .into_reader()
             .take(QUOTED_BYTES)

@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::time::Duration;
 use std::{fmt, mem};
 
 use heapsift_profile::Profile;
 
+use crate::connection::Connection;
 use crate::outcome::Result;
 use crate::service::{HOLDERS_HINT, HolderScan, Service};
 use crate::terminal;
@@ -40,14 +40,14 @@ impl fmt::Display for ProfileSource {
 
 /// Reads the sources of one command.
 pub(crate) struct Loader {
-    timeout: Duration,
+    pub(crate) connection: Connection,
     has_read_stdin: bool,
 }
 
 impl Loader {
-    pub(crate) fn new(timeout: Duration) -> Self {
+    pub(crate) fn new(connection: Connection) -> Self {
         Self {
-            timeout,
+            connection,
             has_read_stdin: false,
         }
     }
@@ -63,7 +63,7 @@ impl Loader {
                 false => Ok(Profile::read(io::stdin().lock(), source)?),
             },
             ProfileSource::Service(service) => {
-                let answer = service.fetch(holders, self.timeout)?;
+                let answer = service.fetch(holders, &self.connection)?;
                 if answer.refused_holders {
                     terminal::say(HOLDERS_HINT);
                 }

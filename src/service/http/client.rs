@@ -5,7 +5,7 @@ use std::future::{pending, poll_fn};
 use std::io::{self, IoSlice};
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -15,14 +15,12 @@ use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::tasks::lock;
+use super::body::MAX_UNSENT_BYTES;
+use super::channel::MAX_REQUESTS;
+use super::windows::GIVE_WAY_POLL;
 
 /// A further connection replaces the oldest, so idle connections can't keep a collector out.
-pub(super) const MAX_CONNECTIONS: usize = 64;
-/// How often a client that holds a profile or an answer looks whether the program needs the memory.
-const GIVE_WAY_POLL: Duration = Duration::from_millis(10);
-/// The limit on the total size of the answers that are being sent, not counting the largest.
-const MAX_UNSENT_BYTES: usize = 16 << 20;
+const MAX_CONNECTIONS: usize = MAX_REQUESTS / 2;
 /// How long a client may go without reading any of its answer.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -41,6 +39,11 @@ struct Sending {
     /// The answer's address range. Clients that share an answer have the same range.
     answer: Range<usize>,
     last_progress: Instant,
+}
+
+/// Ignores poisoning, because a panic in one request must not end the server.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Clients get at most an eighth of the descriptors that the process may have.
@@ -72,11 +75,6 @@ impl Client {
         self.dismissal.notify_one();
     }
 
-    /// Records that a report's memory is kept for this client, until its connection ends.
-    pub(super) fn hold_memory(&self) {
-        self.has_memory.notify_one();
-    }
-
     /// Completes when the program needs the memory that is kept for this client.
     /// `claim` must outlast that memory.
     pub(super) async fn must_give_way(&self, claim: &mut Option<Claim>) {
@@ -90,7 +88,7 @@ impl Client {
     /// Records that the client holds `answer`. If the clients together hold too much, this
     /// dismisses those that have gone longest without reading.
     pub(super) fn start_sending(&self, answer: &[u8]) {
-        self.hold_memory();
+        self.has_memory.notify_one();
         let Range { start, end } = answer.as_ptr_range();
         *lock(&self.sending) = Some(Sending {
             answer: start.addr()..end.addr(),

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use heapsift_reports::Cutoff;
+
 use crate::settings::env::parse_switch;
 
 pub(super) const MAX_SECONDS: u64 = 600;
+/// Pyroscope makes four series of each set, and by default refuses more than 5,000 series in all.
+pub(super) const DEFAULT_LABEL_SETS: usize = 20;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Query {
@@ -14,6 +18,10 @@ pub(super) struct Query {
     pub(super) holders: Option<bool>,
     /// Go's way to ask for text in place of pprof.
     pub(super) debug: bool,
+    /// How many lines get series of their own in the metrics.
+    pub(super) lines: usize,
+    /// From `labels`.
+    pub(super) label_sets: Option<usize>,
 }
 
 impl Query {
@@ -32,6 +40,15 @@ impl Query {
                     query.holders = Some(switch(value).ok_or("holders must be 1 or 0\n")?);
                 }
                 ("debug", value) => query.debug = switch(value).ok_or("debug must be 1 or 0\n")?,
+                ("lines", value) => {
+                    let lines = value.parse().ok().filter(|&it| it <= Cutoff::FULL.rows);
+                    query.lines = lines.ok_or("lines must be a whole number from 0 to 100\n")?;
+                }
+                ("labels", "all") => query.label_sets = Some(usize::MAX),
+                ("labels", value) => {
+                    let refusal = "labels must be a whole number, or all\n";
+                    query.label_sets = Some(value.parse().map_err(|_| refusal)?);
+                }
                 _ => {}
             }
         }

@@ -1,4 +1,6 @@
-//! Requests on their way from the server's thread to the writer thread, which does all costly work.
+//! Requests on their way to the writer thread, which does all costly work.
+
+use std::collections::HashMap;
 
 use heapsift_allocator::PagedArc;
 use heapsift_profile::Profile;
@@ -7,13 +9,14 @@ use tokio::sync::oneshot;
 use super::body::{Body, View};
 use super::channel::{Cancellable, Channel};
 use crate::capture::{self, Budget, Extent, Gauges, Priority, Turn, Unavailable};
+use crate::service::wake::wake_writer;
 
 struct Request {
     extent: Extent,
     reply: Reply,
 }
 
-/// An answer returns by a `oneshot`, because the server's task must await it without blocking.
+/// An answer returns by a `oneshot`, because the client's task must await it without blocking.
 enum Reply {
     Profile(oneshot::Sender<PagedArc<Profile>>),
     Body {
@@ -45,6 +48,7 @@ impl<T> Cancellable for oneshot::Sender<T> {
 pub(super) async fn gauges() -> Option<Gauges> {
     let (reply, answer) = oneshot::channel();
     FOR_GAUGES.send(reply);
+    wake_writer();
     answer.await.ok()
 }
 
@@ -53,6 +57,7 @@ pub(super) async fn profile(extent: Extent) -> Option<PagedArc<Profile>> {
     let (reply, answer) = oneshot::channel();
     let reply = Reply::Profile(reply);
     FOR_PROFILES.send(Request { extent, reply });
+    wake_writer();
     answer.await.ok()
 }
 
@@ -65,6 +70,7 @@ pub(super) async fn body(
     let (reply, answer) = oneshot::channel();
     let reply = Reply::Body { view, since, reply };
     FOR_PROFILES.send(Request { extent, reply });
+    wake_writer();
     answer.await.ok()
 }
 
@@ -117,16 +123,14 @@ fn share_a_profile() {
 
 /// Answers the requests for a whole profile's body. Those that `make` has no memory for stay waiting.
 fn send_bodies(waiting: &mut Vec<Request>, make: &dyn Fn(View) -> Option<Body>) {
-    let mut shared: [Option<Option<Body>>; View::COUNT] = Default::default();
+    let mut shared = HashMap::new();
     waiting.retain(Request::is_wanted);
     let mut index = 0;
     while let Some(request) = waiting.get(index) {
         let body = match request.reply {
             Reply::Body {
                 view, since: None, ..
-            } => shared[view as usize]
-                .get_or_insert_with(|| make(view))
-                .clone(),
+            } => shared.entry(view).or_insert_with(|| make(view)).clone(),
             _ => None,
         };
         index += usize::from(body.is_none());

@@ -1,27 +1,18 @@
-//! What the server answers: reports, Go's heap routes, and metrics.
+//! What is answered: reports, Go's heap routes, and metrics.
 
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
+use std::pin::pin;
 
-use bytes::Bytes;
-use heapsift_profile::Format;
-use http_body_util::Full;
-use hyper::body::Incoming;
-use hyper::header::{
-    ALLOW, CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS,
-};
-use hyper::{Method, Request, Response, StatusCode};
-use tokio::time::{Instant, sleep};
+use heapsift_reports::SampleType;
+use http::{Method, StatusCode};
+use http_body_util::BodyExt;
 
-use super::body::{Body, View};
-use super::client::Client;
-use super::query::Query;
-use super::tasks::race;
-use super::{metrics, queue, waiters};
+use super::answer::Answer;
+use super::body::View;
+use super::query::{DEFAULT_LABEL_SETS, Query};
+use super::queue;
+use super::windows::{self, Lost};
 use crate::capture::Extent;
 
-type Answer = Response<Full<Bytes>>;
 type Refusal = (StatusCode, &'static str);
 
 const NO_PROFILE: Refusal = (
@@ -33,128 +24,136 @@ const NO_ROUTE: Refusal = (
     "try /, /heap.txt, /heap.json, /metrics, /debug/pprof/heap or /debug/pprof/allocs; \
      /debug/pprof/ explains them\n",
 );
+const DISPLACED: Refusal = (
+    StatusCode::TOO_MANY_REQUESTS,
+    "4 requests with seconds are waiting, and will end sooner\n",
+);
 
-/// The header that tells a client why its profile has no holders.
-const HOLDERS: HeaderName = HeaderName::from_static("heapsift-holders");
-
-enum Route {
-    Profile(View),
+#[derive(Clone, Copy)]
+pub(crate) enum Route {
+    Report(View),
+    Pprof(SampleType),
     Metrics,
-    Index,
+    /// With the relative URL of the routes' root.
+    Index(&'static str),
+    /// `go tool pprof` asks here for the names that a profile lacks, and gives up if it is refused.
+    Symbol,
 }
 
-pub(super) async fn answer(
-    request: Request<Incoming>,
-    client: Arc<Client>,
-) -> Result<Answer, Infallible> {
-    let refuse = |(status, reason): Refusal| {
-        let mut response = response(View::Text.content_type(), reason.into());
-        *response.status_mut() = status;
-        response
-    };
-    Ok(content(&request, &client).await.unwrap_or_else(refuse))
-}
-
-fn response(content_type: &'static str, body: Bytes) -> Answer {
-    let mut response = Response::new(Full::new(body));
-    let headers = [
-        (CONTENT_TYPE, content_type),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (CACHE_CONTROL, "no-store"),
-        (ALLOW, "GET, HEAD"),
-    ];
-    response
-        .headers_mut()
-        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
-}
-
-async fn content(request: &Request<Incoming>, client: &Client) -> Result<Answer, Refusal> {
-    let route = match request.uri().path() {
-        "/" => Route::Profile(View::Page),
-        "/heap.txt" => Route::Profile(View::Text),
-        "/heap.json" => Route::Profile(View::Json),
-        "/heap.json.gz" => Route::Profile(View::JsonGz),
-        "/debug/pprof/heap" => Route::Profile(View::Heap),
-        "/debug/pprof/allocs" => Route::Profile(View::Allocs),
-        "/debug/pprof" | "/debug/pprof/" => Route::Index,
-        "/metrics" => Route::Metrics,
-        _ => return Err(NO_ROUTE),
-    };
-    if ![Method::GET, Method::HEAD].contains(request.method()) {
-        return Err((StatusCode::METHOD_NOT_ALLOWED, "this server is read-only\n"));
+impl Route {
+    pub(super) fn at(path: &str) -> Option<Self> {
+        Some(match path {
+            "" | "/" => Self::Report(View::Page),
+            "/heap.txt" => Self::Report(View::Text),
+            "/heap.json" => Self::Report(View::Json),
+            "/heap.json.gz" => Self::Report(View::JsonGz),
+            "/debug/pprof/heap" => Self::Pprof(SampleType::InuseSpace),
+            "/debug/pprof/allocs" => Self::Pprof(SampleType::AllocSpace),
+            "/debug/pprof/symbol" => Self::Symbol,
+            "/debug/pprof" => Self::Index("../"),
+            "/debug/pprof/" => Self::Index("../../"),
+            "/metrics" => Self::Metrics,
+            _ => return None,
+        })
     }
-    match route {
-        Route::Profile(view) => {
-            let query = Query::parse(request.uri().query().unwrap_or_default());
-            let query = query.map_err(|reason| (StatusCode::BAD_REQUEST, reason))?;
-            profile(view, query, client).await
-        }
-        Route::Metrics => {
-            let gauges = queue::gauges().await.ok_or(NO_PROFILE)?;
-            Ok(response(
-                metrics::CONTENT_TYPE,
-                metrics::text(&gauges).into(),
-            ))
-        }
-        Route::Index => {
-            let page = include_str!("index.html");
-            Ok(response(View::Page.content_type(), page.into()))
-        }
+
+    /// The longest that the path ends with. Some routers take their prefix off, and some don't.
+    pub(crate) fn at_end_of(path: &str) -> Option<Self> {
+        let ends = path.match_indices('/').map(|(start, _)| &path[start..]);
+        [path].into_iter().chain(ends).find_map(Self::at)
     }
 }
 
-async fn profile(view: View, query: Query, client: &Client) -> Result<Answer, Refusal> {
-    let (view, extent) = plan(view, query);
-    let body = match query.period {
-        Some(period) => delta(view, extent, period, client).await?,
-        None => queue::body(view, extent, None).await.ok_or(NO_PROFILE)?,
-    };
-    client.start_sending(body.as_ref());
-    let mut response = response(view.content_type(), Bytes::from_owner(body));
-    if extent == Extent::WithHolders && !extent.scans() {
-        (response.headers_mut()).insert(HOLDERS, HeaderValue::from_static("off"));
+/// A request, read. It has no block, so it may be made with counting on and used with it off.
+pub(crate) struct Plan(Result<(Route, Query), Refusal>);
+
+impl Plan {
+    pub(crate) fn new(method: &Method, route: Option<Route>, query: Option<&str>) -> Self {
+        let query = Query::parse(query.unwrap_or_default());
+        Self(match (route, query) {
+            (None, _) => Err(NO_ROUTE),
+            (Some(Route::Symbol), _) => Ok((Route::Symbol, Query::default())),
+            _ if ![Method::GET, Method::HEAD].contains(method) => {
+                Err((StatusCode::METHOD_NOT_ALLOWED, "this server is read-only\n"))
+            }
+            (Some(route), Ok(query)) => Ok((route, query)),
+            (_, Err(reason)) => Err((StatusCode::BAD_REQUEST, reason)),
+        })
     }
-    Ok(response)
+
+    /// Whether its answer is a whole report or profile, which may be large.
+    pub(crate) fn is_of_a_profile(&self) -> bool {
+        matches!(self.0, Ok((Route::Report(_) | Route::Pprof(_), _)))
+    }
+
+    pub(super) fn is_of_a_window(&self) -> bool {
+        self.is_of_a_profile() && self.0.is_ok_and(|(_, query)| query.period.is_some())
+    }
+
+    /// Poll it, and drop it, with counting off.
+    pub(crate) async fn answer(self) -> Answer {
+        let answer = match self.0 {
+            Ok((Route::Report(view), query)) => report(view, query).await,
+            Ok((Route::Pprof(sample_type), query)) => pprof(sample_type, query).await,
+            Ok((Route::Metrics, query)) => metrics(query.lines).await,
+            Ok((Route::Index(root), _)) => Ok(Answer::Index(root)),
+            Ok((Route::Symbol, _)) => Ok(Answer::NoSymbols),
+            Err(refusal) => Err(refusal),
+        };
+        answer.unwrap_or_else(|(status, reason)| Answer::Refusal(status, reason))
+    }
 }
 
-/// What to show on the route of `view`, and what the profile must have for that.
-fn plan(view: View, query: Query) -> (View, Extent) {
-    match (view.format(), query.holders) {
-        (Format::Pprof, _) if query.debug => (View::Text, Extent::WithoutHolders),
-        (Format::Pprof, _) => (view, Extent::SitesOnly),
-        (_, Some(false)) => (view, Extent::WithoutHolders),
-        (_, None) => (view, Extent::Whole),
-        (_, Some(true)) => (view, Extent::WithHolders),
+/// Reads the body of a request that has one. Closing a connection with bytes unread would reset it.
+pub(crate) async fn drain(body: impl BodyExt, plan: &Plan) {
+    if let Ok((Route::Symbol, _)) = plan.0 {
+        let mut body = pin!(body);
+        while body.frame().await.is_some_and(|frame| frame.is_ok()) {}
     }
 }
 
-async fn delta(
-    view: View,
-    extent: Extent,
-    period: Duration,
-    client: &Client,
-) -> Result<Body, Refusal> {
-    let place = waiters::take_place(Instant::now() + period);
-    let displaced = async {
-        _ = place.await;
-        let reason = "4 requests with seconds are waiting, and will end sooner\n";
-        Err((StatusCode::TOO_MANY_REQUESTS, reason))
+async fn report(view: View, query: Query) -> Result<Answer, Refusal> {
+    let extent = match query.holders {
+        Some(false) => Extent::WithoutHolders,
+        None => Extent::Whole,
+        Some(true) => Extent::WithHolders,
     };
-    let gone = async {
-        client.gone().await;
-        let reason = "a request with seconds must keep its connection open\n";
-        Err((StatusCode::BAD_REQUEST, reason))
-    };
-    let wait = async {
+    profile(view, extent, query).await
+}
+
+async fn pprof(sample_type: SampleType, query: Query) -> Result<Answer, Refusal> {
+    let view = View::Pprof(sample_type, query.label_sets.unwrap_or(DEFAULT_LABEL_SETS));
+    match query.debug {
+        true => profile(View::Text, Extent::WithoutHolders, query).await,
+        false => profile(view, Extent::SitesOnly, query).await,
+    }
+}
+
+/// The totals take no memory, so a scrape has them even when there is none for the lines.
+async fn metrics(lines: usize) -> Result<Answer, Refusal> {
+    let view = View::Metrics(lines);
+    if lines > 0
+        && let Ok(answer) = profile(view, Extent::WithoutHolders, Query::default()).await
+    {
+        return Ok(answer);
+    }
+    queue::gauges().await.map(Answer::Gauges).ok_or(NO_PROFILE)
+}
+
+async fn profile(view: View, extent: Extent, query: Query) -> Result<Answer, Refusal> {
+    let mut since = None;
+    if let Some(period) = query.period {
         // Only the later profile's holders are shown.
-        let earlier = queue::profile(extent.min(Extent::WithoutHolders));
-        let earlier = earlier.await.ok_or(NO_PROFILE)?;
-        client.hold_memory();
-        sleep(period).await;
-        queue::body(view, extent, Some(earlier))
-            .await
-            .ok_or(NO_PROFILE)
-    };
-    race(displaced, race(gone, wait)).await
+        let earlier = queue::profile(extent.min(Extent::WithoutHolders)).await;
+        since = match windows::hold(earlier.ok_or(NO_PROFILE)?, period).await {
+            Ok(earlier) => Some(earlier),
+            Err(Lost::Displaced) => return Err(DISPLACED),
+            Err(Lost::NoRoom) => return Err(NO_PROFILE),
+        };
+    }
+    Ok(Answer::Profile {
+        view,
+        body: queue::body(view, extent, since).await.ok_or(NO_PROFILE)?,
+        is_scan_refused: extent == Extent::WithHolders && !extent.scans(),
+    })
 }

@@ -73,9 +73,14 @@ impl Pty {
     }
 
     fn top(&self, mock: &Mock, meanwhile: impl FnOnce(u32)) -> Ended {
+        self.top_of(&[mock], meanwhile)
+    }
+
+    fn top_of(&self, mocks: &[&Mock], meanwhile: impl FnOnce(u32)) -> Ended {
         let mut child = Child::of_file(env!("CARGO_BIN_EXE_heapsift")).env("TERM", "xterm");
         let device = || self.device.try_clone().unwrap();
-        child.command.args(["top", &mock.url, "--every", "100ms"]);
+        child.command.args(["top", "--every", "100ms"]);
+        child.command.args(mocks.iter().map(|it| &it.url));
         child.command.stdin(device()).stdout(device());
         // In a session of its own it can't reach the terminal that the tests run in.
         // SAFETY: the call is async-signal-safe.
@@ -177,4 +182,21 @@ pub(crate) fn it_outlives_an_outage_and_scans_only_when_asked() {
         .into_iter()
         .filter(|it| it == "/heap.json?holders=1");
     assert_eq!((ended.status.code(), scans.count()), (Some(0), 1));
+}
+
+pub(crate) fn it_goes_on_with_the_replicas_that_answer() {
+    let (pty, hanging, sound) = (Pty::open(), Mock::start(), Mock::start());
+    serve(&sound, "200 OK");
+    let ended = pty.top_of(&[&hanging, &sound], |_| {
+        ["Replicas", "waiting", "shop::encode", "replica:"]
+            .into_iter()
+            .for_each(|it| pty.expect(it));
+        sound.take_targets();
+        wait_until("second round", || !sound.take_targets().is_empty());
+        pty.press("q");
+    });
+    assert_eq!(
+        (ended.status.code(), hanging.take_targets().len()),
+        (Some(0), 1)
+    );
 }

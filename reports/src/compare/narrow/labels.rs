@@ -34,13 +34,18 @@ pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
     let share = (bytes as f64 / site.live_bytes.max(1) as f64).min(1.0);
     let scaled = |whole: u64| (whole as f64 * share) as u64;
 
-    let (mut spans, holders) = match share > 0.5 {
-        true => (mem::take(&mut site.spans), mem::take(&mut site.holders)),
+    let (mut spans, mut gains, holders) = match share > 0.5 {
+        true => (
+            mem::take(&mut site.spans),
+            mem::take(&mut site.gains),
+            mem::take(&mut site.holders),
+        ),
         false => Default::default(),
     };
     for span in &mut spans {
         (span.bytes, span.variance) = (scaled(span.bytes), span.variance * share as f32);
     }
+    gains.iter_mut().for_each(|it| it.bytes = scaled(it.bytes));
     let samples =
         site.samples as f64 * bytes as f64 / site.allocated_bytes.max(bytes).max(1) as f64;
     *site = Site {
@@ -59,6 +64,7 @@ pub(super) fn keep(site: &mut Site, chosen: &[bool]) -> bool {
         resident_bytes: site.resident_bytes.map(scaled),
         pinned_bytes: scaled(site.pinned_bytes),
         spans,
+        gains,
         holders,
         labelled: mem::take(&mut site.labelled),
         ..Site::default()

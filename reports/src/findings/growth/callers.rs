@@ -20,7 +20,7 @@ pub struct Caller {
 
 type Line = (usize, Option<u32>);
 
-fn line_of(stacks: &Stacks<'_>, node: u32) -> Line {
+pub(super) fn line_of(stacks: &Stacks<'_>, node: u32) -> Line {
     (stacks.function_index(node), stacks.line(node))
 }
 

@@ -3,20 +3,25 @@
 mod axis;
 mod callers;
 mod containers;
+mod course;
 mod floor;
 mod groups;
 mod heap_floor;
 mod moves;
+mod replicas;
 mod rule;
 mod search;
 mod shape;
 mod tear_down;
 mod window;
 
-use heapsift_profile::{Estimate, HeapKind, Profile, Site};
+use heapsift_profile::{HeapKind, Profile, Site};
 
 use axis::{Axis, TIME};
 pub use callers::Caller;
+use course::BARS;
+pub(super) use course::Growing;
+pub use course::Growth;
 use groups::Member;
 pub use heap_floor::HeapFloor;
 pub use rule::Course;
@@ -24,55 +29,23 @@ use rule::Trend;
 use search::Found;
 use window::MIN_CHECKPOINTS;
 
-use super::labels::{self, Label};
+use super::labels;
 use super::rows::Row;
 use crate::stacks::Stacks;
 use crate::timeline::Timeline;
 
-/// A row's sparkline has this many bars.
-const BARS: usize = 8;
-
-/// How a row grew.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Growth<'a> {
-    /// Whether it still does.
-    pub course: Course,
-    /// When it began to, from the start of the profile.
-    pub from_ns: u64,
-    /// When it stopped, or else when the program's work did.
-    pub to_ns: u64,
-    /// How long the program was then idle, if it was.
-    pub idle_ns: Option<u64>,
-    /// Its mean rate between the two, or its latest if it has slowed down. It is 0 if it has stopped.
-    pub bytes_per_second: f64,
-    /// Whether most of the bytes were freed after that.
-    pub freed_at_end: bool,
-    /// Live bytes at the end of each eighth of the run's time.
-    pub shape: [u64; BARS],
-    /// The caller through which it grows, unless none has half of the growth.
-    pub through: Option<Caller>,
-    /// The phase that has over half of it, and that share.
-    pub phase: Option<(u32, f64)>,
-    /// The labels that over half of it has, such as `tenant=t1234`, each with that share.
-    pub labels: Vec<(Label<'a>, f64)>,
-    /// A node for each other line that has regrown its containers.
-    pub also_regrown_at: Vec<u32>,
-    /// The lines that it is spread over. If there are several, the row is their common caller.
-    pub lines: usize,
-}
-
-/// A growing row, what it gained, and each site's part in that.
-#[derive(Clone)]
-pub(super) struct Growing<'a> {
-    pub(super) row: Row<'a>,
-    pub(super) gained: Estimate,
-    pub(super) parts: Vec<(&'a Site, u64)>,
-    pub(super) growth: Growth<'a>,
-}
-
 impl Growth<'_> {
+    /// Whether it is known if anything grew. A program that never held a sample has no line to judge,
+    /// but its floor may be known to be level.
+    pub fn can_judge(profile: &Profile, floor: Option<HeapFloor>) -> bool {
+        Self::can_show_in(profile) || floor.is_some_and(|it| it.is_level) && !profile.run.paused
+    }
+
     /// Whether the profile could show any, so that finding none is worth saying.
     pub(crate) fn can_show_in(profile: &Profile) -> bool {
+        if !profile.replicas.is_empty() {
+            return profile.replicas.iter().all(|it| it.is_judged);
+        }
         profile
             .heaps
             .sites(HeapKind::DISJOINT)
@@ -91,6 +64,9 @@ pub(super) fn held_at_the_end(profile: &Profile, sites: &[&Site]) -> u64 {
 /// What grew among the `rows` of one heap, in no order.
 pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>> {
     let profile = stacks.profile();
+    if !profile.replicas.is_empty() {
+        return replicas::find(stacks, rows);
+    }
     let mut members = Vec::new();
     for (row, Row { sites, .. }) in rows.iter().enumerate() {
         let has_held = sites.iter().filter(|site| !site.spans.is_empty());
@@ -162,6 +138,7 @@ impl Growth<'_> {
             labels: Vec::new(),
             also_regrown_at: Vec::new(),
             lines: 1,
+            replicas: Vec::new(),
         }
     }
 }

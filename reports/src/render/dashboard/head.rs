@@ -5,6 +5,7 @@ use heapsift_profile::Metric;
 use crate::findings::{Report, Section};
 use crate::render::text::headline::live_heap;
 use crate::render::text::page::{Fit, Ink, Page, TableRow};
+use crate::render::text::replicas::Replicas;
 use crate::render::words::numbers::{bytes, percent};
 use crate::render::words::{headline, notes};
 
@@ -12,12 +13,14 @@ use crate::render::words::{headline, notes};
 const PARTS_OF_A_LINE: usize = 2;
 /// More would push the rows off a small screen.
 const MAX_NOTES: usize = 2;
+const MAX_REPLICAS: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Head {
     lines: Vec<String>,
     /// The bytes, the share and the name of each part of RSS, the largest first.
     parts: Vec<[String; 3]>,
+    replicas: Replicas,
     notes: Vec<String>,
 }
 
@@ -44,7 +47,11 @@ impl Head {
         let mut lines = vec![headline::about(run).join(", "), totals.join("   ")];
         lines.extend(live_heap(profile).map(|bars| format!("live heap {bars}")));
 
-        let parts = split.iter().flat_map(|split| &split.parts);
+        // The replicas take their room.
+        let parts = split
+            .iter()
+            .filter(|_| report.replicas().is_empty())
+            .flat_map(|split| &split.parts);
         let parts = parts.filter(|part| part.bytes > 0).map(|part| {
             let share = part.bytes as f64 / rss.unwrap_or(0).max(1) as f64;
             [
@@ -59,6 +66,7 @@ impl Head {
         Self {
             lines,
             parts: parts.collect(),
+            replicas: Replicas::new(report.replicas()),
             notes: narrowed
                 .into_iter()
                 .chain(caveats.take(MAX_NOTES))
@@ -82,6 +90,7 @@ impl Head {
             row
         };
         page.table(2, &columns, (0..height).map(row).collect());
+        self.replicas.write_table(page, MAX_REPLICAS);
         self.notes
             .iter()
             .for_each(|note| page.line(Ink::Plain, note));

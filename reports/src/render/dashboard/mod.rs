@@ -226,7 +226,7 @@ impl DashboardRow {
             key,
             bytes: [estimate(bytes), error(bytes)],
             call: remarks::call(finding).unwrap_or_default(),
-            remarks: (remarks::spread(finding)
+            remarks: (remarks::scope(stacks, finding)
                 .iter()
                 .chain(&remarks::under(stacks, finding, topic)))
             .map(|remark| remark.phrases().join(" "))

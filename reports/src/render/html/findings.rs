@@ -79,7 +79,7 @@ impl Lister<'_> {
 
     fn item(&self, finding: &Finding<'_>, topic: Topic, whole: Estimate) -> Item {
         let growth = finding.growth.as_ref();
-        let mut said = Vec::from_iter(remarks::spread(finding));
+        let mut said = remarks::scope(self.stacks, finding);
         said.append(&mut remarks::under(self.stacks, finding, topic));
         said.append(&mut holders::remarks(self.stacks, finding));
         let (name, location) = rows::name_and_location(self.stacks, finding.row.home);

@@ -92,6 +92,7 @@ impl Overview {
                 self.resident =
                     (!split.is_beside_the_rows).then(|| ResidentData::new(stacks, split));
             }
+            Section::Replicas(all) => self.tables.push(Table::of_replicas(all)),
             Section::Labels(labels) => self.tables.push(Table::of_labels(labels, run)),
             Section::Owners(owners) => self.owners = Some(OwnersData::new(owners)),
             // The scripts draw the flame graph from the sites, so that it follows the filters.
@@ -162,7 +163,7 @@ fn no_timeline(profile: &Profile) -> Option<&'static str> {
     }
     Some(match profile.timeline.len() {
         _ if profile.run.merged > 0 => {
-            "A sum of profiles has no timeline, since their runs share no clock. To see what kept growing, open one of them."
+            "A sum of profiles has no timeline, since their runs share no clock. To see one, open that profile."
         }
         0 | 1 => "This profile has too few checkpoints to draw, or to tell what kept growing.",
         _ => "The heap held nothing during this time.",

@@ -4,9 +4,11 @@ use heapsift_profile::{Metric, Run};
 use serde::Serialize;
 
 use super::document::plain;
-use crate::findings::{HeapRows, LabelFigures, Owners, PhaseFigures, Resident, Spread};
+use crate::findings::{
+    HeapRows, LabelFigures, Owners, PhaseFigures, ReplicaFigures, Resident, Spread,
+};
 use crate::render::words::numbers::{blocks, bytes, estimate_with_error, percent, rough};
-use crate::render::words::{labels, owners, phases, resident};
+use crate::render::words::{labels, owners, phases, replicas, resident};
 use crate::stacks::Stacks;
 
 /// The page has no more rows of a table.
@@ -74,6 +76,17 @@ impl Table {
             left_out: rows.len().saturating_sub(MAX_TABLE_ROWS),
             rows: rows.take(MAX_TABLE_ROWS).collect(),
         }
+    }
+
+    pub(super) fn of_replicas(all: &[ReplicaFigures<'_>]) -> Self {
+        let row = |it: &ReplicaFigures<'_>| {
+            NamedCells::new(&it.replica.name, replicas::cells(it).map(plain))
+        };
+        Self::new(
+            (replicas::TITLE, "replica"),
+            &replicas::HEADINGS,
+            all.iter().map(row),
+        )
     }
 
     pub(super) fn of_labels(all: &[LabelFigures<'_>], run: &Run) -> Self {

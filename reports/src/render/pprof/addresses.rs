@@ -5,7 +5,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use heapsift_profile::{Frame, Module};
+use heapsift_profile::{Frame, Module, Symbols};
 
 use crate::base::Interner;
 
@@ -13,6 +13,15 @@ use crate::base::Interner;
 const MOVED_MODULES: u64 = 0x4000 << 48;
 const ROOM_FOR_A_MODULE: u64 = 1 << 36;
 const MADE_UP: u64 = 0x7000 << 48;
+
+/// pprof and Parca take a mapping of this range to have the file's own addresses. So they need none of
+/// its segments, whose offsets a debug file has lost.
+const FILE_ADDRESSES: Range<u64> = 0..u64::MAX;
+
+/// Whether the module has no names, and a reader can find them by its build id.
+pub(super) fn is_left_to_reader(module: &Module) -> bool {
+    module.build_id.is_some() && !matches!(module.symbols, Symbols::Names | Symbols::Lines)
+}
 
 pub(super) struct Addresses {
     /// Each module's range and bias.
@@ -27,6 +36,9 @@ impl Addresses {
         // In order of address.
         let mut taken = Vec::<Range<u64>>::new();
         let place = |(index, module): (u64, &Module)| {
+            if is_left_to_reader(module) {
+                return (FILE_ADDRESSES, 0);
+            }
             let above = taken.partition_point(|range| range.start < module.end);
             let below = taken[..above].last();
             if module.start < module.end && below.is_none_or(|range| range.end <= module.start) {

@@ -1,6 +1,7 @@
 //! pprof's gzipped protocol buffer, laid out as Go's heap profiles are.
 
 mod addresses;
+mod label_limit;
 mod proto;
 
 use std::borrow::Cow;
@@ -12,7 +13,7 @@ use heapsift_profile::{Frame, Marker, Metric, Profile, Site, Symbols, printable}
 use super::flat_name::flat_name;
 use crate::base::{Interner, Map, Paths};
 use crate::stacks::Stacks;
-use addresses::Addresses;
+use addresses::{Addresses, is_left_to_reader};
 
 /// Pyroscope's limit. A deeper stack keeps its innermost locations; the recorder's are shorter.
 const MAX_DEPTH: usize = 1000;
@@ -83,10 +84,11 @@ impl SampleType {
 pub(crate) fn write(
     profile: &Profile,
     default_type: SampleType,
+    max_label_sets: usize,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut tables = Tables::new(profile);
-    for ((stack, phase, set), values) in tables.samples().into_pairs() {
+    for ((stack, phase, set), values) in tables.samples(max_label_sets).into_pairs() {
         let label = |text| proto::Label {
             key: tables.string("phase"),
             text,
@@ -149,7 +151,8 @@ impl<'a> Tables<'a> {
 
     /// The values of each path of calls, with each phase label and set of labels. Only figures in use
     /// have a set: sets are recycled, and a collector needs allocated figures that never fall.
-    fn samples(&mut self) -> Map<SampleKey, [i64; 5]> {
+    fn samples(&mut self, max_label_sets: usize) -> Map<SampleKey, [i64; 5]> {
+        let kept = label_limit::largest(self.profile, max_label_sets);
         let path_of_node = self.number_paths();
         let (mut labels, mut sets) = (Map::default(), Map::default());
         let no_labels = self.label_sets.number(Vec::new());
@@ -169,7 +172,9 @@ impl<'a> Tables<'a> {
                 let own_objects = (part.live_count.round() as i64).clamp(0, live_objects);
                 let own_space = signed(part.live_bytes).min(live_space);
                 (live_objects, live_space) = (live_objects - own_objects, live_space - own_space);
-                let set = *sets.entry_or(part.set, || self.label_set(part.set));
+                let own = kept.contains(&self.profile.label_sets[part.set as usize], site.phase);
+                let own = own.then_some(part.set);
+                let set = *sets.entry_or(own, || self.label_set(own));
                 add(set, [0, 0, own_objects, own_space, 0]);
             }
             add(no_labels, [objects, space, live_objects, live_space, peak]);
@@ -197,12 +202,14 @@ impl<'a> Tables<'a> {
         path_of_node
     }
 
-    fn label_set(&mut self, set: u32) -> u32 {
+    /// `None` stands for all the sets that are left out.
+    fn label_set(&mut self, set: Option<u32>) -> u32 {
+        let pairs = match set {
+            Some(set) => Vec::from_iter(self.profile.label_sets[set as usize].pairs()),
+            None => vec![label_limit::OTHERS],
+        };
         // pprof takes a label with no text for a number.
-        let pairs = self.profile.label_sets[set as usize]
-            .pairs()
-            .filter(|(_, value)| !value.is_empty());
-        let pairs = pairs
+        let pairs = (pairs.into_iter().filter(|(_, value)| !value.is_empty()))
             .map(|(key, value)| (self.string(key), self.string(value)))
             .collect();
         self.label_sets.number(pairs)
@@ -258,10 +265,13 @@ impl<'a> Tables<'a> {
         };
         let (address, module) = self.addresses.assign(&frames);
         let id = self.locations.len() as u64 + 1;
+        // A reader leaves a location alone if it has any line.
+        let is_left =
+            module.is_some_and(|it| is_left_to_reader(&self.profile.modules[it as usize]));
         let lines = frames
             .iter()
             .zip(names)
-            .filter(|(frame, _)| !frame.skipped)
+            .filter(|(frame, _)| !frame.skipped && (frame.function.is_some() || !is_left))
             .map(|(frame, name)| self.line(frame, &name))
             .collect();
         self.locations.push(proto::Location {
@@ -310,9 +320,9 @@ impl<'a> Tables<'a> {
             limit: range.end,
             file: self.string(&module.path),
             build_id: self.string(module.build_id.as_deref().unwrap_or_default()),
-            // Even where names are only offsets. A reader that named them itself would take this
-            // for the range of the code segment, not of the whole module, and get wrong names.
-            has_functions: true,
+            // Otherwise the names are there, if only as offsets. A reader that found its own would take
+            // this for the range of the code segment, not of the whole module, and get wrong ones.
+            has_functions: !is_left_to_reader(module),
             has_files: has_lines,
             has_lines,
             has_inlined_frames: has_lines,

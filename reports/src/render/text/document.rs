@@ -6,8 +6,8 @@ use super::page::{Ink, Page, SCREEN_COLUMNS};
 use super::section::{Priority, Size, TextSection};
 use super::style::Style;
 use super::{
-    headline, heaps, histograms, labels, lists, notes, phases, refusal, resident, rows, screen,
-    tree,
+    headline, heaps, histograms, labels, lists, notes, phases, refusal, replicas, resident, rows,
+    screen, tree,
 };
 use crate::findings::{Report, Section};
 use crate::render::words;
@@ -71,6 +71,7 @@ fn sections<'a>(report: &'a Report<'a>, in_full: bool) -> Vec<Box<dyn TextSectio
                 let cells = words::refusal::cells(stacks, refused);
                 all.push(Box::new(refusal::RefusedLine(cells)));
             }
+            Section::Replicas(figures) => all.push(Box::new(replicas::Replicas::new(figures))),
             Section::List(list) if in_full || list.is_notable => {
                 all.push(Box::new(lists::Rows::new(table, list, priority)));
                 if !list.topic.is_growth() {

@@ -14,6 +14,7 @@ mod notes;
 pub(super) mod page;
 mod phases;
 mod refusal;
+pub(super) mod replicas;
 mod resident;
 mod rows;
 mod screen;

@@ -4,7 +4,6 @@ use heapsift_profile::{Estimate, HeapKind};
 
 use super::histograms;
 use super::page::{Fit, Ink, Page, TableRow};
-use crate::base::heaviest_first;
 use crate::findings::{Finding, Topic};
 use crate::render::words::holders;
 use crate::render::words::numbers::{error, estimate, percent};
@@ -12,8 +11,7 @@ use crate::render::words::remarks::{self, Remark};
 use crate::render::words::rows::name_and_location;
 use crate::stacks::{Place, Stacks};
 
-/// Under each row of the full report: this many call paths, each followed for this many frames.
-const PATHS: usize = 3;
+/// In the full report, a call path is followed for this many frames.
 const MAX_FRAMES: usize = 2048;
 /// On a screen, a longer name of a dependency's function loses its modules.
 const MAX_INNER_BYTES: usize = 50;
@@ -40,8 +38,8 @@ const LOCATION: usize = 4;
 pub(super) struct Entry<'f> {
     pub(super) finding: &'f Finding<'f>,
     amount: String,
-    /// Says that the row stands for many lines. It is never left out.
-    spread: Option<Remark>,
+    /// Says which lines and replicas the row stands for. It is never left out.
+    scope: Vec<Remark>,
     remarks: Vec<Remark>,
     pub(super) holders: Vec<Remark>,
 }
@@ -76,7 +74,7 @@ impl Table<'_> {
         let entry = |&finding| Entry {
             finding,
             amount: remarks::amount(finding, topic, whole),
-            spread: remarks::spread(finding),
+            scope: remarks::scope(self.stacks, finding),
             remarks: remarks::under(self.stacks, finding, topic),
             holders: holders::remarks(self.stacks, finding),
         };
@@ -131,7 +129,7 @@ impl Table<'_> {
             remarks::call(finding).unwrap_or_default(),
         ]);
         row.may_spill = detail.others;
-        let others = (entry.spread.iter()).chain(entry.remarks.iter().filter(|_| detail.others));
+        let others = (entry.scope.iter()).chain(entry.remarks.iter().filter(|_| detail.others));
         for remark in others.chain(entry.holders.iter().filter(|_| detail.holders)) {
             row.below.push((Ink::Advice, remark.phrases()));
         }
@@ -155,27 +153,10 @@ impl Table<'_> {
 
     /// The row's heaviest call paths, innermost frame first.
     fn paths(&self, finding: &Finding<'_>) -> Vec<String> {
-        let homes = finding.by_home(self.stacks);
-        let total: f64 = homes.iter().map(|&(_, bytes)| bytes as f64).sum();
-
-        // Paths that differ only in hidden frames read as one.
-        let mut paths: Vec<(Vec<Place>, f64)> = Vec::new();
-        for &(home, bytes) in homes.iter().take(8 * PATHS) {
-            let bytes = bytes as f64;
-            let shown = self.stacks.shown_outwards(home, MAX_FRAMES);
-            let mut path: Vec<_> = shown.map(|node| self.stacks.place(node)).collect();
-            path.dedup();
-            match paths.iter_mut().find(|(known, _)| *known == path) {
-                Some((_, sum)) => *sum += bytes,
-                None => paths.push((path, bytes)),
-            }
-        }
-        heaviest_first(&mut paths, |path| path.1);
-        paths.truncate(PATHS);
-
+        let paths = finding.largest_paths(self.stacks, MAX_FRAMES);
         let mut lines = Vec::new();
-        for (path, bytes) in &paths {
-            let mut lead = format!("{} via", percent(bytes / total));
+        for (path, share) in &paths {
+            let mut lead = format!("{} via", percent(*share));
             for place in path {
                 lines.push(format!(
                     "{lead:<9}  {}  {}",
@@ -185,8 +166,8 @@ impl Table<'_> {
                 lead.clear();
             }
         }
-        let rest = 1.0 - paths.iter().map(|(_, bytes)| bytes).sum::<f64>() / total;
-        if rest >= 0.005 {
+        let rest = 1.0 - paths.iter().map(|(_, share)| share).sum::<f64>();
+        if rest >= 0.005 && !paths.is_empty() {
             lines.push(format!("{} via other paths", percent(rest)));
         }
         lines

@@ -81,7 +81,8 @@ fn block(stacks: &Stacks<'_>, node: u32) -> String {
     (stacks.block_type(node)).unwrap_or_else(|| "a block".to_owned())
 }
 
-pub(crate) fn what_holds(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -> String {
+/// The words after `held by`, up to the line that made the container.
+pub fn what_holds(stacks: &Stacks<'_>, holder: &Holder, heap: HeapKind) -> String {
     let container = holder.container.map(|node| block(stacks, node));
     let words = match (container, holder.root) {
         (Some(it), Some(Root::Cycle)) => return format!("a cycle: {it}"),

@@ -12,5 +12,6 @@ pub(super) mod owners;
 pub(super) mod phases;
 pub(super) mod refusal;
 pub(super) mod remarks;
+pub(super) mod replicas;
 pub(super) mod resident;
 pub(super) mod rows;

@@ -3,6 +3,7 @@
 use heapsift_profile::{Estimate, HeapKind, Metric, Profile};
 
 use super::numbers::{blocks, estimate_with_error, exact_bytes, percent, rough, sparkline, time};
+use super::replicas::where_it_grew;
 use crate::base::Unit;
 use crate::findings::{Advice, Cause, Course, Cure, Figures, Finding, Growth, Rest, Topic};
 use crate::stacks::Stacks;
@@ -135,14 +136,23 @@ pub(crate) fn brief_place(stacks: &Stacks<'_>, node: u32) -> String {
     }
 }
 
-/// Says that a growing row is the common caller of many lines, if it is.
-pub(crate) fn spread(finding: &Finding<'_>) -> Option<Remark> {
-    let lines = finding
-        .growth
-        .as_ref()
-        .map(|it| it.lines)
-        .filter(|&it| it > 1)?;
-    Some(format!("spread over {lines} lines that are called from here").into())
+/// Says that a growing row is the common caller of many lines, and in which replicas it grew.
+pub(crate) fn scope(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Vec<Remark> {
+    let Some(growth) = &finding.growth else {
+        return Vec::new();
+    };
+    let spread = (growth.lines > 1).then(|| {
+        format!(
+            "spread over {} lines that are called from here",
+            growth.lines
+        )
+    });
+    let replicas = where_it_grew(stacks.profile(), growth);
+    spread
+        .into_iter()
+        .chain(replicas)
+        .map(Remark::from)
+        .collect()
 }
 
 /// All else that is said of a finding, apart from its holders.

@@ -1,4 +1,4 @@
-//! `heapsift top`: a live view of a running service.
+//! `heapsift top`: a live view of a running service, or of its replicas.
 
 mod fetcher;
 mod screen;
@@ -15,23 +15,27 @@ use ratatui::crossterm::event::{self, Event};
 use signal_hook::consts::TERM_SIGNALS;
 
 use crate::binaries::Binaries;
+use crate::connection::Connection;
+use crate::fleet::Fleet;
 use crate::outcome::Result;
 use crate::service::HolderScan;
 use crate::{arguments, terminal};
-use fetcher::{Fetcher, Updates};
+use fetcher::{Fetcher, Updates, Watched};
 use state::{Action, State};
 
 /// The longest wait before the screen notices a new profile or a signal.
 const TICK: Duration = Duration::from_millis(100);
 
-pub(crate) fn run(arguments: arguments::TopArguments, timeout: Duration) -> Result<()> {
+pub(crate) fn run(arguments: arguments::TopArguments, connection: Connection) -> Result<()> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() || terminal::is_dumb() {
         return Err("top needs a terminal; to print once, use `heapsift report URL`".into());
     }
     let style = terminal::style();
-    let fetcher = Fetcher {
-        service: arguments.url,
-        timeout,
+    let mut fetcher = Fetcher {
+        watched: match &arguments.urls[..] {
+            [only] => Watched::One(only.clone(), connection),
+            _ => Watched::Several(Fleet::new(arguments.urls, &connection)?),
+        },
         binaries: Binaries::open(arguments.symbols.binaries)?,
         narrowing: arguments.narrow.with(None),
         style,

@@ -42,7 +42,7 @@ pub fn load_and_render(input: &[u8]) {
     }
     let mut merger = Merger::default();
     for part in [&profile, &profile, &GOOD] {
-        merger.add(part);
+        merger.add("a", part);
     }
     for made in [merger.finish(), since(&profile, &GOOD), profile] {
         assert!(load(written(&made, Format::Json).as_bytes()) == Some(made));

@@ -1,8 +1,7 @@
-//! What the server's tasks share.
+//! Waits for the first of two futures.
 
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
 /// Returns the result of the future that completes first. `first` wins a tie. tokio's `select!`
@@ -14,9 +13,4 @@ pub(super) async fn race<T>(first: impl Future<Output = T>, second: impl Future<
         ready => ready,
     })
     .await
-}
-
-/// Ignores poisoning, because a panic in one request must not end the server.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,13 +1,11 @@
-//! `/metrics`, in Prometheus's text format. Every name and label is ours, so none needs escaping.
+//! `/metrics`, in Prometheus's text format.
 
 use std::fmt::Write;
 
 use crate::capture::Gauges;
 
-pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
-
 /// The text is about 1 KiB for any program. Unknown figures are left out.
-pub(super) fn text(gauges: &Gauges) -> String {
+pub(crate) fn text(gauges: &Gauges) -> String {
     let totals = gauges.totals;
     let mut out = String::new();
     for (name, kind, help, bytes) in [
@@ -15,19 +13,19 @@ pub(super) fn text(gauges: &Gauges) -> String {
             "live_bytes",
             "gauge",
             "Bytes of the Rust heap that are allocated now.",
-            Some(totals.live),
+            Some(totals.live_bytes),
         ),
         (
             "peak_bytes",
             "gauge",
             "The most bytes of the Rust heap that were live at once.",
-            Some(totals.peak),
+            Some(totals.peak_bytes),
         ),
         (
             "allocated_bytes_total",
             "counter",
             "Bytes of the Rust heap that were ever allocated.",
-            Some(totals.allocated),
+            Some(totals.allocated_bytes),
         ),
         (
             "rss_bytes",
@@ -56,6 +54,37 @@ pub(super) fn text(gauges: &Gauges) -> String {
             if let Some(bytes) = bytes {
                 _ = writeln!(out, "heapsift_{name}{{part=\"{part}\"}} {bytes}");
             }
+        }
+    }
+    out
+}
+
+/// The same with a series for each of the `lines` largest lines, and of those that grew most.
+#[cfg(feature = "http")]
+pub(crate) fn with_lines(profile: &heapsift_profile::Profile, lines: usize) -> String {
+    use heapsift_reports::{Report, Topic, line_series};
+
+    let mut out = text(&Gauges {
+        totals: profile.totals,
+        rss_bytes: (profile.memory.map(|it| it.rss_bytes)).or(profile.run.rss_bytes),
+        memory: profile.memory,
+    });
+    let report = Report::new(profile);
+    for (topic, name, help) in [
+        (
+            Topic::Live,
+            "line_live_bytes",
+            "Estimated bytes that a line has allocated and not freed.",
+        ),
+        (
+            Topic::Growing,
+            "growing_bytes",
+            "Estimated bytes that a line has gained, if it keeps growing.",
+        ),
+    ] {
+        describe(&mut out, name, "gauge", help);
+        for (labels, bytes) in line_series(&report, topic, lines) {
+            _ = writeln!(out, "heapsift_{name}{{{labels}}} {bytes}");
         }
     }
     out
