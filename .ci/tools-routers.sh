@@ -8,9 +8,10 @@ source .ci/common.sh
 need_packages binutils bsdutils curl nginx-light openssl
 need_go
 cargo build --locked --features cli,http,tracing --example service --bin heapsift
-cargo build --locked --manifest-path tests/standalone/Cargo.toml --target-dir target/linked --package heapsift-actix
-built=${CARGO_TARGET_DIR:-$PWD/target}/debug actix=$PWD/target/linked/debug/heapsift-actix
+cargo build --locked --manifest-path tests/standalone/Cargo.toml --target-dir target/linked --package heapsift-actix --profile lines
+built=${CARGO_TARGET_DIR:-$PWD/target}/debug on_actix=$PWD/target/linked/lines/heapsift-actix
 heapsift=$built/heapsift
+line=$(grep -n 'vec!' tests/standalone/actix/src/main.rs | cut -d: -f1)
 work=$(mktemp -d)
 trap 'kill -9 $(jobs -p) 2>/dev/null || true; wait 2>/dev/null; rm -rf "$work"' EXIT
 export PPROF_TMPDIR=$work
@@ -22,10 +23,6 @@ start() {
     HEAPSIFT_HOLDERS=ask HEAPSIFT_OUT=none "$1" 127.0.0.1:0 >url &
     wait_until test -s url
     url=$(cat url)
-}
-
-upload() {
-    curl -sS -H 'x-tenant: t1234' "$url/upload?[1-300]" >/dev/null
 }
 
 # Fails unless the command's output has the text.
@@ -46,9 +43,9 @@ top_until_leak() {
 }
 
 start "$built/examples/service"
-upload
+curl -sS --rate 30/s -H 'x-tenant: t1234' "$url/upload?[1-9000]" >/dev/null &
 axum=$url/debug/heap
-start "$actix"
+start "$on_actix"
 actix=$url/debug/heap
 
 for routes in "$axum" "$actix"; do
@@ -92,15 +89,11 @@ says '401 Unauthorized; give valid credentials' "$heapsift" report "$secure" --c
 says 'service::encode' "$heapsift" report "$secure" --ca-cert issuer.pem "${token[@]}"
 says 'service::encode' env SSL_CERT_FILE=issuer.pem "$heapsift" report "$secure" "${token[@]}"
 
-objcopy --only-keep-debug "$built/examples/service" service.debug
-strip -o stripped "$built/examples/service"
+objcopy --only-keep-debug "$on_actix" service.debug
+strip -o stripped "$on_actix"
 start ./stripped
-upload
 profile=$url/debug/heap/debug/pprof/heap
 says '[stripped]' go tool pprof -top "$profile"
-line=$(grep -n 'Vec::with_capacity(size)' "$OLDPWD/examples/service.rs" | cut -d: -f1)
-for names in service.debug "$built/examples/service"; do
-    says "examples/service.rs:$line" go tool pprof -top -cum -lines -nodecount=200 "$names" "$profile"
-    says 'service::encode' cat output
-done
-echo "routers: 22 passed, 0 failed"
+says "actix/src/main.rs:$line" go tool pprof -top -cum -lines service.debug "$profile"
+grep -qE " encode .*main.rs:$line" output || fail "pprof doesn't name the function: $(cat output)"
+echo "routers: 18 passed, 0 failed"

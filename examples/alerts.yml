@@ -15,7 +15,7 @@ groups:
       - alert: HeapsiftKeptMemory
         expr: >
           heapsift_rss_part_bytes{part="kept"} > 256 * 2^20
-          and heapsift_rss_part_bytes{part="kept"} > ignoring (part) heapsift_rss_bytes / 2
+          and ignoring (part) heapsift_rss_part_bytes{part="kept"} > ignoring (part) heapsift_rss_bytes / 2
         for: 1h
         labels:
           severity: warning
