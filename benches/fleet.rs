@@ -5,11 +5,12 @@
 use std::hint::black_box;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
-use heapsift::{Format, Interval};
+use heapsift::Interval;
 
 #[global_allocator]
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system().quiet();
@@ -78,10 +79,11 @@ fn serve(body: Vec<u8>) -> String {
     url
 }
 
-fn main() {
+/// Times the scrapes of a replica, and saves its profile in `folder`.
+fn replica(folder: &Path) {
     // Every stack grows, which is the most work for the verdict and for the sum.
     heapsift::set_interval(Interval::bytes(1));
-    for _ in 0..20 {
+    for _ in 0..black_box(20) {
         (0..STACKS).for_each(|path| std::mem::forget(descend(path, 17)));
         thread::sleep(Duration::from_millis(50));
     }
@@ -103,19 +105,37 @@ fn main() {
         println!("{target}: {:.0?}", times[3]);
     }
 
-    let (folder, profile) = (tempfile::tempdir().unwrap(), heapsift::snapshot().unwrap());
-    let (file, mut packed) = (folder.path().join("heap.json"), Vec::new());
-    profile.save(&file).unwrap();
-    profile.write(Format::JsonGz, &mut packed).unwrap();
-    let sizes = [file.metadata().unwrap().len(), packed.len() as u64].map(|it| it >> 10);
-    println!("a profile has {} KiB, or {} KiB packed", sizes[0], sizes[1]);
-    let (file, url) = (file.display().to_string(), serve(packed));
-    heapsift::disable();
+    let profile = heapsift::snapshot().unwrap();
+    for name in ["heap.json", "heap.json.gz"] {
+        profile.save(folder.join(name)).unwrap();
+        println!(
+            "{name}: {} KiB",
+            folder.join(name).metadata().unwrap().len() >> 10
+        );
+    }
+}
+
+fn main() {
+    if let Some(folder) = env::var_os("FOLDER") {
+        return replica(folder.as_ref());
+    }
+    // A child's highest RSS starts at its parent's, so this process stays small.
+    let folder = tempfile::tempdir().unwrap();
+    let mut child = Command::new(env::current_exe().unwrap());
+    assert!(
+        child
+            .env("FOLDER", folder.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+    let file = folder.path().join("heap.json").display().to_string();
+    let url = serve(fs::read(folder.path().join("heap.json.gz")).unwrap());
     for (count, kind, source) in [
         (10, "files", &file),
         (100, "files", &file),
-        (1000, "files", &file),
         (100, "URLs", &url),
+        (1000, "files", &file),
     ] {
         let (seconds, mib) = report(&vec![source.clone(); count]);
         println!("{count} {kind}: {seconds:.1} s of CPU, {mib:.0} MiB");

@@ -2,8 +2,6 @@
 
 use heapsift_profile::{Checkpoint, Estimate, Profile, Site, Span};
 
-use crate::base::lightest_first;
-
 /// The live bytes of some samples, at each checkpoint of a profile's timeline.
 ///
 /// Samples are independent, so any sum or difference of them has the sum of their variances. One
@@ -60,9 +58,8 @@ impl Timeline {
             span.to = span.to.min(end);
             span.from < span.to
         });
-        lightest_first(&mut spans, |span| {
-            (u64::from(span.from), u64::from(span.to))
-        });
+        // A verdict spends much of its time here, so this has a sort of its own.
+        spans.sort_unstable_by_key(|span| u32::from(span.from) << 16 | u32::from(span.to));
         spans.dedup_by(|later, kept| {
             let is_same = (later.from, later.to) == (kept.from, kept.to);
             if is_same {

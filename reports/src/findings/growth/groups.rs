@@ -5,11 +5,13 @@
 //! Parts are never chosen for having risen a little: among many, some always have.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use heapsift_profile::{Profile, Site, Span};
 
 use super::floor::{MIN_BYTES, SIGMAS};
 use super::rule::{Course, Trend};
+use super::window::Stretches;
 use crate::base::sort_by;
 use crate::timeline::Timeline;
 
@@ -46,30 +48,40 @@ pub(super) struct Search<'a> {
     /// Whether the members are of many lines. Their sum is then likely to rise by chance, so even a
     /// part with many paths is set aside.
     pub(super) is_across_lines: bool,
+    pub(super) stretches: RefCell<Stretches>,
 }
 
 pub(super) fn timeline(profile: &Profile, members: &[Member<'_>], group: &[usize]) -> Timeline {
-    let spans = (group.iter()).flat_map(|&member| members[member].spans.iter().copied());
-    Timeline::of_spans(spans.collect(), profile.timeline.len())
+    Timeline::of_spans(spans_of(members, group), profile.timeline.len())
+}
+
+fn spans_of(members: &[Member<'_>], group: &[usize]) -> Vec<Span> {
+    let mut spans = Vec::new();
+    (group.iter()).for_each(|&member| spans.extend_from_slice(&members[member].spans));
+    spans
 }
 
 impl Search<'_> {
-    fn timeline(&self, group: &[usize]) -> Timeline {
-        timeline(self.profile, self.members, group)
-    }
-
     pub(super) fn trend(&self, group: &[usize]) -> Option<Trend> {
-        Trend::of(self.profile, &self.timeline(group), self.course)
+        let timeline = || timeline(self.profile, self.members, group);
+        let stretches = &mut self.stretches.borrow_mut();
+        (!group.is_empty()).then(|| Trend::of(self.profile, &timeline(), self.course, stretches))?
     }
 
     /// Whether the group ever held this many samples.
     fn held(&self, group: &[usize], samples: f64) -> bool {
-        let timeline = self.timeline(group);
-        let highest = timeline.bytes().into_iter().zip(0..).max();
-        highest.is_some_and(|(bytes, checkpoint)| {
-            let bytes = bytes as f64;
-            bytes >= MIN_BYTES && bytes * bytes >= samples * timeline.at(checkpoint).variance
-        })
+        // It is asked of every part of every path, and needs no order among the spans.
+        let spans = spans_of(self.members, group);
+        let levels = Span::levels(&spans, self.profile.timeline.len());
+        levels
+            .into_iter()
+            .zip(0..)
+            .max()
+            .is_some_and(|(bytes, checkpoint)| {
+                let live = spans.iter().filter(|span| span.covers(checkpoint));
+                let (bytes, variance) = (bytes as f64, live.map(|it| f64::from(it.variance)));
+                bytes >= MIN_BYTES && bytes * bytes >= samples * variance.sum::<f64>()
+            })
     }
 
     /// Sorts a group. `path_of` gives the frames by which a member's site is told from others, the

@@ -18,7 +18,7 @@ use super::shape::{
     rose_in_stages,
 };
 use super::tear_down::end_before_tear_down;
-use super::window::{self, Window};
+use super::window::{self, Stretch, Stretches, Window};
 use crate::timeline::{Rise, Timeline};
 
 /// A trend takes this share of its window. A shorter one is left to the next window.
@@ -61,7 +61,12 @@ pub(super) struct Trend {
 
 impl Trend {
     /// The trend of `group` in the longest window in which it takes this course.
-    pub(super) fn of(profile: &Profile, group: &Timeline, course: Course) -> Option<Self> {
+    pub(super) fn of(
+        profile: &Profile,
+        group: &Timeline,
+        course: Course,
+        stretches: &mut Stretches,
+    ) -> Option<Self> {
         let (timeline, level) = (&profile.timeline, group.bytes());
         let end = end_before_tear_down(profile, &level)?;
         let is_torn_down = level[level.len() - 1] < level[end] / 2;
@@ -74,17 +79,21 @@ impl Trend {
             .min(OLD_ENOUGH_NS);
         let is_significant =
             |rise: Rise| rise.bytes >= MIN_BYTES.max(SIGMAS * rise.variance.sqrt());
-        let may_have_grown = |&start: &usize| {
+        let may_have_grown = |&&Stretch { start, .. }: &&Stretch| {
             timeline[end].at_ns.saturating_sub(timeline[start].at_ns) >= min_age_ns
                 && is_significant(group.born_between(Some(start), end).into())
         };
-        let starts = window::starts(timeline, end).into_iter();
-        starts.take_while(may_have_grown).find_map(|start| {
+        let stretches = stretches.ending_at(timeline, end).iter();
+        stretches.take_while(may_have_grown).find_map(|stretch| {
             // Beside a busy start-up, a quiet program looks idle.
-            let idle_from = window::idle_from(timeline, start, end)
-                .filter(|&from| !is_significant(group.rise(from, end)));
-            let window = Window::new(timeline, (start, end), idle_from);
-            let judge = Judge::new(profile, group, &window, min_age_ns)?;
+            let is_idle =
+                (stretch.idle_from).is_some_and(|from| !is_significant(group.rise(from, end)));
+            let judge = Judge::new(
+                profile,
+                group,
+                stretch.window(timeline, is_idle),
+                min_age_ns,
+            )?;
             match course {
                 Course::Growing => judge.growing(),
                 Course::Stopped => judge.stopped(),

@@ -89,6 +89,7 @@ fn among<'a>(
         members,
         course,
         is_across_lines: false,
+        stretches: Default::default(),
     };
     let path = |site: &Site, most: usize| {
         let nodes = callers::shown(stacks, site).take(most);

@@ -1,6 +1,7 @@
 //! The stretches of a run over which growth is judged. They all end together, and each is a third as
 //! long as the one before.
 
+use std::cell::OnceCell;
 use std::iter;
 
 use heapsift_profile::{Checkpoint, Profile};
@@ -21,7 +22,7 @@ const SECOND_NS: u64 = 1_000_000_000;
 
 /// The first checkpoint of each window that ends at `end`, the longest window first. Each has its
 /// share of the time and of the work, or more.
-pub(super) fn starts(timeline: &[Checkpoint], end: usize) -> Vec<usize> {
+fn starts(timeline: &[Checkpoint], end: usize) -> Vec<usize> {
     let axes = AXES.map(|read| Axis::new(timeline, read, 0..=end));
     let shares = iter::successors(Some(1.0 / 3.0), |share| Some(share / 3.0));
     let later = (shares.take(MAX_WINDOWS))
@@ -55,6 +56,45 @@ pub(super) fn start_up_ns(profile: &Profile, end: usize, is_idle: bool) -> u64 {
     }
 }
 
+/// The stretches that end at one checkpoint, the longest first. Nearly all groups share them.
+#[derive(Default)]
+pub(super) struct Stretches {
+    end: Option<usize>,
+    all: Vec<Stretch>,
+}
+
+pub(super) struct Stretch {
+    pub(super) start: usize,
+    /// As [`idle_from`] gives it.
+    pub(super) idle_from: Option<usize>,
+    end: usize,
+    /// With the idle time, and without it.
+    windows: [OnceCell<Window>; 2],
+}
+
+impl Stretches {
+    pub(super) fn ending_at(&mut self, timeline: &[Checkpoint], end: usize) -> &[Stretch] {
+        let stretch = |start| Stretch {
+            start,
+            idle_from: idle_from(timeline, start, end),
+            end,
+            windows: Default::default(),
+        };
+        if self.end.replace(end) != Some(end) {
+            self.all = starts(timeline, end).into_iter().map(stretch).collect();
+        }
+        &self.all
+    }
+}
+
+impl Stretch {
+    pub(super) fn window(&self, timeline: &[Checkpoint], is_idle: bool) -> &Window {
+        let idle_from = self.idle_from.filter(|_| is_idle);
+        let make = || Window::new(timeline, (self.start, self.end), idle_from);
+        self.windows[usize::from(is_idle)].get_or_init(make)
+    }
+}
+
 /// Evenly spread checkpoints of one stretch.
 pub(super) struct Window {
     /// Their indexes in the profile's timeline.
@@ -65,7 +105,7 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub(super) fn new(
+    fn new(
         timeline: &[Checkpoint],
         (start, end): (usize, usize),
         idle_from: Option<usize>,
