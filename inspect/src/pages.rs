@@ -12,6 +12,7 @@ const PAGES_OF_A_PROBE: usize = 64;
 const MAX_ADDRESS: u64 = 1 << 57;
 /// The pages that may be looked up one by one. A program can reserve far more than it has.
 const MAX_LOOKUPS: u64 = 32 << 20;
+const RECENT_PAGES: usize = 4096;
 
 pub(crate) struct Pages<'a> {
     reader: Box<dyn PageReader + 'a>,
@@ -23,6 +24,8 @@ pub(crate) struct Pages<'a> {
     states: [PageState; MAX_PAGES_AT_ONCE],
     /// Whether the window may still have pages of zeros, which count towards no RSS.
     may_have_zeros: bool,
+    /// The ends of pages from which [`Self::words`] has read, each at its number's place.
+    recent: Vec<u64>,
 }
 
 impl<'a> Pages<'a> {
@@ -36,6 +39,7 @@ impl<'a> Pages<'a> {
             window: 0..0,
             states: [PageState::Absent; _],
             may_have_zeros: false,
+            recent: vec![0; RECENT_PAGES],
         })
     }
 
@@ -191,8 +195,19 @@ impl<'a> Pages<'a> {
         }
     }
 
+    /// An allocator's metadata is read in turn with its blocks, and would move the window each time.
+    /// So a page that was present is taken to be so still.
     pub(crate) fn words<const N: usize>(&mut self, address: u64) -> Option<[u64; N]> {
         let mut words = [[0; 8]; N];
-        (self.read(address, &mut words) == N).then(|| words.map(u64::from_ne_bytes))
+        let place = (address / self.size) as usize % RECENT_PAGES;
+        let page_end = (address | (self.size - 1)).checked_add(1)?;
+        let filled = match self.recent[place] == page_end && page_end - address >= 8 * N as u64 {
+            true => self.reader.read(address, words.as_flattened_mut()) / 8,
+            false => self.read(address, &mut words),
+        };
+        (filled == N).then(|| {
+            self.recent[place] = page_end;
+            words.map(u64::from_ne_bytes)
+        })
     }
 }

@@ -36,10 +36,13 @@ pub(crate) fn start(settings: &'static ActiveSettings) {
     }
 }
 
-/// For the routes in a program's own router. Returns whether there is a writer.
+/// For the routes in a program's own router. Call it once a request waits. If there can be no
+/// writer, all that wait are refused.
 #[cfg(feature = "http")]
-pub(crate) fn start_writer() -> bool {
-    writer::start_for_routes()
+pub(crate) fn start_writer() {
+    if !writer::start_for_routes() {
+        http::refuse_requests();
+    }
 }
 
 /// Returns whether this call has started the server.

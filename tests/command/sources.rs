@@ -178,6 +178,8 @@ pub(crate) fn a_header_is_sent_and_appears_in_no_output() {
     ] {
         assert!(output(&[&[url], wrong].concat()).contains("'Name: value' in quotes"));
     }
+    assert!(output(&[url]).contains("status 302"));
+    assert_refused(&ran, &format!("check {url} {url}"), &["argument 'URL'"]);
     assert!(output(&["http://me:s3cret@localhost:port"]).contains("invalid"));
     assert!(output(&[url, "--ca-cert", "heap.json"]).contains("no certificate"));
 }

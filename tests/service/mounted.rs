@@ -152,7 +152,7 @@ pub(crate) fn ask_together_and_never_read() {
     let unread = std::iter::repeat_with(|| block_on(respond("/"))).take(100);
     let unread = Vec::from_iter(unread.take_while(|it| it.status() == 200));
     assert!(
-        unread.len().abs_diff((16 << 20) / page_bytes + 2) <= 1,
+        unread.len().abs_diff((16 << 20) / page_bytes + 1) <= 1,
         "{}",
         unread.len()
     );

@@ -84,6 +84,28 @@ fn a_sum_has_each_replicas_own_verdict_however_it_was_made() {
 }
 
 #[test]
+fn a_skipped_frames_growth_goes_to_each_of_its_callers() {
+    let leaking = replica(&[(&[UPLOAD, ENCODE], 60), (&[RESIZE, ENCODE], 40)]);
+    let [mut alone, mut among] = [
+        leaking.clone(),
+        sum(&[("a", &leaking), ("b", &replica(&[]))]),
+    ];
+    let narrowing = Narrowing {
+        skipped_frames: vec![Pattern::new("encode", |it| it.contains("encode"))],
+        ..Narrowing::default()
+    };
+    narrowing.apply(&mut [&mut alone, &mut among]).unwrap();
+    let [alone, among] = [alone, among].map(|it| growing(&it));
+    assert_eq!(among.len(), 2);
+    for (own, in_sum) in alone.iter().zip(&among) {
+        assert!(
+            own.0 == in_sum.0 && own.1.abs_diff(in_sum.1) <= 1,
+            "{alone:?} {among:?}"
+        );
+    }
+}
+
+#[test]
 fn the_screen_has_the_outlier_the_one_that_is_gone_and_where_a_line_grew() {
     let (level, leaking) = (replica(&[]), replica(&[(&[UPLOAD, ENCODE], 64)]));
     let mut merger = Merger::default();

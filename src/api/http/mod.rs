@@ -15,7 +15,8 @@
 mod uncounted;
 
 use std::convert::Infallible;
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -55,15 +56,24 @@ async fn answer(plan: Plan) -> Response<Bytes> {
     let unavailable = |reason| Answer::Refusal(StatusCode::SERVICE_UNAVAILABLE, reason);
     let answer = Uncounted::new(async move {
         if !is_installed() {
-            unavailable("heapsift is not installed as the global allocator\n")
-        } else if plan.is_of_a_profile() && is_much_unsent() {
-            // Only the program's own server could disconnect those clients.
-            unavailable("other clients have yet to read their answers\n")
-        } else if !start_writer() {
-            unavailable("heapsift can't start its thread\n")
-        } else {
-            plan.answer().await
+            return unavailable("heapsift is not installed as the global allocator\n");
         }
+        // Only the program's own server could disconnect the clients that don't read.
+        let is_large = plan.is_of_a_profile();
+        let is_crowded = || is_large && is_much_unsent();
+        if !is_crowded() {
+            let mut answer = pin!(plan.answer());
+            let answer = poll_fn(|context| {
+                let poll = answer.as_mut().poll(context);
+                poll.is_pending().then(start_writer);
+                poll
+            });
+            let answer = answer.await;
+            if !is_crowded() {
+                return answer;
+            }
+        }
+        unavailable("other clients have yet to read their answers\n")
     });
     answer.await.into_response()
 }

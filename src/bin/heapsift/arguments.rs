@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
-use clap::error::ErrorKind;
-use clap::{Arg, Args, Parser, Subcommand};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Arg, ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use heapsift_profile::{Format, Metric, printable};
 use heapsift_reports::{Narrowing, Pattern};
 use regex_lite::Regex;
@@ -35,12 +35,51 @@ pub(crate) struct Arguments {
     /// How long a URL may take to answer in full [default: 2m, or 30s among several]
     #[arg(long, global = true, value_name = "TIME", value_parser = time, help_heading = "URLs")]
     pub(crate) timeout: Option<Duration>,
-    /// Send this header, such as 'Authorization: Bearer TOKEN', or those in @FILE [repeatable]
-    #[arg(short = 'H', long = "header", global = true, value_name = "HEADER", value_parser = Unquoted(|it| Headers::parse(&it.to_string_lossy())), help_heading = "URLs")]
+    #[arg(skip)]
     pub(crate) headers: Vec<Headers>,
     /// Trust the certificates in this PEM file, in place of the system's
     #[arg(long, global = true, value_name = "FILE", help_heading = "URLs")]
     pub(crate) ca_cert: Option<PathBuf>,
+}
+
+impl Arguments {
+    /// Exits if they are wrong, or ask for help.
+    pub(crate) fn read() -> Self {
+        // As a global option it would lose those before the subcommand, if there were some after it.
+        let header = Arg::new("header")
+            .short('H')
+            .long("header")
+            .value_name("HEADER")
+            .action(ArgAction::Append)
+            .value_parser(Unquoted(|it| Headers::parse(&it.to_string_lossy())))
+            .help_heading("URLs")
+            .help("Send this header, such as 'Authorization: Bearer TOKEN', or those in @FILE [repeatable]");
+        let command = Self::command().mut_subcommands(|it| it.arg(&header));
+        let matches =
+            (command.try_get_matches()).unwrap_or_else(|error| without_urls(error).exit());
+        let headers = (matches.subcommand()).and_then(|(_, it)| it.get_many::<Headers>("header"));
+        Self {
+            headers: headers.into_iter().flatten().cloned().collect(),
+            ..Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+        }
+    }
+}
+
+/// A URL in the wrong place may have a password.
+fn without_urls(mut error: clap::Error) -> clap::Error {
+    for kind in [
+        ContextKind::InvalidArg,
+        ContextKind::InvalidSubcommand,
+        ContextKind::InvalidValue,
+    ] {
+        if error
+            .get(kind)
+            .is_some_and(|it| it.to_string().contains("://"))
+        {
+            error.insert(kind, ContextValue::String("URL".to_owned()));
+        }
+    }
+    error
 }
 
 #[derive(Subcommand)]

@@ -1,7 +1,7 @@
 //! Fetches the profiles of many services together, so that a slow one holds up no other.
 
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use heapsift_profile::Profile;
@@ -27,6 +27,8 @@ pub(crate) struct Fleet {
 struct Member {
     service: Service,
     is_fetching: bool,
+    /// Whether its next request is to ask for holders.
+    wants_scan: bool,
     latest: Outcome,
 }
 
@@ -39,6 +41,7 @@ impl Fleet {
         let member = |service| Member {
             service,
             is_fetching: false,
+            wants_scan: false,
             latest: Err("still waiting".to_owned()),
         };
         let (sender, receiver) = unbounded();
@@ -50,11 +53,17 @@ impl Fleet {
         })
     }
 
-    /// Asks each service that is not being asked already.
+    /// Asks each service whose last answer has been waited for. The others get a scan with their next request.
     pub(crate) fn ask(&mut self, holders: HolderScan) {
-        self.wait(Duration::ZERO);
-        for (index, member) in (self.members.iter_mut().enumerate()).filter(|it| !it.1.is_fetching)
-        {
+        for (index, member) in self.members.iter_mut().enumerate() {
+            member.wants_scan |= holders == HolderScan::Ask;
+            if member.is_fetching {
+                continue;
+            }
+            let holders = match mem::take(&mut member.wants_scan) {
+                true => HolderScan::Ask,
+                false => HolderScan::Skip,
+            };
             let (service, connection) = (member.service.clone(), self.connection.clone());
             let sender = self.sender.clone();
             let fetch = move || drop(sender.send((index, service.download(holders, &connection))));

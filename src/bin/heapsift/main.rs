@@ -18,7 +18,6 @@ mod window;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
 use heapsift_profile::{Format, Profile};
 use heapsift_reports::{Diff, Report, Topic, Unit, finding_json, new_leaks, report_json};
 
@@ -33,7 +32,7 @@ use sum::Sum;
 const HINT: &str = "For more rows and whole call paths: --full. For flame graphs: -o heap.html";
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::read();
     #[cfg(target_os = "linux")]
     memory::stay_within_cgroup();
     run(arguments).unwrap_or_else(|error| {

@@ -142,7 +142,8 @@ impl Service {
         }
         let response = (request.call()).map_err(|error| cause(error, connection.timeout()))?;
         // A server may repeat what it was sent.
-        let may_quote = connection.headers.is_empty();
+        let may_quote =
+            connection.headers.is_empty() && self.query.is_empty() && !self.authority.contains('@');
         match response.status().is_success() {
             true => Ok(response),
             false => Err(refusal(response, may_quote)),

@@ -22,6 +22,6 @@ mod channel;
 
 pub(crate) use answer::Answer;
 pub(crate) use body::is_much_unsent;
-pub(super) use queue::answer_requests;
+pub(super) use queue::{answer_requests, refuse_requests};
 pub(crate) use routes::{Plan, Route, drain};
 pub(super) use server::start;

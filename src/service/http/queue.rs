@@ -80,6 +80,10 @@ pub(crate) fn answer_requests() {
     share_a_profile();
 }
 
+pub(crate) fn refuse_requests() {
+    drop((FOR_GAUGES.take_wanted(), FOR_PROFILES.take_wanted()));
+}
+
 /// If any request is waiting, takes the turn. Requests that arrive during that wait are included.
 fn take_with_turn<T: Cancellable>(channel: &Channel<T>) -> Option<(Turn, Vec<T>)> {
     let mut waiting = channel.take_wanted();

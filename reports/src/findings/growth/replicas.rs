@@ -61,27 +61,29 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
         }
     }
     let mut groups = Map::default();
-    for (rise, mut parts) in by_rise.into_pairs() {
+    for (rise, parts) in by_rise.into_pairs() {
         let rise = &profile.rises[rise as usize];
-        heaviest_first(&mut parts, |it| it.2);
-        let (largest, sites) = (parts[0].0, Vec::from_iter(parts.iter().map(|it| it.1)));
-        let caller = (rise.lines > 1).then(|| callers::common(stacks, &sites));
-        let (row, home) = match caller.flatten() {
-            Some(node) => (None, node),
-            None => (Some(largest), rows[largest].home),
-        };
-        let key = (row, callers::line_of(stacks, home), rise.has_stopped);
-        let group = groups.entry_or(key, || Group {
-            home,
-            rises: Vec::new(),
-            parts: Map::default(),
-        });
-        let mut left = 0_u64;
-        for (_, site, bytes) in parts {
-            let (_, sum) = group.parts.entry_or(site, || (site, 0));
-            (*sum, left) = (sum.saturating_add(bytes), left.saturating_add(bytes));
+        let sites = Vec::from_iter(parts.iter().map(|it| it.1));
+        let caller = (rise.lines > 1)
+            .then(|| callers::common(stacks, &sites))
+            .flatten();
+        // Names or a skipped frame may have split its row since it was judged.
+        for parts in parts.chunk_by(|a, b| caller.is_some() || a.0 == b.0) {
+            let row = Some(parts[0].0).filter(|_| caller.is_none());
+            let home = caller.unwrap_or(rows[parts[0].0].home);
+            let key = (row, callers::line_of(stacks, home), rise.has_stopped);
+            let group = groups.entry_or(key, || Group {
+                home,
+                rises: Vec::new(),
+                parts: Map::default(),
+            });
+            let mut left = 0_u64;
+            for &(_, site, bytes) in parts {
+                let (_, sum) = group.parts.entry_or(site, || (site, 0));
+                (*sum, left) = (sum.saturating_add(bytes), left.saturating_add(bytes));
+            }
+            group.rises.push((rise, left));
         }
-        group.rises.push((rise, left));
     }
     let describe = |((row, ..), group): ((Option<usize>, _, _), Group<'a>)| {
         let parts = group.parts.into_values();
@@ -92,12 +94,14 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
             sites,
             heap: rows[0].heap,
         };
+        let is_spread = row.is_none();
         let row = row.map_or_else(spread, |it| rows[it].clone());
         let (gained, growth) = sum_of(profile, group.rises);
         let growth = Growth {
             through: callers::through(stacks, &row, &parts),
             phase: callers::phase(&parts),
             labels: labels::dominant(profile, &parts),
+            lines: if is_spread { growth.lines } else { 1 },
             ..growth
         };
         Growing {
