@@ -13,6 +13,8 @@ use crate::support::{Child, Saved};
 unsafe extern "C" {
     fn valloc(size: usize) -> *mut c_void;
     fn pvalloc(size: usize) -> *mut c_void;
+    fn free_sized(block: *mut c_void, size: usize);
+    fn free_aligned_sized(block: *mut c_void, alignment: usize, size: usize);
 }
 
 /// The sum of C's sites that pass through `function`.
@@ -63,13 +65,18 @@ fn in_rust() {
 }
 
 pub(crate) fn calling_each() {
-    let (kept, [moved, shrunk, freed @ ..]) = (one_of_each(), one_of_each());
+    let (kept, [moved, shrunk, sized, a, b, aligned, freed @ ..]) = (one_of_each(), one_of_each());
     assert!(kept[4..9].iter().all(|block| block.addr() % 256 == 0));
     regrow(moved);
     // SAFETY: each block is live, and is not used again.
     unsafe {
         assert!(black_box(libc::realloc(shrunk, black_box(0))).is_null());
-        freed.into_iter().for_each(|block| libc::free(block));
+        free_sized(sized, 4096);
+        free_aligned_sized(aligned, 256, 4096);
+        [a, b]
+            .into_iter()
+            .chain(freed)
+            .for_each(|block| libc::free(block));
     }
     in_rust();
 }

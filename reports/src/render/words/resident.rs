@@ -135,11 +135,15 @@ fn wording(stacks: &Stacks<'_>, memory: &Memory, remedy: &Remedy) -> String {
     let advice = match remedy {
         Remedy::WholePages(bytes, how) => {
             let how = how.as_ref().map(|how| format!(": {}", release(how)));
-            &format!(
-                "{} is whole pages{}",
-                about(*bytes),
-                how.unwrap_or_default()
-            )
+            // Rounded, it might seem to be more than all.
+            let amount = match memory
+                .kept_bytes
+                .is_some_and(|all| *bytes >= all - all / 20)
+            {
+                true => "nearly all".to_owned(),
+                false => about(*bytes),
+            };
+            &format!("{amount} is whole pages{}", how.unwrap_or_default())
         }
         Remedy::IfFree(how) => &format!("if it is free pages, {}", release(how)),
         Remedy::Pinned(bytes, nodes) => {
