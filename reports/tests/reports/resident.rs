@@ -55,7 +55,7 @@ fn the_screen_has_it_only_where_rss_puzzles() {
         resident(&dump(9, memory(100, Some(1), 287))),
         [
             "287 MiB 72% freed, but kept by glibc",
-            "290 MiB is whole pages: libc::malloc_trim(0) would return them",
+            "nearly all is whole pages: libc::malloc_trim(0) would return them",
             "100 MiB 25% Rust heap, of 100 MiB asked for",
             "8 MiB 2% code and mapped files",
             "and 4 more, with 1%",
