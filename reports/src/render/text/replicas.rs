@@ -26,10 +26,10 @@ impl Replicas {
         let row = |name, [ran, live, rss, grew, note]: [String; 5]| {
             TableRow::from([name, ran, live, rss, grew, note])
         };
-        let mut rows = vec![row(TITLE.to_owned(), HEADINGS.map(str::to_owned))];
+        let mut rows = vec![row(String::new(), HEADINGS.map(str::to_owned))];
         rows[0].cells[5].clear();
         let shown = self.0.iter().take(count);
-        rows.extend(shown.map(|(name, cells)| row(format!("  {name}"), cells.clone())));
+        rows.extend(shown.map(|(name, cells)| row(name.clone(), cells.clone())));
         let (name, figure) = ((Fit::KeepEnd, Ink::Name), (Fit::Right, Ink::Plain));
         let columns = [
             name,
@@ -40,7 +40,8 @@ impl Replicas {
             (Fit::Spill, Ink::Advice),
         ];
         if !self.0.is_empty() {
-            page.table(0, &columns, rows);
+            page.line(Ink::Title, TITLE);
+            page.table(2, &columns, rows);
             page.more(self.0.len().saturating_sub(count));
         }
     }
