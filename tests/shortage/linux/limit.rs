@@ -64,7 +64,9 @@ pub(crate) fn the_watcher_waits_for_no_report_and_has_holders_from_an_earlier_sc
         .iter()
         .max_by_key(|site| site.live_bytes)
         .unwrap();
-    let vote = leak.holders.iter().max_by_key(|vote| vote.bytes).unwrap();
+    // The program's own polling may leave a rival: a buffer of C's over the list's earlier place.
+    let first_answers = leak.holders.iter().filter(|vote| !vote.is_rival);
+    let vote = first_answers.max_by_key(|vote| vote.bytes).unwrap();
     assert!(
         vote.root == Some(Root::Static) && vote.variable.is_some(),
         "{vote:?}"
