@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -35,7 +35,7 @@ fn report(sources: &[String]) -> (f64, f64) {
     let child = command
         .arg("report")
         .args(sources)
-        .stdout(Stdio::null())
+        .stdout(std::process::Stdio::null())
         .spawn()
         .unwrap();
     // SAFETY: zeros are a `rusage`, and the call only fills that and the status.
