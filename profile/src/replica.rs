@@ -51,6 +51,14 @@ pub struct Rise {
     pub lines: u32,
 }
 
+impl Rise {
+    /// The part of this rise that `bytes` are, from 0 to 1. Its variance and rate divide the same
+    /// way.
+    pub fn share_of(&self, bytes: u64) -> f64 {
+        (bytes as f64 / self.bytes.max(1) as f64).min(1.0)
+    }
+}
+
 /// One site's part in a [`Rise`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gain {

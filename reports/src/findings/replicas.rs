@@ -72,7 +72,7 @@ impl<'a> ReplicaFigures<'a> {
         let mut growing = vec![Estimate::default(); replicas.len()];
         for gain in (profile.heaps.sites(HeapKind::DISJOINT)).flat_map(|site| &site.gains) {
             let rise = &profile.rises[gain.rise as usize];
-            let variance = rise.variance * (gain.bytes as f64 / rise.bytes.max(1) as f64).min(1.0);
+            let variance = rise.variance * rise.share_of(gain.bytes);
             if !rise.has_stopped {
                 growing[rise.replica as usize] += Estimate::new(gain.bytes, variance);
             }

@@ -3,20 +3,20 @@
 //! A header may be a secret, so no message quotes one.
 
 use std::path::Path;
+use std::result;
 use std::time::Duration;
-use std::{fs, result};
 
 use ureq::Agent;
 use ureq::http::{HeaderName, HeaderValue};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use crate::outcome::Result;
+use crate::text_file;
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// A report of several services should not wait minutes for one that hangs.
 const TIMEOUT_AMONG_SEVERAL: Duration = Duration::from_secs(30);
-const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// What one `--header` gives.
 #[derive(Clone)]
@@ -26,7 +26,7 @@ impl Headers {
     /// `Name: value`, or `@` and a file with one of those on each line.
     pub(crate) fn parse(argument: &str) -> result::Result<Self, String> {
         let text = match argument.strip_prefix('@') {
-            Some(path) => decode(&read(path.as_ref())?),
+            Some(path) => text_file::read(path.as_ref(), None)?,
             None => argument.to_owned(),
         };
         let lines = text.lines().filter(|line| !line.trim().is_empty());
@@ -41,26 +41,6 @@ fn header(line: &str) -> Option<(HeaderName, HeaderValue)> {
     let mut value = HeaderValue::from_str(value.trim()).ok()?;
     value.set_sensitive(true);
     (!value.is_empty()).then_some((name.trim().parse().ok()?, value))
-}
-
-/// It follows a byte order mark, as PowerShell writes one.
-fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
-}
-
-fn read(path: &Path) -> result::Result<Vec<u8>, String> {
-    use std::io::Read;
-
-    let mut bytes = Vec::new();
-    let read =
-        fs::File::open(path).and_then(|it| it.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    match read {
-        Err(cause) => Err(format!("cannot read {}: {cause}", path.display())),
-        Ok(size) if size as u64 > MAX_FILE_BYTES => {
-            Err(format!("{} is over 1 MiB", path.display()))
-        }
-        Ok(_) => Ok(bytes),
-    }
 }
 
 #[derive(Clone)]
@@ -111,7 +91,7 @@ impl Connection {
 }
 
 fn roots_in(path: &Path) -> Result<RootCerts> {
-    let text = decode(&read(path)?);
+    let text = text_file::read(path, None)?;
     let certificates = Vec::from_iter(parse_pem(text.as_bytes()).filter_map(|item| match item {
         Ok(PemItem::Certificate(certificate)) => Some(certificate),
         _ => None,

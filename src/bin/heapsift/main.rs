@@ -12,6 +12,7 @@ mod source;
 mod sum;
 mod suppressions;
 mod terminal;
+mod text_file;
 mod top;
 mod window;
 

@@ -1,15 +1,13 @@
 //! Suppression files: a pattern on each line, as LeakSanitizer and heaptrack have them.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use heapsift_reports::Pattern;
 use regex_lite::Regex;
 
 use crate::outcome::Result;
+use crate::text_file;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_PATTERN_BYTES: usize = 1000;
 const MAX_PATTERNS: usize = 10_000;
 
@@ -21,16 +19,8 @@ pub(crate) struct Origin {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<(Origin, Pattern)>> {
-    let (name, mut bytes) = (path.display(), Vec::new());
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| format!("cannot read {name}: {cause}"))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(
-            format!("{name} is over 1 MiB, which is too large for a suppression file").into(),
-        );
-    }
-    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    let name = path.display();
+    let text = text_file::read(path, Some("a suppression file"))?;
     let mut patterns = Vec::new();
     for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
         let place = format!("{name}:{number}");

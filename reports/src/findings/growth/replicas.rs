@@ -120,7 +120,7 @@ fn sum_of<'a>(profile: &Profile, mut rises: Vec<(&Rise, u64)>) -> (Estimate, Gro
     let (mut gained, mut bytes_per_second) = (Estimate::default(), 0.0);
     let mut replicas = Map::<_, u64>::default();
     for &(rise, left) in &rises {
-        let share = (left as f64 / rise.bytes.max(1) as f64).min(1.0);
+        let share = rise.share_of(left);
         gained += Estimate::new(left, rise.variance * share);
         bytes_per_second += rise.bytes_per_second * share;
         let sum = replicas.entry(rise.replica);
