@@ -189,11 +189,14 @@ impl Child {
     #[track_caller]
     pub(crate) fn run(self) -> Ended {
         let ended = self.finish();
+        // Reports may bury a panic's message, so it is repeated at the end.
+        let from_panic = (ended.stderr.lines()).skip_while(|line| !line.contains("panicked at"));
         assert!(
             ended.status.success(),
-            "{}; its stderr:\n{}",
+            "{}; its stderr:\n{}\n{}",
             ended.status,
-            ended.stderr
+            ended.stderr,
+            Vec::from_iter(from_panic.take(4)).join("\n")
         );
         ended
     }

@@ -66,7 +66,10 @@ pub(super) fn writer_call() -> Option<libc::c_long> {
     let writer = tasks
         .into_iter()
         .find(|task| read(task, "comm") == "heapsift\n")?;
-    read(&writer, "syscall").split(' ').next()?.parse().ok()
+    // A thread that is still being woken shows the call that it slept in, but not the state `S`.
+    let is_asleep = read(&writer, "stat").contains(") S ");
+    let call = read(&writer, "syscall").split(' ').next()?.parse().ok();
+    call.filter(|_| is_asleep)
 }
 
 pub(super) fn wait_for_idle_writer() {
