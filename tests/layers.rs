@@ -18,9 +18,10 @@ use std::path::Path;
 use modules::Crate;
 
 /// The members that each member may depend on, by folder. A member that is not listed may depend on
-/// none. The root package may depend on all.
+/// none. The root package, whose folder is empty, may depend on all.
 const MAY_USE: &[(&str, &[&str])] = &[
     ("allocator", &["sampler"]),
+    ("examples/index", &[""]),
     ("inspect", &["profile"]),
     ("reports", &["profile"]),
     ("symbols", &["profile"]),

@@ -1,6 +1,6 @@
 //! Parses the Rust files under a folder, indexes their names, and lists the most used.
 //!
-//! `cargo run --release --example index -- FOLDER`
+//! `cargo run --release --package index -- FOLDER`
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
