@@ -1,4 +1,4 @@
-//! Splits RSS into its parts. `docs/resident.md` explains the method.
+//! Splits RSS into its parts. `docs/internals/resident.md` explains the method.
 
 // Each uses only those after it.
 mod heaps;

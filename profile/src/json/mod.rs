@@ -1,4 +1,4 @@
-//! The native `.json` format. `docs/json.md` has its fields.
+//! The native `.json` format. `docs/internals/json.md` has its fields.
 
 mod check;
 mod document;
