@@ -1,7 +1,7 @@
 //! Finds what holds the live samples, by following pointers backwards while the program runs.
 //!
-//! Each pass looks for pointers to the blocks that the previous pass found. `docs/internals/holders.md`
-//! explains the method.
+//! Each pass looks for pointers to the blocks that the previous pass found.
+//! `docs/internals/holders.md` explains the method.
 
 // Each uses only those after it.
 mod verdict;
