@@ -19,8 +19,9 @@ pub mod unwind;
 
 pub use hooks::labels::Labels;
 pub use hooks::process::{
-    MAX_MEMORY_UNDER_AUTO, elapsed_ns, first_block, for_each_ground, for_each_survivor, interval,
-    is_enabled, is_started, may_be_sampled, own_memory, set_alarm, was_enabled,
+    FineSampling, MAX_MEMORY_UNDER_AUTO, elapsed_ns, first_block, for_each_ground,
+    for_each_survivor, interval, is_enabled, is_started, may_be_sampled, own_memory, set_alarm,
+    was_enabled,
 };
 pub use hooks::queries::{live_range_since, modules, read, set_enabled, set_interval, totals};
 pub use hooks::refusal::{Refusal, is_refusal_pending, last_refusal, report_abort};

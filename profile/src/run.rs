@@ -31,6 +31,9 @@ pub struct Run {
     pub min_interval: u64,
     /// The coarsest one.
     pub max_interval: u64,
+    /// The coarsest one while the heap grew, if `auto` has been coarser while it was level.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub growth_interval: Option<u64>,
     /// Whether sampling was off for a part of the run, so that sites add up to less than totals.
     pub paused: bool,
     /// Whether samples were lost because the system refused memory to the profiler.
@@ -56,6 +59,11 @@ impl Run {
         !self.id.is_empty() && self.id == other.id
     }
 
+    /// The coarsest interval at which growth has been sampled.
+    pub fn max_growth_interval(&self) -> u64 {
+        self.growth_interval.unwrap_or(self.max_interval)
+    }
+
     /// The run of a sum of profiles. It lasts from the first start to the last snapshot.
     #[must_use]
     pub fn plus(&self, other: &Self) -> Self {
@@ -78,6 +86,8 @@ impl Run {
             at_exit: a.at_exit && b.at_exit,
             min_interval: least_known(a.min_interval, b.min_interval),
             max_interval: a.max_interval.max(b.max_interval),
+            growth_interval: (a.growth_interval.or(b.growth_interval))
+                .map(|_| a.max_growth_interval().max(b.max_growth_interval())),
             paused: a.paused || b.paused || (a.max_interval == 0) != (b.max_interval == 0),
             out_of_memory: a.out_of_memory || b.out_of_memory,
             malloc_unseen: a.malloc_unseen || b.malloc_unseen,
@@ -104,6 +114,7 @@ impl Run {
             at_exit: self.at_exit,
             min_interval: self.min_interval,
             max_interval: self.max_interval,
+            growth_interval: self.growth_interval,
             paused: self.paused,
             out_of_memory: self.out_of_memory,
             malloc_unseen: self.malloc_unseen,

@@ -8,6 +8,8 @@ pub mod auto;
 mod interval;
 mod sampler;
 mod size;
+#[doc(hidden)]
+pub mod steering;
 
 pub use interval::{Interval, ParseIntervalError};
 pub use sampler::{Sample, Sampler};

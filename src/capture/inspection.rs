@@ -62,7 +62,7 @@ impl Inspection {
                 modules: modules.map(|module| module.range).collect(),
                 freed: freed_bytes(batch),
                 peak_bytes: raw.totals.peak,
-                max_interval: raw.intervals.1,
+                max_interval: raw.max_interval(),
                 c_sampling: match (malloc::is_sampling(), malloc::misses_new()) {
                     (false, _) => CSampling::Off,
                     (true, true) => CSampling::WithoutNew,

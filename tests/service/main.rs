@@ -68,6 +68,8 @@ support::suite! {
         mounted::ask_and_leave,
         #[cfg(feature = "http")]
         mounted::ask_together_and_never_read,
+        #[cfg(feature = "http")]
+        mounted::churn_around_a_window,
     ],
     tests: [
         applied::a_timer_starts_with_the_programs_outputs,
@@ -144,6 +146,8 @@ support::suite! {
         mounted::requests_leave_no_trace,
         #[cfg(feature = "http")]
         mounted::requests_share_a_report_and_keep_to_the_limits,
+        #[cfg(feature = "http")]
+        mounted::a_level_heap_is_sampled_finely_only_during_a_window,
     ],
 }
 

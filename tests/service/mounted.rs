@@ -1,5 +1,6 @@
 //! The routes in a program's own router, on an executor that is no more than a loop.
 
+use std::hint::black_box;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
@@ -9,7 +10,7 @@ use heapsift::http::respond;
 use heapsift_allocator::paged_bytes;
 
 use crate::http::leak_widely;
-use crate::support::Child;
+use crate::support::{Child, Saved};
 use crate::{leak, wait_until};
 
 /// As real executors may, it allocates on the thread that wakes it, and frees that on its own.
@@ -178,4 +179,29 @@ pub(crate) fn ask_together_and_never_read() {
 pub(crate) fn requests_share_a_report_and_keep_to_the_limits() {
     let child = Child::new(ask_together_and_never_read).env("HEAPSIFT_OUT", "none");
     child.env("HEAPSIFT_SYMBOLS", "off").run();
+}
+
+pub(crate) fn churn_around_a_window() {
+    // Of 2,048 blocks, 453 ± 19 have a sample at 64 KiB, and 63 ± 8 at 512 KiB.
+    let samples_in_a_round = || {
+        let samples = || -> u64 { Saved::now().heaps.rust().iter().map(|it| it.samples).sum() };
+        let before = samples();
+        (0..2048).for_each(|_| drop(black_box(Vec::<u8>::with_capacity(16 << 10))));
+        samples() - before
+    };
+    let mut rounds = std::iter::repeat_with(samples_in_a_round);
+    assert!(rounds.by_ref().take(30).any(|samples| samples < 120));
+    let mut window = Box::pin(respond("/heap.txt?seconds=600"));
+    assert!(poll_once(window.as_mut()).0.is_pending());
+    assert!(rounds.by_ref().take(5).all(|samples| samples > 350));
+    drop(window);
+    assert!(rounds.take(30).any(|samples| samples < 120));
+}
+
+pub(crate) fn a_level_heap_is_sampled_finely_only_during_a_window() {
+    let child = Child::new(churn_around_a_window).env("HEAPSIFT_OUT", "none");
+    child
+        .env("HEAPSIFT_SYMBOLS", "off")
+        .env("HEAPSIFT_SEED", "1")
+        .run();
 }

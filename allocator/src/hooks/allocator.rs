@@ -5,6 +5,7 @@
 //! that the call reaches it: a sample, a flush, a thread's first call, or `measure`.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -59,7 +60,7 @@ pub unsafe fn dealloc(block: *mut u8, layout: Layout, inner: &impl GlobalAlloc) 
         if !is_near_sample(block) && thread::counters().freed.try_add(layout.size()) {
             inner.dealloc(block, layout);
         } else {
-            dealloc_slowly(block, layout.size(), layout.align(), inner);
+            dealloc_after_second_look(block, layout.size(), layout.align(), inner);
         }
     }
 }
@@ -84,15 +85,33 @@ pub unsafe fn realloc<H: Host>(
         // SAFETY: the caller upholds the same contract.
         return unsafe { realloc_slowly(block, layout, new_size, false, inner, host) };
     }
-    // SAFETY: the caller upholds the same contract.
-    let moved = unsafe { inner.realloc(block, layout, new_size) };
-    if moved.is_null() {
-        // SAFETY: the caller upholds the same contract, and the block is as it was.
-        return unsafe { realloc_slowly(block, layout, new_size, true, inner, host) };
-    }
     counters.allocated.add(new_size);
     counters.freed.add(layout.size());
-    moved
+    let (moved, arguments) = aside((block, layout, new_size), || {
+        // SAFETY: the caller upholds the same contract.
+        unsafe { inner.realloc(block, layout, new_size) }
+    });
+    let Some((block, layout, new_size)) = arguments else {
+        return moved;
+    };
+    let counters = thread::counters();
+    counters.allocated.add(new_size.wrapping_neg());
+    counters.freed.add(layout.size().wrapping_neg());
+    // SAFETY: the caller upholds the same contract, and the block is as it was.
+    unsafe { realloc_slowly(block, layout, new_size, true, inner, host) }
+}
+
+/// Makes the call, and gives `arguments` back if it was refused. They wait on the stack, which
+/// takes half the instructions of keeping them in registers.
+#[inline(always)]
+fn aside<T: Copy>(arguments: T, call: impl FnOnce() -> *mut u8) -> (*mut u8, Option<T>) {
+    let mut place = MaybeUninit::<T>::uninit();
+    // SAFETY: `place` is writable.
+    unsafe { place.as_mut_ptr().write_volatile(arguments) };
+    let block = call();
+    // SAFETY: it has just been written.
+    let read = || unsafe { place.as_ptr().read_volatile() };
+    (block, block.is_null().then(read))
 }
 
 #[inline(always)]
@@ -129,10 +148,10 @@ unsafe fn pass_on<const ZEROED: bool>(
     host: &impl Host,
 ) -> *mut u8 {
     // SAFETY: the caller upholds the same contract.
-    let block = unsafe { from_inner::<ZEROED>(layout, inner) };
-    if !block.is_null() {
+    let (block, refused) = aside(layout, || unsafe { from_inner::<ZEROED>(layout, inner) });
+    let Some(layout) = refused else {
         return block;
-    }
+    };
     // SAFETY: the caller upholds the same contract.
     unsafe { alloc_again::<ZEROED>(layout.size(), layout.align(), true, inner, host) }
 }
@@ -218,8 +237,30 @@ fn record_alloc(address: usize, size: usize, start: &WalkStart) {
     });
 }
 
+/// Most blocks that get here only lie near a sample. It needs no frame to let those pass.
+///
 /// # Safety
 /// `size` and `align` are the layout with which `dealloc` may be given `block`.
+#[cold]
+#[inline(never)]
+unsafe fn dealloc_after_second_look(
+    block: *mut u8,
+    size: usize,
+    align: usize,
+    inner: &impl GlobalAlloc,
+) {
+    // SAFETY: the caller upholds the same contract.
+    unsafe {
+        if !may_be_sampled(block) && thread::counters().freed.try_add(size) {
+            inner.dealloc(block, Layout::from_size_align_unchecked(size, align));
+        } else {
+            dealloc_slowly(block, size, align, inner);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`dealloc_after_second_look`].
 #[cold]
 #[inline(never)]
 unsafe fn dealloc_slowly(block: *mut u8, size: usize, align: usize, inner: &impl GlobalAlloc) {

@@ -108,6 +108,25 @@ pub fn interval() -> Interval {
     PROCESS.recorder.interval()
 }
 
+/// Keeps `auto` fine until it is dropped, however level the heap is.
+#[derive(Debug)]
+#[must_use]
+pub struct FineSampling(());
+
+impl FineSampling {
+    /// Each thread follows within 64 KiB.
+    pub fn start() -> Self {
+        PROCESS.recorder.hold_fine();
+        Self(())
+    }
+}
+
+impl Drop for FineSampling {
+    fn drop(&mut self) {
+        PROCESS.recorder.release_fine();
+    }
+}
+
 /// Calls `on_alarm` once when the live heap is at `live_bytes` or more: now, or from inside an
 /// allocation. It must keep the rules of the hooks.
 pub fn set_alarm(live_bytes: u64, on_alarm: fn()) {

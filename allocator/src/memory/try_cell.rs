@@ -21,6 +21,13 @@ unsafe impl<T: Send> Sync for TryCell<T> {}
 unsafe impl<T: Zeroable> Zeroable for TryCell<T> {}
 
 impl<T> TryCell<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self {
+            is_borrowed: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
+    }
+
     #[inline]
     pub(crate) fn try_borrow(&self) -> Option<TryGuard<'_, T>> {
         let taken = self.is_borrowed.exchange(false, true, Acquire, Relaxed);

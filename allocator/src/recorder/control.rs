@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 
-use heapsift_sampler::{Interval, Sampler, auto};
+use heapsift_sampler::{Interval, Sampler, auto, steering};
 
 use crate::memory::{Increase, UpdateIf, mix};
 
@@ -31,6 +31,8 @@ const INTERVAL: u64 = (1 << 48) - 1;
 const AUTO: u64 = 1 << 48;
 const SWITCH_IS_SET: u64 = 1 << 49;
 const DISABLED: u64 = 1 << 50;
+/// Under `auto`, the Rust heap is level.
+const COARSE: u64 = 1 << 51;
 
 impl SamplerSettings {
     pub(super) const UNSET: Self = Self(0);
@@ -43,6 +45,17 @@ impl SamplerSettings {
     #[inline]
     pub(super) fn interval_bytes(self) -> u64 {
         (self.0 & INTERVAL).max(1)
+    }
+
+    /// The Rust heap's interval. No other heap is counted, so none is known to be level.
+    #[inline]
+    pub(super) fn steered_interval_bytes(self) -> u64 {
+        (self.interval_bytes()).max(u64::from(self.is_coarse()) * steering::COARSE)
+    }
+
+    #[inline]
+    pub(super) fn is_coarse(self) -> bool {
+        self.0 & COARSE != 0
     }
 
     #[inline]
@@ -62,7 +75,7 @@ impl SamplerSettings {
     }
 }
 
-/// The counts that steer `auto`. Each sample writes them, so they have their own cache line.
+/// The counts that steer `auto`. Samples write them, so they have their own cache line.
 #[repr(align(64))]
 struct AutoSamples {
     taken: AtomicU64,
@@ -79,6 +92,7 @@ pub(super) struct Control {
     was_disabled: AtomicBool,
     was_fixed: AtomicBool,
     was_refused: AtomicBool,
+    was_coarse: AtomicBool,
     /// The finest interval used, with its bits inverted, and the coarsest.
     intervals: [AtomicU64; 2],
     auto: AutoSamples,
@@ -95,6 +109,7 @@ impl Control {
             was_disabled: AtomicBool::new(false),
             was_fixed: AtomicBool::new(false),
             was_refused: AtomicBool::new(false),
+            was_coarse: AtomicBool::new(false),
             intervals: [const { AtomicU64::new(0) }; 2],
             auto: AutoSamples {
                 taken: AtomicU64::new(0),
@@ -126,6 +141,15 @@ impl Control {
         self.change(|old| Some(self.with_interval(old.0, interval, live_limit)));
     }
 
+    /// A fixed interval is never coarse, nor is `auto` before it has settled.
+    #[cold]
+    pub(super) fn set_coarse(&self, is_wanted: impl Fn() -> bool) {
+        self.change(|old| {
+            let is_coarse = old.is_auto() && old.interval_bytes() >= auto::SETTLED && is_wanted();
+            (is_coarse != old.is_coarse()).then_some(old.0 ^ COARSE)
+        });
+    }
+
     #[cold]
     pub(super) fn note_refusal(&self) {
         self.was_refused.store(true, Relaxed);
@@ -142,7 +166,7 @@ impl Control {
 
     fn with_interval(&self, bits: u64, interval: Interval, live_limit: u32) -> u64 {
         let auto = || AUTO | self.auto_interval(live_limit);
-        bits & !(INTERVAL | AUTO) | interval.as_bytes().unwrap_or_else(auto)
+        bits & !(INTERVAL | AUTO | COARSE) | interval.as_bytes().unwrap_or_else(auto)
     }
 
     #[cold]
@@ -159,6 +183,7 @@ impl Control {
             if new.is_enabled() {
                 self.intervals[0].fetch_max(!new.interval_bytes(), Relaxed);
                 self.intervals[1].fetch_max(new.interval_bytes(), Relaxed);
+                self.was_coarse.fetch_or(new.is_coarse(), Relaxed);
             }
         }
     }
@@ -180,13 +205,23 @@ impl Control {
         (taken.checked_sub(self.exact_blocks.load(Relaxed).into())).map_or(1, auto::after_samples)
     }
 
-    /// Moves `auto` along its schedule, for a sample that it has taken or that has been freed.
+    /// Moves `auto` along its schedule, for a sample that it has taken.
     #[inline]
-    pub(super) fn steer_auto(&self, live_change: i64, live_limit: u32) {
-        if live_change >= 0 && self.scheduled_interval() < auto::SETTLED {
+    pub(super) fn add_taken_sample(&self, live_limit: u32) {
+        if self.settings().interval_bytes() < auto::SETTLED {
             self.auto.taken.increase(1, Relaxed);
+            self.follow_auto(live_limit);
         }
-        self.auto.live.increase(live_change, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn add_live_samples(&self, change: i64, live_limit: u32) {
+        self.auto.live.increase(change, Relaxed);
+        self.follow_auto(live_limit);
+    }
+
+    #[inline]
+    fn follow_auto(&self, live_limit: u32) {
         let bytes = self.auto_interval(live_limit);
         let is_behind = |now: SamplerSettings| now.is_auto() && now.interval_bytes() != bytes;
         if is_behind(self.settings()) {
@@ -194,10 +229,15 @@ impl Control {
         }
     }
 
-    /// The finest and the coarsest interval used so far; zeros if sampling was never on.
+    /// The finest and the coarsest interval used so far, level stretches apart; zeros if sampling was never on.
     pub(super) fn interval_range(&self) -> (u64, u64) {
         let [not_min, max] = self.intervals.each_ref().map(|bytes| bytes.load(Relaxed));
         ((!not_min).min(max), max)
+    }
+
+    /// The interval of the stretches in which the heap was level, if there have been any.
+    pub(super) fn level_interval(&self) -> Option<u64> {
+        self.was_coarse.load(Relaxed).then_some(steering::COARSE)
     }
 
     pub(super) fn was_disabled(&self) -> bool {

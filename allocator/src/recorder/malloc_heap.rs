@@ -17,7 +17,7 @@ impl<L: Limits> Recorder<L> {
         clock: &mut impl TimeSource,
     ) -> u64 {
         let sampler = &mut thread.heap_sampler;
-        if let Some(sample) = sampler.sample(position, block.size, &self.control) {
+        if let Some(sample) = sampler.sample(position, block.size, &self.control, || false) {
             let allocation = Allocation {
                 heap: MALLOC_HEAP,
                 key: block.address as u64,

@@ -8,6 +8,7 @@
 
 #![deny(unsafe_code)]
 
+mod auto;
 mod control;
 mod event;
 mod malloc_heap;
@@ -30,6 +31,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use heapsift_sampler::Interval;
 
+use auto::HeapWatch;
 pub use control::Config;
 use control::Control;
 pub use event::{Block, CallOrigin, TimeSource};
@@ -92,6 +94,7 @@ struct HeapTables<L> {
 #[repr(C)]
 pub struct Recorder<L: Limits> {
     control: Control,
+    watch: HeapWatch,
     pub(crate) ground: Ground<L>,
     threads: Registry,
     timeline: Timeline,
@@ -133,6 +136,7 @@ impl<L: Limits> Recorder<L> {
     pub const fn new() -> Self {
         Self {
             control: Control::new(),
+            watch: HeapWatch::new(),
             ground: Ground::new(),
             threads: Registry::new(),
             timeline: Timeline::new(),

@@ -32,9 +32,10 @@ impl<L: Limits> Recorder<L> {
         origin: impl CallOrigin,
         clock: &mut impl TimeSource,
     ) -> u64 {
-        if let Some(sample) = thread
-            .heap_sampler
-            .sample(position, block.size, &self.control)
+        if let Some(sample) =
+            thread
+                .heap_sampler
+                .sample(position, block.size, &self.control, || false)
         {
             let allocation = Allocation {
                 heap,

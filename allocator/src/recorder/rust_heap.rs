@@ -101,7 +101,8 @@ impl<L: Limits> Recorder<L> {
         clock: &mut impl TimeSource,
     ) {
         let (position, meters_all) = (thread.position(), self.meters_all_threads());
-        let site = match thread.sampler.sample(position, block.size, &self.control) {
+        let is_unusual = || self.is_unusual(block.size);
+        let site = match (thread.sampler).sample(position, block.size, &self.control, is_unusual) {
             Some(sample) => {
                 let allocation = Allocation {
                     heap: RUST_HEAP,
@@ -137,9 +138,8 @@ impl<L: Limits> Recorder<L> {
     ) {
         if let Some((sample, vacancy)) = detached.0 {
             self.retire(thread, RUST_HEAP, &sample, clock);
-            match thread.spare {
-                None if thread.counters.is_some() => thread.spare = Some(vacancy),
-                _ => self.heaps[usize::from(RUST_HEAP)].live.release(vacancy),
+            if let Some(vacancy) = thread.keep_spare(vacancy, self.slack()) {
+                self.heaps[usize::from(RUST_HEAP)].live.release(vacancy);
             }
         }
         if let Some(meter) = &mut thread.meter {

@@ -88,15 +88,15 @@ impl<L: Limits> Recorder<L> {
             }
             let inserted = self.or_note(heap.live.insert_drainable(vacancy, &sample, filter));
             inserted
-                .inspect(|()| heap.level.add(weight.bytes as i64, || born_ns))
+                .inspect(|()| _ = heap.level.add(weight.bytes as i64, || born_ns))
                 .is_some()
         });
         if let Some(heap) = heap.filter(|_| !is_followed) {
             heap.untracked_bytes.fetch_add(weight.bytes, Relaxed);
         }
         if new.under_auto {
-            self.control
-                .steer_auto(is_followed.into(), L::LIVE_UNDER_AUTO);
+            self.control.add_taken_sample(L::LIVE_UNDER_AUTO);
+            self.count_auto_samples(thread, is_followed.into());
         }
         Some(site.id)
     }
@@ -141,7 +141,7 @@ impl<L: Limits> Recorder<L> {
         key: u64,
     ) -> Option<(&'a HeapTables<L>, Filter<'a>, Vacancy)> {
         let (filter, spare) = match IS_RUST_HEAP {
-            true => (self.address_filter(), thread.spare.take()),
+            true => (self.address_filter(), thread.take_spare()),
             false if number == MALLOC_HEAP => (self.address_filter(), None),
             false => (
                 Filter(self.or_note(heap.filter.get_or_map(NAMED_FILTER_BYTES))?),
@@ -197,6 +197,8 @@ impl<L: Limits> Recorder<L> {
             if let Some((stale, vacancy)) = heap.live.remove(key, filter) {
                 heap.live.release(vacancy);
                 recorder.end_life(number, &stale, 0);
+                let change = -i64::from(stale.under_auto);
+                (recorder.control).add_live_samples(change, L::LIVE_UNDER_AUTO);
             }
         }
         match filter.presence(key) {
@@ -228,6 +230,9 @@ impl<L: Limits> Recorder<L> {
             lifetimes.add(lifetime, sample.weight.fixed_count());
         }
         self.end_life(heap, sample, noise);
+        if sample.under_auto {
+            self.count_auto_samples(thread, -1);
+        }
     }
 
     /// Updates the tables for a sample that has ended, even if the time of its free is unknown.
@@ -255,9 +260,6 @@ impl<L: Limits> Recorder<L> {
         }
         if let Some(labels) = sample.labels {
             self.labels.release(labels);
-        }
-        if sample.under_auto {
-            self.control.steer_auto(-1, L::LIVE_UNDER_AUTO);
         }
     }
 }

@@ -7,7 +7,8 @@ use super::control::{Control, SamplerSettings};
 /// A thread looks at the settings at least once in this many bytes.
 pub(super) const MAX_UNSEEN: u64 = 64 << 10;
 
-pub(super) struct ThreadSampler {
+/// `IS_STEERED` says whether it is coarse while the Rust heap is level.
+pub(super) struct ThreadSampler<const IS_STEERED: bool> {
     /// `None` until the settings have an interval.
     sampler: Option<Sampler>,
     pub(super) settings: SamplerSettings,
@@ -15,7 +16,7 @@ pub(super) struct ThreadSampler {
     position: u64,
 }
 
-impl ThreadSampler {
+impl<const IS_STEERED: bool> ThreadSampler<IS_STEERED> {
     pub(super) const NEW: Self = Self {
         sampler: None,
         settings: SamplerSettings::UNSET,
@@ -23,12 +24,14 @@ impl ThreadSampler {
     };
 
     /// Decides whether to sample a block. `position` is the thread's counter before the block.
+    /// While the interval is coarse, a block that a fine one would record is recorded if it `is_unusual`.
     #[inline]
     pub(super) fn sample(
         &mut self,
         position: u64,
         size: usize,
         control: &Control,
+        is_unusual: impl FnOnce() -> bool,
     ) -> Option<Sample> {
         if self.takes_every_block(control) {
             self.position = position.wrapping_add(size as u64);
@@ -46,9 +49,10 @@ impl ThreadSampler {
         if !self.settings.is_enabled() || !control.settings().is_enabled() {
             return None;
         }
+        let is_large = self.settings.is_coarse() && size as u64 >= self.settings.interval_bytes();
         match &mut self.sampler {
-            Some(sampler) => sampler.sample(size),
-            None => Sample::exact(size),
+            Some(sampler) if !(IS_STEERED && is_large && is_unusual()) => sampler.sample(size),
+            _ => Sample::exact(size),
         }
     }
 
@@ -94,7 +98,10 @@ impl ThreadSampler {
     fn switch_to(&mut self, settings: SamplerSettings, control: &Control) {
         self.settings = settings;
         if settings.has_interval() {
-            let interval = Interval::bytes(settings.interval_bytes());
+            let interval = Interval::bytes(match IS_STEERED {
+                true => settings.steered_interval_bytes(),
+                false => settings.interval_bytes(),
+            });
             let sampler = self
                 .sampler
                 .get_or_insert_with(|| control.new_sampler(interval));

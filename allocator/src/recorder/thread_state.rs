@@ -1,10 +1,12 @@
 //! What the recorder keeps for each thread.
 
+use std::cell::Cell;
 use std::fmt;
 
+use super::auto::MAX_SLACK;
 use super::meter::Meter;
 use super::thread_sampler::ThreadSampler;
-use crate::tables::counters::Counters;
+use crate::tables::counters::{Counters, Progress};
 use crate::tables::live::Vacancy;
 
 /// A block is as much work as it has bytes, up to this. A count of blocks would jump at each sample of
@@ -17,18 +19,21 @@ pub struct ThreadState<'r> {
     pub(super) counters: Option<&'r Counters>,
     /// Counts the allocated bytes while the thread is not registered.
     pub(super) unregistered_bytes: u64,
-    pub(super) sampler: ThreadSampler,
-    /// The slot of its last freed sample, which its next sample takes.
-    pub(super) spare: Option<Vacancy>,
-    /// Estimated blocks that the timeline doesn't have yet.
-    pub(super) unflushed_blocks: u64,
-    /// Their work.
-    pub(super) unflushed_work: u64,
+    pub(super) sampler: ThreadSampler<true>,
+    /// The slots of its last freed samples, which its next samples take.
+    spares: [Option<Vacancy>; MAX_SLACK],
+    spare_count: usize,
+    /// The change in `auto`'s live samples that the shared count doesn't have yet.
+    pub(super) unflushed_samples: Cell<i64>,
+    /// What the timeline doesn't have yet.
+    pub(super) unflushed_progress: Progress,
+    /// How much of either it may keep, if that is more than the least.
+    pub(super) progress_allowance: Progress,
     /// Whether every call must be an event.
     pub(super) sees_every_call: bool,
     pub(crate) meter: Option<Meter>,
     /// The named heaps and the C heap share one sampler.
-    pub(super) heap_sampler: ThreadSampler,
+    pub(super) heap_sampler: ThreadSampler<false>,
 }
 
 impl<'r> ThreadState<'r> {
@@ -38,9 +43,11 @@ impl<'r> ThreadState<'r> {
             counters: None,
             unregistered_bytes: 0,
             sampler: ThreadSampler::NEW,
-            spare: None,
-            unflushed_blocks: 0,
-            unflushed_work: 0,
+            spares: [const { None }; _],
+            spare_count: 0,
+            unflushed_samples: Cell::new(0),
+            unflushed_progress: Progress::NONE,
+            progress_allowance: Progress::NONE,
             sees_every_call: false,
             meter: None,
             heap_sampler: ThreadSampler::NEW,
@@ -62,8 +69,29 @@ impl<'r> ThreadState<'r> {
     /// Counts a sample that stands for `count` blocks of `size`.
     #[inline]
     pub(super) fn add_progress(&mut self, size: u64, count: f32) {
-        self.unflushed_blocks += (count + 0.5) as i64 as u64;
-        self.unflushed_work += (count * size.min(MAX_WORK_OF_A_BLOCK) as u32 as f32) as i64 as u64;
+        let progress = &mut self.unflushed_progress;
+        progress.blocks += (count + 0.5) as i64 as u64;
+        progress.work += (count * size.min(MAX_WORK_OF_A_BLOCK) as u32 as f32) as i64 as u64;
+        if let Some(counters) = self.counters {
+            counters.set_unflushed_progress(*progress);
+        }
+    }
+
+    #[inline]
+    pub(super) fn take_spare(&mut self) -> Option<Vacancy> {
+        self.spare_count = self.spare_count.checked_sub(1)?;
+        self.spares.get_mut(self.spare_count)?.take()
+    }
+
+    /// Gives the slot back if the thread has `most` already, or will not say when it ends.
+    #[inline]
+    pub(super) fn keep_spare(&mut self, vacancy: Vacancy, most: usize) -> Option<Vacancy> {
+        let may_keep = self.counters.is_some() && self.spare_count < most;
+        let Some(place) = self.spares.get_mut(self.spare_count).filter(|_| may_keep) else {
+            return Some(vacancy);
+        };
+        self.spare_count += 1;
+        place.replace(vacancy)
     }
 
     /// Which of `lanes` copies of a table this thread writes, so that busy threads seldom share one.

@@ -4,20 +4,28 @@
 //! that is idle. The peak can only be seen in the heap's level, to which each thread flushes before
 //! its live bytes have changed by its *allowance*.
 
+use heapsift_sampler::steering::ROUND_WORK;
+
 use super::thread_sampler::MAX_UNSEEN;
 use super::thread_state::MAX_WORK_OF_A_BLOCK;
 use super::{Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
-use crate::tables::counters::Counters;
+use crate::tables::counters::{Counters, Progress};
 use crate::tables::level::Level;
-use crate::tables::timeline::Due;
+use crate::tables::timeline::{Checkpoint, Due};
 
 /// Below this, a busy thread would spend too much of its time calling the recorder.
 const MIN_ALLOWANCE: u64 = 2 << 10;
 /// The sum of all threads' allowances, as a new thread assumes it and as a long-busy thread does.
 const SHARED_ALLOWANCE: (u64, u64) = (256 << 10, 4 << 20);
-/// A thread adds its blocks to the timeline's count once it has this many, or this much work.
-const MAX_UNFLUSHED_BLOCKS: u64 = 16;
-const MAX_UNFLUSHED_WORK: u64 = MAX_WORK_OF_A_BLOCK / 2;
+/// A thread adds its progress to the timeline's once it has this many blocks, or this much work.
+const MIN_PROGRESS: Progress = Progress {
+    blocks: 16,
+    work: MAX_WORK_OF_A_BLOCK / 2,
+};
+/// Later, the threads together keep up to this part of the run's progress: under a quarter of a step.
+const UNFLUSHED_PARTS: u64 = 256;
+/// One flush must not span much of a round.
+const MAX_UNFLUSHED_WORK: u64 = ROUND_WORK / 8;
 
 /// Counted bytes of the Rust heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,12 +63,14 @@ impl<L: Limits> Recorder<L> {
     /// Takes back the thread's counters and its spare slot. It may go on reporting events.
     pub fn unregister(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
         self.flush(thread, clock);
-        if let Some(spare) = thread.spare.take() {
+        self.flush_auto_samples(thread);
+        while let Some(spare) = thread.take_spare() {
             self.heaps[usize::from(RUST_HEAP)].live.release(spare);
         }
         if let Some(counters) = thread.counters.take() {
             self.threads.release(counters);
         }
+        thread.progress_allowance = Progress::NONE;
         thread.sampler.move_to(thread.position());
     }
 
@@ -85,7 +95,7 @@ impl<L: Limits> Recorder<L> {
             None => {
                 thread.unregistered_bytes = thread.unregistered_bytes.wrapping_add(size as u64);
                 self.threads.add_unregistered(size);
-                self.rust_level().add(size as i64, || clock.now_ns());
+                self.add_to_level(size as i64, || clock.now_ns());
             }
         }
     }
@@ -94,7 +104,7 @@ impl<L: Limits> Recorder<L> {
     pub(super) fn count_freed(&self, thread: &ThreadState<'_>, size: usize) {
         match thread.counters {
             Some(counters) => counters.freed.add(size),
-            None => self.rust_level().add(-(size as i64), || 0),
+            None => self.add_to_level(-(size as i64), || 0),
         }
     }
 
@@ -117,8 +127,9 @@ impl<L: Limits> Recorder<L> {
         thread: &mut ThreadState<'_>,
         clock: &mut impl TimeSource,
     ) {
-        if thread.unflushed_blocks >= MAX_UNFLUSHED_BLOCKS
-            || thread.unflushed_work >= MAX_UNFLUSHED_WORK
+        let (unflushed, allowance) = (thread.unflushed_progress, thread.progress_allowance);
+        if unflushed.blocks >= allowance.blocks.max(MIN_PROGRESS.blocks)
+            || unflushed.work >= allowance.work.max(MIN_PROGRESS.work)
         {
             self.flush_progress(thread, clock);
         }
@@ -158,24 +169,39 @@ impl<L: Limits> Recorder<L> {
         let (least, most) = SHARED_ALLOWANCE;
         let shared = (counters.allocated.total() / 4).clamp(least, most);
         let shared = shared.max(self.rust_level().peak() / 32);
-        let thread_bits = u32::BITS - self.threads.threads().saturating_sub(1).leading_zeros();
-        (shared >> thread_bits).clamp(MIN_ALLOWANCE, MAX_UNSEEN)
+        (shared >> self.threads.count_bits()).clamp(MIN_ALLOWANCE, MAX_UNSEEN)
     }
 
     #[inline]
     fn flush_bytes(&self, counters: &Counters, bytes: i64, clock: &mut impl TimeSource) {
         if bytes != 0 {
             counters.mark_flushed(bytes);
-            self.rust_level().add(bytes, || clock.now_ns());
+            self.add_to_level(bytes, || clock.now_ns());
         }
     }
 
     #[inline]
+    fn add_to_level(&self, bytes: i64, now_ns: impl FnOnce() -> u64) {
+        self.watch_level(self.rust_level().add(bytes, now_ns));
+    }
+
+    #[inline(never)]
     fn flush_progress(&self, thread: &mut ThreadState<'_>, clock: &mut impl TimeSource) {
-        let blocks = std::mem::take(&mut thread.unflushed_blocks);
-        let work = std::mem::take(&mut thread.unflushed_work);
-        if let Some(due) = self.timeline.add_progress(blocks, work) {
+        let more = std::mem::take(&mut thread.unflushed_progress);
+        (thread.counters).inspect(|it| it.set_unflushed_progress(Progress::NONE));
+        let (before, due) = self.timeline.add_progress(more);
+        if thread.counters.is_some() {
+            let share = |total: u64| (total / UNFLUSHED_PARTS) >> self.threads.count_bits();
+            thread.progress_allowance = Progress {
+                blocks: share(before.blocks),
+                work: share(before.work).min(MAX_UNFLUSHED_WORK),
+            };
+        }
+        if let Some(due) = due {
             self.log_checkpoint(due, clock.now_ns());
+        }
+        if before.work / ROUND_WORK != before.plus(more).work / ROUND_WORK {
+            self.end_round();
         }
     }
 
@@ -198,8 +224,22 @@ impl<L: Limits> Recorder<L> {
             true => self.rust_level().take_recent_peak(live_bytes),
             false => live_bytes,
         };
-        let checkpoint = self.timeline.checkpoint(at_ns, live_bytes, highest_bytes);
+        let checkpoint = self.checkpoint(at_ns, live_bytes, highest_bytes);
         self.timeline.log(due, checkpoint);
+    }
+
+    /// A checkpoint with the present blocks and work, flushed or not.
+    pub(super) fn checkpoint(&self, at_ns: u64, live_bytes: u64, highest_bytes: u64) -> Checkpoint {
+        let flushed = self.timeline.progress();
+        let unflushed = self.threads.iter().map(Counters::unflushed_progress);
+        let Progress { blocks, work } = unflushed.fold(flushed, Progress::plus);
+        Checkpoint {
+            at_ns,
+            blocks,
+            work,
+            live_bytes,
+            highest_bytes,
+        }
     }
 
     /// The level plus each thread's unflushed bytes. It raises the peak if that sum is higher.

@@ -62,6 +62,25 @@ impl Counter {
     }
 }
 
+/// How far a run has come, by its two estimated clocks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Progress {
+    pub(crate) blocks: u64,
+    pub(crate) work: u64,
+}
+
+impl Progress {
+    pub(crate) const NONE: Self = Self { blocks: 0, work: 0 };
+
+    #[inline]
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            blocks: self.blocks.wrapping_add(other.blocks),
+            work: self.work.wrapping_add(other.work),
+        }
+    }
+}
+
 zeroable! {
     /// Processors fetch cache lines in pairs. The alignment keeps two threads' counters out of one
     /// pair.
@@ -77,6 +96,8 @@ zeroable! {
         sampler_limit: AtomicU64,
         id: AtomicU32,
         next_free: AtomicU32,
+        /// The blocks and the work that the timeline doesn't have yet.
+        progress: [AtomicU64; 2],
     }
 }
 
@@ -91,6 +112,7 @@ impl Counters {
             sampler_limit: AtomicU64::new(0),
             id: AtomicU32::new(0),
             next_free: AtomicU32::new(0),
+            progress: [const { AtomicU64::new(0) }; _],
         }
     }
 
@@ -141,6 +163,17 @@ impl Counters {
         self.freed.allow(allowance.saturating_add_signed(unflushed));
     }
 
+    #[inline(always)]
+    pub(crate) fn set_unflushed_progress(&self, progress: Progress) {
+        self.progress[0].store(progress.blocks, Relaxed);
+        self.progress[1].store(progress.work, Relaxed);
+    }
+
+    pub(crate) fn unflushed_progress(&self) -> Progress {
+        let [blocks, work] = self.progress.each_ref().map(|it| it.load(Relaxed));
+        Progress { blocks, work }
+    }
+
     /// A small number that no other running thread has.
     #[inline(always)]
     pub(crate) fn id(&self) -> u32 {
@@ -187,10 +220,10 @@ impl Registry {
         self.free.push(counters.id(), &counters.next_free);
     }
 
-    /// How many threads are registered.
+    /// log₂ of the number of registered threads, rounded up.
     #[inline]
-    pub(crate) fn threads(&self) -> u32 {
-        self.threads.load(Relaxed)
+    pub(crate) fn count_bits(&self) -> u32 {
+        u32::BITS - self.threads.load(Relaxed).saturating_sub(1).leading_zeros()
     }
 
     pub(crate) fn add_unregistered(&self, allocated_bytes: usize) {

@@ -1,8 +1,11 @@
-//! Tells most unsampled blocks from sampled ones with one load.
+//! Tells most unsampled blocks from sampled ones with one load, and nearly all with two.
 //!
-//! There is a byte for every 128 bytes of address, wrapping round, so blocks that lie together
-//! share a cache line here too. The byte counts the live samples that map to it. For a lone sample
-//! it also says where among the 128 bytes the block starts, and which index of the table has it.
+//! The *main part* has a byte for every 128 bytes of address, wrapping round, so blocks that lie
+//! together share a cache line here too. The byte counts the live samples that map to it. For a lone
+//! sample it also says where among the 128 bytes the block starts, and which index of the table has it.
+//!
+//! The *first part* only counts, and has a byte for about every kilobyte. Every free reads it, and it is
+//! small enough to stay in the cache beside a large heap.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -12,8 +15,12 @@ const LONE: u8 = 0x80;
 const INDEX: u8 = 0x07;
 /// A count that reaches this stays there, so it can never fall to zero too early.
 const SATURATED: u8 = 0x7f;
+/// The first part wraps round this many times in 4 GiB of addresses. Arenas lie a power of two apart,
+/// and an odd number keeps them off each other's bytes.
+const FIRST_PART_TURNS: u32 = 17;
 
-/// A heap's filter. Its length is a power of two.
+/// A heap's filter. The main part is the largest power of two of its bytes, and the first part is
+/// the rest, if any.
 ///
 /// Relaxed is enough: whoever frees a block has synchronised with whoever allocated it, and every
 /// later write of the byte still counts that block.
@@ -37,16 +44,29 @@ fn lone_byte(key: u64) -> u8 {
 
 impl<'a> Filter<'a> {
     #[inline(always)]
-    pub(crate) fn byte_of(self, key: u64) -> Option<&'a AtomicU8> {
-        // Arenas lie a power of two apart. The higher bits keep them off each other's bytes.
-        let place = (key >> 7 ^ key >> 13) as usize;
-        self.0.get(place & self.0.len().wrapping_sub(1))
+    fn main_len(self) -> usize {
+        self.0.len().checked_ilog2().map_or(0, |bits| 1 << bits)
     }
 
-    /// A coarser test than [`Self::presence`], in fewer instructions.
+    #[inline(always)]
+    pub(crate) fn byte_of(self, key: u64) -> Option<&'a AtomicU8> {
+        // The higher bits keep arenas off each other's bytes.
+        let place = (key >> 7 ^ key >> 13) as usize;
+        self.0.get(place & self.main_len().wrapping_sub(1))
+    }
+
+    #[inline(always)]
+    fn first_byte_of(self, key: u64) -> Option<&'a AtomicU8> {
+        let first = self.0.get(self.main_len()..)?;
+        let turn = (key as u32).wrapping_mul(FIRST_PART_TURNS);
+        let bits = first.len().checked_ilog2()?;
+        first.get(turn.checked_shr(u32::BITS - bits).unwrap_or(0) as usize)
+    }
+
+    /// A coarser test than [`Self::presence`], in fewer instructions and cache lines.
     #[inline(always)]
     pub(crate) fn is_near_sample(self, key: u64) -> bool {
-        self.byte_of(key)
+        (self.first_byte_of(key).or_else(|| self.byte_of(key)))
             .is_some_and(|byte| byte.load(Relaxed) != 0)
     }
 
@@ -61,27 +81,38 @@ impl<'a> Filter<'a> {
 
     #[inline]
     pub(super) fn add(self, key: u64, index: usize) {
-        self.update(key, |byte| match byte {
+        update(self.byte_of(key), |byte| match byte {
             0 => lone_byte(key) | index as u8,
             LONE.. => 2,
-            count => (count + 1).min(SATURATED),
+            count => one_more(count),
         });
+        update(self.first_byte_of(key), one_more);
     }
 
     #[inline]
     pub(super) fn remove(self, key: u64) {
-        self.update(key, |byte| match byte {
-            0 | LONE.. => 0,
-            SATURATED => SATURATED,
-            count => count - 1,
+        update(self.byte_of(key), |byte| match byte {
+            LONE.. => 0,
+            count => one_less(count),
         });
+        update(self.first_byte_of(key), one_less);
     }
+}
 
-    #[inline(always)]
-    fn update(self, key: u64, change: impl Fn(u8) -> u8) {
-        if let Some(byte) = self.byte_of(key) {
-            _ = byte.change(Relaxed, Relaxed, |byte| Some(change(byte)));
-        }
+#[inline(always)]
+fn one_more(count: u8) -> u8 {
+    count + u8::from(count < SATURATED)
+}
+
+#[inline(always)]
+fn one_less(count: u8) -> u8 {
+    count - u8::from((1..SATURATED).contains(&count))
+}
+
+#[inline(always)]
+fn update(byte: Option<&AtomicU8>, change: impl Fn(u8) -> u8) {
+    if let Some(byte) = byte {
+        _ = byte.change(Relaxed, Relaxed, |byte| Some(change(byte)));
     }
 }
 
@@ -108,10 +139,24 @@ mod tests {
 
     #[test]
     fn a_crowded_byte_never_hides_a_sample() {
-        let bytes = [AtomicU8::new(0)];
+        let bytes = [const { AtomicU8::new(0) }; 3];
         let filter = Filter(&bytes);
         (0..300).for_each(|key| filter.add(key, 0));
         (1..300).for_each(|key| filter.remove(key));
         assert_eq!(filter.presence(0), Presence::Unknown);
+        assert!(filter.is_near_sample(0));
+    }
+
+    #[test]
+    fn the_first_part_counts_neighbours_and_keeps_arenas_apart() {
+        let bytes = Vec::from_iter((0..5 << 18).map(|_| AtomicU8::new(0)));
+        let (filter, arena) = (Filter(&bytes), 0x7f00_0000_0000);
+        filter.add(arena, 0);
+        filter.add(arena + 512, 0);
+        filter.remove(arena);
+        assert!(filter.is_near_sample(arena) && !filter.is_near_sample(arena + 2048));
+        assert!(!(1..64).any(|other| filter.is_near_sample(arena + (other << 26))));
+        filter.remove(arena + 512);
+        assert!(!filter.is_near_sample(arena + 512));
     }
 }

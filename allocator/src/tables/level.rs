@@ -4,9 +4,13 @@
 //! point of a noisy estimate reads far too high.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 
 use crate::memory::{Callback, Increase};
+
+/// Once the samples of a peak are to be kept, a later one must be higher by this part of it, and by
+/// the peak's own error, to take their place.
+const HAIR: (u64, u64) = (128, 64 << 10);
 
 /// It is written at every flush. It is briefly negative if a block's free is flushed first.
 #[repr(align(64))]
@@ -19,6 +23,9 @@ pub(crate) struct Level {
     recent_peak: AtomicI64,
     peak: AtomicU64,
     peak_at_ns: AtomicU64,
+    /// What was live at `peak_at_ns`. It is the peak, or within a hair of it.
+    numbered_peak: AtomicU64,
+    keeps_peak_samples: AtomicBool,
     /// Counts the rises of the peak. A sample was live at the peak if this changed during its life.
     peak_number: AtomicU32,
     /// The live bytes at which to call `on_alarm`, or 0.
@@ -33,19 +40,23 @@ impl Level {
             recent_peak: AtomicI64::new(0),
             peak: AtomicU64::new(0),
             peak_at_ns: AtomicU64::new(0),
+            numbered_peak: AtomicU64::new(0),
+            keeps_peak_samples: AtomicBool::new(false),
             peak_number: AtomicU32::new(0),
             alarm: AtomicU64::new(0),
             on_alarm: Callback::new(),
         }
     }
 
+    /// Returns the bytes that are live then.
     #[inline]
-    pub(crate) fn add(&self, bytes: i64, now_ns: impl FnOnce() -> u64) {
+    pub(crate) fn add(&self, bytes: i64, now_ns: impl FnOnce() -> u64) -> u64 {
         // Acquire, for `set_alarm`. Release, so that whoever sees these bytes sees them as flushed.
         let live = self.live.0.increase(bytes, AcqRel).wrapping_add(bytes);
         if bytes > 0 {
             self.observe(live, now_ns);
         }
+        live.max(0) as u64
     }
 
     /// Notes that this many bytes are live now.
@@ -55,11 +66,25 @@ impl Level {
             self.recent_peak.raise(live, Relaxed);
         }
         let live = live.max(0) as u64;
-        if live > self.peak() && live > self.peak.raise(live, Relaxed) {
+        if live > self.peak() && live > self.peak.raise(live, Relaxed) && !self.is_by_a_hair(live) {
+            self.keeps_peak_samples.store(false, Relaxed);
+            self.numbered_peak.store(live, Relaxed);
             self.peak_number.increase(1, Relaxed);
             self.peak_at_ns.store(now_ns(), Relaxed);
         }
         self.ring_if_reached(live);
+    }
+
+    /// Samples are coarser from now on, so those of the present peak say more than a like one's would.
+    pub(crate) fn keep_peak_samples(&self) {
+        self.keeps_peak_samples.store(true, Relaxed);
+    }
+
+    #[inline]
+    fn is_by_a_hair(&self, live: u64) -> bool {
+        let earlier = self.numbered_peak.load(Relaxed);
+        self.keeps_peak_samples.load(Relaxed)
+            && live.saturating_sub(earlier) <= (earlier / HAIR.0).max(HAIR.1)
     }
 
     /// Whether adding `bytes` would raise the heap above its recent peak.

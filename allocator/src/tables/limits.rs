@@ -8,7 +8,7 @@ pub const LIVE_SEGMENTS: usize = 7;
 /// The sizes of a recorder's tables. They are part of its type, so that a new recorder is all zeros
 /// and takes no room in the executable's file.
 pub trait Limits {
-    /// The Rust heap's filter. Its length is a power of two.
+    /// The Rust heap's filter, with both its parts.
     type Filter: AsRef<[AtomicU8]>;
     /// That filter, all zeros.
     const EMPTY_FILTER: Self::Filter;
@@ -37,8 +37,8 @@ pub trait Limits {
 pub struct FullSize;
 
 impl Limits for FullSize {
-    /// Sparse addresses make all of it resident, and every free reads it, so it is small.
-    type Filter = [AtomicU8; 1 << 20];
+    /// Sparse addresses make all of it resident, so it is small.
+    type Filter = [AtomicU8; (1 << 20) + (256 << 10)];
     #[allow(
         clippy::declare_interior_mutable_const,
         reason = "it is an initial value"

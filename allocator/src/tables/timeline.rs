@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
 use super::bins::{bin_of, start_of};
+use super::counters::Progress;
 use super::moment::{Cells, Grid, Moment, STEP_BITS, Stamp};
 use super::ticks::{KEPT, LEVELS, TICK_BITS, tick_of};
 use crate::memory::{Increase, LazyArray, UpdateIf, zeroable};
@@ -74,9 +75,9 @@ impl Entry {
     }
 }
 
-/// Samples write it, so it has its own cache line.
+/// Every thread writes it, so it has its own cache line.
 #[repr(align(64))]
-struct Progress {
+struct SharedProgress {
     blocks: AtomicU64,
     work: AtomicU64,
 }
@@ -86,7 +87,7 @@ pub(crate) struct Timeline {
     /// No time before this is a new moment.
     next_moment_ns: AtomicU64,
     log: LazyArray<Entry>,
-    progress: Progress,
+    progress: SharedProgress,
 }
 
 /// A checkpoint that is due. Exactly one thread gets this value, and must log the checkpoint.
@@ -115,7 +116,7 @@ impl Timeline {
             now: AtomicU64::new(0),
             next_moment_ns: AtomicU64::new(0),
             log: LazyArray::new(),
-            progress: Progress {
+            progress: SharedProgress {
                 blocks: AtomicU64::new(0),
                 work: AtomicU64::new(0),
             },
@@ -127,14 +128,11 @@ impl Timeline {
         Moment::from_bits(self.now.load(Relaxed))
     }
 
-    /// A checkpoint with the present blocks and work.
-    pub(crate) fn checkpoint(&self, at_ns: u64, live_bytes: u64, highest_bytes: u64) -> Checkpoint {
-        Checkpoint {
-            at_ns,
-            blocks: self.progress.blocks.load(Relaxed),
-            work: self.progress.work.load(Relaxed),
-            live_bytes,
-            highest_bytes,
+    /// What the threads have flushed.
+    pub(crate) fn progress(&self) -> Progress {
+        Progress {
+            blocks: self.progress.blocks.load(Acquire),
+            work: self.progress.work.load(Acquire),
         }
     }
 
@@ -155,11 +153,15 @@ impl Timeline {
         due
     }
 
+    /// Also returns the progress before.
     #[inline]
-    pub(crate) fn add_progress(&self, blocks: u64, work: u64) -> Option<Due> {
-        self.progress.work.increase(work, Relaxed);
-        let before = self.progress.blocks.increase(blocks, Relaxed);
-        self.advance(1, before.wrapping_add(blocks), 0)
+    pub(crate) fn add_progress(&self, more: Progress) -> (Progress, Option<Due>) {
+        // Release, so that whoever sees this progress no longer sees it as unflushed.
+        let before = Progress {
+            work: self.progress.work.increase(more.work, Release),
+            blocks: self.progress.blocks.increase(more.blocks, Release),
+        };
+        (before, self.advance(1, before.plus(more).blocks, 0))
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Two snapshots of one run, site by site. They share samples, and so most of their error.
 
-use heapsift_profile::{Estimate, Frame, MAX_FIGURE, Metric, Profile, Sign, Site};
+use heapsift_profile::{Estimate, Frame, MAX_FIGURE, Metric, Profile, Sign, Site, Span};
 
 use crate::base::{Interner, Map, Paths};
 use crate::timeline::Timeline;
@@ -74,7 +74,7 @@ impl<'a> Pairing<'a> {
         for pair in self.pairs(sites) {
             let (allocated, checkpoints) = (pair.allocated_variance(), self.earlier.timeline.len());
             let peaks = [&pair.earlier, &pair.later].map(|site| site.bytes(Metric::Peak));
-            let since_peak = allocated + born_from(&pair.earlier, after_peak, checkpoints);
+            let since_peak = allocated + born_from(&pair.earlier, after_peak, checkpoints).variance;
             variances[pair.place.0][pair.place.1] = Metric::ALL.map(|metric| match metric {
                 Metric::Allocated => allocated,
                 Metric::Peak => variance_of_change(peaks, since_peak),
@@ -86,9 +86,46 @@ impl<'a> Pairing<'a> {
 
     /// The variance of the change in a pair's live bytes.
     pub(super) fn live_variance(&self, pair: &Pair) -> f64 {
+        self.seen_variance(pair) + self.unseen_variance(pair)
+    }
+
+    fn seen_variance(&self, pair: &Pair) -> f64 {
         let young = born_from(&pair.later, self.first, self.later.timeline.len());
         let levels = [&pair.earlier, &pair.later].map(|site| site.bytes(Metric::Live));
-        variance_of_change(levels, young.min(pair.allocated_variance()))
+        variance_of_change(levels, young.variance.min(pair.allocated_variance()))
+    }
+
+    /// What the earlier snapshot's own error leaves out, if it was sampled coarsely. A full cache may
+    /// have had no sample just then, and would seem to fill once sampling is fine. So a site that
+    /// frees what it holds gets at least the variance that it usually has.
+    pub(super) fn unseen_variance(&self, pair: &Pair) -> f64 {
+        let Profile { run, timeline, .. } = self.earlier;
+        if run.growth_interval.is_none() {
+            return 0.0;
+        }
+        let weight = run.max_interval as f64;
+        // The mean variance of its freed samples from `start_ns` on, had they all been coarse.
+        let usual_from = |start_ns: u64| {
+            let share_by = |checkpoint: u16| {
+                let at_ns = timeline.get(usize::from(checkpoint))?.at_ns;
+                Some(
+                    at_ns.saturating_sub(start_ns) as f64
+                        / (run.duration_ns - start_ns).max(1) as f64,
+                )
+            };
+            let part = |span: &Span| {
+                Some((share_by(span.to)? - share_by(span.from)?) * span.bytes as f64 * weight)
+            };
+            let sampled = pair.earlier.spans.iter().filter(|span| span.variance > 0.0);
+            sampled.filter_map(part).sum::<f64>()
+        };
+        // The whole run has more samples, but the site may be younger.
+        let usual = usual_from(0).max(usual_from(run.duration_ns / 2));
+        // No more can have left unseen than has come in its place.
+        let young = born_from(&pair.later, self.first, self.later.timeline.len());
+        let most = young.bytes as f64 * weight;
+        let of_those_that_left = self.seen_variance(pair) - young.variance;
+        (usual.min(most) - of_those_that_left.max(0.0)).clamp(0.0, MAX_FIGURE)
     }
 }
 
@@ -105,18 +142,14 @@ pub(super) fn first_checkpoint_after(profile: &Profile, at_ns: u64) -> usize {
         .partition_point(|checkpoint| checkpoint.at_ns <= at_ns)
 }
 
-/// The variance of those of a site's live bytes that may have come after the checkpoint before `first`.
-fn born_from(site: &Site, first: usize, checkpoints: usize) -> f64 {
-    match checkpoints
-        .checked_sub(1)
-        .filter(|_| !site.spans.is_empty())
-    {
+/// Those of a site's live bytes that may have come after the checkpoint before `first`.
+fn born_from(site: &Site, first: usize, checkpoints: usize) -> Estimate {
+    let last = checkpoints.checked_sub(1);
+    match last.filter(|_| !site.spans.is_empty()) {
         Some(last) => {
-            Timeline::of([site], checkpoints)
-                .born_between(first.min(last).checked_sub(1), last)
-                .variance
+            Timeline::of([site], checkpoints).born_between(first.min(last).checked_sub(1), last)
         }
-        None => site.live_bytes_variance,
+        None => site.bytes(Metric::Live),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use heapsift_profile::{
     Checkpoint, Distribution, Estimate, Heap, HeapKind, Heaps, MAX_FIGURE, Metric, Phase, Profile,
-    Sign, Site, Totals,
+    Sign, Site, Span, Totals,
 };
 
 use super::labels::{self, LabelPairing};
@@ -77,8 +77,12 @@ impl Top {
     fn of(later: &Profile, earlier: &Profile) -> Self {
         let timeline = &later.timeline;
         let in_window = first_checkpoint_after(later, earlier.run.duration_ns)..timeline.len();
+        // A peak that beats the last by a hair may keep that one's time and samples.
+        let has_new_peak = later.totals.peak_bytes > earlier.totals.peak_bytes
+            && (later.run.growth_interval.is_none()
+                || later.run.peak_at_ns != earlier.run.peak_at_ns);
         match in_window.max_by_key(|&checkpoint| timeline[checkpoint].live_bytes) {
-            _ if later.totals.peak_bytes > earlier.totals.peak_bytes => Self::Record,
+            _ if has_new_peak => Self::Record,
             Some(checkpoint) if checkpoint + 1 < timeline.len() => Self::Checkpoint(checkpoint),
             _ => Self::End,
         }
@@ -218,7 +222,9 @@ impl<'a> Window<'a> {
             live.push(self.gain(pair, &timeline, Top::End));
             highest.push(self.gain(pair, &timeline, top));
             pair.later.labelled = self.labels.gains(pair);
+            let unseen = self.unseen_span(pair);
             pair.later.spans = timeline.starting_at(self.pairing.first).into_spans();
+            pair.later.spans.extend(unseen);
             pair.later.apply(Sign::Minus, &pair.earlier);
         }
         let changed = Vec::from_iter(pairs.into_iter().map(|pair| pair.later));
@@ -232,6 +238,18 @@ impl<'a> Window<'a> {
             }
         }
         in_window
+    }
+
+    /// Stands for blocks that may have been live at the start with no sample, and are gone by the end.
+    fn unseen_span(&self, pair: &Pair) -> Option<Span> {
+        let last = (self.later.timeline.len()).saturating_sub(self.pairing.first + 1);
+        let variance = self.pairing.unseen_variance(pair) as f32;
+        (last > 0 && variance > 0.0).then_some(Span {
+            from: 0,
+            to: last as u16,
+            bytes: 0,
+            variance,
+        })
     }
 
     /// What a pair held at `top`, less what it held at the start.

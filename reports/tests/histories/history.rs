@@ -6,7 +6,7 @@ use std::ops::Range;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-/// The sampling interval of every history.
+/// The sampling interval of a history, unless it is steered.
 pub(crate) const INTERVAL: u64 = 64 << 10;
 /// The death of a block that is held until the program's work is done.
 pub(crate) const KEPT: f64 = f64::INFINITY;
@@ -67,6 +67,8 @@ pub(crate) struct History {
     pub(crate) recent: f64,
     /// The nanoseconds that each equal part of the work takes.
     pub(crate) pace: Vec<f64>,
+    /// Whether its interval is `auto`.
+    pub(crate) is_steered: bool,
     lines: u32,
 }
 
@@ -90,6 +92,7 @@ impl History {
             idle: 0.0,
             recent: 1.0,
             pace: Vec::new(),
+            is_steered: false,
             lines: MAIN + 1,
         };
         let tear_down = Ending::TearDown(history.log_uniform(0.001..0.3));

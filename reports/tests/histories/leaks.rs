@@ -109,10 +109,15 @@ impl Shape {
 impl Leak {
     /// It lies in the history's recent share.
     pub(crate) fn add(history: &mut History) -> Self {
-        history.lately(history.recent, Self::add_throughout)
+        Self::of_samples(history, 30.0..600.0)
     }
 
-    fn add_throughout(history: &mut History) -> Self {
+    /// The same, with a size in this range of intervals.
+    pub(crate) fn of_samples(history: &mut History, samples: Range<f64>) -> Self {
+        history.lately(history.recent, |it| Self::add_throughout(it, samples))
+    }
+
+    fn add_throughout(history: &mut History, samples: Range<f64>) -> Self {
         use {Place::*, Shape::*};
         let shape = history.pick(&[
             Steady, Steady, Quickening, Stairs, Doubling, Chunks, Slab, Sharded,
@@ -130,7 +135,7 @@ impl Leak {
             (Chunks | Slab | Sharded, ManyLines) => OwnLine,
             _ => place,
         };
-        let (samples, late) = (history.log_uniform(30.0..600.0), history.uniform(0.0..0.7));
+        let (samples, late) = (history.log_uniform(samples), history.uniform(0.0..0.7));
         let start = history.pick(&[0.0, late, late]);
 
         let caller = history.new_line();

@@ -7,6 +7,7 @@ mod background;
 mod history;
 mod leaks;
 mod replay;
+mod steered;
 
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};

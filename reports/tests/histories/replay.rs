@@ -29,7 +29,7 @@ impl Limits for Small {
     const SHORT_SITES: u32 = 2;
     const HELD_STACKS: usize = 8;
     const LIVE_SEGMENTS: [u32; LIVE_SEGMENTS] = [4096; _];
-    const LIVE_UNDER_AUTO: u32 = 4096;
+    const LIVE_UNDER_AUTO: u32 = 4096 * LIVE_SEGMENTS as u32;
     const HISTORY_BUCKETS: usize = heapsift_allocator::recorder::FullSize::HISTORY_BUCKETS;
     const GROUND_SLOTS: usize = 4;
     const LABEL_SETS: usize = 2;
@@ -43,7 +43,13 @@ fn name_of(line: u32) -> String {
 }
 
 pub(crate) fn profile(history: &History) -> Profile {
-    convert(&record(history), history.ending != Ending::Running)
+    convert(&record(history, None).1, history.ending != Ending::Running)
+}
+
+/// A dump after this share of the work, and the last one.
+pub(crate) fn two_profiles(history: &History, share: f64) -> [Profile; 2] {
+    let (earlier, later) = record(history, Some(share));
+    [earlier.unwrap(), later].map(|it| convert(&it, false))
 }
 
 /// The time at which so much of the work is done. Beyond 1 lie the idle time and the tear-down.
@@ -58,7 +64,7 @@ fn time_ns(history: &History, work: f64) -> u64 {
     (done.sum::<f64>() * (work.max(1.0) + idle)) as u64
 }
 
-fn record(history: &History) -> Snapshot {
+fn record(history: &History, mut dump_at: Option<f64>) -> (Option<Snapshot>, Snapshot) {
     let lives = &history.lives;
     let tear_down = match history.ending {
         Ending::TearDown(share) => share,
@@ -87,7 +93,10 @@ fn record(history: &History) -> Snapshot {
     let recorder = Box::new(Recorder::<Small>::new());
     let config = Config {
         exact_blocks: 0,
-        interval: Interval::bytes(INTERVAL),
+        interval: match history.is_steered {
+            true => Interval::AUTO,
+            false => Interval::bytes(INTERVAL),
+        },
         enabled: true,
         seed: Some(history.seed),
     };
@@ -100,7 +109,11 @@ fn record(history: &History) -> Snapshot {
         address: (index + 1) << 8,
         size: lives[index].size as usize,
     };
+    let mut dump = None;
     for (work, is_free, index) in events {
+        if let Some(at) = dump_at.take_if(|at| *at < work) {
+            dump = Some(recorder.snapshot(&mut time_ns(history, at)));
+        }
         let (clock, life) = (&mut time_ns(history, work), lives[index]);
         let origin = || (0, StackTrace::new(&stacks[life.path], false));
         match life.regrows.map(block) {
@@ -112,17 +125,22 @@ fn record(history: &History) -> Snapshot {
             }
         }
     }
-    recorder.snapshot(&mut time_ns(history, 1.0 + tear_down))
+    (
+        dump,
+        recorder.snapshot(&mut time_ns(history, 1.0 + tear_down)),
+    )
 }
 
 /// It has only what the verdict reads. Nodes keep their numbers, and each has a frame of its own.
 fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
     let mut profile = Profile {
         run: Run {
+            id: "run".to_owned(),
             program: "app".to_owned(),
             at_exit,
             duration_ns: raw.summary.timeline.last().unwrap().at_ns,
-            max_interval: INTERVAL,
+            max_interval: raw.summary.max_interval(),
+            growth_interval: raw.summary.growth_interval(),
             ..Run::default()
         },
         totals: Totals {
@@ -162,8 +180,11 @@ fn convert(raw: &Snapshot, at_exit: bool) -> Profile {
             samples: site.samples,
             allocated_bytes: site.allocated.bytes,
             allocated_count: site.allocated.count,
+            allocated_bytes_variance: site.allocated.variance,
             live_bytes: site.live.bytes,
+            live_bytes_variance: site.live.variance,
             peak_bytes: site.at_peak.bytes,
+            peak_bytes_variance: site.at_peak.variance,
             regrown_count: site.regrown_count,
             ..Site::default()
         }));

@@ -143,6 +143,7 @@ async fn metrics(lines: usize) -> Result<Answer, Refusal> {
 async fn profile(view: View, extent: Extent, query: Query) -> Result<Answer, Refusal> {
     let mut since = None;
     if let Some(period) = query.period {
+        let _fine = heapsift_allocator::FineSampling::start();
         // Only the later profile's holders are shown.
         let earlier = queue::profile(extent.min(Extent::WithoutHolders)).await;
         since = match windows::hold(earlier.ok_or(NO_PROFILE)?, period).await {

@@ -101,7 +101,7 @@ impl<L: Limits> Recorder<L> {
         let (totals, now) = (self.totals(clock), self.timeline.now());
         let level = self.rust_level();
         let highest = level.recent_peak().max(totals.live);
-        let last = (self.timeline).checkpoint(clock.now_ns(), totals.live, highest);
+        let last = self.checkpoint(clock.now_ns(), totals.live, highest);
         let timeline = self.timeline.thinned(now, last, level.peak_at_ns());
 
         let (stacks, id_limit) = (&self.stacks, self.stacks.id_limit());

@@ -21,14 +21,28 @@ pub struct Summary {
     pub lifetimes: Distribution,
     /// For each heap, the bytes that didn't fit in its live table since its last reset.
     pub untracked_bytes: Vec<u64>,
-    /// The finest and the coarsest interval used.
+    /// The finest and the coarsest interval used, apart from `level_interval`.
     pub intervals: (u64, u64),
+    /// The interval that `auto` took while the heap was level, if it ever did.
+    pub level_interval: Option<u64>,
     /// Whether sampling has ever been off.
     pub paused: bool,
     /// Whether samples were lost because the system refused memory for a table.
     pub out_of_memory: bool,
     /// What the growing tables take.
     pub memory_bytes: usize,
+}
+
+impl Summary {
+    /// The coarsest interval of any sample.
+    pub fn max_interval(&self) -> u64 {
+        self.intervals.1.max(self.level_interval.unwrap_or(0))
+    }
+
+    /// The coarsest interval while the heap grew, if it has been coarser while the heap was level.
+    pub fn growth_interval(&self) -> Option<u64> {
+        self.level_interval.map(|_| self.intervals.1)
+    }
 }
 
 /// The long-lived samples that one stack has freed.
@@ -60,6 +74,7 @@ impl<L: Limits> Recorder<L> {
             lifetimes: histogram(1),
             untracked_bytes: untracked.map(|bytes| bytes.load(Relaxed)).collect(),
             intervals: self.control.interval_range(),
+            level_interval: self.control.level_interval(),
             paused: self.control.was_disabled(),
             out_of_memory: self.control.was_refused(),
             memory_bytes: self.memory_bytes(),

@@ -5,6 +5,7 @@ mod model;
 mod program;
 mod sampled;
 mod sites;
+mod steered;
 
 use std::sync::atomic::AtomicU8;
 
@@ -16,7 +17,7 @@ use super::{LIVE_SEGMENTS, Limits};
 struct Scaled<const SCALE: u32, const HISTORY_BUCKETS: usize>;
 
 impl<const SCALE: u32, const HISTORY_BUCKETS: usize> Limits for Scaled<SCALE, HISTORY_BUCKETS> {
-    type Filter = [AtomicU8; 256];
+    type Filter = [AtomicU8; 256 + 128];
     #[allow(
         clippy::declare_interior_mutable_const,
         reason = "it is an initial value"

@@ -36,7 +36,8 @@ impl Errors {
         assert!(self.0.len() >= 1600);
         let covers = |(error, variance): &&(f64, f64)| error.abs() <= 1.96 * variance.sqrt();
         let share = self.0.iter().filter(covers).count() as f64 / self.0.len() as f64;
-        assert!((0.93..=0.97).contains(&share), "{share:.3} are covered");
+        println!("{share:.3} are covered");
+        assert!((0.93..=0.97).contains(&share));
     }
 }
 
@@ -84,6 +85,16 @@ impl<'r, L: Limits> Run<'r, L> {
         } else {
             self.program.free(old.heap, old.block);
         }
+    }
+
+    /// Frees a random block, and allocates its like.
+    fn replace(&mut self) {
+        let place = self.program.random.random_range(0..self.model.live.len());
+        let (now_ns, old) = (self.program.now_ns, self.model.at(place));
+        self.model.remove(place, now_ns);
+        self.program.free(old.heap, old.block);
+        let block = (self.program).allocate(&self.callers[old.caller], old.block.size);
+        (self.model).add(Life::new(old.caller, old.heap, block, now_ns));
     }
 
     /// Each caller's site.
@@ -153,6 +164,44 @@ fn estimates_are_unbiased_and_their_intervals_cover_the_truth() {
         }
     }
     for errors in [allocated, live, at_peak, midway] {
+        errors.assert_unbiased();
+        errors.assert_intervals_cover();
+    }
+}
+
+/// Each site holds about 60 coarse samples. The sizes lie on both sides of the fine interval.
+#[test]
+fn estimates_stay_right_while_auto_moves_both_ways() {
+    let [mut allocated, mut live] = <[Errors; 2]>::default();
+    for seed in 0..100 {
+        let recorder = Box::new(Recorder::<Scaled<4096, 1024>>::new());
+        let mut run = Run::new(&recorder, Interval::AUTO, seed, 16);
+        let (mut was_coarse, mut turns) = (false, 0);
+        for step in 0..13_500 {
+            run.program.tick(100);
+            match step {
+                ..3000 | 12_500..12_600 => run.allocate(480 << 10),
+                _ => run.replace(),
+            }
+            let is_coarse = recorder.control.settings().is_coarse();
+            turns += u32::from(std::mem::replace(&mut was_coarse, is_coarse) != is_coarse);
+        }
+        assert!(turns >= 2, "seed {seed}");
+        let snapshot = run.program.snapshot();
+        let (totals, level) = (snapshot.summary.totals, run.model.level(RUST_HEAP));
+        assert_eq!(
+            (totals.allocated, totals.live),
+            (level.allocated, level.live)
+        );
+        assert!(totals.peak.abs_diff(level.peak) <= THREADS as u64 * MAX_UNSEEN);
+        let ever = run.bytes_by_caller(|_| true);
+        let now = run.bytes_by_caller(|life| life.is_live_after(run.program.now_ns));
+        for (caller, id) in run.ids(&snapshot).into_iter().enumerate() {
+            allocated.add(bytes_of(snapshot.sites[id].allocated), ever[caller]);
+            live.add(bytes_of(snapshot.sites[id].live), now[caller]);
+        }
+    }
+    for errors in [allocated, live] {
         errors.assert_unbiased();
         errors.assert_intervals_cover();
     }

@@ -56,7 +56,7 @@ impl HeapFloor {
         let late = late.max(late_in_work);
         let to_bytes = lowest(late, end).max(live[end].saturating_sub(fall_in(started, end)));
         let fall = fall_in(started, early).max(fall_in(late, end));
-        let by_sampling = SAMPLES_TO_FIND.saturating_mul(profile.run.max_interval);
+        let by_sampling = SAMPLES_TO_FIND.saturating_mul(profile.run.max_growth_interval());
         let least_change = by_sampling.max(fall / 4).max(MIN_BYTES as u64);
 
         let rise = to_bytes.saturating_sub(from_bytes);
