@@ -2,9 +2,11 @@
 //!
 //! A test is called `PACKAGE::SCENARIO::CHECK`. Each scenario runs once, for all its checks.
 //! `SEED=2` changes the sampler's seed. `RECHECK=1` builds and runs nothing, and makes the last
-//! runs' reports again with the code of this checkout.
+//! runs' reports again with the code of this checkout. `COST=1` checks nothing, and prints what the
+//! profiler costs each service.
 
 mod answers;
+mod cost;
 mod invariants;
 mod process;
 mod program;
@@ -21,6 +23,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use program::{Program, Scenario};
 use run::Outcome;
+use workspace::Variant;
 
 fn main() -> ExitCode {
     let mut arguments = Arguments::from_args();
@@ -35,8 +38,13 @@ fn main() -> ExitCode {
         tests.extend(own);
     }
     assert!(!wanted.is_empty(), "no trial has that name");
-    let _turn =
-        (!arguments.list && !is_recheck()).then(|| workspace::build(&programs::ALL, &wanted));
+    let build = |other| workspace::build(&programs::ALL, &wanted, [Variant::Stock, other]);
+    if std::env::var_os("COST").is_some() {
+        let _turn = build(Variant::Plain);
+        wanted.iter().for_each(|program| cost::print(program));
+        return ExitCode::SUCCESS;
+    }
+    let _turn = (!arguments.list && !is_recheck()).then(|| build(Variant::Planted));
     libtest_mimic::run(&arguments, tests).exit_code()
 }
 

@@ -9,7 +9,7 @@ use heapsift_profile::Profile;
 
 use crate::process::{Connection, Process, command, free_address, wait_for};
 use crate::program::{Load, Program, Scenario, Target};
-use crate::workspace;
+use crate::workspace::{self, Variant};
 
 /// How long a service rests between its load and its last dump.
 const REST: Duration = Duration::from_secs(6);
@@ -46,12 +46,12 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
     let address = program.fixed_port.map_or_else(free_address, own_address);
 
     // The name of an executable must not matter, so a planted one has that of a dependency.
-    let mut binary = workspace::binary_of(program, scenario.is_planted);
+    let mut binary = workspace::binary_of(program, Variant::Stock);
     if scenario.is_planted {
-        let renamed = binary.with_file_name("tokio");
-        _ = fs::remove_file(&renamed);
-        fs::hard_link(&binary, &renamed).unwrap();
-        binary = renamed;
+        let planted = workspace::binary_of(program, Variant::Planted);
+        binary = planted.with_file_name("tokio");
+        _ = fs::remove_file(&binary);
+        fs::hard_link(&planted, &binary).unwrap();
     }
     let mut command = command(&binary, folder, "stderr");
     command.args((program.set_up)(folder, address)).envs([
@@ -81,7 +81,7 @@ pub(crate) fn run(program: &Program, scenario: &Scenario) {
     let target = Target {
         address,
         folder,
-        stock_binary: &workspace::binary_of(program, false),
+        stock_binary: &workspace::binary_of(program, Variant::Stock),
     };
     put_under_load(load, &target, || ask_for_dump(&process));
     wait_for_dump(folder, 1);

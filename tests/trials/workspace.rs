@@ -26,9 +26,29 @@ pub(crate) fn source_of(program: &Program) -> PathBuf {
     root().join(member(program))
 }
 
-pub(crate) fn binary_of(program: &Program, is_planted: bool) -> PathBuf {
-    let variant = if is_planted { "planted" } else { "stock" };
-    root().join(variant).join(program.binary)
+/// One build of each program.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Variant {
+    /// Without the profiler.
+    Plain,
+    /// With the two lines.
+    Stock,
+    /// With the leak and the exact counter too.
+    Planted,
+}
+
+impl Variant {
+    fn feature(self) -> Option<&'static str> {
+        match self {
+            Self::Plain => Some("plain"),
+            Self::Stock => None,
+            Self::Planted => Some("planted"),
+        }
+    }
+}
+
+pub(crate) fn binary_of(program: &Program, variant: Variant) -> PathBuf {
+    (root().join(variant.feature().unwrap_or("stock"))).join(program.binary)
 }
 
 fn member(program: &Program) -> String {
@@ -42,9 +62,8 @@ fn versioned(program: &Program) -> String {
     format!("{}-{}", program.package, program.version)
 }
 
-/// Builds the `wanted` programs, with and without their leaks. No other checkout uses the workspace
-/// until the result is dropped.
-pub(crate) fn build(all: &[&Program], wanted: &[&Program]) -> fs::File {
+/// Builds the `wanted` programs. No other checkout uses the workspace until the result is dropped.
+pub(crate) fn build(all: &[&Program], wanted: &[&Program], variants: [Variant; 2]) -> fs::File {
     fs::create_dir_all(root()).unwrap();
     let turn = fs::File::create(root().join("turn")).unwrap();
     turn.lock().unwrap();
@@ -53,13 +72,12 @@ pub(crate) fn build(all: &[&Program], wanted: &[&Program]) -> fs::File {
     for program in all {
         copy_and_edit(program, &fetch(program), "");
     }
-    for is_planted in [false, true] {
+    for variant in variants {
         let mut command = cargo();
         // Features are chosen for the whole workspace, so that a build of some programs serves all.
         command.args(["build", "--release", "--workspace", "--no-default-features"]);
         for program in all {
-            let planted = is_planted.then_some(&"planted");
-            for feature in program.features.iter().chain(planted) {
+            for feature in program.features.iter().chain(&variant.feature()) {
                 command.arg(format!("--features={}/{feature}", program.package));
             }
         }
@@ -67,7 +85,7 @@ pub(crate) fn build(all: &[&Program], wanted: &[&Program]) -> fs::File {
         assert!(command.status().unwrap().success(), "the build failed");
         for program in wanted {
             let built = root().join("target/release").join(program.binary);
-            let copy = binary_of(program, is_planted);
+            let copy = binary_of(program, variant);
             fs::create_dir_all(copy.parent().unwrap()).unwrap();
             fs::copy(built, copy).unwrap();
         }
@@ -155,6 +173,10 @@ fn package_manifest(program: &Program, published: &str) -> String {
         !header.contains("dev-dependencies") && !header.starts_with("profile.")
     };
     let kept = Vec::from_iter(published.split("\n[").filter(is_needed)).join("\n[");
+    let kept = match kept.split_once("\n[features]") {
+        Some((before, after)) => format!("{before}\n[features]\nplain = []{after}"),
+        None => format!("{kept}\n[features]\nplain = []"),
+    };
     let allocator = match program.allocator {
         Allocator::Glibc => "",
         Allocator::Jemalloc => {
@@ -182,7 +204,11 @@ fn the_two_lines(allocator: Allocator) -> String {
     };
     format!(
         r#"
-#[cfg(not(feature = "planted"))]
+#[cfg(feature = "plain")]
+#[global_allocator]
+static ALLOC: {inner} = {inner};
+
+#[cfg(not(any(feature = "plain", feature = "planted")))]
 #[global_allocator]
 static ALLOC: heapsift::Profiler<{inner}> = heapsift::Profiler::new({inner});
 
