@@ -24,9 +24,18 @@ impl Chains {
         hash: u64,
         inspect: impl Fn(u32) -> Option<(bool, u32)>,
     ) -> Option<u32> {
+        Self::search(self.head(hash)?.load(Acquire), inspect)
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, hash: u64) {
+        self.head(hash).inspect(|&head| crate::sys::prefetch(head));
+    }
+
+    #[inline]
+    fn head(&self, hash: u64) -> Option<&AtomicU32> {
         let heads = self.heads.get();
-        let head = heads.get(hash as usize & heads.len().wrapping_sub(1))?;
-        Self::search(head.load(Acquire), inspect)
+        heads.get(hash as usize & heads.len().wrapping_sub(1))
     }
 
     #[inline]

@@ -5,7 +5,7 @@
 
 use super::samples::Allocation;
 use super::{Block, CallOrigin, Limits, RUST_HEAP, Recorder, ThreadState, TimeSource};
-use crate::tables::filter::Filter;
+use crate::tables::filter::{Filter, Presence};
 use crate::tables::live::{LiveSample, Vacancy};
 
 /// The sample, if any, of a block that is about to be reallocated.
@@ -41,6 +41,12 @@ impl<L: Limits> Recorder<L> {
         origin: impl CallOrigin,
         clock: &mut impl TimeSource,
     ) {
+        let key = block.address as u64;
+        if self.address_filter().presence(key) != Presence::Absent {
+            // A sample's free needs the time, so read it while the index is on its way.
+            self.heaps[usize::from(RUST_HEAP)].live.prefetch(key);
+            clock.now_ns();
+        }
         let detached = self.detach(block.address);
         if let Some((sample, _)) = &detached.0 {
             self.note_owner(sample, origin, clock);

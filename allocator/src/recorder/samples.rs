@@ -49,7 +49,8 @@ impl<L: Limits> Recorder<L> {
             self.ground.mark(new.key, new.size);
         }
         let labels = origin.labels();
-        let Some((site, hold)) = self.intern(number, origin, place.is_some()) else {
+        let read_clock = || _ = clock.now_ns();
+        let Some((site, hold)) = self.intern(number, origin, place.is_some(), read_clock) else {
             if let Some((heap, _, vacancy)) = place {
                 heap.live.release(vacancy);
             }
@@ -114,20 +115,25 @@ impl<L: Limits> Recorder<L> {
     /// The site of a block of the Rust heap that is measured but not sampled.
     #[cold]
     pub(super) fn site_of(&self, origin: impl CallOrigin) -> Option<u32> {
-        Some(self.intern(RUST_HEAP, origin, false)?.0.id)
+        Some(self.intern(RUST_HEAP, origin, false, || ())?.0.id)
     }
 
+    /// `meanwhile` runs while the start of the search is on its way from memory.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn intern(
         &self,
         heap: u16,
         origin: impl CallOrigin,
         may_hold: bool,
+        meanwhile: impl FnOnce(),
     ) -> Option<(FoundSite<'_>, Option<Hold>)> {
         let phase = origin.phase();
         origin.with_stack(|trace| {
             let stack = Stack::new(trace.frames(), trace.is_cut(), trace.hash());
-            let site = self.or_note(self.stacks.intern(stack, Context { heap, phase }))?;
+            let context = Context { heap, phase };
+            self.stacks.prefetch(stack, context);
+            meanwhile();
+            let site = self.or_note(self.stacks.intern(stack, context))?;
             let hold = (may_hold && !site.is_whole).then(|| self.held_stacks.hold(stack));
             Some((site, hold.flatten()))
         })

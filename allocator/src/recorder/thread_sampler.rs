@@ -25,7 +25,7 @@ impl<const IS_STEERED: bool> ThreadSampler<IS_STEERED> {
 
     /// Decides whether to sample a block. `position` is the thread's counter before the block.
     /// While the interval is coarse, a block that a fine one would record is recorded if it `is_unusual`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn sample(
         &mut self,
         position: u64,

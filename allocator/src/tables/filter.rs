@@ -4,7 +4,7 @@
 //! together share a cache line here too. The byte counts the live samples that map to it. For a lone
 //! sample it also says where among the 128 bytes the block starts, and which index of the table has it.
 //!
-//! The *first part* only counts, and has a byte for about every kilobyte. Every free reads it, and it is
+//! The *first part* only counts, and has a byte for about every 270. Every free reads it, and it is
 //! small enough to stay in the cache beside a large heap.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -17,7 +17,7 @@ const INDEX: u8 = 0x07;
 const SATURATED: u8 = 0x7f;
 /// The first part wraps round this many times in 4 GiB of addresses. Arenas lie a power of two apart,
 /// and an odd number keeps them off each other's bytes.
-const FIRST_PART_TURNS: u32 = 17;
+const FIRST_PART_TURNS: u32 = 61;
 
 /// A heap's filter. The main part is the largest power of two of its bytes, and the first part is
 /// the rest, if any.
@@ -152,11 +152,11 @@ mod tests {
         let bytes = Vec::from_iter((0..5 << 18).map(|_| AtomicU8::new(0)));
         let (filter, arena) = (Filter(&bytes), 0x7f00_0000_0000);
         filter.add(arena, 0);
-        filter.add(arena + 512, 0);
+        filter.add(arena + 128, 0);
         filter.remove(arena);
         assert!(filter.is_near_sample(arena) && !filter.is_near_sample(arena + 2048));
         assert!(!(1..64).any(|other| filter.is_near_sample(arena + (other << 26))));
-        filter.remove(arena + 512);
-        assert!(!filter.is_near_sample(arena + 512));
+        filter.remove(arena + 128);
+        assert!(!filter.is_near_sample(arena + 128));
     }
 }

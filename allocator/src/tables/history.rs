@@ -41,7 +41,7 @@ pub(crate) struct Entry {
 }
 
 /// `None` if the two moments are in the same cells.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn key_in(grid: Grid, site: u32, born: Moment, died: Moment) -> Option<Key> {
     let (born, died) = (grid.round(born), grid.round(died));
     let stamps = [born, died].iter().fold(u64::from(site), |key, moment| {
@@ -140,9 +140,9 @@ impl Bucket {
         self.sums[way].store(sums, Relaxed);
     }
 
-    /// It refuses the entry if another thread is changing it.
-    #[inline]
-    fn try_add(&self, new: Entry, means: Means, noise: u64) -> Outcome {
+    /// It refuses the entry if another thread is changing it, or if it is full and has no `means`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_add(&self, new: Entry, means: Option<Means>, noise: u64) -> Outcome {
         // A write comes first, because a read of a new page would cost a second fault.
         if self.version.fetch_or(1, Acquire) & 1 != 0 {
             return Outcome::Refused;
@@ -150,8 +150,12 @@ impl Bucket {
         fence(Release);
         let version = self.version.load(Relaxed);
         let noise = mix(noise, version);
+        let fits = |&way: &usize| {
+            let [stamps, ticks] = self.key(way);
+            (stamps ^ new.key[0]) | (ticks ^ new.key[1]) == 0 || stamps | ticks == 0
+        };
         // Entries fill from the front, so an unused one comes after any that matches.
-        let outcome = match (0..WAYS).find(|&way| [UNUSED, new.key].contains(&self.key(way))) {
+        let outcome = match (0..WAYS).find(fits) {
             Some(way) => {
                 let old = self.entry(way);
                 let bytes = dithered_sum(old.bytes, new.bytes.into(), noise);
@@ -166,7 +170,7 @@ impl Bucket {
                 );
                 Outcome::Taken
             }
-            None => self.make_room_for(new, means, noise),
+            None => means.map_or(Outcome::Refused, |it| self.make_room_for(new, it, noise)),
         };
         self.version.store(version + 1, Release);
         outcome
@@ -274,18 +278,40 @@ impl<L: Limits> History<L> {
         let Ok(buckets) = self.buckets.get_or_map(L::HISTORY_BUCKETS) else {
             return false;
         };
-        let mut entry = Entry {
+        let entry = Entry {
             key,
             bytes: weight.bytes as f32,
             variance: weight.variance,
         };
+        // Nearly every entry joins its like, or finds an unused place, in the first bucket that it tries.
+        let (part, first) = Self::part_of(buckets, self.part.load(Relaxed), key);
+        let outcome = part.get(first).map(|it| it.try_add(entry, None, noise));
+        if !matches!(outcome, Some(Outcome::Taken)) {
+            self.add_with_moves(buckets, entry, grid, noise);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn add_with_moves(&self, buckets: &[Bucket], mut entry: Entry, grid: Grid, noise: u64) {
         for moves in 0..=MAX_MOVES {
             match self.place(buckets, entry, (grid, moves < MAX_MOVES), noise) {
                 Some(displaced) => entry = displaced,
                 None => break,
             }
         }
-        true
+    }
+
+    /// The buckets of one part, and the first of them that `key` tries.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn part_of(buckets: &[Bucket], part: usize, key: Key) -> (&[Bucket], usize) {
+        let end = Self::PARTS.get(part + 1).copied().unwrap_or(buckets.len());
+        let buckets = &buckets[Self::PARTS[part]..end];
+        let hash = mix(mix(0, key[1]), key[0]);
+        (
+            buckets,
+            (((hash >> 32) * buckets.len() as u64) >> 32) as usize,
+        )
     }
 
     /// Returns the entry that it has displaced.
@@ -298,21 +324,17 @@ impl<L: Limits> History<L> {
         noise: u64,
     ) -> Option<Entry> {
         for part in self.part.load(Relaxed)..Self::PARTS.len() {
-            let (end, tries, may_thin) = match Self::PARTS.get(part + 1) {
-                Some(&end) => (end, EARLY_TRIES, false),
-                None => (buckets.len(), buckets.len(), true),
-            };
+            let may_thin = part + 1 == Self::PARTS.len();
+            let tries = if may_thin { buckets.len() } else { EARLY_TRIES };
             let means = Means {
                 grid,
                 may_move,
                 may_thin,
             };
-            let buckets = &buckets[Self::PARTS[part]..end];
-            let hash = mix(mix(0, entry.key[1]), entry.key[0]);
-            let (before, from) =
-                buckets.split_at((((hash >> 32) * buckets.len() as u64) >> 32) as usize);
+            let (buckets, first) = Self::part_of(buckets, part, entry.key);
+            let (before, from) = buckets.split_at(first);
             for bucket in from.iter().chain(before).take(tries) {
-                match bucket.try_add(entry, means, noise) {
+                match bucket.try_add(entry, Some(means), noise) {
                     Outcome::Taken => return None,
                     Outcome::Displaced(other) => return Some(other),
                     Outcome::Refused => {}

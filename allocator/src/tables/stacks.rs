@@ -122,6 +122,11 @@ impl<L: Limits> StackTable<L> {
     }
 
     #[inline]
+    pub(crate) fn prefetch(&self, stack: Stack<'_>, context: Context) {
+        self.by_key.prefetch(stack.key(context));
+    }
+
+    #[inline]
     pub(crate) fn intern(
         &self,
         stack: Stack<'_>,

@@ -184,7 +184,7 @@ impl<L: Limits> LiveTable<L> {
         (self.segments.get(number)).map_or(&[], |segment| segment.index.get())
     }
 
-    /// Prefetches the bucket that [`Self::insert`] will use for this key.
+    /// Prefetches the bucket that [`Self::insert`] will use for this key, and where most keys are.
     #[inline]
     pub(crate) fn prefetch(&self, key: u64) {
         Probe::of(key).prefetch(self.index(self.newest.load(Relaxed)));
