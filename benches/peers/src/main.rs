@@ -20,7 +20,7 @@ use protocol::Workload;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::process::ExitCode;
 use table::{Table, Unit};
-use tools::{Interval, Row, Tool};
+use tools::{Interval, Length, Row, Tool};
 use value_name::value_name;
 
 /// Measures what heapsift and its peers add to the same workloads.
@@ -46,6 +46,9 @@ struct Options {
     /// Do each workload this many times over in one run, to see a long run's cost
     #[arg(long, short, default_value = "1")]
     repeats: NonZeroU32,
+    /// Repeat each workload for about ten seconds
+    #[arg(long, conflicts_with = "repeats")]
+    long: bool,
     /// Count instructions with valgrind instead of taking times
     #[arg(long, conflicts_with = "pairs")]
     instructions: bool,
@@ -77,9 +80,13 @@ fn benchmark(options: &Options) -> Result<Table> {
         &options.workloads
     });
     let intervals = chosen(&options.intervals);
+    let length = match options.long {
+        true => Length::Long,
+        false => Length::Times(options.repeats.get()),
+    };
     let mut rows: Vec<Row> = Vec::new();
     for tool in chosen(&options.tools) {
-        let of_tool = tool.rows(&intervals, options.repeats.get());
+        let of_tool = tool.rows(&intervals, length);
         ensure!(
             options.tools.is_empty() || !of_tool.is_empty(),
             "{} runs at none of these intervals",

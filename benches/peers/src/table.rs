@@ -61,7 +61,8 @@ impl Table {
     }
 
     fn added_to_bare_block(&self, row: Row) -> String {
-        let blocks = row.job(Workload::Bare).bare_blocks() as f64 * f64::from(row.repeats);
+        let blocks = row.job(Workload::Bare).bare_blocks() as f64
+            * f64::from(row.job(Workload::Bare).repeats);
         let scale = match self.unit {
             Unit::CpuSeconds | Unit::WallSeconds => 1e9,
             Unit::Instructions => 1.0,
@@ -146,7 +147,7 @@ mod tests {
     #[test]
     fn the_core_mean_leaves_the_other_workloads_out() {
         let row = Row {
-            repeats: 1,
+            length: crate::tools::Length::Times(1),
             versions: Versions::This,
             tool: Tool::Dhat,
             interval: Interval::Every,

@@ -49,7 +49,7 @@ impl Interval {
 
 impl Tool {
     /// This tool's rows among the `wanted` intervals. The noise row is in every selection.
-    pub(crate) fn rows(self, wanted: &[Interval], repeats: u32) -> Vec<Row> {
+    pub(crate) fn rows(self, wanted: &[Interval], length: Length) -> Vec<Row> {
         let is_wanted = |interval: Interval| {
             self == Self::None
                 || wanted.contains(&interval)
@@ -64,7 +64,7 @@ impl Tool {
             .map(|interval| Row {
                 tool: self,
                 interval,
-                repeats,
+                length,
                 versions: Versions::This,
             })
             .collect()
@@ -121,12 +121,33 @@ pub(crate) enum Versions {
     Both,
 }
 
+/// How often a run does its workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Length {
+    Times(u32),
+    /// For ten seconds or a little more, on the machine of the published figures.
+    Long,
+}
+
+impl Length {
+    fn repeats(self, workload: Workload) -> u32 {
+        match (self, workload) {
+            (Self::Times(repeats), _) => repeats,
+            (_, Workload::Btree) => 40,
+            (_, Workload::Server) => 60,
+            (_, Workload::Syn | Workload::Regex | Workload::Deep) => 85,
+            (_, Workload::Json | Workload::Live | Workload::Bare) => 110,
+            (_, Workload::Channel) => 170,
+        }
+    }
+}
+
 /// A tool at an interval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Row {
     pub(crate) tool: Tool,
     pub(crate) interval: Interval,
-    pub(crate) repeats: u32,
+    pub(crate) length: Length,
     pub(crate) versions: Versions,
 }
 
@@ -160,7 +181,7 @@ impl Row {
         Job {
             workload,
             short: uniform && self.interval == Interval::Every,
-            repeats: self.repeats,
+            repeats: self.length.repeats(workload),
         }
     }
 
@@ -221,7 +242,11 @@ mod tests {
     #[test]
     fn every_tool_has_one_row_for_its_defaults() {
         for tool in Tool::value_variants() {
-            assert_eq!(tool.rows(&[Interval::Default], 1).len(), 1, "{tool:?}");
+            assert_eq!(
+                tool.rows(&[Interval::Default], Length::Long).len(),
+                1,
+                "{tool:?}"
+            );
         }
     }
 
