@@ -4,6 +4,7 @@
 /** @typedef {"program" | "dependency" | "std" | "unknown"} Owner */
 /** @typedef {{ name: number, label: number, location: number, owner: Owner }} Place indices of strings */
 /** @typedef {{ parent: number[], place: number[], places: Place[] }} Paths step 0 is the root */
+/** @typedef {{ home: number[], leaf: number[], call: (number | null)[] }} Ends by site: two steps, and a string */
 
 /**
  * For each kind of figure, its value at each site. The first kind gives a box its width.
@@ -30,18 +31,31 @@
  * @property {(site: number) => number} nodeOf the node at which one of those is in them
  */
 
+/**
+ * Whether its function or its file has `text`.
+ * @param {Place} place
+ * @param {string[]} strings
+ * @param {string} text in lower case
+ */
+export function matchesPlace({ label, location }, strings, text) {
+  return strings[label].toLowerCase().includes(text) || strings[location].toLowerCase().includes(text);
+}
+
 export class CallTree {
   #paths;
   #sites;
   /** By step of the paths. */
   #nodes;
+  /** By site: the node of the function that answers for it. */
+  #homes;
 
   /**
    * @param {Paths} paths
    * @param {string[]} strings
-   * @param {{ home: number[], leaf: number[], call: (number | null)[] }} sites
+   * @param {Ends} sites
+   * @param {(place: number) => boolean} [mayFold] whether a dependency's frame joins the dependency's frame that called it
    */
-  constructor(paths, strings, sites) {
+  constructor(paths, strings, sites, mayFold) {
     const { parent, place, places } = paths;
     this.#paths = paths;
     this.#sites = sites;
@@ -77,12 +91,27 @@ export class CallTree {
       return node;
     };
     const nodes = (this.#nodes = new Int32Array(parent.length));
+    /** @type {Map<number, number>} by node, the longest run of frames that is folded into it */
+    this.folded = new Map();
+    /** @type {Set<string>} */
+    this.foldedNames = new Set();
+    const runs = new Int32Array(parent.length);
+    const canFold = places.map(({ owner }, index) => owner === "dependency" && mayFold?.(index));
     for (let step = 1; step < parent.length; step++) {
-      const at = places[place[step]];
-      nodes[step] = child(nodes[parent[step]], at.label, at);
+      const [at, above] = [places[place[step]], nodes[parent[step]]];
+      if (canFold[place[step]] && this.place[above]?.owner === "dependency" && this.label[above] !== at.label) {
+        nodes[step] = above;
+        runs[step] = runs[parent[step]] + 1;
+        this.folded.set(above, Math.max(runs[step], this.folded.get(above) ?? 0));
+        this.foldedNames.add(strings[at.label]);
+      } else {
+        nodes[step] = child(above, at.label, at);
+      }
     }
+    // The function that answers for a site has a box, even from within a run.
+    const homes = (this.#homes = sites.home.map((step) => (runs[step] ? child(nodes[step], places[place[step]].label, places[place[step]]) : nodes[step])));
     /** By site: its innermost function that is shown. */
-    this.innermost = sites.leaf.map((step) => nodes[step]);
+    this.innermost = sites.leaf.map((step, site) => (runs[sites.home[site]] ? homes[site] : nodes[step]));
     /** By site: that, or below it the call into hidden code that it made. */
     this.end = this.innermost.map((node, site) => {
       const call = sites.call[site];
@@ -160,13 +189,18 @@ export class CallTree {
   }
 
   /**
-   * The boxes whose name holds `text`.
+   * The boxes whose name or file holds `text`.
    * @param {string} text in lower case
    * @param {number[]} sites
    */
   search(text, sites) {
     const named = this.strings.map((string) => string.toLowerCase().includes(text));
-    return this.ofNodes((node) => named[this.label[node]], sites);
+    const { place, places } = this.#paths;
+    const matching = places.map((it) => matchesPlace(it, this.strings, text));
+    // A box has the lines of all its steps.
+    const hasLine = new Uint8Array(this.parent.length);
+    for (let step = 1; step < place.length; step++) if (matching[place[step]]) hasLine[this.#nodes[step]] = 1;
+    return this.ofNodes((node) => hasLine[node] > 0 || named[this.label[node]], sites);
   }
 
   /**
@@ -200,7 +234,7 @@ export class CallTree {
    */
   ofSites(sites) {
     /** @param {number} site */
-    const nodeOf = (site) => this.#nodes[this.#sites.home[site]];
+    const nodeOf = (site) => this.#homes[site];
     const [own, homes] = [new Set(sites), new Set(sites.map(nodeOf))];
     /** @param {Box} box */
     const matches = ({ node, sites: held, reached }) =>
@@ -219,6 +253,16 @@ export class CallTree {
   }
 
   /**
+   * The same in the inverted graph, on the path of `site`. A call into the standard library has no box there.
+   * @param {number} site
+   * @param {number} node
+   */
+  namesUpTo(site, node) {
+    const names = this.namesTo(this.innermost[site]).reverse();
+    return names.slice(0, Math.max(1, names.length + 1 - this.namesTo(node).length));
+  }
+
+  /**
    * Those of `among` that are in `box`, and by site the location of the line on which its path
    * leaves the box's function. For a call into the standard library that is the caller's line.
    * @param {Box} box
@@ -228,15 +272,18 @@ export class CallTree {
     const reached = box.reached && new Map(box.sites?.map((site, at) => [site, box.reached?.[at]]));
     const sites = reached ? among.filter((site) => reached.has(site)) : this.ofNodes((node) => node === box.node, among).sites;
     const { parent, place, places } = this.#paths;
-    /** By step: the innermost one at or above it that has the box's function. */
+    /** By step: the innermost one at or above it that has the box's function, and was not folded into it. */
     const own = new Int32Array(parent.length);
-    for (let step = 1; !reached && step < own.length; step++) own[step] = this.#nodes[step] === box.node ? step : own[parent[step]];
+    /** @type {(step: number, node: number | undefined) => boolean} */
+    const isAt = (step, node) => this.#nodes[step] === node && places[place[step]].label === this.label[node];
+    for (let step = 1; !reached && step < own.length; step++) own[step] = isAt(step, box.node) ? step : own[parent[step]];
     /** @type {number[]} */
     const locations = new Array(this.end.length);
     for (const site of sites) {
       let step = this.#sites.leaf[site];
-      if (reached) while (step && this.#nodes[step] !== reached.get(site)) step = parent[step];
-      else step = own[step] || step;
+      if (reached) while (step && !isAt(step, reached.get(site))) step = parent[step];
+      else step = own[step];
+      step ||= this.#sites.home[site];
       locations[site] = places[place[step]].location;
     }
     return { sites, locations };

@@ -67,7 +67,7 @@ export function choice(name, key, options, otherwise = options[0][0], also = {})
  */
 export function searchBox(label, key, also = {}) {
   const input = html("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", autocomplete: "off" });
-  input.addEventListener("input", () => view.type(key, input.value, also));
+  input.addEventListener("input", () => view.adjust(key, { ...also, [key]: input.value || null }));
   return bound(input, () => {
     const text = view.get(key) ?? "";
     // Setting it needlessly would move the caret.

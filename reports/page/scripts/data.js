@@ -1,7 +1,9 @@
-// The report's data, as `src/html/` writes it, and the part of it that the reader has chosen.
+// The report's data, as `src/render/html/` writes it, and sums of its sites.
 
 /** @import { Paths } from "./call-tree.js" */
 /** @import { Findings } from "./findings.js" */
+/** @import { Gain } from "./growth.js" */
+/** @import { Labelled } from "./labels.js" */
 /** @import { Table } from "./tables.js" */
 /** @import { Owners } from "./owners.js" */
 /** @import { Resident } from "./resident.js" */
@@ -15,29 +17,40 @@
  * @property {string[]} footnotes
  * @property {Findings[]} findings those of the terminal report
  * @property {Findings[]} all_findings those of the full one
+ * @property {Gain[]} gains
  * @property {string | null} verdict
  * @property {string | null} no_timeline why there is none
  * @property {Resident | null} resident
+ * @property {number} resident_after how many of the findings' lists come before it
  * @property {Owners | null} owners
- * @property {Table[]} tables
- * @property {Metric} leading
- * @property {[Metric, string][]} metrics each with its label
+ * @property {Table | null} replicas
+ * @property {Table | null} labels
+ * @property {number[][]} label_sets the labels of each, as rows of that table
+ * @property {boolean} is_partial whether sites were left out, so that the counted heap is not their sum
+ * @property {Recorded} leading
+ * @property {[Recorded, string][]} metrics those that are known, each with its label
  * @property {string[]} phase_headings
- * @property {{ name: string, parent: number | null, cells: string[] }[]} phases parents first
- * @property {{ name: string, cells: string[] }[]} heaps the global one first
+ * @property {{ name: string, parent?: number, cells: string[] }[]} phases parents first
+ * @property {string[]} heap_headings
+ * @property {Heap[]} heaps Rust's first
  * @property {string | null} sizes
  * @property {string | null} lifetimes
  * @property {number} max_interval
  */
 
-/** @typedef {"allocated" | "peak" | "live"} Metric */
-/** @typedef {{ bytes: number, variance: number, blocks: number, blocks_variance: number }} Amount */
+/** @typedef {{ name: string, kind: "rust" | "c" | "named", cells: string[] }} Heap */
+/** @typedef {"allocated" | "peak" | "live"} Recorded */
+/** @typedef {Recorded | "growth"} Metric */
+/** @typedef {"bytes" | "variance" | "blocks" | "blocks_variance"} Field */
+/** @typedef {Record<Field, number> & { isChange?: boolean }} Amount */
+/** @typedef {Record<Field, ArrayLike<number>> & { isChange?: boolean }} Columns one metric's amounts, by site */
+/** @typedef {[number, number, number, number]} Span its first checkpoint, the one after its last, its bytes and their variance */
 
 /**
  * A column for each field of a site.
- * @typedef {Record<Metric, Record<keyof Amount, number[]>> & {
+ * @typedef {Record<Recorded, Columns> & {
  *   row: number[], phase: (number | null)[], home: number[], leaf: number[], call: (number | null)[],
- *   samples: number[], resident: (number | null)[], sizes: number[][], lifetimes: number[][] }} Sites
+ *   samples: number[], resident: (number | null)[], sizes: number[][], lifetimes: number[][], spans: Span[][] }} Sites
  */
 
 /**
@@ -47,7 +60,7 @@
  * @property {number} peak_bytes
  * @property {[number, number][]} rss each reading after its time
  * @property {number | null} peak_rss_bytes
- * @property {{ row: number, phase: number | null, held: [number, number][] }[]} series
+ * @property {boolean} is_window whether its bytes are gains since an earlier snapshot
  */
 
 /**
@@ -55,6 +68,7 @@
  * @property {Overview} overview
  * @property {{ heap: number[], name: number[], location: number[] }} rows
  * @property {Sites} sites
+ * @property {Labelled} labelled
  * @property {Timeline} timeline
  * @property {number[]} size_bounds
  * @property {number[]} lifetime_bounds
@@ -62,26 +76,21 @@
  * @property {string[]} strings
  */
 
-/** @typedef {{ heap: number, phase: number | null }} Scope a phase takes in those within it */
 /** @typedef {{ index: number, sites: number[], samples: number } & Record<Metric, Amount>} Row */
 
-/**
- * @typedef {object} Chosen
- * @property {Scope} scope
- * @property {number[]} sites
- * @property {Row[]} rows
- * @property {Timeline["series"]} series
- */
+/** @param {Report} report */
+export function emptyColumns({ sites }) {
+  const zeros = () => new Float64Array(sites.row.length);
+  return { bytes: zeros(), variance: zeros(), blocks: zeros(), blocks_variance: zeros() };
+}
 
 /**
- * @param {Report} report
- * @param {Metric} metric
+ * @param {Columns} columns
  * @param {number[]} sites
  * @returns {Amount}
  */
-export function amountOf(report, metric, sites) {
-  const { bytes, variance, blocks, blocks_variance } = report.sites[metric];
-  const sum = { bytes: 0, variance: 0, blocks: 0, blocks_variance: 0 };
+export function amountOf({ bytes, variance, blocks, blocks_variance, isChange }, sites) {
+  const sum = { bytes: 0, variance: 0, blocks: 0, blocks_variance: 0, isChange };
   for (const site of sites) {
     sum.bytes += bytes[site];
     sum.variance += variance[site];
@@ -110,14 +119,13 @@ export function groupBy(sites, column) {
 /**
  * The sites grouped by their value in `column`, the most bytes first.
  * @template Key
- * @param {Report} report
- * @param {Metric} metric
+ * @param {Columns} amounts
  * @param {number[]} sites
  * @param {Key[]} column
  */
-export function breakDown(report, metric, sites, column) {
+export function breakDown(amounts, sites, column) {
   return [...groupBy(sites, column)]
-    .map(([key, group]) => ({ key, amount: amountOf(report, metric, group) }))
+    .map(([key, group]) => ({ key, amount: amountOf(amounts, group) }))
     .sort((a, b) => b.amount.bytes - a.amount.bytes);
 }
 
@@ -127,40 +135,4 @@ export function breakDown(report, metric, sites, column) {
  */
 export function placeOfRow({ rows, strings }, row) {
   return { name: strings[rows.name[row]], location: strings[rows.location[row]] };
-}
-
-/**
- * How the address gives a row. Unlike its index, this means the same line in a later report.
- * @param {Report} report
- * @param {number} row
- */
-export function keyOfRow(report, row) {
-  const { name, location } = placeOfRow(report, row);
-  return `${name} ${location}`.trim();
-}
-
-/**
- * @param {Report} report
- * @param {Scope} scope
- * @returns {Chosen}
- */
-export function choose(report, scope) {
-  /** @type {boolean[]} */
-  const within = [];
-  report.overview.phases.forEach(({ parent }, phase) => within.push(phase === scope.phase || (parent !== null && within[parent])));
-  /** @type {(row: number, phase: number | null) => boolean} */
-  const isChosen = (row, phase) =>
-    report.rows.heap[row] === scope.heap && (scope.phase === null || (phase !== null && within[phase]));
-
-  const { row, phase, samples } = report.sites;
-  const sites = [...row.keys()].filter((site) => isChosen(row[site], phase[site]));
-  const rows = [...groupBy(sites, row)].map(([index, own]) => ({
-    index,
-    sites: own,
-    samples: own.reduce((sum, site) => sum + samples[site], 0),
-    allocated: amountOf(report, "allocated", own),
-    peak: amountOf(report, "peak", own),
-    live: amountOf(report, "live", own),
-  }));
-  return { scope, sites, rows, series: report.timeline.series.filter((it) => isChosen(it.row, it.phase)) };
 }

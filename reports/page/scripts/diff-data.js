@@ -1,7 +1,7 @@
-// The data of a comparison, as `src/html/diff.rs` writes it.
+// The data of a comparison, as `src/render/html/diff.rs` writes it.
 
 /** @import { Owner } from "./call-tree.js" */
-/** @import { Metric } from "./data.js" */
+/** @import { Recorded } from "./data.js" */
 import { view } from "./view.js";
 
 /**
@@ -13,15 +13,16 @@ import { view } from "./view.js";
  * @property {string} by such as `+64 MiB`
  * @property {string} beside its error and its percentage, or nothing
  * @property {string} span such as `64 MiB to 128 MiB`
+ * @property {string} doubt why it doesn't count as a change, or nothing
  */
 
-/** @typedef {[number, number, boolean, string, string, string]} PackedDifference those fields in order */
-/** @typedef {Record<Metric, PackedDifference>} Differences */
+/** @typedef {[number, number, boolean, string, string, string, string]} PackedDifference those fields in order */
+/** @typedef {Record<Recorded, PackedDifference>} Differences */
 /** @typedef {{ heap: string | null, name: string, location: string, call: string, callers: string, changes: Differences }} ChangedRow */
 
 /**
  * A column for each field of a node, parents first. Each metric's has indices into `changes`.
- * @typedef {Record<Metric, number[]> & {
+ * @typedef {Record<Recorded, number[]> & {
  *   parent: (number | null)[], function: number[], functions: [string, Owner][], changes: PackedDifference[] }} Nodes
  */
 
@@ -29,7 +30,7 @@ import { view } from "./view.js";
  * @typedef {object} Comparison
  * @property {string} old
  * @property {string} new
- * @property {Metric} leading
+ * @property {Recorded} leading
  * @property {Differences} totals
  * @property {{ name: string, change: PackedDifference }[]} resident RSS, and its parts that changed
  * @property {string[]} notes
@@ -39,15 +40,15 @@ import { view } from "./view.js";
  * @property {Nodes} nodes
  */
 
-/** @type {[Metric, string][]} */
+/** @type {[Recorded, string][]} */
 export const COMPARED = [["allocated", "Allocated"], ["peak", "Peak"], ["live", "Live"]];
 
 /**
  * @param {PackedDifference} packed
  * @returns {Difference}
  */
-export function unpacked([old, now, is_significant, by, beside, span]) {
-  return { old, new: now, is_significant, by, beside, span };
+export function unpacked([old, now, is_significant, by, beside, span, doubt]) {
+  return { old, new: now, is_significant, by, beside, span, doubt };
 }
 
 /** @param {Difference} change */

@@ -1,32 +1,37 @@
 // The differential flame graph.
 
-/** @import { Box } from "./call-tree.js" */
-/** @import { Metric } from "./data.js" */
+/** @import { Box, CallTree } from "./call-tree.js" */
+/** @import { Recorded } from "./data.js" */
 /** @import { Comparison, Nodes } from "./diff-data.js" */
 /** @import { Subject } from "./flame.js" */
 /** @import { Panel } from "./shell.js" */
-import { CallTree } from "./call-tree.js";
 import { choice, link } from "./controls.js";
 import { COMPARED, isFunction, trendOf, unpacked } from "./diff-data.js";
 import { codeName, html, section } from "./dom.js";
 import { Flame } from "./flame.js";
+import { Folding } from "./folding.js";
 import { paged } from "./table.js";
-import { onChange } from "./view.js";
+import { onChange, view } from "./view.js";
 
 const CHANGED_ROWS_AT_FIRST = 3;
 
 /**
  * Each node stands in for a site that has what its children do not, and is named by a string of its
- * own, so that none are merged: node `n` of the tree is node `n - 1` of the data.
+ * own, so that none are merged: string `n` names node `n` of the data.
  * @param {Nodes} nodes
  */
-function unmergedTree(nodes) {
+function unmergedFolding(nodes) {
+  /** @param {number | null} node */
+  const isDependency = (node) => node !== null && nodes.functions[nodes.function[node]][1] === "dependency";
+  /** @type {number[]} by node, the one that it may be folded into */
+  const folds = [];
+  nodes.parent.forEach((parent, node) => folds.push(parent !== null && isDependency(parent) && isDependency(node) ? folds[parent] : node));
   /** @type {Map<string, number>} */
   const seen = new Map();
   const names = nodes.function.map((index, node) => {
     // The address gives a frame by its name, so two callees of one name are numbered.
     const [name] = nodes.functions[index];
-    const key = `${nodes.parent[node]} ${name}`;
+    const key = `${folds[nodes.parent[node] ?? -1]} ${name}`;
     const count = (seen.get(key) ?? 0) + 1;
     seen.set(key, count);
     return count > 1 ? `${name} (${count})` : name;
@@ -37,7 +42,7 @@ function unmergedTree(nodes) {
     place: [0, ...names.keys()],
     places: nodes.function.map((index, node) => ({ name: node, label: node, location: names.length, owner: nodes.functions[index][1] })),
   };
-  return new CallTree(paths, [...names, ""], { home: steps, leaf: steps, call: steps.map(() => null) });
+  return new Folding(paths, [...names, ""], { home: steps.map(() => 0), leaf: steps, call: steps.map(() => null) });
 }
 
 /**
@@ -45,7 +50,7 @@ function unmergedTree(nodes) {
  * @param {Comparison} comparison
  * @param {CallTree} tree
  * @param {Box} box
- * @param {Metric} metric
+ * @param {Recorded} metric
  */
 function changedRowsAt({ nodes, rows }, tree, box, metric) {
   const below = tree.passing(box, [...nodes.parent.keys()]).sites;
@@ -62,7 +67,7 @@ function changedRowsAt({ nodes, rows }, tree, box, metric) {
 /**
  * @param {Comparison} comparison
  * @param {CallTree} tree
- * @param {Metric} metric
+ * @param {Recorded} metric
  * @param {"both" | "old" | "new"} width
  * @returns {Subject}
  */
@@ -72,19 +77,20 @@ function differences(comparison, tree, metric, width) {
   /** @param {number} node */
   const ofNode = (node) => unpacked(nodes.changes[nodes[metric][node]]);
   /** @param {Box} box */
-  const changeOf = (box) => (box.node > 0 ? ofNode(box.node - 1) : unpacked(totals[metric]));
+  const changeOf = (box) => (box.node > 0 ? ofNode(tree.label[box.node]) : unpacked(totals[metric]));
   const widths = sites.map(ofNode).map((change) => (width === "both" ? change.old + change.new : change[width]));
   const own = [...widths];
   nodes.parent.forEach((parent, node) => {
     if (parent !== null) own[parent] -= widths[node];
   });
   return {
+    tree,
     sites,
     channels: [own],
     figure: (box) => changeOf(box).by,
     details: (box) => {
-      const { by, beside, span, is_significant } = changeOf(box);
-      return [span, `${by} ${beside}${is_significant ? "" : " (within its error)"}`];
+      const { by, beside, span, doubt } = changeOf(box);
+      return [span, `${by} ${beside}${doubt && ` (${doubt})`}`];
     },
     leads: (box) => changedRowsAt(comparison, tree, box, metric),
     light: (name) => {
@@ -105,15 +111,22 @@ function differences(comparison, tree, metric, width) {
  * @returns {Panel}
  */
 export function differentialPanel(comparison) {
-  const tree = unmergedTree(comparison.nodes);
-  const flame = new Flame(tree, { legend: [["grew", "grew"], ["shrank", "shrank"], ["level", "within its error"]] });
+  const folding = unmergedFolding(comparison.nodes);
+  const flame = new Flame({ legend: [["grew", "grew"], ["shrank", "shrank"], ["level", "no clear change"]], searchLabel: "Search functions" });
   const metric = choice("Metric", "metric", COMPARED, comparison.leading);
   const width = choice("Width", "width", [["both", "Old + new"], ["old", "Old"], ["new", "New"]]);
   const subject = onChange(differences);
-  const controls = [metric.element, html("div", { class: "named-choice faint" }, "Width", width.element)];
+  const controls = [metric.element, html("div", { class: "named-choice faint" }, "Width", width.element), folding.element];
+  const { function: functions, functions: names } = comparison.nodes;
+  const show = () => {
+    const tree = folding.tree((place, name) => isFunction(names[functions[place.name]][0], name));
+    const missing = flame.show(subject(comparison, tree, metric.value(), width.value()));
+    const lit = view.get("lit");
+    return lit === null || names.some(([label]) => isFunction(label, lit)) ? missing : [...missing, `This graph has no ${lit}.`];
+  };
   return {
     parts: [section("flame", "Differential flame graph of the Rust heap", controls, flame.element)],
-    show: () => flame.show(subject(comparison, tree, metric.value(), width.value())),
+    show,
     target: () => flame.target(),
   };
 }

@@ -1,6 +1,6 @@
 // What changed, as tables: the sites, and the parts of RSS.
 
-/** @import { Metric } from "./data.js" */
+/** @import { Recorded } from "./data.js" */
 /** @import { ChangedRow, Comparison, PackedDifference } from "./diff-data.js" */
 /** @import { Panel } from "./shell.js" */
 import { link, searchBox } from "./controls.js";
@@ -18,6 +18,7 @@ function changeCell(packed) {
   return html("td", { class: `change ${trendOf(change)}` },
     change.old + change.new === 0 ? html("b", {}, "none") : html("div", {},
       html("b", {}, change.by), " ", html("small", {}, change.beside),
+      change.doubt && html("p", { class: "faint" }, change.doubt),
       html("p", { class: "faint" }, change.span)));
 }
 
@@ -31,12 +32,12 @@ function residentChanges(parts) {
 /**
  * @param {Comparison} comparison
  * @param {ChangedRow} row
- * @param {Metric} wanted
+ * @param {Recorded} wanted
  */
 function changedLine({ nodes, rows }, { heap, name, location, call, callers, changes }, wanted) {
   const [metric = wanted] = [wanted, ...COMPARED.map(([other]) => other)].filter((it) => unpacked(changes[it]).is_significant);
   const isDrawn = heap === null && nodes.functions.some(([label]) => isFunction(label, name));
-  const title = isDrawn ? link({ tab: "flame", metric, width: null, zoom: null, search: null, lit: name }, {}, codeName(name)) : codeName(name);
+  const title = isDrawn ? link({ tab: "flame", metric, width: null, zoom: null, depth: null, search: null, lit: name }, {}, codeName(name)) : codeName(name);
   const hasHeaps = rows.some((row) => row.heap !== null);
   return gridRow(CHANGE_HEADINGS, [
     title,
@@ -59,7 +60,7 @@ export function changesPanel(comparison) {
   }
   const [body, below, count] = [html("tbody"), html("div"), html("output", { class: "faint" })];
   const headers = COMPARED.map(([metric, title]) => html("th", { scope: "col" }, button({ class: "link" }, () => view.change({ metric }), title)));
-  const draw = onChange((/** @type {Metric} */ metric, /** @type {string} */ query) => {
+  const draw = onChange((/** @type {Recorded} */ metric, /** @type {string} */ query) => {
     /** @param {ChangedRow} row */
     const weight = (row) => {
       const change = unpacked(row.changes[metric]);

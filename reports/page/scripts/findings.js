@@ -1,9 +1,15 @@
 // The lines to change: the first sections of the text report.
 
-/** @import { Metric, Report } from "./data.js" */
+/** @import { Chosen } from "./chosen.js" */
+/** @import { Metric, Report, Row } from "./data.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Phrase } from "./phrases.js" */
+/** @import { Change } from "./view.js" */
 import { link } from "./controls.js";
+import { breakDown } from "./data.js";
 import { codeName, cssPercent, html, whereLine } from "./dom.js";
-import { toFramesOfRow, toFunction, toHeap, toRow } from "./routes.js";
+import { remarkLine } from "./phrases.js";
+import { toFramesOfRow, toFunction, toRow, toScopeOf } from "./routes.js";
 
 /**
  * @typedef {object} Finding
@@ -16,14 +22,12 @@ import { toFramesOfRow, toFunction, toHeap, toRow } from "./routes.js";
  * @property {string} error
  * @property {string | null} amount
  * @property {string | null} call with the type of its blocks
+ * @property {string | null} bare_call as the sites have it
  * @property {string | null} inner
- * @property {Remark[]} remarks
+ * @property {Phrase[][]} remarks
+ * @property {Phrase[][]} held the remarks on its holders
+ * @property {(number | string)[]} holders each as the row that allocated it, or else by name
  * @property {number[] | null} shape
- */
-
-/**
- * `place` follows `text`. It is a line of `function`, and that of `row` if it has one.
- * @typedef {{ text: string, place?: { text: string, function: string, row: number | null } }} Remark
  */
 
 /** @typedef {{ topic: keyof typeof MEANINGS, title: string, items: Finding[], rest: string | null }} Findings */
@@ -44,52 +48,53 @@ function sparkline(values) {
 }
 
 /**
- * A finding is of all phases, so its links leave the chosen one.
- * @param {Report} report
- * @param {Finding} finding
- * @param {number | null} row
- * @param {string} name of the function to light, if there is no row
- */
-function routeFrom(report, { heap, metric }, row, name) {
-  if (row === null) return { ...toHeap(report, heap), ...toFunction(name, metric) };
-  return { ...toHeap(report, report.rows.heap[row]), ...toRow(report, row, metric) };
-}
-
-/**
  * @param {Report} report
  * @param {Finding} finding
  */
 function remarksOf(report, finding) {
-  const remarks = finding.remarks.map(({ text, place }) =>
-    html("p", { class: "advice" }, text, place && link(routeFrom(report, finding, place.row, place.function), {}, place.text)));
+  const remarks = [...finding.remarks, ...finding.held].map((phrases) => remarkLine(report, phrases, finding.heap));
   return html("div", { class: "remarks" }, ...remarks,
     finding.inner && html("p", { class: "inner faint" }, "mostly in ", codeName(finding.inner)));
 }
 
 /**
+ * @param {Pick<Finding, "name" | "location" | "bytes" | "error" | "call">
+ *   & { beside: Child[], remarks: Child, toName: Change, toFrames: Change }} parts
+ */
+export function findingLine({ name, location, bytes, error, call, beside, remarks, toName, toFrames }) {
+  const aside = link(toFrames, { class: "aside", "aria-label": `${name} in the flame graph` }, "flame graph");
+  return html("li", {},
+    html("div", {}, html("b", {}, bytes), " ", html("small", {}, error)),
+    html("div", { class: "faint" }, ...beside),
+    html("div", {}, link(toName, { class: "name" }, codeName(name)), " ", aside, whereLine(location, call)),
+    remarks);
+}
+
+/**
+ * A finding is of the whole run and of all phases, so its links leave the chosen scope.
  * @param {Report} report
  * @param {Finding} finding
  */
 function findingItem(report, finding) {
-  const { row, name, heap, metric } = finding;
-  const frames = row === null ? toFunction(name, metric) : toFramesOfRow(report, row, metric);
-  const aside = link({ ...toHeap(report, heap), ...frames }, { class: "aside", "aria-label": `${name} in the flame graph` }, "flame graph");
-  return html("li", {},
-    html("div", {}, html("b", {}, finding.bytes), " ", html("small", {}, finding.error)),
-    html("div", { class: "faint" }, finding.amount, finding.shape && sparkline(finding.shape)),
-    html("div", {}, link(routeFrom(report, finding, row, name), { class: "name" }, codeName(name)), " ", aside, whereLine(finding.location, finding.call)),
-    remarksOf(report, finding));
+  const { row, name, heap, metric, amount, shape } = finding;
+  const scope = toScopeOf(report, heap);
+  const toFrames = { ...scope, ...(row === null ? toFunction(name, metric) : toFramesOfRow(report, row, metric)) };
+  const toName = row === null ? toFrames : { ...scope, ...toRow(report, row, metric) };
+  return findingLine({ ...finding, beside: [amount, shape && sparkline(shape)], remarks: remarksOf(report, finding), toName, toFrames });
 }
 
-/** @param {Report} report */
-export function findingsSection(report) {
-  const { findings, verdict } = report.overview;
+/**
+ * @param {Report} report
+ * @param {Findings[]} findings
+ * @param {string | null} verdict
+ */
+export function findingLists(report, findings, verdict) {
   const lists = findings.map(({ topic, title, items, rest }) =>
     html("section", { class: topic },
       html("header", {}, html("h2", { title: MEANINGS[topic] }, title)),
       html("ol", {}, ...items.map((item) => findingItem(report, item))),
       rest && html("p", { class: "rest faint" }, rest)));
-  return (lists.length > 0 || verdict !== null) && html("div", { id: "findings" }, verdict && html("p", { class: "verdict" }, verdict), ...lists);
+  return (lists.length > 0 || verdict !== null) && html("div", { class: "lists" }, verdict && html("p", { class: "verdict" }, verdict), ...lists);
 }
 
 /**
@@ -103,7 +108,28 @@ export function findingsOfRow(report, row) {
 }
 
 /**
- * The same, to stand in the opened row.
+ * The call to show for a row: one that `query` asks for, or else the one with the most bytes.
+ * @param {Report} report
+ * @param {Chosen} chosen
+ * @param {Row} row
+ * @param {Metric} metric
+ * @param {string} query
+ */
+export function callOfRow(report, { columns }, row, metric, query = "") {
+  const { sites, strings, overview, rows } = report;
+  const findings = findingsOfRow(report, row.index).map(({ finding }) => finding);
+  const calls = breakDown(columns[row[metric].bytes > 0 ? metric : "allocated"], row.sites, sites.call).map(({ key }) => {
+    const bare = key === null ? null : strings[key];
+    // Only findings know the type.
+    const typed = findings.filter(({ bare_call }) => bare_call === bare);
+    const known = typed.find(({ call }) => query && call?.toLowerCase().includes(query)) ?? typed.find((it) => it.metric === metric) ?? typed[0];
+    return known?.call ?? (overview.heaps[rows.heap[row.index]].kind === "c" ? `${bare ?? "malloc"} (C)` : bare);
+  });
+  return (query && calls.find((call) => call?.toLowerCase().includes(query))) || calls[0];
+}
+
+/**
+ * What the full text report says of a row, to stand in it when it is open.
  * @param {Report} report
  * @param {number} row
  */

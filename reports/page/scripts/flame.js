@@ -4,6 +4,8 @@
 /** @import { Child } from "./dom.js" */
 import { choice, searchBox } from "./controls.js";
 import { button, codeName, cssPercent, emptyNote, html, onResize } from "./dom.js";
+import { LEVELS, MIN_FIGURE_PIXELS, MIN_LABEL_PIXELS, fitted, layOut } from "./flame-layout.js";
+import { follow, foundByWidth, namesOfBox, zoomRevealing } from "./flame-paths.js";
 import { formatPercent } from "./numbers.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { onChange, view } from "./view.js";
@@ -13,6 +15,7 @@ import { onChange, view } from "./view.js";
 /**
  * What a graph shows.
  * @typedef {object} Subject
+ * @property {CallTree} tree
  * @property {number[]} sites
  * @property {Channels} channels
  * @property {(box: Box) => string} figure its size in a word
@@ -25,15 +28,10 @@ import { onChange, view } from "./view.js";
  */
 
 const LEVEL_PIXELS = 22;
-const MIN_BOX_PIXELS = 3;
-const MIN_LABEL_PIXELS = 28;
-const MIN_FIGURE_PIXELS = 180;
-/** This many levels are drawn at first, and as many more on each request. */
-const LEVELS = 24;
-/** Below this many, the first drawing ends where no box has room for its name. */
-const MIN_LEVELS = 8;
-/** Of the callers of the box that is zoomed to, this many are drawn. */
-const CALLERS = 4;
+/** A box this wide also says how many frames are folded into it. */
+const MIN_FOLD_PIXELS = 420;
+/** "Next match" goes through this many, and then starts again. */
+const MAX_VISITED = 100;
 
 export class Flame {
   /** @type {Map<EventTarget | null, Box>} */
@@ -42,11 +40,8 @@ export class Flame {
   #elements = new Map();
   /** @type {Box[][]} what is drawn, top to bottom and left to right */
   #levels = [];
-  /** How many levels the reader has asked for, or 0. */
-  #asked = 0;
-  /** @type {{ subject: Subject, boxes: Boxes, zoom: Box, lit: Lit | null } | undefined} */
+  /** @type {{ subject: Subject, boxes: Boxes, zoom: Box, lit: Lit | null, found: Found | null } | undefined} */
   #shown;
-  #tree;
   /** The graph's keys in the address. */
   #keys;
   #direction;
@@ -55,31 +50,33 @@ export class Flame {
   #frame = html("div", { class: "frame" });
   #reset = button({}, () => this.#zoomTo(this.#shown?.boxes.root), "Reset zoom");
   #unlight = button({}, () => this.#clearLit(), "Clear");
+  #next = button({}, () => this.#zoomToNextMatch(), "Next match");
   #deeper = button({ class: "more" }, () => this.#deepen(), "Show deeper frames");
   #search;
-  #boxesOf = onChange((/** @type {Subject} */ { sites, channels }, /** @type {boolean} */ isInverted) =>
-    (isInverted ? this.#tree.inverted(sites, channels) : this.#tree.topDown(sites, channels)));
+  #boxesOf = onChange((/** @type {Subject} */ { tree, sites, channels }, /** @type {boolean} */ isInverted) =>
+    (isInverted ? tree.inverted(sites, channels) : tree.topDown(sites, channels)));
   #litOf = onChange((/** @type {Subject} */ subject, /** @type {string | null} */ key) => (key !== null && subject.light?.(key)) || null);
+  #matchesOf = onChange((/** @type {Subject} */ { tree, sites }, /** @type {string} */ query) => (query ? tree.search(query, sites) : null));
+  #ranked = onChange(foundByWidth);
   #explain = onChange(this.#explainFrame.bind(this));
 
   /**
-   * @param {CallTree} tree
    * @param {object} options
    * @param {[string, string][]} [options.legend] each class of box, with its meaning
    * @param {string} [options.searchLabel]
    * @param {string} [options.prefix] tells its keys in the address from those of another graph
    * @param {boolean} [options.canInvert]
    */
-  constructor(tree, { legend = [], searchLabel = "Search functions", prefix = "", canInvert = false }) {
-    this.#tree = tree;
-    this.#keys = { zoom: `${prefix}zoom`, search: `${prefix}search`, lit: `${prefix}lit` };
-    const { zoom, search, lit } = this.#keys;
-    this.#search = searchBox(searchLabel, search, { [lit]: null });
-    this.#direction = canInvert ? choice("Direction", `${prefix}direction`, [["down", "Top-down"], ["up", "Inverted"]], "down", { [zoom]: null }) : null;
+  constructor({ legend = [], searchLabel = "Search functions and files", prefix = "", canInvert = false }) {
+    this.#keys = { zoom: `${prefix}zoom`, depth: `${prefix}depth`, search: `${prefix}search`, lit: `${prefix}lit` };
+    const { zoom, depth, search, lit } = this.#keys;
+    const whole = { [zoom]: null, [depth]: null };
+    this.#search = searchBox(searchLabel, search, { ...whole, [lit]: null });
+    this.#direction = canInvert ? choice("Direction", `${prefix}direction`, [["down", "Top-down"], ["up", "Inverted"]], "down", whole) : null;
     this.direction = this.#direction?.element;
     const keys = legend.map(([colour, meaning]) => html("span", {}, html("i", { class: `swatch ${colour}` }), meaning));
     this.element = html("div", {},
-      html("div", { class: "toolbar" }, this.#search, this.#found, this.#unlight, this.#reset),
+      html("div", { class: "toolbar" }, this.#search, this.#found, this.#next, this.#unlight, this.#reset),
       this.#frame,
       this.#graph,
       this.#deeper,
@@ -87,17 +84,22 @@ export class Flame {
     this.#listen();
   }
 
-  /** @param {Subject} subject */
+  /**
+   * @param {Subject} subject
+   * @returns {string[]} what the view names, and the graph doesn't have
+   */
   show(subject) {
-    const isInverted = this.#direction?.value() === "up";
-    const boxes = this.#boxesOf(subject, isInverted);
-    const lit = view.query(this.#keys.search) ? null : this.#litOf(subject, view.get(this.#keys.lit));
+    const boxes = this.#boxesOf(subject, this.#direction?.value() === "up");
+    const matches = this.#matchesOf(subject, view.query(this.#keys.search));
+    const lit = matches ? null : this.#litOf(subject, view.get(this.#keys.lit));
     const path = view.all(this.#keys.zoom);
-    const zoom = lit && path.length === 0 && !isInverted ? this.#zoomFor(lit, subject, boxes) : follow(this.#tree, boxes, path);
-    if (zoom !== this.#shown?.zoom) this.#asked = 0;
-    this.#shown = { subject, boxes, zoom, lit };
-    this.#explain(subject, zoom, boxes.root);
+    const { box, lost } = follow(subject.tree, boxes, path);
+    const shown = (this.#shown = { subject, boxes, zoom: box, lit, found: matches ?? lit });
+    const widest = path.length === 0 && this.#foundBox(0);
+    if (widest) shown.zoom = zoomRevealing(widest, this.#graph.clientWidth);
+    this.#explain(subject, shown.zoom, boxes.root);
     this.#draw();
+    return lost ? [`This graph has no frame ${lost} on that path.`] : [];
   }
 
   /** The box that a link to this view points at. */
@@ -107,20 +109,25 @@ export class Flame {
     return box ? this.#tabStop(box) : null;
   }
 
-  /**
-   * The outermost zoom at which the heaviest of the lit boxes is drawn with its name.
-   * @param {Lit} lit
-   * @param {Subject} subject
-   * @param {Boxes} boxes
-   */
-  #zoomFor({ sites, nodeOf }, { channels: [widths] }, boxes) {
-    const heaviest = sites.reduce((best, site) => (widths[site] > widths[best] ? site : best));
-    if (!(widths[heaviest] > 0)) return boxes.root;
-    const target = follow(this.#tree, boxes, this.#tree.namesTo(nodeOf(heaviest)));
-    const widest = (target.sums[0] * this.#graph.clientWidth) / MIN_LABEL_PIXELS;
-    let zoom = target;
-    for (let depth = 1; zoom.parent && depth < LEVELS && zoom.parent.sums[0] <= widest; depth++) zoom = zoom.parent;
-    return zoom;
+  /** One site for each box that is found, that of the widest first. */
+  #foundSites() {
+    return this.#shown?.found ? this.#ranked(this.#shown.found, this.#shown.subject.channels[0]) : [];
+  }
+
+  /** @param {number} rank among those */
+  #foundBox(rank) {
+    const site = this.#foundSites()[rank];
+    if (!this.#shown?.found || site === undefined) return undefined;
+    const { subject: { tree }, boxes, found } = this.#shown;
+    const node = found.nodeOf(site);
+    return follow(tree, boxes, this.#direction?.value() === "up" ? tree.namesUpTo(site, node) : tree.namesTo(node)).box;
+  }
+
+  #zoomToNextMatch() {
+    // Several sites may be in one box of the inverted graph.
+    const all = [...new Set(this.#foundSites().slice(0, MAX_VISITED).map((_, rank) => this.#foundBox(rank)))];
+    const next = all[(all.indexOf(this.#shown?.zoom) + 1) % all.length];
+    if (next) this.#setZoom(next);
   }
 
   /**
@@ -132,7 +139,7 @@ export class Flame {
     this.#frame.hidden = zoom === root;
     if (zoom === root) return this.#frame.replaceChildren();
     this.#frame.replaceChildren(
-      html("p", {}, codeName(this.#tree.nameOf(zoom)), " ", html("span", { class: "faint" }, subject.details(zoom, root).join(", "))),
+      html("p", {}, codeName(subject.tree.nameOf(zoom)), " ", html("span", { class: "faint" }, detailsOf(subject, zoom, root).join(", "))),
       html("div", { class: "pair" }, ...(subject.leads?.(zoom) ?? [])));
   }
 
@@ -153,6 +160,7 @@ export class Flame {
       const box = boxAt(event);
       if (box && !event.altKey && !event.ctrlKey && !event.metaKey && this.#press(event.key, box)) event.preventDefault();
     });
+    this.#search.addEventListener("keydown", (event) => event.key === "Enter" && this.#zoomToNextMatch());
     onResize(graph, () => this.#draw());
   }
 
@@ -200,20 +208,24 @@ export class Flame {
     if (element.matches(":focus-visible")) this.#describe(box, left, bottom - 8);
   }
 
+  /** @param {Box} box */
+  #setZoom(box) {
+    if (!this.#shown) return;
+    const names = namesOfBox(this.#shown.subject.tree, box);
+    // With no zoom in the address, the graph would zoom to what is found. No frame has the empty name.
+    view.change({ [this.#keys.zoom]: names.length === 0 && this.#shown.found ? "" : names, [this.#keys.depth]: null });
+  }
+
   /** @param {Box | undefined} box */
   #zoomTo(box) {
-    if (!box || !this.#shown) return;
-    const names = [];
-    for (let at = box; at.parent; at = at.parent) names.push(this.#tree.nameOf(at));
-    // With no zoom in the address, the graph would zoom to what is lit. No frame has the empty name.
-    view.change({ [this.#keys.zoom]: names.length === 0 && this.#shown.lit ? "" : names.reverse() });
-    this.#focus(box);
+    if (!box) return;
+    this.#setZoom(box);
+    this.#focus(this.#shown?.zoom);
   }
 
   #deepen() {
     const drawn = this.#levels.length;
-    this.#asked = drawn + LEVELS;
-    this.#draw();
+    view.change({ [this.#keys.depth]: String(drawn + LEVELS) });
     this.#focus(this.#levels[drawn]?.[0]);
   }
 
@@ -224,12 +236,13 @@ export class Flame {
    */
   #describe(box, x, y) {
     if (!box || !this.#shown) return hideTooltip();
-    const place = this.#tree.place[box.node];
+    const { subject, boxes } = this.#shown;
+    const place = subject.tree.place[box.node];
     // A box is a whole function, whichever of its lines made the calls.
-    const file = place && this.#tree.strings[place.location].replace(/:\d+$/, "");
-    const details = this.#shown.subject.details(box, this.#shown.boxes.root);
+    const file = place && subject.tree.strings[place.location].replace(/:\d+$/, "");
+    const details = detailsOf(subject, box, boxes.root);
     showTooltip(x, y, [
-      codeName(this.#tree.nameOf(box)),
+      codeName(subject.tree.nameOf(box)),
       html("div", { class: "faint" }, file),
       ...details.map((line) => html("div", {}, line)),
     ]);
@@ -244,36 +257,12 @@ export class Flame {
     this.#boxes.clear();
     this.#elements.clear();
 
-    /** @type {{ box: Box, left: number, width: number }[][]} */
-    const levels = [];
-    for (let box = zoom.parent; box; box = box.parent) {
-      if (levels.length < CALLERS || !box.parent) levels.unshift([{ box, left: 0, width: 1 }]);
-    }
-    const callers = levels.length;
-    let next = zoom.sums[0] > 0 ? [{ box: zoom, left: 0, width: 1 }] : [];
-    const isWanted = () => {
-      const depth = levels.length - callers;
-      const isLegible = depth < MIN_LEVELS || next.some(({ width }) => width * pixels >= MIN_LABEL_PIXELS);
-      return levels.length < this.#asked || (depth < LEVELS && isLegible);
-    };
-    while (next.length > 0 && isWanted()) {
-      levels.push(next);
-      next = next.flatMap(({ box, left }) => {
-        const wide = boxes.childrenOf(box).filter((child) => (child.sums[0] / zoom.sums[0]) * pixels >= MIN_BOX_PIXELS);
-        let right = left;
-        return wide.map((child) => {
-          const width = child.sums[0] / zoom.sums[0];
-          right += width;
-          return { box: child, left: right - width, width };
-        });
-      });
-    }
-
+    const { levels, callers, goesDeeper } = layOut(boxes, zoom, pixels, Number(view.get(this.#keys.depth)) || 0);
     const drawn = document.createDocumentFragment();
     levels.forEach((level, depth) => level.forEach(({ box, left, width }) => {
-      const [name, figure] = [this.#tree.nameOf(box), subject.figure(box)];
+      const [name, figure, folded] = [subject.tree.nameOf(box), subject.figure(box), foldedWords(subject.tree, box)];
       const element = html("div", {
-        class: `box ${subject.colour(box)}${depth < callers ? " caller" : ""}`,
+        class: `box ${subject.colour(box)}${depth < callers ? " caller" : ""}${folded ? " folded" : ""}`,
         style: `left:${cssPercent(left)};width:${cssPercent(width)};top:${depth * LEVEL_PIXELS}px`,
         role: "treeitem",
         "aria-level": depth + 1,
@@ -281,7 +270,8 @@ export class Flame {
         tabindex: box === zoom ? 0 : -1,
       },
       width * pixels >= MIN_LABEL_PIXELS && html("span", {}, fitted(name, width * pixels)),
-      width * pixels >= MIN_FIGURE_PIXELS && html("small", {}, figure));
+      width * pixels >= MIN_FIGURE_PIXELS && html("small", {}, figure),
+      width * pixels >= MIN_FOLD_PIXELS && folded && html("small", { class: "fold" }, folded));
       this.#boxes.set(element, box);
       this.#elements.set(box, element);
       drawn.append(element);
@@ -289,7 +279,7 @@ export class Flame {
     this.#levels = levels.map((level) => level.map(({ box }) => box));
     this.#graph.replaceChildren(levels.length > 0 ? drawn : emptyNote(subject.whenEmpty));
     this.#graph.style.height = levels.length > 0 ? `${levels.length * LEVEL_PIXELS}px` : "";
-    this.#deeper.hidden = next.length === 0;
+    this.#deeper.hidden = !goesDeeper;
     this.#reset.hidden = zoom === boxes.root;
     this.#highlight();
     if (focused) this.#focus(this.#elements.has(focused) ? focused : zoom);
@@ -297,14 +287,13 @@ export class Flame {
 
   #highlight() {
     if (!this.#shown) return;
-    const { subject, boxes, lit } = this.#shown;
-    const query = view.query(this.#keys.search);
-    const found = lit ?? (query ? this.#tree.search(query, subject.sites) : undefined);
+    const { subject, boxes, lit, found } = this.#shown;
     this.#graph.classList.toggle("searching", Boolean(found));
     for (const [box, element] of this.#elements) element.classList.toggle("match", found?.matches(box) ?? false);
     const sums = subject.channels.map((values) => found?.sites.reduce((sum, site) => sum + values[site], 0) ?? 0);
     const share = formatPercent(sums[0] / boxes.root.sums[0]);
     this.#unlight.hidden = !lit;
+    this.#next.hidden = this.#foundSites().length < 2;
     if (lit) {
       // The link in the title may have the focus, so it is left alone while it is the same.
       const figure = sums[0] > 0 ? subject.total && `: ${subject.total(sums)} (${share})` : ": none by this metric";
@@ -317,29 +306,19 @@ export class Flame {
 }
 
 /**
- * The box at the end of a path of names, or as far along it as there is one.
  * @param {CallTree} tree
- * @param {Boxes} boxes
- * @param {string[]} names
+ * @param {Box} box
  */
-function follow(tree, boxes, names) {
-  let box = boxes.root;
-  for (const name of names) {
-    const next = boxes.childrenOf(box).find((child) => tree.nameOf(child) === name);
-    if (!next) break;
-    box = next;
-  }
-  return box;
+function foldedWords(tree, box) {
+  const frames = tree.folded.get(box.node);
+  return frames ? `up to ${frames} more frame${frames === 1 ? "" : "s"} folded in` : null;
 }
 
 /**
- * A path loses its start first, as its end tells most.
- * @param {string} name
- * @param {number} pixels
+ * @param {Subject} subject
+ * @param {Box} box
+ * @param {Box} root
  */
-function fitted(name, pixels) {
-  const room = (pixels - (pixels >= MIN_FIGURE_PIXELS ? 80 : 10)) / 6.6;
-  let rest = name;
-  while (rest.length > room && /^[^<]*::[^{]/.test(rest)) rest = rest.slice(rest.indexOf("::") + 2);
-  return rest;
+function detailsOf(subject, box, root) {
+  return subject.details(box, root).concat(foldedWords(subject.tree, box) ?? []);
 }

@@ -2,7 +2,7 @@
 
 /** @import { Box, CallTree } from "./call-tree.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Metric, Report } from "./data.js" */
+/** @import { Columns, Metric, Report } from "./data.js" */
 import { link } from "./controls.js";
 import { breakDown, placeOfRow } from "./data.js";
 import { codeName, html } from "./dom.js";
@@ -17,14 +17,16 @@ const FRAME_LINES_AT_FIRST = 3;
  * @param {CallTree} tree
  * @param {Box} box
  * @param {number[]} chosen the sites of the whole graph
+ * @param {Columns} amounts
  * @param {Metric} metric
  */
-export function frameDetails(report, tree, box, chosen, metric) {
-  const { sites, locations } = tree.passing(box, chosen.filter((site) => report.sites[metric].bytes[site] > 0));
+export function frameDetails(report, tree, box, chosen, amounts, metric) {
+  const { sites, locations } = tree.passing(box, chosen.filter((site) => amounts.bytes[site] !== 0));
   /** @type {(title: string, column: number[], describe: (key: number) => Child[]) => HTMLElement} */
   const ranking = (title, column, describe) => {
     const list = html("ol");
-    const more = paged(list, breakDown(report, metric, sites, column), FRAME_LINES_AT_FIRST, ({ key, amount }) =>
+    const parts = breakDown(amounts, sites, column).filter(({ amount }) => amount.bytes > 0);
+    const more = paged(list, parts, FRAME_LINES_AT_FIRST, ({ key, amount }) =>
       html("li", {}, html("span", { class: "amount" }, formatWithError(amount)), " ", html("span", {}, ...describe(key))));
     return html("div", {}, html("h3", {}, title), list, more);
   };

@@ -1,6 +1,6 @@
 // Figures as the text report words them. The browser tests hold the two to the same results.
 
-/** @typedef {{ bytes: number, variance: number }} Estimate */
+/** @typedef {{ bytes: number, variance: number, isChange?: boolean }} Estimate a change may be below zero */
 /** @typedef {{ step: number, suffixes: string[] }} Unit */
 
 /** @type {Unit} */
@@ -9,6 +9,8 @@ export const COUNT = { step: 1000, suffixes: ["", " k", " M", " G", " T", " P", 
 export const BYTES = { step: 1024, suffixes: [" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"] };
 /** @type {Unit} */
 export const NANOSECONDS = { step: 1000, suffixes: [" ns", " µs", " ms", " s"] };
+
+const Z_95 = 1.959964;
 
 /** The units of time above a second, the longest first, each with the least count that it is used for. */
 const LONG_TIMES = [
@@ -49,15 +51,52 @@ export function format(unit, raw, digits = 3) {
 }
 
 /**
- * The 95% Poisson interval, as `Estimate::interval` derives it.
+ * A time in the run, with enough digits to tell it from one that is `step` away.
+ * @param {number} ns
+ * @param {number} step
+ * @param {number} latest of the times that are read together
+ */
+export function formatMoment(ns, step, latest = ns) {
+  if (step >= latest / 50) return format(NANOSECONDS, ns);
+  const decimals = Math.max(0, Math.min(6, Math.ceil(Math.log10(2e9 / step))));
+  const rounded = Number((ns / 1e9).toFixed(decimals));
+  if (latest < 60e9) return `${rounded} s`;
+  const [days, hours, minutes] = [rounded / 86400, (rounded / 3600) % 24, (rounded / 60) % 60].map(Math.floor);
+  const seconds = (rounded % 60).toFixed(decimals).padStart(decimals ? decimals + 3 : 2, "0");
+  return `${days ? `${days}d ` : ""}${hours}:${String(minutes).padStart(2, "0")}:${seconds}`;
+}
+
+/**
+ * In the largest unit of time that it lasted for twice over.
+ * @param {number} bytes
+ * @param {number} ns
+ */
+export function formatRate(bytes, ns) {
+  /** @type {[number, string][]} */
+  const longer = [[86400e9, "a day"], [3600e9, "an hour"], [60e9, "a minute"]];
+  const [length, name] = longer.find(([own]) => ns >= 2 * own) ?? [1e9, "a second"];
+  return `${format(BYTES, (bytes * length) / ns, 2)} ${name}`;
+}
+
+/**
+ * The 95% interval: a normal one for a change, and otherwise Poisson's, as `Estimate::interval` derives it.
  * @param {Estimate} estimate
  */
-export function interval({ bytes, variance }) {
+export function interval({ bytes, variance, isChange }) {
+  if (isChange) return [bytes - Z_95 * Math.sqrt(variance), bytes + Z_95 * Math.sqrt(variance)];
   const weight = variance / bytes;
   if (!(Number.isFinite(weight) && weight > 1e-9)) return [bytes, bytes];
   /** @type {(shape: number, z: number) => number} */
   const quantile = (shape, z) => shape * Math.max(1 - 1 / (9 * shape) + z * Math.sqrt(1 / (9 * shape)), 0) ** 3;
-  return [weight * quantile(bytes / weight, -1.959964), weight * quantile(bytes / weight + 1, 1.959964)];
+  return [weight * quantile(bytes / weight, -Z_95), weight * quantile(bytes / weight + 1, Z_95)];
+}
+
+/**
+ * Whether it is a change that may be no rise at all.
+ * @param {Estimate} estimate
+ */
+export function isUnclear(estimate) {
+  return Boolean(estimate.isChange) && interval(estimate)[0] <= 0;
 }
 
 /** @param {Estimate} estimate */
@@ -79,6 +118,7 @@ function roundToEven(value) {
  * @param {Estimate} estimate
  */
 export function formatEstimate(estimate) {
+  if (isUnclear(estimate)) return "no clear rise";
   const error = relativeError(estimate);
   return format(BYTES, estimate.bytes, error < 0.01 ? 3 : error < 1 ? 2 : 1);
 }
@@ -88,6 +128,7 @@ export function formatEstimate(estimate) {
  * @param {Estimate} estimate
  */
 export function formatError(estimate) {
+  if (isUnclear(estimate)) return "";
   const error = relativeError(estimate);
   if (error >= 1) return "rough";
   return error > 0.05 ? `±${roundToEven(error * 100)}%` : "";

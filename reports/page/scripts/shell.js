@@ -2,7 +2,8 @@
 
 /** @import { Child } from "./dom.js" */
 import { link, refreshControls } from "./controls.js";
-import { button, html, section } from "./dom.js";
+import { html, section } from "./dom.js";
+import { themeButton } from "./theme.js";
 import { hideTooltip } from "./tooltip.js";
 import { view } from "./view.js";
 
@@ -11,7 +12,7 @@ import { view } from "./view.js";
 /**
  * @typedef {object} Panel
  * @property {Child[]} parts
- * @property {() => void} [show] brings it up to date with the view
+ * @property {() => string[] | void} [show] brings it up to date with the view, and says what that names in vain
  * @property {() => HTMLElement | null | undefined} [target] what a link to this view points at
  */
 
@@ -20,15 +21,6 @@ import { view } from "./view.js";
 /** @returns {unknown} */
 export function embeddedData() {
   return JSON.parse(document.getElementById("data")?.textContent ?? "");
-}
-
-function themeButton() {
-  const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-  const { dataset } = document.documentElement;
-  return button({ id: "theme" }, () => {
-    const isDark = dataset.theme ? dataset.theme === "dark" : systemIsDark.matches;
-    dataset.theme = isDark ? "light" : "dark";
-  }, "Light / dark");
 }
 
 /**
@@ -46,6 +38,7 @@ function tabbed(tabs) {
   const links = tabs.map(({ key, title }) => link({ tab: key }, {}, title));
   const nav = html("nav", { "aria-label": "Views" }, ...links);
   const holder = html("div", { id: "panel" });
+  const missing = html("p", { id: "missing", class: "caveat", role: "status" });
   /** @type {Panel[]} */
   const panels = [];
   let current = -1;
@@ -60,7 +53,9 @@ function tabbed(tabs) {
       links[index].setAttribute("aria-current", "page");
       current = index;
     }
-    panel.show?.();
+    const tab = view.get("tab") ?? tabs[0].key;
+    missing.textContent = [...(tab === tabs[index].key ? [] : [`This page has no tab ${tab}.`]), ...(panel.show?.() ?? [])].join(" ");
+    missing.hidden = !missing.textContent;
     refreshControls();
 
     const target = way === "arrived" ? panel.target?.() : null;
@@ -68,12 +63,12 @@ function tabbed(tabs) {
     if (target) {
       target.focus({ preventScroll: true });
       const { top } = target.getBoundingClientRect();
-      if (top < 0 || top > innerHeight / 2) target.scrollIntoView({ block: "center" });
+      if (missing.hidden && (top < 0 || top > innerHeight / 2)) target.scrollIntoView({ block: "center" });
     } else if (focused && !focused.isConnected && document.activeElement === document.body) {
       links[index].focus({ preventScroll: true });
     }
   });
-  return { nav, holder, start };
+  return { nav, missing, holder, start };
 }
 
 /** @param {KeyboardEvent} event */
@@ -96,13 +91,14 @@ function searchOnSlash(event) {
 export function showPage({ title, subtitle, totals, caveats, tabs, footnotes }) {
   const figures = totals.map(({ label, value, note, trend }) =>
     html("div", {}, html("dt", {}, label), html("dd", { class: trend ?? "" }, html("b", {}, value), " ", html("span", {}, note))));
-  const { nav, holder, start } = tabbed([...tabs.filter((tab) => tab !== false), textTab()]);
+  const { nav, missing, holder, start } = tabbed([...tabs.filter((tab) => tab !== false), textTab()]);
   document.body.prepend(html("main", {},
     html("header", { class: "masthead" }, html("h1", {}, html("b", {}, "heapsift"), " ", title), themeButton()),
     subtitle,
     html("dl", { class: "totals" }, ...figures),
     ...caveats.map((caveat) => html("p", { class: "caveat", role: "note" }, caveat)),
     nav,
+    missing,
     holder,
     html("footer", { class: "faint" }, ...footnotes.map((note) => html("p", {}, note)))));
   document.addEventListener("keydown", searchOnSlash);

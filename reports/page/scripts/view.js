@@ -12,7 +12,7 @@ const SEEN = "seen";
 
 class View {
   #values = new URLSearchParams(location.hash.slice(1));
-  /** @type {string | null} the key that the last change was typed into */
+  /** @type {string | null} the control whose keystrokes made the last change */
   #typedInto = null;
   /** @type {(way: Way) => void} */
   #show = () => {};
@@ -69,15 +69,14 @@ class View {
   }
 
   /**
-   * A run of keystrokes in one box is one step of the history.
-   * @param {string} key
-   * @param {string} text
-   * @param {Change} also
+   * A run of keystrokes in one control is one step of the history.
+   * @param {string} control
+   * @param {Change} change
    */
-  type(key, text, also) {
-    const continues = this.#typedInto === key;
-    this.#typedInto = key;
-    this.#move({ ...also, [key]: text || null }, continues, "adjusted");
+  adjust(control, change) {
+    const continues = this.#typedInto === control;
+    this.#typedInto = control;
+    this.#move(change, continues, "adjusted");
   }
 
   /** @param {(way: Way) => void} show is called now, and after each change */

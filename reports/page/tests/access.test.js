@@ -2,7 +2,7 @@
 
 /** @import { Reader } from "./reader.js" */
 import assert from "node:assert/strict";
-import { MIB, SITES, attributed, ordinary, planted, profileOf } from "./profiles.js";
+import { MIB, SITES, attributed, dependency, ordinary, planted, profileOf } from "./profiles.js";
 import { inBrowsers } from "./suite.js";
 
 /**
@@ -33,21 +33,66 @@ inBrowsers("a narrow table names each figure, and still sorts", ({ report }) => 
   assert.match(await reader.page.$eval("#sites td", (cell) => getComputedStyle(cell, "::before").content), /Allocated|data-heading/);
 }, { width: 390, hash: "#tab=sites" }));
 
-inBrowsers("a dark system gets a dark page, which can be made light", ({ report }) => report(ordinary(), async (reader) => {
+inBrowsers("a dark system gets a dark page, which can be made light for good", ({ report }) => report(ordinary(), async (reader) => {
   const red = () => reader.page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)?.[0]));
   assert.ok(await red() < 64);
   await reader.click("#theme");
   assert.ok(await red() > 192);
+  await reader.page.reload();
+  assert.ok(await red() > 192, "the choice outlasts a reload");
+  await reader.click("#theme");
+  assert.deepEqual([await red() < 64, await reader.page.evaluate(() => localStorage.length)], [true, 0], "it follows the system again");
 }));
+
+/**
+ * The lowest contrast, by WCAG's formula, of any text in the flame graph.
+ * @param {Reader} reader
+ * @param {string} theme
+ */
+function lowestContrast(reader, theme) {
+  return reader.page.evaluate((wanted) => {
+    document.documentElement.dataset.theme = wanted;
+    const canvas = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true }));
+    /** @param {[string, number][]} layers each colour with its opacity, the lowest first */
+    const luminance = (layers) => {
+      for (const [fillStyle, globalAlpha] of layers) Object.assign(canvas, { fillStyle, globalAlpha }).fillRect(0, 0, 1, 1);
+      const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data].map((it) => (it <= 10 ? it / 3294.6 : ((it / 255 + 0.055) / 1.055) ** 2.4));
+      return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+    };
+    const card = getComputedStyle(document.querySelectorAll("#flame")[0]).backgroundColor;
+    const ratios = [...document.querySelectorAll(".box > *")].map((text) => {
+      const [own, box] = [getComputedStyle(text), getComputedStyle(text.parentElement ?? text)];
+      const ground = luminance([[card, 1], [box.backgroundColor, Number(box.opacity)]]);
+      const ink = luminance([[own.color, Number(box.opacity) * Number(own.opacity)]]);
+      return Math.max(ground, ink) / Math.min(ground, ink);
+    });
+    return ratios.length > 4 ? Math.min(...ratios) : 0;
+  }, theme);
+}
+
+inBrowsers("every label of a flame graph has a contrast of 4.5, lit or dim, in both themes", async ({ report, diff }) => {
+  const path = [0, 1, 2, 3].flatMap((at) => [`app::f${at} @ /app/src/main.rs:${at + 1}`, dependency(`serde::g${at}`), `app::h${at} @ /app/src/h.rs:${at + 1}`]);
+  const [old, changed] = [MIB, 9 * MIB].map((bytes) => profileOf([{ path, bytes, size: MIB }, { path: path.slice(0, 2), bytes: 10 * MIB - bytes, size: MIB }]));
+  /** @param {Reader} reader */
+  const assertLegible = async (reader) => {
+    for (const hash of ["", "&search=h", "&zoom=app::f0&zoom=serde::g0&zoom=app::h0"]) {
+      await reader.paste(`#tab=flame&metric=allocated${hash}`);
+      for (const theme of ["dark", "light"]) {
+        const contrast = await lowestContrast(reader, theme);
+        assert.ok(contrast >= 4.5, `${contrast} in the ${theme}, at ${hash}`);
+      }
+    }
+  };
+  await report(changed, assertLegible);
+  await diff(old, changed, assertLegible);
+});
 
 inBrowsers("the timeline and the flame graph work by keyboard", ({ report }) => report(ordinary(), async (reader) => {
   await (await reader.find(".legend a")).focus();
-  await reader.page.keyboard.down("Shift");
-  await reader.press("Tab");
-  await reader.page.keyboard.up("Shift");
-  assert.equal(await reader.text("#tooltip"), "40 MiB at 315 ms, the peak app::batch 32 MiB app::remember 8 MiB");
+  await reader.pressWithShift("Tab");
+  assert.equal(await reader.text("#tooltip"), "40 MiB at 315 ms, the peak app::batch src/load.rs:18 32 MiB app::remember src/cache.rs:31 8 MiB");
   await reader.press("ArrowRight");
-  assert.equal(await reader.text("#tooltip"), "8 MiB at 320 ms app::remember 8 MiB");
+  assert.equal(await reader.text("#tooltip"), "8 MiB at 320 ms app::remember src/cache.rs:31 8 MiB");
 
   await reader.enter("nav a", "Flame graph");
   await reader.press("/", "Tab", "ArrowDown", "ArrowDown", "ArrowRight");

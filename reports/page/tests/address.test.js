@@ -54,6 +54,8 @@ inBrowsers("Back, a reload and a new tab show the same graph and the same table"
 inBrowsers("Back, a reload and a new tab show the same timeline, owners and labels", ({ open }) =>
   assertRetraced(open, made("report", [{ ...attributed(), rss_timeline: [[0, MIB], [6e8, 200 * MIB]] }], "html"), [
     (reader) => reader.choose("Heap alone"),
+    (reader) => reader.drag(0.25, 0.75),
+    (reader) => reader.click("button", "Zoom to selection"),
     (reader) => reader.tab("Owners"),
     (reader) => reader.click(".box", "Cache<u8>"),
     (reader) => reader.search("str"),
@@ -80,19 +82,27 @@ inBrowsers("Back returns to the place in a long list", ({ report }) => report(pl
   assert.ok(await reader.isInSight("#findings .churn li:last-child .name"));
 }, { width: 390 }));
 
-inBrowsers("a bad or stale address shows the nearest view that exists", ({ report }) => report(ordinary(), async (reader) => {
+inBrowsers("a bad or stale address shows the nearest view that exists, and says what is missing", ({ report }) => report(ordinary(), async (reader) => {
   const stale = "metric=__proto__&unit=x&direction=x&sort=constructor&order=x&heap=gone&phase=gone&open=gone&lit=gone&zoom=gone&scale=%FF%";
-  for (const [plain, bad] of [
-    ["#", "#%E0%A4%A&&==&tab=toString"],
-    ["#tab=overview", `#tab=owners&${stale}`],
-    ["#tab=flame", `#tab=flame&${stale}`],
-    ["#tab=sites", `#tab=sites&${stale}`],
-    ["#tab=flame&zoom=app::main&phase=load", "#tab=flame&zoom=app::main&zoom=gone&zoom=app::load&phase=load&phase=gone"],
-  ]) {
+  /** @type {[string, string, RegExp][]} */
+  const addresses = [
+    ["#", "#%E0%A4%A&&==&tab=toString&range=x&range=1", /no tab toString/],
+    ["#tab=overview", `#tab=owners&${stale}`, /no tab owners.*no phase gone.*no heap gone/],
+    ["#tab=flame", `#tab=flame&depth=x&${stale}`, /no frame gone.*has no gone/],
+    ["#tab=sites", `#tab=sites&${stale}`, /has no gone/],
+    ["#tab=flame&zoom=app::main&phase=load", "#tab=flame&zoom=app::main&zoom=gone&zoom=app::load&phase=load&phase=gone", /no phase gone.*no frame gone/],
+    ["#tab=sites", "#tab=sites&labelled=a=b", /no label a=b/],
+    ["#tab=sites", "#tab=sites&holder=gone", /held by gone/],
+    ["#tab=sites", "#tab=sites&owner=Gone", /no owner Gone/],
+    ["#", "#from=7&to=9", /no timeline from 7 s to 9 s/],
+    ["#", "#from=0.3&to=x", /no timeline/],
+  ];
+  for (const [plain, bad, missing] of addresses) {
     await reader.paste(bad);
-    const shown = await reader.view();
+    const [shown, note] = [await reader.view(), await reader.text("#missing")];
+    assert.match(note, missing);
     await reader.paste(plain);
-    assert.deepEqual(shown, await reader.view(), bad);
+    assert.deepEqual({ ...shown, text: shown.text?.replace(`\n${note}\n\n`, "") }, await reader.view(), bad);
   }
 }, { hash: "#tab=%&zoom" }));
 
@@ -102,11 +112,20 @@ inBrowsers("an address means the same row in a later profile", async ({ report }
     await reader.click("#findings .growing .name");
     hash = await reader.hash();
   });
-  assert.equal(hash, "#tab=sites&metric=live&open=app::remember+src/cache.rs:31");
+  assert.equal(hash, "#tab=sites&metric=growth&open=app::remember+src/cache.rs:31");
   await report(profileOf(SITES.toReversed(), { phases: ordinary().phases }), async (reader) => {
     assert.deepEqual(await reader.texts(".toggle[aria-expanded=true]"), ["app::remember"]);
   }, { hash });
 });
+
+inBrowsers("a link to a line that has moved opens the nearest in its function, and says so", ({ report }) => report(ordinary(), async (reader) => {
+  const note = "This profile has no app::remember src/cache.rs:28. The nearest line of that function is src/cache.rs:31.";
+  assert.deepEqual([await reader.texts(".toggle[aria-expanded=true]"), await reader.text("#missing")], [["app::remember"], note]);
+  await reader.click(".toggle", "app::remember");
+  assert.deepEqual([await reader.hash(), await reader.text("#missing")], ["#tab=sites&metric=live", ""]);
+  await reader.paste("#tab=flame&lit=app::remember+src/cache.rs:28");
+  assert.deepEqual([await reader.boxes(".match"), await reader.text("#missing")], [["app::remember, 16 MiB"], note]);
+}, { hash: "#tab=sites&metric=live&open=app::remember+src/cache.rs:28" }));
 
 inBrowsers("names that look like markup or like an address stay text", async ({ open, report, diff }) => {
   const name = "</script></title></pre><!--<script><img src=x>&amp;\"'{{data}}#&tab=text%41+é😀";
@@ -138,5 +157,7 @@ inBrowsers("names that look like markup or like an address stay text", async ({ 
   await diff(profileOf(sites.slice(1), rest), profileOf(sites, rest), assertInert, { hash: "#tab=changes" });
   await report(attributed("<b>t1</b>"), async (reader) => {
     assert.deepEqual(await reader.texts("#labels tbody th"), ["tenant=<b>t1</b>"]);
+    await reader.click("#labels tbody a");
+    assert.deepEqual([await reader.text(".chip"), await reader.siteNames()], ["With tenant=<b>t1</b>", ["app::remember"]]);
   }, { hash: "#tab=labels&label=<b>" });
 });

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url";
 import puppeteer from "puppeteer-core";
 import { Reader } from "./reader.js";
 
-/** @typedef {{ hash?: string, width?: number }} Visit */
+/** @typedef {{ hash?: string, width?: number, height?: number, hasTouch?: boolean }} Visit */
 
 export const BROWSERS = /** @type {const} */ (["chromium", "firefox"]);
 
@@ -44,7 +44,7 @@ export function launch(name) {
  * @param {(reader: Reader) => Promise<void>} use
  * @param {Visit} options
  */
-export async function visit(browser, file, use, { hash = "", width = 1280 } = {}) {
+export async function visit(browser, file, use, { hash = "", width = 1280, height = 900, hasTouch = false } = {}) {
   const url = pathToFileURL(file).href;
   const page = await browser.newPage();
   /** @type {string[]} */
@@ -57,7 +57,7 @@ export async function visit(browser, file, use, { hash = "", width = 1280 } = {}
     if (faults.length > 0) throw new Error(faults.join("\n"));
   };
   try {
-    await page.setViewport({ width, height: 900 });
+    await page.setViewport({ width, height, ...(hasTouch && !(await browser.version()).includes("firefox") && { hasTouch }) });
     await page.goto(url + hash);
     check();
     await use(new Reader(page)).finally(check);

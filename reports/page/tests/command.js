@@ -24,6 +24,13 @@ function newFile(extension) {
   return join(folder, `${files++}.${extension}`);
 }
 
+/** @param {object} profile */
+export function saved(profile) {
+  const file = newFile("json");
+  writeFileSync(file, JSON.stringify(profile));
+  return file;
+}
+
 /**
  * @param {"report" | "diff" | "merge"} verb
  * @param {object[]} profiles
@@ -31,13 +38,8 @@ function newFile(extension) {
  * @param {string[]} options
  */
 export function made(verb, profiles, extension, options = []) {
-  const inputs = profiles.map((profile) => {
-    const input = newFile("json");
-    writeFileSync(input, JSON.stringify(profile));
-    return input;
-  });
   const output = newFile(extension);
-  execFileSync(command, [verb, ...inputs, ...options, "-o", output], { stdio: ["ignore", "ignore", "inherit"] });
+  execFileSync(command, [verb, ...profiles.map(saved), ...options, "-o", output], { stdio: ["ignore", "ignore", "inherit"] });
   return output;
 }
 

@@ -1,7 +1,7 @@
 // The page that compares two profiles.
 
 import assert from "node:assert/strict";
-import { MIB, SITES, profileOf, unnamed } from "./profiles.js";
+import { MIB, SITES, dependency, profileOf, unnamed } from "./profiles.js";
 import { inBrowsers } from "./suite.js";
 
 const [LEAK, BATCH, SERVED, LOADED] = SITES.map((site) => ({ ...site, phase: undefined }));
@@ -34,6 +34,29 @@ inBrowsers("a diff's rows and frames lead to each other, under a metric that cha
   await reader.click(".frame a", "app::key");
   assert.deepEqual([await reader.texts("#changes tbody th > a"), await reader.text("[aria-sort=descending]")], [["app::key"], "Allocated"]);
 }, { hash: "#metric=live" }));
+
+inBrowsers("a diff says \"within its error\" only of a change that is", ({ diff }) => {
+  const [old, changed] = [0, 1].map((side) => profileOf([
+    { ...LEAK, bytes: (1024 + 16 * side) * MIB, live: (16 + side / 16) * MIB, peak: (8 + 24 * side) * MIB },
+  ]));
+  return diff(old, changed, async (reader) => {
+    const [allocated, , live] = await reader.texts("#changes .change");
+    assert.match(allocated, /^\+16 MiB ±11 MiB too small to stand out/);
+    assert.match(live, /^\+64 KiB ±1.4 MiB within its error/);
+    await reader.paste("#tab=flame&metric=allocated&zoom=app::main");
+    assert.match(await reader.text(".frame > p"), /\+16 MiB ±11 MiB \(too small to stand out\)$/);
+  });
+});
+
+inBrowsers("a diff's graph folds runs of dependencies too", ({ diff }) => {
+  const path = [...["hyper::a", "hyper::b", "axum::c"].map(dependency), "app::handle @ /app/src/main.rs:3"];
+  const [old, changed] = [MIB, 9 * MIB].map((bytes) => profileOf([{ path, bytes, size: MIB }]));
+  return diff(old, changed, async (reader) => {
+    assert.deepEqual(await reader.boxes(), ["all, +8 MiB", "hyper::a, +8 MiB", "app::handle, +8 MiB"]);
+    await reader.choose("All frames");
+    assert.equal((await reader.boxes()).length, 5);
+  }, { hash: "#tab=flame" });
+});
 
 inBrowsers("a diff of a stripped build says why it has no names", ({ diff }) => diff(unnamed(OLD, "stripped", "b1d0"), unnamed(NEW, "stripped", "b1d0"), async (reader) => {
   assert.match(await reader.text(".caveat"), /frames are offsets.*--binary/);

@@ -22,7 +22,7 @@ inBrowsers("a growing finding has the text's rate and advice, and its row has th
 }));
 
 inBrowsers("each finding opens its row under its metric, whatever was hiding it", ({ report }) => report(ordinary(), async (reader) => {
-  for (const [list, name, column] of [["growing", "app::remember", "Live"], ["peak", "app::batch", "Peak"], ["churn", "app::key", "Allocated"]]) {
+  for (const [list, name, column] of [["growing", "app::remember", "Growth"], ["peak", "app::batch", "Peak"], ["churn", "app::key", "Allocated"]]) {
     await reader.click(`#findings .${list} .name`);
     assert.deepEqual([await reader.texts(OPEN), await reader.focused(), await reader.text("[aria-sort=descending]")], [[name], name, column]);
     await reader.go(-1);

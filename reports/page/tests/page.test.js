@@ -106,7 +106,7 @@ inBrowsers("the table sorts, filters, and opens to paths and histograms", ({ rep
   assert.equal((await reader.texts(".details dd"))[0], "117 MiB to 123 MiB in ~2.6 M blocks");
 }, TABLE));
 
-inBrowsers("a row shows the call that has the bytes it is sorted by, and is found by any of its calls", ({ report }) => {
+inBrowsers("a row shows the call that has the bytes it is sorted by, and is cut down to the call that is asked for", ({ report }) => {
   const line = "app::log @ /app/src/log.rs:4";
   const profile = profileOf([
     { path: [line, "alloc::fmt::format @ /rustc/0/library/alloc/src/fmt.rs:649"], bytes: 90 * MIB, size: 48, phase: 0 },
@@ -123,9 +123,10 @@ inBrowsers("a row shows the call that has the bytes it is sorted by, and is foun
       await reader.click("th button", "Live");
       assert.deepEqual(await calls(), ["Vec::push"]);
       await reader.click("th button", "Allocated");
-      for (const call of ["Vec::push", "Vec::reserve"]) {
+      for (const [call, bytes] of [["Vec::push", "4 MiB"], ["Vec::reserve", "1 MiB"], ["log.rs:4", "95 MiB"]]) {
         await reader.search(call.toLowerCase());
-        assert.deepEqual([await reader.siteNames(), await calls()], [["app::log"], [call]]);
+        assert.deepEqual([await reader.siteNames(), await reader.texts("#sites td[data-heading=Allocated]")], [["app::log"], [bytes]]);
+        assert.deepEqual(await calls(), [call.startsWith("Vec") ? call : "format!"]);
       }
     }
   });
@@ -174,7 +175,7 @@ inBrowsers("RSS has its parts and its line, and a finding in C leads to its row"
 
     assert.equal(await reader.text("#findings .peak li:first-child .call"), "png_create (C)");
     await reader.click("#findings .peak .name");
-    assert.deepEqual(await reader.siteNames(), ["app::open"]);
+    assert.deepEqual(await reader.texts(".toggle[aria-expanded=true]"), ["app::open"]);
   });
 });
 
@@ -187,15 +188,10 @@ inBrowsers("owners, holders and labels are on the page", ({ report }) => report(
   await reader.tab("Owners");
   assert.deepEqual(await reader.boxes(), ["all, 40 MiB", "Server, 30 MiB", "Cache<u8>, 30 MiB", "String, 30 MiB"]);
   assert.match(await reader.text("#owners"), /25% has no known owner/);
-  assert.deepEqual(await reader.texts("#types tbody tr"), ["Server 30 MiB 75%", "Cache<u8> 30 MiB 75%", "String 30 MiB 75%"]);
-  await reader.click("#types a", "Cache<u8>");
+  assert.deepEqual(await reader.texts("#types tbody tr"), ["Server graph 30 MiB 75%", "Cache<u8> graph 30 MiB 75%", "String graph 30 MiB 75%"]);
+  await reader.click("#types .aside", "Cache<u8>");
   assert.deepEqual(await reader.boxes(".caller"), ["all, 40 MiB", "Server, 30 MiB"]);
 }));
-
-inBrowsers("a page narrowed by a label has only the live total, as its text has", ({ open }) =>
-  open(made("report", [attributed()], "html", ["--label", "tenant=t1"]), async (reader) => {
-    assert.deepEqual(await reader.texts(".totals dt"), ["At exit"]);
-  }));
 
 inBrowsers("a page says so when nothing grew", ({ report }) =>
   report(profileOf([{ ...SITES[0], phase: undefined, held: () => 16 * MIB }]), async (reader) => {
@@ -242,6 +238,10 @@ inBrowsers("a very deep path and a long table come a part at a time", ({ report 
     assert.equal((await reader.boxes()).length, 24);
     await reader.click("button", "Show deeper frames");
     assert.equal((await reader.boxes()).length, 48);
+    await reader.page.reload();
+    assert.equal((await reader.boxes()).length, 48, "the depth is in the address");
+    await reader.go(-1);
+    assert.equal((await reader.boxes()).length, 24);
     await reader.tab("Sites");
     await reader.click("button", "Show more (31 left)");
     await reader.click(".toggle");

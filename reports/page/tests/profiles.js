@@ -16,15 +16,24 @@ const MS = 1e6;
  * @property {number} [live]
  * @property {number} [phase]
  * @property {(checkpoint: number) => number} [held] at the checkpoints from 1
+ * @property {number[][]} [spans] in place of that, as a profile has them; for all sites or none
  */
 
 /** @typedef {{ name: string, parent: number | null }} PhaseSketch */
 
 /**
- * @param {SiteSketch[]} sketches
- * @param {{ phases?: PhaseSketch[], heaps?: Record<string, SiteSketch[]>, program?: string }} rest
+ * @param {SiteSketch} sketch
+ * @param {number} checkpoint from 1
  */
-export function profileOf(sketches, { phases = [], heaps = {}, program = "app" } = {}) {
+function heldAt({ held, spans }, checkpoint) {
+  return spans?.reduce((sum, [from, to, bytes]) => sum + (from < checkpoint && checkpoint <= to ? bytes : 0), 0) ?? held?.(checkpoint);
+}
+
+/**
+ * @param {SiteSketch[]} sketches
+ * @param {{ phases?: PhaseSketch[], heaps?: Record<string, SiteSketch[]>, program?: string, step_ns?: number }} rest
+ */
+export function profileOf(sketches, { phases = [], heaps = {}, program = "app", step_ns = 10 * MS } = {}) {
   /** @type {{ function?: string, file?: string, line?: number, module?: number, offset?: number }[]} */
   const frames = [];
   /** @type {{ frame: number, parent: number | null }[]} */
@@ -46,7 +55,7 @@ export function profileOf(sketches, { phases = [], heaps = {}, program = "app" }
   };
   const checkpoints = Array.from({ length: CHECKPOINTS }, (_, index) => index + 1);
   /** @param {SiteSketch} sketch */
-  const siteOf = ({ path, bytes, size, peak = 0, live = 0, phase, held }) => ({
+  const siteOf = ({ path, bytes, size, peak = 0, live = 0, phase, held, spans }) => ({
     node: path.reduce(nodeOf, /** @type {number | null} */ (null)),
     phase,
     samples: Math.ceil(bytes / Math.max(size, INTERVAL)),
@@ -58,19 +67,20 @@ export function profileOf(sketches, { phases = [], heaps = {}, program = "app" }
     sizes: [...Array(Math.min(9, Math.max(0, Math.ceil(Math.log2(size / 16) / 2)))).fill(0), bytes / size],
     lifetimes: [0, (bytes - live) / size],
     series: held && checkpoints.map(held),
+    spans,
   });
   /** @param {(sketch: SiteSketch) => number | undefined} of */
   const total = (of) => sketches.reduce((sum, sketch) => sum + (of(sketch) ?? 0), 0);
   return {
     format: "heapsift",
     version: 1,
-    run: { program, duration_ns: CHECKPOINTS * 10 * MS, peak_at_ns: 315 * MS, at_exit: true, min_interval: INTERVAL, max_interval: INTERVAL },
+    run: { program, duration_ns: CHECKPOINTS * step_ns, peak_at_ns: 31.5 * step_ns, at_exit: true, min_interval: INTERVAL, max_interval: INTERVAL },
     totals: { allocated_bytes: total((it) => it.bytes), peak_bytes: total((it) => it.peak), live_bytes: total((it) => it.live) },
     modules: [{ path: "/app/app", symbols: "lines" }],
     sites: sketches.map(siteOf),
     heaps: Object.entries(heaps).map(([name, sites]) => ({ name, sites: sites.map(siteOf) })),
     phases: phases.map((phase) => ({ ...phase, count: 1, total_ns: 100 * MS, exclusive_ns: 50 * MS })),
-    timeline: checkpoints.map((checkpoint) => ({ at_ns: checkpoint * 10 * MS, blocks: checkpoint * 1000, live_bytes: total((it) => it.held?.(checkpoint)) })),
+    timeline: checkpoints.map((checkpoint) => ({ at_ns: checkpoint * step_ns, blocks: checkpoint * 1000, live_bytes: total((it) => heldAt(it, checkpoint)) })),
     frames,
     nodes,
   };
@@ -94,6 +104,33 @@ export function ordinary() {
     phases: [{ name: "load", parent: null }, { name: "parse", parent: 0 }, { name: "serve", parent: null }],
     heaps: { arena: [{ path: [MAIN, "app::intern @ /app/src/key.rs:22"], bytes: 3 * MIB, size: 24 }] },
   });
+}
+
+/**
+ * A function that `main` calls, and what it holds at each checkpoint. Its blocks are recorded exactly, and none is replaced.
+ * @param {string} name
+ * @param {(checkpoint: number) => number} held
+ * @param {Partial<SiteSketch>} rest
+ * @returns {SiteSketch}
+ */
+export function holding(name, held, rest = {}) {
+  const most = Math.max(...Array.from({ length: CHECKPOINTS }, (_, index) => held(index + 1)));
+  return { path: [MAIN, `app::${name} @ /app/src/${name}.rs:1`], bytes: most, size: INTERVAL, peak: held(31), live: held(CHECKPOINTS), held, ...rest };
+}
+
+/**
+ * The profile as a dump of a program that is still running.
+ * @template {ReturnType<typeof profileOf>} Profile
+ * @param {Profile} profile
+ * @param {object} run
+ */
+export function running(profile, run = {}) {
+  return { ...profile, run: { ...profile.run, at_exit: false, ...run } };
+}
+
+/** @param {string} name of a function in a package from a registry */
+export function dependency(name) {
+  return `${name} @ /home/me/.cargo/registry/src/index-0/${name.split("::")[0]}-1.0.0/src/lib.rs:7`;
 }
 
 /** A run of examples/planted.rs, with its folders renamed. */

@@ -116,6 +116,54 @@ export class Reader {
     await this.page.keyboard.type(text);
   }
 
+  /**
+   * Where the timeline has this share of the time that it shows.
+   * @param {number} share
+   */
+  async #onTimeline(share) {
+    const { x, y } = await this.page.$eval(".plot line.grid", (axis, part) => {
+      const { left, width, top } = axis.getBoundingClientRect();
+      return { x: left + part * width, y: top - 40 };
+    }, share);
+    return /** @type {[number, number]} */ ([Math.round(x), Math.round(y)]);
+  }
+
+  /**
+   * Drags the mouse across the timeline.
+   * @param {number} from a share of its width
+   * @param {number} to
+   */
+  async drag(from, to) {
+    const { mouse } = this.page;
+    await mouse.move(...await this.#onTimeline(from));
+    await mouse.down();
+    await mouse.move(...await this.#onTimeline(to), { steps: 3 });
+    await mouse.up();
+  }
+
+  /**
+   * Puts a finger on the timeline, moves it through the other places, and lifts it.
+   * @param {...number} shares of its width
+   */
+  async touch(...shares) {
+    const [first, ...others] = await Promise.all(shares.map((share) => this.#onTimeline(share)));
+    // The browser may deliver a touch after the command has returned.
+    const watch = await this.page.evaluateHandle(() => ({
+      lifted: new Promise((done) => ["pointerup", "pointercancel"].forEach((type) => addEventListener(type, () => setTimeout(done), { once: true }))),
+    }));
+    const finger = await this.page.touchscreen.touchStart(...first);
+    for (const place of others) await finger.move(...place);
+    await finger.end();
+    await watch.evaluate(({ lifted }) => lifted);
+  }
+
+  /** @param {...KeyInput} keys */
+  async pressWithShift(...keys) {
+    await this.page.keyboard.down("Shift");
+    await this.press(...keys);
+    await this.page.keyboard.up("Shift");
+  }
+
   /** @param {number} steps through the history; -1 is Back */
   async go(steps) {
     await this.page.evaluate((delta) => new Promise((done) => {

@@ -1,9 +1,17 @@
 //! The sum of some sites.
 
-use heapsift_profile::{Blocks, Estimate, Metric, Site};
+use heapsift_profile::{Blocks, Estimate, Metric, Run, Site};
 
 /// How many coarse buckets a site has for sizes, and for lifetimes.
 const BUCKETS: usize = Site::SIZE_BOUNDS.len() + 1;
+
+/// The metrics that a profile's sites have. Only live blocks have labels, so a label keeps no others.
+pub(crate) fn known_metrics(run: &Run) -> &'static [Metric] {
+    match run.view.is_live_only {
+        true => &[Metric::Live],
+        false => &Metric::ALL,
+    }
+}
 
 /// The figures of [`Site`], summed.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -2,7 +2,7 @@
 
 use heapsift_profile::{Blocks, Estimate, HeapKind, Metric, Profile};
 
-use super::figures::Figures;
+use super::figures::{Figures, known_metrics};
 use super::growth::{Growth, HeapFloor};
 use super::heaps::HeapRows;
 use super::lists::List;
@@ -16,6 +16,8 @@ pub struct Headline {
     pub(crate) blocks: Option<Blocks>,
     /// The sum of the C heap, if that has sites and they are all there.
     pub(crate) c_heap: Option<Figures>,
+    /// The highest RSS, if the system tells.
+    pub(crate) peak_rss_bytes: Option<u64>,
     /// The samples of all heaps.
     pub(crate) samples: u64,
     /// How the counted heap's floor has moved, unless the timeline is too short.
@@ -56,7 +58,7 @@ impl Headline {
         let total = |metric| Total {
             metric,
             bytes: profile.totals.bytes(metric),
-            narrowed: (run.view.is_partial && (metric == Metric::Live || !run.view.is_live_only))
+            narrowed: (run.view.is_partial && known_metrics(run).contains(&metric))
                 .then(|| rust.bytes(metric)),
         };
         let has_all_samples = !run.paused && !run.out_of_memory && !run.view.is_partial;
@@ -66,6 +68,7 @@ impl Headline {
             totals: profile.leading_metric().then_the_others().map(total),
             blocks: (rust.samples > 0 && has_all_samples).then_some(rust.blocks),
             c_heap: c_heap.map(|it| it.whole.clone()),
+            peak_rss_bytes: peak_rss_bytes(profile),
             samples: (heaps.iter()).fold(0, |sum, it| it.whole.samples.saturating_add(sum)),
             floor,
             can_show_growth,
@@ -77,4 +80,12 @@ impl Headline {
     pub(crate) fn leading(&self) -> Metric {
         self.totals[0].metric
     }
+}
+
+/// The system's own peak may lag, and is read before RSS is split. So no reading may be above it.
+fn peak_rss_bytes(profile: &Profile) -> Option<u64> {
+    let readings = (profile.rss_timeline.iter().map(|&(_, bytes)| bytes))
+        .chain(profile.run.rss_bytes)
+        .chain(profile.memory.map(|it| it.rss_bytes));
+    Some(readings.fold(profile.run.peak_rss_bytes?, u64::max))
 }

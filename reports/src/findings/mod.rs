@@ -28,6 +28,7 @@ pub use calls::call_tree;
 pub(crate) use calls::{Frames, ShownTree};
 pub use caveats::Caveat;
 pub use figures::Figures;
+pub(crate) use figures::known_metrics;
 pub use finding::Finding;
 pub use growth::{Caller, Course, Growth, HeapFloor};
 pub(crate) use headline::Total;

@@ -1,8 +1,9 @@
 //! Who owned the heap at its peak.
 
-use heapsift_profile::{Estimate, Metric};
+use heapsift_profile::{Estimate, HeapKind, Metric};
 
 use super::figures::Figures;
+use super::finding::Finding;
 use crate::base::Map;
 use crate::stacks::{Ownership, Stacks};
 
@@ -32,6 +33,21 @@ impl Owners {
         })
     }
 
+    /// Whether a row's blocks may be those of the type `owner`: they have that type, or one of its
+    /// methods allocated them. Nothing is surer, since a free doesn't record its block's site.
+    pub(crate) fn may_own(owner: &str, finding: &Finding<'_>, stacks: &Stacks<'_>) -> bool {
+        let (name, arguments) = split_type(owner);
+        let is_method = |function: &str| function.rsplit("::").nth(1) == Some(name);
+        let has_type = match finding.block_type.as_deref().map(split_type) {
+            Some((own_name, own)) => {
+                own_name == name && own.zip(arguments).is_none_or(|(a, b)| a == b)
+            }
+            None => finding.call.as_ref().is_some_and(|it| is_method(&it.call)),
+        };
+        finding.row.heap == HeapKind::Rust
+            && (has_type || is_method(&stacks.function(finding.row.home).name))
+    }
+
     /// The share of the peak that has no known owner.
     pub(crate) fn unowned_share(&self) -> f64 {
         self.unowned_bytes as f64 / self.peak_bytes()
@@ -47,4 +63,10 @@ impl Owners {
         let owned = self.paths.iter().map(|(_, it)| it.bytes as f64);
         owned.sum::<f64>() + self.unowned_bytes as f64
     }
+}
+
+/// A type's name and its arguments, without the function that an outermost owner is in.
+fn split_type(owner: &str) -> (&str, Option<&str>) {
+    let bare = owner.split_once(" in ").map_or(owner, |(bare, _)| bare);
+    (bare.split_once('<')).map_or((bare, None), |(name, rest)| (name, Some(rest)))
 }

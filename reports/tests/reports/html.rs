@@ -1,6 +1,6 @@
 //! The page's data against its profile, and its escaping. The page itself is tested in `page/tests`.
 
-use heapsift_profile::{Format, Metric, Profile, Site};
+use heapsift_profile::{Format, HeapKind, Metric, Profile};
 use heapsift_reports::{Diff, Style, summary};
 use serde_json::{Value, json};
 
@@ -94,21 +94,11 @@ fn paths_hide_the_runtime_and_drop_no_site() {
 }
 
 #[test]
-fn a_row_has_the_sum_of_its_series_in_each_phase() {
-    let mut profile = ordinary();
-    let batch = profile.heaps.rust()[3].clone();
-    let in_phase = Site {
-        phase: Some(1),
-        ..batch.clone()
-    };
-    profile.heaps.rust_mut().extend([batch, in_phase]);
-    assert_eq!(
-        data(&profile)["timeline"]["series"].as_array().unwrap()[1..],
-        [
-            json!({ "row": 3, "phase": null, "held": [[39, 192 * MIB]] }),
-            json!({ "row": 3, "phase": 1, "held": [[39, 96 * MIB]] }),
-        ]
-    );
+fn every_site_has_its_spans() {
+    let profile = ordinary();
+    let spans = Vec::from_iter(profile.heaps.sites(HeapKind::ALL).map(|it| &it.spans));
+    assert!(spans.iter().any(|it| !it.is_empty()));
+    assert_eq!(data(&profile)["sites"]["spans"], json!(spans));
 }
 
 #[test]
@@ -146,7 +136,7 @@ fn the_findings_are_those_of_the_terminal() {
                 of_row("name"),
                 of_row("location"),
                 own("call"),
-                finding["remarks"][0]["text"].as_str().unwrap_or_default(),
+                finding["remarks"][0][0]["text"].as_str().unwrap_or_default(),
             ];
             for part in figures.into_iter().chain(words) {
                 (_, rest) = rest.split_once(part).expect(part);

@@ -83,7 +83,7 @@ impl Diff {
         let are_sites_matched = self.obstacle.is_none();
         let footnotes = [
             ERROR_NOTE,
-            "A figure in colour is beyond its sampling error.",
+            "A figure in colour is a clear change. With so many sites, some others pass their ± by chance.",
         ];
         let data = Comparison {
             old: about(&self.old),
@@ -198,6 +198,7 @@ impl Serialize for Difference {
             words.by,
             beside.trim(),
             span,
+            words.doubt,
         )
             .serialize(serializer)
     }

@@ -16,6 +16,7 @@ const STYLES: &[&str] = embed!(
     "styles/base.css",
     "styles/findings.css",
     "styles/charts.css",
+    "styles/timeline.css",
     "styles/tables.css"
 );
 
@@ -27,24 +28,44 @@ const COMMON_SCRIPTS: &[&str] = embed!(
     "scripts/controls.js",
     "scripts/table.js",
     "scripts/tooltip.js",
+    "scripts/theme.js",
     "scripts/shell.js",
     "scripts/call-tree.js",
+    "scripts/folding.js",
+    "scripts/flame-paths.js",
+    "scripts/flame-layout.js",
     "scripts/flame.js"
 );
 pub(super) const REPORT_SCRIPTS: &[&str] = embed!(
     "scripts/data.js",
+    "scripts/row-keys.js",
+    "scripts/growth.js",
+    "scripts/labels.js",
+    "scripts/stretch.js",
+    "scripts/rises.js",
+    "scripts/scope.js",
+    "scripts/chosen.js",
     "scripts/routes.js",
+    "scripts/phrases.js",
     "scripts/histogram.js",
     "scripts/findings.js",
+    "scripts/stretch-findings.js",
     "scripts/resident.js",
     "scripts/owners.js",
     "scripts/tables.js",
+    "scripts/ticks.js",
+    "scripts/timeline-bands.js",
+    "scripts/timeline-plot.js",
+    "scripts/timeline-input.js",
+    "scripts/timeline-range.js",
     "scripts/timeline.js",
     "scripts/frame-details.js",
     "scripts/site-flame.js",
     "scripts/site-details.js",
+    "scripts/site-listing.js",
     "scripts/site-table.js",
-    "scripts/scopes.js",
+    "scripts/scope-tables.js",
+    "scripts/scope-filter.js",
     "scripts/report.js"
 );
 pub(super) const DIFF_SCRIPTS: &[&str] = embed!(

@@ -4,10 +4,12 @@ use heapsift_profile::{Estimate, Metric};
 use serde::Serialize;
 
 use super::document::plain;
+use super::links::{GROWTH, Phrase, Target};
 use super::sites::RowIndex;
-use crate::findings::{Cutoff, Finding, Ranking, Topic};
+use crate::findings::{Cutoff, Finding, Holder, Ranking, Topic};
 use crate::render::words::holders;
 use crate::render::words::numbers::{error, estimate};
+use crate::render::words::remarks::{Group, Mention, Remark};
 use crate::render::words::{metrics, remarks, rows};
 use crate::stacks::Stacks;
 
@@ -26,7 +28,7 @@ pub(super) struct Items {
 pub(super) struct Item {
     row: Option<u32>,
     heap: u32,
-    metric: Metric,
+    metric: &'static str,
     name: String,
     location: String,
     bytes: String,
@@ -34,23 +36,33 @@ pub(super) struct Item {
     amount: Option<String>,
     shape: Option<Vec<u64>>,
     call: Option<String>,
+    /// The same as the sites have it, without a type.
+    bare_call: Option<String>,
     inner: Option<String>,
-    remarks: Vec<Remark>,
+    remarks: Vec<Vec<Phrase>>,
+    /// The remarks on its holders.
+    held: Vec<Vec<Phrase>>,
+    holders: Vec<HeldBy>,
 }
 
+/// A holder is known by the row that allocated it, or else by its name.
 #[derive(Serialize)]
-struct Remark {
-    text: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    place: Option<Mention>,
+#[serde(untagged)]
+enum HeldBy {
+    Row(u32),
+    Name(String),
 }
 
-/// The rest of a remark, from the line of code that it names.
+/// `Gain` in `page/scripts/growth.js`: what one finding gained, and where.
 #[derive(Serialize)]
-struct Mention {
-    text: String,
-    function: String,
+pub(super) struct Gain {
     row: Option<u32>,
+    name: String,
+    location: String,
+    bytes: u64,
+    variance: f64,
+    /// Each site with its weight in those bytes.
+    parts: Vec<(u32, u64)>,
 }
 
 /// Words findings for the page.
@@ -77,18 +89,44 @@ impl Lister<'_> {
         }
     }
 
+    pub(super) fn gain(&self, finding: &Finding<'_>) -> Gain {
+        let (name, location) = rows::name_and_location(self.stacks, finding.row.home);
+        let parts = (finding.parts.iter().filter(|(_, bytes)| *bytes > 0))
+            .filter_map(|&(site, bytes)| Some((self.rows.numbers_of(site)?.site, bytes)));
+        Gain {
+            row: self.row_of(finding),
+            name: plain(name),
+            location: plain(location),
+            bytes: finding.bytes.bytes,
+            variance: finding.bytes.variance,
+            parts: parts.collect(),
+        }
+    }
+
+    /// The common caller of many lines has no row.
+    pub(super) fn row_of(&self, finding: &Finding<'_>) -> Option<u32> {
+        let numbers = self.rows.numbers_of(finding.row.sites.first()?)?;
+        (finding.growth.as_ref().is_none_or(|it| it.lines == 1)).then_some(numbers.row)
+    }
+
     fn item(&self, finding: &Finding<'_>, topic: Topic, whole: Estimate) -> Item {
         let growth = finding.growth.as_ref();
         let mut said = remarks::scope(self.stacks, finding);
         said.append(&mut remarks::under(self.stacks, finding, topic));
-        said.append(&mut holders::remarks(self.stacks, finding));
+        let linked = |all: Vec<Remark>| all.iter().map(|it| self.phrases(it, finding)).collect();
         let (name, location) = rows::name_and_location(self.stacks, finding.row.home);
-        let first_site = finding.row.sites.first();
-        let (row, heap) = first_site.and_then(|site| self.rows.row_of(site)).unzip();
+        let first_site = (finding.row.sites.first()).and_then(|site| self.rows.numbers_of(site));
+        let held_by = |holder: &Holder| match holder.container {
+            Some(node) => self.rows.row_at(node).map(HeldBy::Row),
+            None => {
+                let name = holders::what_holds(self.stacks, holder, finding.row.heap);
+                Some(HeldBy::Name(plain(name)))
+            }
+        };
         Item {
-            row: row.filter(|_| growth.is_none_or(|growth| growth.lines == 1)),
-            heap: heap.unwrap_or(0),
-            metric: finding.metric,
+            row: self.row_of(finding),
+            heap: first_site.map_or(0, |it| it.heap),
+            metric: growth.map_or(finding.metric.key(), |_| GROWTH),
             name: plain(name),
             location: plain(location),
             bytes: estimate(finding.bytes),
@@ -96,25 +134,50 @@ impl Lister<'_> {
             amount: (growth.is_none()).then(|| remarks::amount(finding, topic, whole)),
             shape: growth.map(|growth| growth.shape.into()),
             call: remarks::call(finding).map(plain),
+            bare_call: finding.call.as_ref().map(|it| plain(&it.call)),
             inner: finding.inner.as_ref().map(|inner| plain(&inner.name)),
-            remarks: said.into_iter().map(|it| self.remark(it)).collect(),
+            remarks: linked(said),
+            held: linked(holders::remarks(self.stacks, finding)),
+            holders: finding.holders.iter().filter_map(held_by).collect(),
         }
     }
 
-    fn remark(&self, remark: remarks::Remark) -> Remark {
-        let Some(mention) = remark.mention else {
-            return Remark {
-                text: plain(&remark.text),
-                place: None,
-            };
+    fn phrases(&self, remark: &Remark, finding: &Finding<'_>) -> Vec<Phrase> {
+        let mut phrases = vec![Phrase::new(&remark.text, None)];
+        let mut add = |before: &str, text: &str, to| {
+            phrases.extend([Phrase::new(before, None), Phrase::new(text, to)]);
         };
-        Remark {
-            text: plain(format!("{} {} ", remark.text, mention.preposition)),
-            place: Some(Mention {
-                text: plain(format!("{} {}", mention.place, remark.ending).trim_end()),
-                function: plain(&self.stacks.function(mention.node).name),
-                row: mention.site_node.and_then(|node| self.rows.row_at(node)),
-            }),
+        if let Some((group, name)) = &remark.group {
+            let to = match *group {
+                Group::Phase(phase) => Target::Phase { phase },
+                Group::Label => Target::Label { name: plain(name) },
+                Group::Holder => Target::Holder { name: plain(name) },
+            };
+            add(" ", name, Some(to));
+        }
+        if let Some(mention) = &remark.mention {
+            let before = format!(" {} ", mention.preposition);
+            add(&before, &mention.place, Some(self.target(mention, finding)));
+        }
+        if !remark.ending.is_empty() {
+            add(" ", &remark.ending, None);
+        }
+        phrases
+    }
+
+    /// Each line is shown by a metric under which it has bytes.
+    fn target(&self, mention: &Mention, finding: &Finding<'_>) -> Target {
+        if let Some(row) = mention.site_node.and_then(|node| self.rows.row_at(node)) {
+            let metric = Metric::Live.key();
+            return Target::Row { row, metric };
+        }
+        let through = finding.growth.as_ref().and_then(|it| it.through);
+        Target::Function {
+            name: plain(&self.stacks.function(mention.node).name),
+            metric: match through.is_some_and(|it| it.node == mention.node) {
+                true => GROWTH,
+                false => Metric::Allocated.key(),
+            },
         }
     }
 }

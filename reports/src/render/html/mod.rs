@@ -7,10 +7,13 @@
 mod diff;
 mod document;
 mod findings;
+mod labels;
+mod links;
 mod overview;
 mod page;
 mod paths;
 mod sections;
 mod sites;
+mod totals;
 
 pub(super) use page::write;

@@ -1,15 +1,18 @@
 //! The parts of the page that no filter changes, in the words of the text report.
 
-use heapsift_profile::{Metric, Profile};
+use heapsift_profile::{HeapKind, Metric, Profile};
 use serde::Serialize;
 
 use super::document::plain;
-use super::findings::{Items, Lister};
-use super::sections::{NamedCells, OwnersData, ResidentData, Table, capitalized, percentiles};
+use super::findings::{Gain, Items, Lister};
+use super::labels;
+use super::sections::{
+    HeapData, NamedCells, OwnersData, ResidentData, Table, capitalized, percentiles,
+};
 use super::sites::RowIndex;
-use crate::findings::{Cutoff, OtherHeap, Report, Section, Topic, Total};
+use super::totals::{self, Figure};
+use crate::findings::{Cutoff, OtherHeap, Report, Section, Topic, known_metrics};
 use crate::render::text::screen_cutoff;
-use crate::render::words::numbers::{bytes, estimate_with_error};
 use crate::render::words::{headline, metrics, notes, phases, refusal};
 
 /// `Overview` in `page/scripts/data.js`.
@@ -22,28 +25,30 @@ pub(super) struct Overview {
     verdict: Option<String>,
     no_timeline: Option<&'static str>,
     leading: &'static str,
-    /// Each metric's key and name.
+    /// The key and the name of each metric that the sites have.
     metrics: Vec<Vec<String>>,
     max_interval: u64,
-    heaps: Vec<NamedCells>,
+    /// Whether sites were left out, so that the counted heap is not their sum.
+    is_partial: bool,
+    heap_headings: Vec<String>,
+    heaps: Vec<HeapData>,
     /// The lists that a screen has.
     findings: Vec<Items>,
     /// Every list in full, and then one for each named heap.
     all_findings: Vec<Items>,
+    gains: Vec<Gain>,
     resident: Option<ResidentData>,
+    /// How many of `findings` come before it.
+    resident_after: usize,
     owners: Option<OwnersData>,
-    tables: Vec<Table>,
+    replicas: Option<Table>,
+    labels: Option<Table>,
+    /// Each set's labels, as rows of that table.
+    label_sets: Vec<Vec<u32>>,
     phase_headings: Vec<String>,
     phases: Vec<NamedCells>,
     sizes: Option<String>,
     lifetimes: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Figure {
-    label: String,
-    value: String,
-    note: Option<String>,
 }
 
 impl Overview {
@@ -54,26 +59,28 @@ impl Overview {
         let named = |it: Metric| vec![it.key().to_owned(), capitalized(metrics::label(it, run))];
         let mut overview = Self {
             about: plain(headline::about(run).join(", ")),
-            totals: totals(report),
+            totals: totals::of(report),
             caveats: narrowed.into_iter().chain(caveats).collect(),
             footnotes: notes::footnotes(report).into_iter().map(plain).collect(),
-            verdict: headline::verdict(report).map(|it| capitalized(&it) + "."),
+            verdict: verdict(report),
             no_timeline: no_timeline(profile),
             leading: report.headline.leading().key(),
-            metrics: Metric::ALL.map(named).into(),
+            metrics: known_metrics(run).iter().copied().map(named).collect(),
             max_interval: run.max_interval,
-            heaps: report.heaps.iter().map(NamedCells::of_heap).collect(),
+            is_partial: run.view.is_partial,
+            heap_headings: HeapData::headings(run),
+            heaps: Vec::from_iter(report.heaps.iter().map(|it| HeapData::new(it, run))),
             ..Self::default()
         };
         let lister = Lister {
             stacks: &report.stacks,
             rows,
         };
-        (report.sections.iter()).for_each(|section| overview.add(section, &lister));
+        (report.sections.iter()).for_each(|section| overview.add(section, report, &lister));
         overview
     }
 
-    fn add(&mut self, section: &Section<'_>, lister: &Lister<'_>) {
+    fn add(&mut self, section: &Section<'_>, report: &Report<'_>, lister: &Lister<'_>) {
         let (stacks, run) = (lister.stacks, &lister.stacks.profile().run);
         match section {
             Section::Refused(refused) => {
@@ -87,14 +94,22 @@ impl Overview {
                 self.findings
                     .extend(first.filter(|it| !it.items.is_empty()));
                 self.all_findings.push(cut(Cutoff::FULL));
+                let grown = (list.ranking.findings.iter()).filter(|it| it.growth.is_some());
+                self.gains.extend(grown.map(|it| lister.gain(it)));
             }
             Section::Resident(split) => {
                 self.resident =
-                    (!split.is_beside_the_rows).then(|| ResidentData::new(stacks, split));
+                    (!split.is_beside_the_rows).then(|| ResidentData::new(lister, split));
+                self.resident_after = self.findings.len();
             }
-            Section::Replicas(all) => self.tables.push(Table::of_replicas(all)),
-            Section::Labels(labels) => self.tables.push(Table::of_labels(labels, run)),
-            Section::Owners(owners) => self.owners = Some(OwnersData::new(owners)),
+            Section::Replicas(all) => self.replicas = Some(Table::of_replicas(all)),
+            Section::Labels(all) => {
+                self.labels = Some(Table::of_labels(all, run));
+                self.label_sets = labels::members(&stacks.profile().label_sets, all);
+            }
+            Section::Owners(owners) => {
+                self.owners = Some(OwnersData::new(owners, report.of(Topic::Peak), lister));
+            }
             // The scripts draw the flame graph from the sites, so that it follows the filters.
             Section::Calls(_) => {}
             Section::Histograms(histograms) => {
@@ -102,7 +117,8 @@ impl Overview {
                 self.lifetimes = histograms.lifetimes.as_ref().map(percentiles);
             }
             Section::Phases(all) => {
-                self.phase_headings = phases::headings(all, run).map(capitalized).into();
+                self.phase_headings =
+                    Vec::from_iter(phases::headings(all, run).into_iter().map(capitalized));
                 self.phases = all.all.iter().map(NamedCells::of_phase).collect();
             }
             Section::OtherHeaps(heaps) => {
@@ -122,43 +138,19 @@ impl Overview {
     }
 }
 
-fn totals(report: &Report<'_>) -> Vec<Figure> {
-    let run = &report.profile().run;
-    let counted = |label: &str, value, note| Figure {
-        label: capitalized(label),
-        value: bytes(value),
-        note,
-    };
-    let mut figures = Vec::new();
-    for Total {
-        metric,
-        bytes: whole,
-        narrowed,
-    } in report.headline.totals
-    {
-        figures.extend(match narrowed {
-            Some(part) => Some(Figure {
-                label: capitalized(headline::label_of_part(metric, run)),
-                value: estimate_with_error(part),
-                note: Some(format!("of the whole heap's {}", bytes(whole))),
-            }),
-            None if run.view.is_partial => None,
-            None => Some(counted(
-                headline::label(metric, run),
-                whole,
-                headline::note(metric, report),
-            )),
-        });
-    }
-    figures.extend(run.peak_rss_bytes.map(|rss| counted("Peak RSS", rss, None)));
-    let rss = run.rss_bytes.filter(|_| !run.at_exit);
-    figures.extend(rss.map(|rss| counted("RSS", rss, None)));
-    figures
+fn verdict(report: &Report<'_>) -> Option<String> {
+    let (said, headline) = (headline::verdict(report)?, &report.headline);
+    // The floor is the Rust heap's, and may be level while C's rows grow.
+    Some(match headline.c_heap.is_some() && !headline.nothing_grew {
+        true => format!("In Rust, {said}."),
+        false => capitalized(&said) + ".",
+    })
 }
 
 /// Why there is no timeline to draw, if there is none.
 fn no_timeline(profile: &Profile) -> Option<&'static str> {
-    if profile.timeline.len() > 1 && profile.totals.peak_bytes > 0 {
+    let has_history = (profile.heaps.sites(HeapKind::DISJOINT)).any(|it| !it.spans.is_empty());
+    if profile.timeline.len() > 1 && (profile.totals.peak_bytes > 0 || has_history) {
         return None;
     }
     Some(match profile.timeline.len() {

@@ -6,9 +6,10 @@ use heapsift_profile::{Checkpoint, Site};
 use serde::Serialize;
 
 use super::document::{Document, REPORT_SCRIPTS, plain};
+use super::labels::Labelled;
 use super::overview::Overview;
 use super::paths::Paths;
-use super::sites::{Columns, Rows, Series, Sites};
+use super::sites::{Columns, Rows, Sites};
 use crate::base::Interner;
 use crate::findings::Report;
 use crate::render::text;
@@ -19,6 +20,7 @@ struct Data<'a> {
     overview: Overview,
     rows: Rows,
     sites: Columns<'a>,
+    labelled: Labelled,
     timeline: TimelineData<'a>,
     size_bounds: &'a [u64],
     lifetime_bounds: &'a [u64],
@@ -34,7 +36,7 @@ struct TimelineData<'a> {
     peak_bytes: u64,
     rss: &'a [(u64, u64)],
     peak_rss_bytes: Option<u64>,
-    series: Vec<Series>,
+    is_window: bool,
 }
 
 pub(crate) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
@@ -49,20 +51,21 @@ pub(crate) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> 
     let Sites {
         rows,
         columns,
-        series,
+        labelled,
         index,
     } = Sites::new(report, &mut paths, &mut strings);
     let data = Data {
         overview: Overview::new(report, &index),
         rows,
         sites: columns,
+        labelled,
         timeline: TimelineData {
             checkpoints: &profile.timeline,
             peak_at_ns: profile.run.peak_at_ns,
             peak_bytes: profile.totals.peak_bytes,
             rss: &profile.rss_timeline,
-            peak_rss_bytes: profile.run.peak_rss_bytes,
-            series,
+            peak_rss_bytes: report.headline.peak_rss_bytes,
+            is_window: profile.run.is_window,
         },
         size_bounds: &Site::SIZE_BOUNDS,
         lifetime_bounds: &Site::LIFETIME_BOUNDS_NS,

@@ -2,22 +2,19 @@
 
 use std::ptr;
 
-use heapsift_profile::{Metric, Profile, Site};
+use heapsift_profile::{Metric, Site, Span};
 use serde::Serialize;
 
+use super::labels::Labelled;
 use super::paths::{Ends, Paths, Reader};
-use crate::base::{Interner, Map, heaviest_first, sort_by};
-use crate::findings::{Report, Row};
+use crate::base::{Interner, Map};
+use crate::findings::Report;
 use crate::render::words::rows::name_and_location;
-use crate::timeline::Timeline;
-
-/// The timeline has this many series, those that held the most.
-const MAX_SERIES: usize = 1536;
 
 pub(super) struct Sites<'a> {
     pub(super) rows: Rows,
     pub(super) columns: Columns<'a>,
-    pub(super) series: Vec<Series>,
+    pub(super) labelled: Labelled,
     pub(super) index: RowIndex,
 }
 
@@ -32,10 +29,20 @@ pub(super) struct Rows {
 /// Finds the numbers of rows, for links to them.
 #[derive(Default)]
 pub(super) struct RowIndex {
-    /// The row and the heap of each site, by its address.
-    of_site: Map<usize, (u32, u32)>,
+    /// By the address of each site.
+    of_site: Map<usize, Numbers>,
     /// The first row with a site at each node.
     of_node: Map<u32, u32>,
+    /// The first row with each home.
+    of_home: Map<u32, u32>,
+}
+
+/// Where the page has one site.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Numbers {
+    pub(super) site: u32,
+    pub(super) row: u32,
+    pub(super) heap: u32,
 }
 
 /// A column for each field, as that is half the size of a list of objects. A row's sites are adjacent.
@@ -53,6 +60,7 @@ pub(super) struct Columns<'a> {
     live: Amounts,
     sizes: Vec<&'a [f32]>,
     lifetimes: Vec<&'a [f32]>,
+    spans: Vec<&'a [Span]>,
 }
 
 #[derive(Default, Serialize)]
@@ -61,15 +69,6 @@ struct Amounts {
     variance: Vec<f64>,
     blocks: Vec<f64>,
     blocks_variance: Vec<f32>,
-}
-
-/// What one row held of the blocks that it allocated in one phase.
-#[derive(Serialize)]
-pub(super) struct Series {
-    row: u32,
-    phase: Option<u32>,
-    /// Each checkpoint at which it held any, with its bytes.
-    held: Vec<(u64, u64)>,
 }
 
 impl<'a> Sites<'a> {
@@ -81,7 +80,7 @@ impl<'a> Sites<'a> {
         let stacks = &report.stacks;
         let mut reader = Reader::new(stacks, paths, strings);
         let (mut rows, mut columns) = (Rows::default(), Columns::default());
-        let (mut series, mut index) = (Vec::new(), RowIndex::default());
+        let (mut labelled, mut index) = (Labelled::default(), RowIndex::default());
         for (heap, of_heap) in (0..).zip(&report.heaps) {
             for row in &of_heap.rows {
                 let number = rows.heap.len() as u32;
@@ -89,39 +88,45 @@ impl<'a> Sites<'a> {
                 rows.heap.push(heap);
                 rows.name.push(strings.number(name));
                 rows.location.push(strings.number(location));
+                index.of_home.entry_or(row.home, || number);
                 for &site in &row.sites {
-                    *index.of_site.entry(ptr::from_ref(site).addr()) = (number, heap);
+                    let numbers = Numbers {
+                        site: columns.row.len() as u32,
+                        row: number,
+                        heap,
+                    };
+                    *index.of_site.entry(ptr::from_ref(site).addr()) = numbers;
+                    labelled.push(numbers.site, site);
                     index.of_node.entry_or(site.node, || number);
                     let call = stacks
                         .callee(site.node)
                         .map(|it| strings.number_text(&it.call));
                     columns.push(site, number, reader.ends(site.node, strings), call);
                 }
-                add_series(&mut series, report.profile(), row, number);
-                if series.len() >= 2 * MAX_SERIES {
-                    keep_largest(&mut series);
-                }
             }
         }
-        keep_largest(&mut series);
         Self {
             rows,
             columns,
-            series,
+            labelled,
             index,
         }
     }
 }
 
 impl RowIndex {
-    /// The row that has `site`, and its heap.
-    pub(super) fn row_of(&self, site: &Site) -> Option<(u32, u32)> {
+    pub(super) fn numbers_of(&self, site: &Site) -> Option<Numbers> {
         self.of_site.get(&ptr::from_ref(site).addr()).copied()
     }
 
     /// A row that has a site at `node`.
     pub(super) fn row_at(&self, node: u32) -> Option<u32> {
         self.of_node.get(&node).copied()
+    }
+
+    /// The row that is named by the node `home`.
+    pub(super) fn row_named_by(&self, home: u32) -> Option<u32> {
+        self.of_home.get(&home).copied()
     }
 }
 
@@ -139,6 +144,7 @@ impl<'a> Columns<'a> {
         self.live.push(Metric::Live, site);
         self.sizes.push(&site.sizes);
         self.lifetimes.push(&site.lifetimes);
+        self.spans.push(&site.spans);
     }
 }
 
@@ -149,32 +155,5 @@ impl Amounts {
         self.variance.push(bytes.variance);
         self.blocks.push(blocks.count);
         self.blocks_variance.push(blocks.variance as f32);
-    }
-}
-
-fn add_series(series: &mut Vec<Series>, profile: &Profile, row: &Row<'_>, number: u32) {
-    let mut sites = row.sites.clone();
-    sites.retain(|site| !site.spans.is_empty());
-    sort_by(&mut sites, |a, b| a.phase.cmp(&b.phase));
-    for of_phase in sites.chunk_by(|a, b| a.phase == b.phase) {
-        let mut held = Vec::from_iter((0..).zip(Timeline::shown(profile, of_phase)));
-        held.retain(|&(_, bytes)| bytes > 0);
-        held.shrink_to_fit();
-        if !held.is_empty() {
-            series.push(Series {
-                row: number,
-                phase: of_phase[0].phase,
-                held,
-            });
-        }
-    }
-}
-
-fn keep_largest(series: &mut Vec<Series>) {
-    if series.len() > MAX_SERIES {
-        heaviest_first(series, |it| {
-            it.held.iter().map(|held| held.1).max().unwrap_or(0)
-        });
-        series.truncate(MAX_SERIES);
     }
 }

@@ -63,14 +63,14 @@ pub(super) fn write(page: &mut Page, report: &Report<'_>) {
     }
 
     let rss = |label, rss: Option<u64>| rss.map(|rss| format!("{label} {}", bytes(rss)));
-    let heap = if run.is_window {
-        "heap gained"
-    } else {
-        "live heap"
+    let heap = match (run.is_window, &headline.c_heap) {
+        (true, _) => "heap gained",
+        (false, Some(_)) => "Rust heap",
+        (false, None) => "live heap",
     };
     let memory = [
         live_heap(profile).map(|bars| format!("{heap} {bars}")),
-        rss("peak RSS", run.peak_rss_bytes),
+        rss("peak RSS", headline.peak_rss_bytes),
         rss("RSS now", run.rss_bytes.filter(|_| !run.at_exit)),
     ];
     let memory: Vec<_> = memory.into_iter().flatten().collect();

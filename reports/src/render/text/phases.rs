@@ -52,22 +52,23 @@ impl TextSection for PhaseTable<'_> {
                 None => pending.push((index, 1)),
             }
         }
-        let mut rows = vec![TableRow::from(
-            headings(self.phases, self.run).map(str::to_owned),
-        )];
-        rows[0].cells.insert(0, TITLE.to_owned());
+        let row = |name: String, figures: Vec<String>| {
+            let mut row = TableRow::from([name]);
+            row.cells.extend(figures);
+            row
+        };
+        let headings = headings(self.phases, self.run).into_iter();
+        let mut rows = vec![row(TITLE.to_owned(), headings.map(str::to_owned).collect())];
         while let Some((index, depth)) = pending.pop() {
-            let mut row = TableRow::from(figures(&all[index]));
-            row.cells
-                .insert(0, "  ".repeat(depth) + &all[index].phase.name);
-            rows.push(row);
+            let name = "  ".repeat(depth) + &all[index].phase.name;
+            rows.push(row(name, figures(&all[index])));
             pending.extend(
                 children[index]
                     .iter()
                     .map(|&child| (child, MAX_DEPTH.min(depth + 1))),
             );
         }
-        let mut columns = [(Fit::Right, Ink::Plain); 8];
+        let mut columns = vec![(Fit::Right, Ink::Plain); rows[0].cells.len()];
         columns[0] = (Fit::KeepStart, Ink::Title);
         page.gap();
         page.table(0, &columns, rows);

@@ -28,7 +28,7 @@ impl TextSection for Parts<'_> {
     fn write(&self, page: &mut Page, _: Size, _: &mut Vec<Said>) {
         let row = |line: Line| {
             let mut row = TableRow::from([line.bytes, percent(line.share), line.change, line.what]);
-            (line.remarks.into_iter()).for_each(|remark| row.note(Ink::Advice, remark));
+            (line.remarks.iter()).for_each(|remark| row.note(Ink::Advice, remark.text()));
             row
         };
         let (shown, small): (Vec<_>, Vec<_>) = lines(self.stacks, self.resident)

@@ -14,6 +14,8 @@ pub(crate) struct Words {
     pub(crate) share: String,
     pub(crate) old: String,
     pub(crate) new: String,
+    /// Why it doesn't count as a change.
+    pub(crate) doubt: &'static str,
 }
 
 impl Words {
@@ -32,6 +34,7 @@ impl Words {
             share,
             old: bytes(change.old.bytes),
             new: bytes(change.new.bytes),
+            doubt: "",
         }
     }
 
@@ -45,7 +48,17 @@ impl Words {
             share: shown_if(change.is_significant, share(change, 0)),
             old: estimate(change.old),
             new: estimate(change.new),
+            doubt: doubt(change),
         }
+    }
+}
+
+/// A change may pass its own error, and still not the stricter test that all sites share.
+fn doubt(change: Change) -> &'static str {
+    match change.bytes().abs() as f64 {
+        _ if change.is_significant || change.bytes() == 0 => "",
+        size if size <= change.error => "within its error",
+        _ => "too small to stand out",
     }
 }
 

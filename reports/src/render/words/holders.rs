@@ -3,7 +3,7 @@
 use heapsift_profile::{HeapKind, Root};
 
 use super::numbers::{percent, rough};
-use super::remarks::{Mention, Remark};
+use super::remarks::{Group, Mention, Remark};
 use crate::base::Unit;
 use crate::findings::{Finding, Holder, NoHolder, Ownership, variable_name};
 use crate::stacks::Stacks;
@@ -43,14 +43,15 @@ pub(crate) fn remarks(stacks: &Stacks<'_>, finding: &Finding<'_>) -> Vec<Remark>
         } else {
             ""
         };
-        let variable = holder.container.and(variable(holder));
-        Remark {
-            text: format!(
-                "{shared}{start}held by {}",
-                what_holds(stacks, holder, finding.row.heap)
-            ),
-            mention: holder.container.map(mention),
-            ending: variable.map_or(String::new(), |it| format!("in {it}")),
+        let text = format!("{shared}{start}held by");
+        let name = what_holds(stacks, holder, finding.row.heap);
+        match holder.container {
+            Some(node) => Remark {
+                mention: Some(mention(node)),
+                ending: variable(holder).map_or(String::new(), |it| format!("in {it}")),
+                ..format!("{text} {name}").into()
+            },
+            None => Remark::naming(text, Group::Holder, name),
         }
     };
     finding.holders.iter().map(remark).collect()

@@ -8,13 +8,14 @@ use crate::base::Unit;
 use crate::findings::{PhaseFigures, Phases};
 
 /// What stands above [`figures`].
-pub(crate) fn headings(phases: &Phases<'_>, run: &Run) -> [&'static str; 7] {
-    let [first, second] = phases.metrics.map(|metric| label(metric, run));
-    ["runs", "total", "exclusive", "p50", "p99", first, second]
+pub(crate) fn headings(phases: &Phases<'_>, run: &Run) -> Vec<&'static str> {
+    let mut headings = vec!["runs", "total", "exclusive", "p50", "p99"];
+    headings.extend(phases.metrics.iter().map(|&metric| label(metric, run)));
+    headings
 }
 
 /// One phase's cells.
-pub(crate) fn figures(figures: &PhaseFigures<'_>) -> [String; 7] {
+pub(crate) fn figures(figures: &PhaseFigures<'_>) -> Vec<String> {
     let PhaseFigures {
         phase,
         bytes,
@@ -29,13 +30,13 @@ pub(crate) fn figures(figures: &PhaseFigures<'_>) -> [String; 7] {
         ..100_000 => phase.count.to_string(),
         count => Unit::Count.format(count),
     };
-    [
+    let mut cells = vec![
         runs,
         time(phase.total_ns),
         time(phase.exclusive_ns),
         percentile(0),
         percentile(2),
-        estimate_with_error(bytes[0]),
-        estimate_with_error(bytes[1]),
-    ]
+    ];
+    cells.extend(bytes.iter().copied().map(estimate_with_error));
+    cells
 }

@@ -15,9 +15,19 @@ const MAX_PLACE_BYTES: usize = 58;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Remark {
     pub(crate) text: String,
+    /// The name that ends the text, if it is that of a group of rows.
+    pub(crate) group: Option<(Group, String)>,
     pub(crate) mention: Option<Mention>,
     /// What follows the mention. It may be empty.
     pub(crate) ending: String,
+}
+
+/// What several rows may have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Group {
+    Phase(u32),
+    Label,
+    Holder,
 }
 
 /// A line of code that a remark names.
@@ -37,6 +47,7 @@ impl From<String> for Remark {
     fn from(text: String) -> Self {
         Self {
             text,
+            group: None,
             mention: None,
             ending: String::new(),
         }
@@ -44,11 +55,21 @@ impl From<String> for Remark {
 }
 
 impl Remark {
+    pub(super) fn naming(text: String, group: Group, name: String) -> Self {
+        Self {
+            group: Some((group, name)),
+            ..text.into()
+        }
+    }
+
     /// Its parts, between which a line may be broken.
     pub(crate) fn phrases(&self) -> Vec<String> {
         let mention = (self.mention.as_ref()).map(|it| format!("{} {}", it.preposition, it.place));
         let parts = [
-            self.text.clone(),
+            match &self.group {
+                Some((_, name)) => format!("{} {name}", self.text),
+                None => self.text.clone(),
+            },
             mention.unwrap_or_default(),
             self.ending.clone(),
         ];
@@ -238,14 +259,18 @@ fn of_growth(stacks: &Stacks<'_>, growth: &Growth<'_>) -> Vec<Remark> {
         mention: Some(Mention::new(stacks, "through", caller.node)),
         ..part(caller.share).into()
     }));
-    let phase = (growth.phase.iter())
-        .map(|&(phase, share)| format!("{} in {}", part(share), phase_path(profile, phase)));
-    let labels = growth.labels.iter();
-    let labels = labels.map(|(label, share)| format!("{} with {label}", part(*share)));
-    remarks.extend(phase.chain(labels).map(Remark::from));
+    remarks.extend(growth.phase.map(|(phase, share)| {
+        let name = phase_path(profile, phase);
+        Remark::naming(format!("{} in", part(share)), Group::Phase(phase), name)
+    }));
+    remarks.extend(growth.labels.iter().map(|(label, share)| {
+        let text = format!("{} with", part(*share));
+        Remark::naming(text, Group::Label, label.to_string())
+    }));
     if let [first, others @ ..] = &growth.also_regrown_at[..] {
         remarks.push(Remark {
             text: "also regrown".to_owned(),
+            group: None,
             mention: Some(Mention::new(stacks, "by", *first)),
             ending: match others.len() {
                 0 => String::new(),

@@ -19,7 +19,16 @@ pub(crate) struct Line {
     /// Empty outside a window.
     pub(crate) change: String,
     pub(crate) what: String,
-    pub(crate) remarks: Vec<String>,
+    pub(crate) remarks: Vec<Sentence>,
+}
+
+/// A remark in pieces. One that names a row has that row's home.
+pub(crate) struct Sentence(pub(crate) Vec<(String, Option<u32>)>);
+
+impl Sentence {
+    pub(crate) fn text(&self) -> String {
+        self.0.iter().map(|(text, _)| &**text).collect()
+    }
 }
 
 pub(crate) fn lines(stacks: &Stacks<'_>, resident: &Resident) -> impl Iterator<Item = Line> {
@@ -101,20 +110,33 @@ fn what(memory: &Memory, piece: Piece) -> String {
     }
 }
 
-fn untouched(stacks: &Stacks<'_>, resident: &Resident) -> Option<String> {
+fn untouched(stacks: &Stacks<'_>, resident: &Resident) -> Option<Sentence> {
     let memory = resident.memory;
     let state = match memory.may_be_swapped() {
         true => "swapped out or never touched",
         false => "never touched",
     };
-    let place = |node| format!(", most at {}", remarks::brief_place(stacks, node));
     (memory.untouched_bytes >= NOTABLE_BYTES.max(memory.asked_bytes / 20)).then(|| {
-        let place = resident.most_untouched.map(place).unwrap_or_default();
-        format!(
-            "{} {state}{place}",
-            rough(Unit::Bytes, memory.untouched_bytes as f64)
-        )
+        let mut pieces = vec![(format!("{} {state}", about(memory.untouched_bytes)), None)];
+        if let Some(home) = resident.most_untouched {
+            pieces.push((", most at ".to_owned(), None));
+            pieces.push((remarks::brief_place(stacks, home), Some(home)));
+        }
+        Sentence(pieces)
     })
+}
+
+fn pinned(stacks: &Stacks<'_>, bytes: u64, homes: &[u32]) -> Sentence {
+    let start = format!("{} shares pages with live blocks", about(bytes));
+    let mut pieces = vec![(start, None)];
+    for (index, &home) in homes.iter().enumerate() {
+        let place = stacks.place(home);
+        let line = format!("{} {}", place.function.name, place.location());
+        let before = if index == 0 { ", pinned by " } else { " and " };
+        pieces.push((before.to_owned(), None));
+        pieces.push((line.trim_end().to_owned(), Some(home)));
+    }
+    Sentence(pieces)
 }
 
 fn release(how: &Release) -> String {
@@ -131,7 +153,7 @@ fn release(how: &Release) -> String {
     }
 }
 
-fn wording(stacks: &Stacks<'_>, memory: &Memory, remedy: &Remedy) -> String {
+fn wording(stacks: &Stacks<'_>, memory: &Memory, remedy: &Remedy) -> Sentence {
     let advice = match remedy {
         Remedy::WholePages(bytes, how) => {
             let how = how.as_ref().map(|how| format!(": {}", release(how)));
@@ -146,19 +168,7 @@ fn wording(stacks: &Stacks<'_>, memory: &Memory, remedy: &Remedy) -> String {
             &format!("{amount} is whole pages{}", how.unwrap_or_default())
         }
         Remedy::IfFree(how) => &format!("if it is free pages, {}", release(how)),
-        Remedy::Pinned(bytes, nodes) => {
-            let line = |&node: &u32| {
-                let place = stacks.place(node);
-                format!("{} {}", place.function.name, place.location())
-            };
-            let lines = Vec::from_iter(nodes.iter().map(|it| line(it).trim_end().to_owned()));
-            let by = if lines.is_empty() { "" } else { ", pinned by " };
-            &format!(
-                "{} shares pages with live blocks{by}{}",
-                about(*bytes),
-                lines.join(" and ")
-            )
-        }
+        Remedy::Pinned(bytes, homes) => return pinned(stacks, *bytes, homes),
         Remedy::KeepApart => {
             "allocate what outlives a burst before or after it, or copy it afterwards"
         }
@@ -180,5 +190,5 @@ fn wording(stacks: &Stacks<'_>, memory: &Memory, remedy: &Remedy) -> String {
         Remedy::RaiseInterval => "fewer samples take less: raise HEAPSIFT_INTERVAL",
         Remedy::ReadSmaps => "direct mmap, or statics: /proc/PID/smaps lists each mapping",
     };
-    advice.to_owned()
+    Sentence(vec![(advice.to_owned(), None)])
 }
