@@ -58,11 +58,12 @@ function metricsOf({ overview }, { label, stretch }) {
 export function choose(report, scope) {
   const { overview } = report;
   const { row, phase, allocated, peak, live } = report.sites;
+  const changes = scope.stretch && riseColumns(report, scope.stretch);
   const columns = {
     allocated,
     peak,
     live: scope.label === null ? live : labelColumns(report, scope.label),
-    growth: scope.stretch ? riseColumns(report, scope.stretch) : gainColumns(report),
+    growth: changes ?? gainColumns(report),
   };
 
   /** @type {boolean[]} */
@@ -76,7 +77,7 @@ export function choose(report, scope) {
     && (!listed || listed.includes(row[site])));
 
   const rows = [...groupBy(sites, row)].map(([index, own]) => rowOfSites(report, columns, index, own));
-  return { scope, sites, rows, columns, metrics: metricsOf(report, scope), rises: scope.stretch && judgeRises(columns.growth, rows) };
+  return { scope, sites, rows, columns, metrics: metricsOf(report, scope), rises: changes && judgeRises(changes, rows) };
 }
 
 /**

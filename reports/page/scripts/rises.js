@@ -7,6 +7,8 @@ import { amountOf, emptyColumns } from "./data.js";
 /** The chance that a stretch in which no line grew lists any. */
 const FALSE_ALARMS = 0.05;
 
+/** @typedef {Columns & { turnover: Float64Array }} Changes with the bytes that came or went */
+
 /**
  * @typedef {object} Rises
  * @property {Row[]} rows those that rose, the largest first
@@ -20,14 +22,15 @@ const FALSE_ALARMS = 0.05;
  * Each site's change, as `Timeline::rise` has it: a sample that is live at both ends is no part of it, nor of its error.
  * @param {Report} report
  * @param {Stretch} stretch
- * @returns {Columns}
+ * @returns {Changes}
  */
 export function riseColumns(report, [first, last]) {
-  const columns = { ...emptyColumns(report), isChange: true };
+  const columns = { ...emptyColumns(report), isChange: true, turnover: new Float64Array(report.sites.row.length) };
   report.sites.spans.forEach((spans, site) => {
     for (const [from, to, bytes, variance] of spans) {
       const sign = Number(from <= last && last < to) - Number(from <= first && first < to);
       columns.bytes[site] += sign * bytes;
+      columns.turnover[site] += Math.abs(sign) * bytes;
       columns.variance[site] += Math.abs(sign) * variance;
     }
   });
@@ -36,15 +39,18 @@ export function riseColumns(report, [first, last]) {
 
 /**
  * In a level line, a sample that is live at only one end is as likely at either. By Hoeffding's bound,
- * their sum then passes z deviations with a chance of at most exp(−z²/2), however few they are. All the
- * sampled lines, and their rest, share the allowed chance.
- * @param {Columns} columns
+ * their sum then passes z deviations with a chance of at most exp(−z²/2), however few they are. The allowed
+ * chance is shared among the rest, and the lines with enough samples that they could pass.
+ * @param {Changes} columns
  * @param {Row[]} rows
  * @returns {Rises}
  */
 export function judgeRises(columns, rows) {
-  const tests = 1 + rows.filter(({ growth }) => growth.variance > 0).length;
-  const z = Math.sqrt(2 * Math.log(tests / FALSE_ALARMS));
+  /** @param {number} tests */
+  const deviations = (tests) => Math.sqrt(2 * Math.log(tests / FALSE_ALARMS));
+  const couldPass = rows.filter(({ sites, growth: { variance } }) =>
+    variance > 0 && sites.reduce((sum, site) => sum + columns.turnover[site], 0) > deviations(1) * Math.sqrt(variance));
+  const z = deviations(couldPass.length + 1);
   /** @param {Amount} change */
   const hasRisen = ({ bytes, variance }) => bytes > z * Math.sqrt(variance);
   const risen = rows.filter(({ growth }) => hasRisen(growth)).sort((a, b) => b.growth.bytes - a.growth.bytes);
@@ -70,7 +76,9 @@ export function judgeRises(columns, rows) {
 export function levelsOf({ sites: { spans }, timeline }, sites) {
   const levels = new Float64Array(timeline.checkpoints.length);
   for (const site of sites) {
-    for (const [from, to, bytes] of spans[site]) {
+    for (const span of spans[site]) {
+      // This runs for every span as the page opens, and taking a list apart by pattern is slow.
+      const from = span[0], to = span[1], bytes = span[2];
       if (from >= Math.min(to, levels.length)) continue;
       levels[from] += bytes;
       if (to < levels.length) levels[to] -= bytes;

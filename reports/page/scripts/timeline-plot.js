@@ -35,16 +35,15 @@ function around(items, times, [start, end]) {
 }
 
 /**
- * Marks the Rust heap's peak or, for a part of the heap, its own highest point.
+ * The Rust heap's peak or, for a part of that heap or where C's is the larger, the highest estimate.
  * @param {Stack} stack
  * @param {boolean} isWindow
  */
 function summit({ points, isWhole, estimated }, isWindow) {
-  if (!isWhole && estimated) {
-    const bytes = Math.max(...estimated);
+  const [peak, bytes] = [points.find(({ isPeak }) => isPeak), Math.max(0, ...(estimated ?? []))];
+  if (estimated && (!isWhole || bytes > 2 * (peak?.live_bytes ?? 0))) {
     return { at_ns: points[estimated.indexOf(bytes)].at_ns, bytes, words: `highest ~${format(BYTES, bytes, 2)}` };
   }
-  const peak = points.find(({ isPeak }) => isPeak);
   const name = `${estimated ? "Rust's " : ""}${isWindow ? "most gained" : "peak"}`;
   return peak && { at_ns: peak.at_ns, bytes: peak.live_bytes, words: `${name} ${format(BYTES, peak.live_bytes)}` };
 }

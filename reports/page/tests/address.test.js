@@ -147,7 +147,8 @@ inBrowsers("names that look like markup or like an address stay text", async ({ 
     await reader.click("a", "Find in flame graph");
     await reader.click(".match");
     await assertInert(reader);
-    await reader.search(name.slice(22, 50));
+    await reader.search("<img src=x>&amp;\"'{{data}}#&tab");
+    await reader.click(".match");
     const shown = await reader.view();
     assert.deepEqual(shown.chosen, ["1", "0"]);
     await reader.page.reload();

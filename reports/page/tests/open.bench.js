@@ -55,10 +55,11 @@ for (let run = 0; run < RUNS; run++) {
         filter: await time("#filter select", (select) => {
           Object.assign(select, { value: "0" }).dispatchEvent(new Event("change", { bubbles: true }));
         }),
-        unfilter: await time("#filter button"),
+        unfilter: await time("#filter button:not(.chip)"),
         zoom: await time(".box:nth-child(2)"),
         invert: await time("input[value=up]"),
         sites: await time("nav a:nth-child(3)"),
+        stretch: await time("nav a", () => location.assign("#from=0.1&to=0.4")),
       };
     });
     for (const [step, ms] of Object.entries(own)) (times[step] ??= []).push(Math.round(ms));

@@ -74,6 +74,14 @@ inBrowsers("a page narrowed by a label has only live figures", ({ open }) =>
     }
   }));
 
+inBrowsers("a label that has a small part of each line has no timeline, and says why", ({ open }) => {
+  const profile = running(profileOf([holding("shared", (at) => at * MIB)]));
+  const sites = [{ ...profile.sites[0], labelled: [{ set: 0, live_bytes: MIB, live_count: 64, live_bytes_variance: 0 }] }];
+  return open(made("report", [{ ...profile, sites, label_sets: [{ labels: [["tenant", "t1"]] }] }], "html", ["--label", "tenant=t1"]), async (reader) => {
+    assert.match(await reader.text("#timeline"), /history is not recorded by label/);
+  });
+});
+
 inBrowsers("a leak in C is in the totals, the timeline, the graph and its phase, as in the text", ({ report }) => {
   const path = ["app::open @ /app/src/image.rs:14", "png_create @ /app/src/png.c:90"];
   const profile = running(profileOf([holding("open", () => 3 * MIB, { path: path.slice(0, 1) })], {
@@ -84,6 +92,7 @@ inBrowsers("a leak in C is in the totals, the timeline, the graph and its phase,
     assert.deepEqual((await reader.texts(".totals > div")).slice(0, 2), ["Live now, Rust 3 MiB", "Live now, C 80 MiB"]);
     assert.match(await reader.text(".verdict"), /^In Rust, the heap's floor is level/);
     assert.deepEqual([(await reader.texts(".plot .size")).at(-1), await reader.texts(".legend a")], ["80 MiB", ["app::open", "app::open"]]);
+    assert.equal(await reader.text("text.peak"), "highest ~83 MiB at 640 ms");
     await reader.drag(0.5, 0.75);
     assert.deepEqual(await reader.texts(".rose li :is(b, .call)"), ["+20 MiB", "png_create (C)"]);
     await reader.click(".chip");

@@ -1,6 +1,6 @@
 //! The page's data against its profile, and its escaping. The page itself is tested in `page/tests`.
 
-use heapsift_profile::{Format, HeapKind, Metric, Profile};
+use heapsift_profile::{Format, HeapKind, Metric, Profile, Span};
 use heapsift_reports::{Diff, Style, summary};
 use serde_json::{Value, json};
 
@@ -96,9 +96,12 @@ fn paths_hide_the_runtime_and_drop_no_site() {
 #[test]
 fn every_site_has_its_spans() {
     let profile = ordinary();
-    let spans = Vec::from_iter(profile.heaps.sites(HeapKind::ALL).map(|it| &it.spans));
+    let sites = profile.heaps.sites(HeapKind::ALL);
+    let spans = Vec::from_iter(sites.map(|it| it.spans.clone()));
     assert!(spans.iter().any(|it| !it.is_empty()));
-    assert_eq!(data(&profile)["sites"]["spans"], json!(spans));
+    let column = data(&profile)["sites"]["spans"].take();
+    let written: Vec<Vec<Span>> = serde_json::from_value(column).unwrap();
+    assert_eq!(written, spans);
 }
 
 #[test]
@@ -136,7 +139,9 @@ fn the_findings_are_those_of_the_terminal() {
                 of_row("name"),
                 of_row("location"),
                 own("call"),
-                finding["remarks"][0][0]["text"].as_str().unwrap_or_default(),
+                finding["remarks"][0][0]["text"]
+                    .as_str()
+                    .unwrap_or_default(),
             ];
             for part in figures.into_iter().chain(words) {
                 (_, rest) = rest.split_once(part).expect(part);

@@ -149,7 +149,16 @@ fn verdict(report: &Report<'_>) -> Option<String> {
 
 /// Why there is no timeline to draw, if there is none.
 fn no_timeline(profile: &Profile) -> Option<&'static str> {
-    let has_history = (profile.heaps.sites(HeapKind::DISJOINT)).any(|it| !it.spans.is_empty());
+    let sites = || profile.heaps.sites(HeapKind::DISJOINT);
+    // A label keeps a site's history only where it has most of that site's bytes.
+    let live = |has_history: bool| {
+        let own = sites().filter(|it| it.spans.is_empty() != has_history);
+        own.map(|it| it.live_bytes as f64).sum::<f64>()
+    };
+    if profile.run.view.is_live_only && live(false) > live(true) / 10.0 {
+        return Some("These bytes have no timeline, since history is not recorded by label.");
+    }
+    let has_history = sites().any(|it| !it.spans.is_empty());
     if profile.timeline.len() > 1 && (profile.totals.peak_bytes > 0 || has_history) {
         return None;
     }
