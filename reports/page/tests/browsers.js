@@ -57,7 +57,7 @@ export async function visit(browser, file, use, { hash = "", width = 1280, heigh
     if (faults.length > 0) throw new Error(faults.join("\n"));
   };
   try {
-    await page.setViewport({ width, height, ...(hasTouch && !(await browser.version()).includes("firefox") && { hasTouch }) });
+    await page.setViewport({ width, height, hasTouch });
     await page.goto(url + hash);
     check();
     await use(new Reader(page)).finally(check);
