@@ -109,8 +109,7 @@ pub(crate) fn the_manuals_job_fails_on_a_leak_and_passes_once_it_is_suppressed()
     // Without their samples, only the counted heap shows the leaks.
     let mut blind = Saved::load(&ran.path("heap.json")).0;
     let small = blind.heaps.rust_mut().iter_mut();
-    (small.filter(|it| it.common_size.is_some_and(|size| size <= 20_000)))
-        .for_each(|it| it.spans.clear());
+    (small.filter(|it| it.allocated_bytes < 20_000_000)).for_each(|it| it.spans.clear());
     let file = &mut fs::File::create(ran.path("blind.json")).unwrap();
     heapsift_reports::encode(&blind, heapsift::Format::Json, file).unwrap();
     assert_refused(&ran, "check blind.json", &["that no line explains"]);

@@ -126,7 +126,7 @@ fn may_be_sampled(block: *mut u8) -> bool {
 
 /// # Safety
 /// As for [`GlobalAlloc::alloc`].
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn from_inner<const ZEROED: bool>(layout: Layout, inner: &impl GlobalAlloc) -> *mut u8 {
     // SAFETY: the caller upholds the same contract.
     unsafe {

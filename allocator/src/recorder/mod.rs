@@ -11,6 +11,7 @@
 mod auto;
 mod control;
 mod event;
+mod heap_watch;
 mod malloc_heap;
 pub(crate) mod meter;
 mod meter_window;
@@ -31,10 +32,10 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use heapsift_sampler::Interval;
 
-use auto::HeapWatch;
 pub use control::Config;
 use control::Control;
 pub use event::{Block, CallOrigin, TimeSource};
+use heap_watch::HeapWatch;
 pub(crate) use meter_window::MeterWindow;
 use process_meter::ProcessMeter;
 pub use rust_heap::Detached;

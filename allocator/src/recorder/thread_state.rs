@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::fmt;
 
-use super::auto::MAX_SLACK;
 use super::meter::Meter;
 use super::thread_sampler::ThreadSampler;
 use crate::tables::counters::{Counters, Progress};
@@ -12,6 +11,9 @@ use crate::tables::live::Vacancy;
 /// A block is as much work as it has bytes, up to this. A count of blocks would jump at each sample of
 /// a tiny one, and a count of bytes at each huge one.
 pub(super) const MAX_WORK_OF_A_BLOCK: u64 = 64 << 10;
+
+/// The most live samples that a thread keeps out of the shared count, and the most slots that it keeps.
+pub(super) const MAX_SLACK: usize = 8;
 
 /// One thread's part of a [`Recorder`](super::Recorder). The thread passes it in with each event.
 pub struct ThreadState<'r> {

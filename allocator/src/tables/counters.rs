@@ -29,7 +29,7 @@ impl Counter {
     }
 
     /// Adds `bytes` if the total stays under the limit, and returns whether it did.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_add(&self, bytes: usize) -> bool {
         let total = self.total().wrapping_add(bytes as u64);
         let fits = total < self.limit.load(Relaxed);
@@ -117,7 +117,7 @@ impl Counters {
     }
 
     /// The change in live bytes that the heap's level doesn't have yet.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn unflushed(&self) -> i64 {
         // Read in this order, so that another thread never sees a flush without the frees that were
         // in it.
@@ -134,7 +134,7 @@ impl Counters {
 
     /// Lets calls pass until `room` more bytes are allocated, or the unflushed bytes may have reached
     /// `allowance` either way.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn allow(&self, room: u64, allowance: u64) {
         let sampler_limit = self.allocated.total().wrapping_add(room);
         self.sampler_limit.store(sampler_limit, Relaxed);
@@ -145,7 +145,7 @@ impl Counters {
     /// Moves the limits on if allocations and frees have mostly cancelled out, and returns whether
     /// it did. Among thousands of threads an allowance lasts a few calls, and this is far cheaper
     /// than an event.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn renew(&self) -> bool {
         let (allowance, unflushed) = (self.allowance.load(Relaxed), self.unflushed());
         let room = (self.sampler_limit.load(Relaxed)).saturating_sub(self.allocated.total());
@@ -156,7 +156,7 @@ impl Counters {
         is_balanced
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn set_limits(&self, room: u64, allowance: u64, unflushed: i64) {
         let may_rise = allowance.saturating_add_signed(unflushed.wrapping_neg());
         self.allocated.allow(room.min(may_rise));
@@ -220,10 +220,16 @@ impl Registry {
         self.free.push(counters.id(), &counters.next_free);
     }
 
+    /// How many threads are registered.
+    #[inline]
+    pub(crate) fn threads(&self) -> u32 {
+        self.threads.load(Relaxed)
+    }
+
     /// log₂ of the number of registered threads, rounded up.
     #[inline]
     pub(crate) fn count_bits(&self) -> u32 {
-        u32::BITS - self.threads.load(Relaxed).saturating_sub(1).leading_zeros()
+        u32::BITS - self.threads().saturating_sub(1).leading_zeros()
     }
 
     pub(crate) fn add_unregistered(&self, allocated_bytes: usize) {

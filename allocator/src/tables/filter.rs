@@ -43,19 +43,19 @@ fn lone_byte(key: u64) -> u8 {
 }
 
 impl<'a> Filter<'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn main_len(self) -> usize {
         self.0.len().checked_ilog2().map_or(0, |bits| 1 << bits)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn byte_of(self, key: u64) -> Option<&'a AtomicU8> {
         // The higher bits keep arenas off each other's bytes.
         let place = (key >> 7 ^ key >> 13) as usize;
         self.0.get(place & self.main_len().wrapping_sub(1))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn first_byte_of(self, key: u64) -> Option<&'a AtomicU8> {
         let first = self.0.get(self.main_len()..)?;
         let turn = (key as u32).wrapping_mul(FIRST_PART_TURNS);

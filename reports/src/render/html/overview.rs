@@ -62,7 +62,7 @@ impl Overview {
             totals: totals::of(report),
             caveats: narrowed.into_iter().chain(caveats).collect(),
             footnotes: notes::footnotes(report).into_iter().map(plain).collect(),
-            verdict: verdict(report),
+            verdict: headline::verdict(report).map(|said| capitalized(&said) + "."),
             no_timeline: no_timeline(profile),
             leading: report.headline.leading().key(),
             metrics: known_metrics(run).iter().copied().map(named).collect(),
@@ -136,15 +136,6 @@ impl Overview {
             }
         }
     }
-}
-
-fn verdict(report: &Report<'_>) -> Option<String> {
-    let (said, headline) = (headline::verdict(report)?, &report.headline);
-    // The floor is the Rust heap's, and may be level while C's rows grow.
-    Some(match headline.c_heap.is_some() && !headline.nothing_grew {
-        true => format!("In Rust, {said}."),
-        false => capitalized(&said) + ".",
-    })
 }
 
 /// Why there is no timeline to draw, if there is none.

@@ -58,6 +58,11 @@ pub(crate) fn verdict(report: &Report<'_>) -> Option<String> {
             format!("the heap's floor rose {change} in the last {time}, to {to}")
         }
     };
+    // The floor is the Rust heap's, and may be level while C's rows grow.
+    let moved = match headline.c_heap.is_some() && !headline.nothing_grew {
+        true => format!("in Rust, {moved}"),
+        false => moved,
+    };
     Some(match floor.unplaced_bytes {
         _ if headline.nothing_grew => format!("no line's live memory kept growing: {moved}"),
         Some(_) if !headline.can_show_growth => {
