@@ -100,7 +100,7 @@ fn a_coarse_stretch_and_then_a_fine_one_is_no_growth() {
 #[ignore = "for a release build"]
 fn of_a_thousand_leaks_95_in_100_are_found_by_4_mib_in_a_level_heap_and_16_in_any() {
     let cases = [(60.0, true), (256.0, false)];
-    for tally in cases.map(|(samples, is_level)| late_leaks(60_000..61_000, samples, is_level)) {
+    for tally in cases.map(|(samples, is_level)| late_leaks(160_000..161_000, samples, is_level)) {
         assert!(
             tally.missed <= tally.runs / 20 && tally.slandered <= most_failures(0.01, tally.runs)
         );
@@ -111,7 +111,7 @@ fn of_a_thousand_leaks_95_in_100_are_found_by_4_mib_in_a_level_heap_and_16_in_an
 #[test]
 #[ignore = "for a release build"]
 fn of_a_thousand_full_caches_1_in_100_at_most_grows_when_sampling_turns_fine() {
-    assert!(slandered_caches(70_000..71_000).iter().all(|&it| it <= 10));
+    assert!(slandered_caches(170_000..171_000).iter().all(|&it| it <= 10));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn of_a_thousand_sound_programs_1_in_100_at_most_gets_a_finding() {
         background::add(&mut history);
         !rows(&Report::new(&replay::profile(&history)), Topic::Growing).is_empty()
     };
-    let wrong = (80_000..81_000).filter(gets_a_finding).count();
+    let wrong = (180_000..181_000).filter(gets_a_finding).count();
     println!("steered, without a leak: {wrong} of 1000 get a finding");
     assert!(wrong <= 10);
 }
