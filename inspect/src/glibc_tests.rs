@@ -80,7 +80,10 @@ fn a_heap_that_cannot_be_walked_has_no_usage() {
     let mut fake = Fake::new();
     let blocks = Vec::from_iter((0..1024).map(|_| fake.malloc(KIB - 8)));
     assert_eq!(usage(&fake).unwrap().in_use, 1024 * KIB);
+    // After one bad header, the walk finds its way again.
     fake.write(blocks[100] - 8, 0);
+    assert_eq!(usage(&fake).unwrap().in_use, 1024 * KIB);
+    (blocks[100..].iter()).for_each(|block| fake.write(block - 8, 0));
     assert_eq!(usage(&fake), None);
 }
 

@@ -145,12 +145,14 @@ pub(crate) fn a_direct_mapping() {
 }
 
 pub(crate) fn threads_that_allocate_meanwhile_spoil_nothing() {
-    let run = Run::of(Child::new(programs::churning));
+    // Samples show where chunks start. These are as few as `auto` takes of a level heap.
+    let run = Run::of(Child::new(programs::churning).env("HEAPSIFT_INTERVAL", "512k"));
     for round in 0..5 {
         let memory = run.profile(&format!("round{round}")).memory.unwrap();
         let strays = MALLOC(&memory).expect("a walk") + memory.other_bytes;
         let heap = HEAP(&memory).unwrap() as usize;
         assert!(heap.abs_diff(AMOUNT) < AMOUNT * 15 / 100, "{memory:?}");
+        println!("round {round}: {strays} B stray");
         assert!(strays < memory.rss_bytes / 20, "{memory:?}");
     }
 }

@@ -228,8 +228,12 @@ pub(crate) fn churning() {
     let (is_done, warm) = (AtomicBool::new(false), Barrier::new(4));
     let churn = || {
         let (mut held, mut random) = (blocks(2048, AMOUNT / 3), 1_usize);
-        warm.wait();
-        while !is_done.load(Relaxed) {
+        // The arena grows by a tenth over the first turns, as its blocks come to differ in size.
+        let warm_at = 10 * held.len();
+        for turn in (0..).take_while(|_| !is_done.load(Relaxed)) {
+            if turn == warm_at {
+                warm.wait();
+            }
             random = random * 48_271 % 0x7fff_ffff;
             let index = random % held.len();
             held[index] = vec![1; random / 7 % 4096];

@@ -111,7 +111,11 @@ fn of_a_thousand_leaks_95_in_100_are_found_by_4_mib_in_a_level_heap_and_16_in_an
 #[test]
 #[ignore = "for a release build"]
 fn of_a_thousand_full_caches_1_in_100_at_most_grows_when_sampling_turns_fine() {
-    assert!(slandered_caches(170_000..171_000).iter().all(|&it| it <= 10));
+    assert!(
+        slandered_caches(170_000..171_000)
+            .iter()
+            .all(|&it| it <= 10)
+    );
 }
 
 #[test]

@@ -153,12 +153,15 @@ impl<'a, 'm> Walker<'a, 'm> {
     /// The heap's first chunk. What lies before it differs from one version of glibc to the next.
     pub(crate) fn first_chunk(&mut self, heap: &ArenaHeap) -> Option<u64> {
         let Range { start, end } = heap.range;
-        (start..end.min(start + (16 << 10)))
-            .step_by(16)
-            .find(|&at| {
-                let head = self.word(at + 8);
-                head.is_some_and(|head| head & PREVIOUS_IN_USE != 0) && self.is_chunk(heap, at)
-            })
+        self.first_chunk_in(heap, start..end.min(start + (16 << 10)))
+    }
+
+    /// The first address in `range` at which a chunk seems to follow one that is in use.
+    pub(crate) fn first_chunk_in(&mut self, heap: &ArenaHeap, range: Range<u64>) -> Option<u64> {
+        range.step_by(16).find(|&at| {
+            let head = self.word(at + 8);
+            head.is_some_and(|head| head & PREVIOUS_IN_USE != 0) && self.is_chunk(heap, at)
+        })
     }
 
     /// Walks from the chunk at `at` to the one whose block may contain `address`, and passes the

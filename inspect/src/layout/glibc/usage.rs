@@ -13,6 +13,8 @@ const MIN_PIECE_BYTES: u64 = 32 << 10;
 /// Of the pieces up to this size, or a thousandth of the heaps, only an even sample of about `SAMPLED_BYTES` is walked.
 const SHORT_PIECE_BYTES: u64 = 1 << 20;
 const SAMPLED_BYTES: u64 = 64 << 20;
+/// A walk that has lost its way in a long piece looks this far for a chunk. Larger blocks are mostly mapped apart.
+const SEARCHED_BYTES: u64 = 128 << 10;
 
 /// `blocks` are the addresses of some of glibc's live blocks, in order. It is `None` if over a
 /// tenth of the heaps could not be walked.
@@ -53,7 +55,11 @@ pub(super) fn measure(
                 true => walker.walk(heap, piece.clone()),
                 false => (at, WalkedBytes::default()),
             };
-            at = reached.max(piece.end);
+            // Where samples are few, too much would be lost with the rest of a piece.
+            let later = reached + MIN_PIECE_BYTES;
+            let resumed = (!is_short(piece.end))
+                .then(|| walker.first_chunk_in(heap, later..piece.end.min(later + SEARCHED_BYTES)));
+            at = resumed.flatten().unwrap_or(reached.max(piece.end));
             let weight = if is_short(at) {
                 skipped += walker.pages.resident_bytes(reached..at);
                 short += tally;
