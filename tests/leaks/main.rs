@@ -13,10 +13,10 @@ use heapsift_reports::{Course, Report, Topic};
 
 use programs::{
     MB, a_cache_replaced_through_another_caller, a_cache_that_sits, a_late_leak,
-    a_leak_between_two_snapshots, a_leak_freed_as_main_returns, a_leak_in_the_last_twentieth,
-    a_leak_whose_load_stops, a_map_filled_by_two_lines, a_quiet_leak, a_sawtooth_over_a_leak,
-    a_sharded_map, a_shared_helper, a_slab, a_thousand_paths, buffers_and_then_nothing,
-    buffers_that_reach_their_size,
+    a_leak_between_two_snapshots, a_leak_freed_as_main_returns, a_leak_in_a_level_heap,
+    a_leak_in_the_last_twentieth, a_leak_whose_load_stops, a_map_filled_by_two_lines, a_quiet_leak,
+    a_sawtooth_over_a_leak, a_sharded_map, a_shared_helper, a_slab, a_thousand_paths,
+    buffers_and_then_nothing, buffers_that_reach_their_size,
 };
 use support::{Child, Saved};
 
@@ -30,9 +30,11 @@ support::suite! {
         a_cache_replaced_through_another_caller, buffers_that_reach_their_size,
         buffers_and_then_nothing, a_quiet_leak, a_leak_whose_load_stops,
         a_leak_in_the_last_twentieth, a_leak_between_two_snapshots, a_sharded_map, a_slab,
+        a_leak_in_a_level_heap,
     ],
     tests: [
         a_leak_may_start_late,
+        a_leak_may_start_while_sampling_is_coarse,
         a_leak_may_be_freed_as_main_returns,
         a_map_is_one_row_whichever_line_regrows_it,
         a_leak_may_be_spread_beside_larger_level_paths,
@@ -120,6 +122,15 @@ fn a_leak_may_start_late() {
     check(
         a_late_leak,
         |rows| matches!(rows, [row] if row.is("record", 12 * MB)),
+    );
+}
+
+fn a_leak_may_start_while_sampling_is_coarse() {
+    let profile = Child::new(a_leak_in_a_level_heap).run().profile();
+    assert_eq!(profile.run.max_interval, 512 << 10);
+    check(
+        a_leak_in_a_level_heap,
+        |rows| matches!(rows, [row] if row.is("record", 4 * MB)),
     );
 }
 

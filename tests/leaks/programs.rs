@@ -208,3 +208,16 @@ pub(crate) fn a_slab() {
         free_slots -= 1;
     });
 }
+
+/// It allocates about 2 GB, so that its level cache is sampled coarsely before 4 MB leak.
+pub(crate) fn a_leak_in_a_level_heap() {
+    let mut cache = VecDeque::from_iter((0..1000).map(|_| vec![1_u8; 3000]));
+    serve(|request| {
+        (0..40).for_each(|_| drop(black_box(Vec::<u8>::with_capacity(50_000))));
+        cache.drain(..20);
+        cache.extend((0..20).map(|_| vec![2; 3000]));
+        if request >= 600 {
+            (0..5).for_each(|_| forget(record(2000)));
+        }
+    });
+}
