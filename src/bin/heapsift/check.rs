@@ -33,15 +33,6 @@ pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode>
     let (gained, allowed) = (check.bytes().bytes, arguments.allow);
     let outcomes = || origins.iter().zip(&check.suppressed);
     let size = |bytes: u64| Unit::Bytes.format(bytes);
-    let unplaced = unplaced_bytes(&report);
-    if gained <= allowed && gained.saturating_add(unplaced) > allowed {
-        return Err(format!(
-            "{name} can't show what grew: the heap's floor rose by {} that no line explains; \
-             run for longer, leave out a warm-up with --since, or raise --allow",
-            size(unplaced)
-        )
-        .into());
-    }
     if arguments.json {
         let mut document = report_json(&report, &|topic| topic == Topic::Stopped);
         let leaks = check.leaks.iter();
@@ -74,19 +65,6 @@ pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode>
         true => GREW.into(),
         false => ExitCode::SUCCESS,
     })
-}
-
-/// The part of a counted rise that no row has, if that is most of it. A large leak that is suppressed
-/// now and then leaves a small part by chance.
-fn unplaced_bytes(report: &Report<'_>) -> u64 {
-    let profile = report.profile();
-    let of_replicas = (profile.replicas.iter()).map(|it| it.unplaced_bytes);
-    let of_replicas = of_replicas.max().filter(|_| profile.rises.is_empty());
-    let own = report.headline.floor.and_then(|floor| {
-        let rise = floor.to_bytes.saturating_sub(floor.from_bytes);
-        floor.unplaced_bytes.filter(|&bytes| bytes > rise / 2)
-    });
-    own.or(of_replicas).unwrap_or(0)
 }
 
 fn obstacle(profile: &Profile) -> String {
