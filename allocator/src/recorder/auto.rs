@@ -1,5 +1,4 @@
-//! Moves `auto`'s interval: along its schedule, up when the live table is filling, and up while the
-//! counted heap is level.
+//! Tells `auto` how many samples are live, and whether the counted heap is level.
 
 use std::sync::atomic::Ordering::SeqCst;
 

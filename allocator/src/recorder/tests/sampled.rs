@@ -97,6 +97,19 @@ impl<'r, L: Limits> Run<'r, L> {
         (self.model).add(Life::new(old.caller, old.heap, block, now_ns));
     }
 
+    /// Takes a snapshot, and holds its counted figures to the model's.
+    #[track_caller]
+    fn snapshot_with_true_totals(&mut self) -> Snapshot {
+        let snapshot = self.program.snapshot();
+        let (totals, level) = (snapshot.summary.totals, self.model.level(RUST_HEAP));
+        assert_eq!(
+            (totals.allocated, totals.live),
+            (level.allocated, level.live)
+        );
+        assert!(totals.peak.abs_diff(level.peak) <= THREADS as u64 * MAX_UNSEEN);
+        snapshot
+    }
+
     /// Each caller's site.
     fn ids(&self, snapshot: &Snapshot) -> Vec<usize> {
         let ids = sites::by_name(snapshot);
@@ -137,13 +150,7 @@ fn estimates_are_unbiased_and_their_intervals_cover_the_truth() {
             run.program.tick(20_000);
             run.free(false);
         }
-        let snapshot = run.program.snapshot();
-        let (totals, level) = (snapshot.summary.totals, run.model.level(RUST_HEAP));
-        assert_eq!(
-            (totals.allocated, totals.live),
-            (level.allocated, level.live)
-        );
-        assert!(totals.peak.abs_diff(level.peak) <= THREADS as u64 * MAX_UNSEEN);
+        let snapshot = run.snapshot_with_true_totals();
 
         let checkpoint = snapshot.summary.timeline.len() * 3 / 4;
         let [now, then, peak] = [
@@ -187,13 +194,7 @@ fn estimates_stay_right_while_auto_moves_both_ways() {
             turns += u32::from(std::mem::replace(&mut was_coarse, is_coarse) != is_coarse);
         }
         assert!(turns >= 2, "seed {seed}");
-        let snapshot = run.program.snapshot();
-        let (totals, level) = (snapshot.summary.totals, run.model.level(RUST_HEAP));
-        assert_eq!(
-            (totals.allocated, totals.live),
-            (level.allocated, level.live)
-        );
-        assert!(totals.peak.abs_diff(level.peak) <= THREADS as u64 * MAX_UNSEEN);
+        let snapshot = run.snapshot_with_true_totals();
         let ever = run.bytes_by_caller(|_| true);
         let now = run.bytes_by_caller(|life| life.is_live_after(run.program.now_ns));
         for (caller, id) in run.ids(&snapshot).into_iter().enumerate() {
