@@ -21,6 +21,7 @@ support::suite! {
         a_library_that_is_still_loaded_works_all_through_exit,
         a_library_with_a_trigger_stays_loaded,
         threads_that_race_to_start_a_library_both_find_it_installed,
+        a_thread_may_end_while_a_library_is_unloaded,
         layouts::in_the_binary,
         layouts::compressed,
         layouts::split,
@@ -199,6 +200,12 @@ fn threads_that_race_to_start_a_library_both_find_it_installed() {
     host.command.arg("race");
     let answers = host.run().stdout;
     assert_eq!(answers.matches("true true").count(), 300);
+}
+
+fn a_thread_may_end_while_a_library_is_unloaded() {
+    let mut host = host().env("HEAPSIFT_OUT", "none");
+    host.command.arg("end");
+    assert_eq!(host.run().stdout, "false\n", "it must still be unloaded");
 }
 
 mod slow {

@@ -2,6 +2,28 @@
 //!
 //! Nothing here uses the global allocator, and what a hook calls leaves `errno` as it was.
 
+#[cfg(all(
+    target_os = "linux",
+    target_env = "gnu",
+    not(target_feature = "crt-static")
+))]
+mod ending_threads;
+/// heapsift follows the unloading of a library only on glibc.
+#[cfg(not(all(
+    target_os = "linux",
+    target_env = "gnu",
+    not(target_feature = "crt-static")
+)))]
+#[allow(dead_code, reason = "only some targets have thread keys")]
+mod ending_threads {
+    pub(super) fn count_around(create_key: impl FnOnce()) {
+        create_key();
+    }
+
+    pub(super) fn register() {}
+
+    pub(super) fn wait() {}
+}
 pub(crate) mod escape;
 #[cfg_attr(not(unix), allow(dead_code, reason = "only Unix lists its mappings"))]
 pub(crate) mod own_pages;

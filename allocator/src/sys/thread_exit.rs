@@ -10,6 +10,8 @@ mod by_target {
     use std::sync::atomic::AtomicUsize;
     use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+    use crate::sys::ending_threads;
+
     /// The key plus one, or 0.
     static KEY: AtomicUsize = AtomicUsize::new(0);
 
@@ -26,20 +28,23 @@ mod by_target {
                 // SAFETY: the key is ours, and the swap lets it be deleted only once.
                 unsafe { libc::pthread_key_delete(key as libc::pthread_key_t) };
             }
+            let _errno = crate::sys::SavedErrno::new();
+            ending_threads::wait();
         }
         let mut key = 0;
         // SAFETY: `key` is writable, and both functions may run at any time.
-        unsafe {
+        ending_threads::count_around(|| unsafe {
             if libc::pthread_key_create(&mut key, Some(destructor)) == 0 {
                 KEY.store(key as usize + 1, Release);
                 libc::atexit(delete_key);
             }
-        }
+        });
     }
 
     /// Asks for `callback` to run as this thread exits. Returns whether it will.
     pub(crate) fn register(callback: fn()) -> bool {
         let _errno = crate::sys::SavedErrno::new();
+        ending_threads::register();
         KEY.load(Acquire).checked_sub(1).is_some_and(|key| {
             // SAFETY: `prepare` created the key.
             unsafe { libc::pthread_setspecific(key as _, callback as *const c_void) == 0 }

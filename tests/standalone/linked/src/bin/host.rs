@@ -2,11 +2,13 @@
 //!
 //! `host PLUGIN CYCLES` loads, uses and unloads it, and prints what the process holds after each
 //! cycle. `host PLUGIN` exits while other threads are inside it. `host PLUGIN race` has two threads
-//! make the plugin's first allocation, and prints what each is told.
+//! make the plugin's first allocation, and prints what each is told. `host PLUGIN end` unloads it
+//! while a thread that has used it is ending.
 
 use std::ffi::{CStr, CString, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Barrier, mpsc};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Barrier, OnceLock, mpsc};
+use std::time::Duration;
 use std::{env, fs, mem, thread};
 
 fn load(path: &CStr) -> (*mut c_void, extern "C" fn()) {
@@ -88,6 +90,44 @@ fn race_to_start(path: &CStr) {
     assert_eq!(unsafe { libc::dlclose(plugin) }, 0);
 }
 
+/// The plugin's code is protected, so that the thread stops as it first enters it on its way out.
+fn unload_as_a_thread_ends(path: &CStr) {
+    static CODE: OnceLock<[usize; 2]> = OnceLock::new();
+    static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+    fn protect(access: libc::c_int) {
+        let [start, end] = *CODE.wait();
+        // SAFETY: it is the plugin's code, and the handler lets any thread that needs it go on.
+        unsafe { libc::mprotect(start as *mut c_void, end - start, access) };
+    }
+    extern "C" fn stop(_: libc::c_int) {
+        // SAFETY: a second fault ends the process.
+        unsafe { libc::signal(libc::SIGSEGV, libc::SIG_DFL) };
+        protect(libc::PROT_READ | libc::PROT_EXEC);
+        IS_STOPPED.store(true, SeqCst);
+        thread::sleep(Duration::from_millis(300));
+    }
+    let (plugin, work) = load(path);
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let is_code = |line: &&str| line.contains("r-xp") && line.contains("libplugin");
+    let mut ends = maps.lines().find(is_code).unwrap().split(['-', ' ']);
+    CODE.get_or_init(|| [(); 2].map(|()| usize::from_str_radix(ends.next().unwrap(), 16).unwrap()));
+    // SAFETY: the handler calls only what is safe in one.
+    unsafe { libc::signal(libc::SIGSEGV, stop as *const () as usize) };
+    let ending = thread::spawn(move || (work(), protect(libc::PROT_NONE)));
+    while !IS_STOPPED.load(SeqCst) {
+        thread::yield_now();
+    }
+    // SAFETY: the host has no call into the plugin under way.
+    assert_eq!(unsafe { libc::dlclose(plugin) }, 0);
+    ending.join().unwrap();
+    println!(
+        "{}",
+        fs::read_to_string("/proc/self/maps")
+            .unwrap()
+            .contains("libplugin")
+    );
+}
+
 fn exit_while_in_use(path: &CStr) {
     let (_, work) = load(path);
     let (started, has_started) = mpsc::channel();
@@ -133,6 +173,9 @@ fn main() {
     };
     if cycles == "race" {
         return (0..300).for_each(|_| race_to_start(&path));
+    }
+    if cycles == "end" {
+        return unload_as_a_thread_ends(&path);
     }
     for _ in 0..cycles.parse().unwrap() {
         cycle(&path);
