@@ -6,7 +6,7 @@
 //!
 //! # Rules inside the hooks
 //!
-//! - Nothing waits for another thread, unless the allocator has refused a request.
+//! - Nothing waits for another thread, unless a report has memory that the program needs.
 //! - Nothing allocates through the global allocator, prints or panics. Tables map their own pages.
 //! - A thread that is already inside passes every call straight through.
 
@@ -17,6 +17,7 @@ mod sys;
 mod tables;
 pub mod unwind;
 
+pub use hooks::ceiling::Ceiling;
 pub use hooks::labels::Labels;
 pub use hooks::process::{
     FineSampling, MAX_MEMORY_UNDER_AUTO, elapsed_ns, first_block, for_each_ground,

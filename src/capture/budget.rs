@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::io;
 
 use heapsift_allocator::side_stack::{self, StackSpace};
-use heapsift_allocator::{OutOfMemory, PagedArc, now_ns, scratch_bytes};
+use heapsift_allocator::{Ceiling, OutOfMemory, PagedArc, now_ns, scratch_bytes};
 use heapsift_inspect::{AddressRoom, Cgroups};
 use heapsift_profile::{Error, ErrorKind};
 
@@ -49,8 +49,14 @@ const BYTES_A_NS: u64 = 4;
 /// Reading the limits takes a tenth of this, or less.
 const MIN_NS_BETWEEN_READINGS: u64 = 1_000_000;
 
+/// In a cgroup, the most that a report takes between two readings. The rest is the heap's to take.
+const MAX_OWN_SLACK: u64 = 64 << 20;
+/// Small blocks take about this many times their size.
+const HEAP_OVERHEAD: u64 = 2;
+
 /// Bytes under `RLIMIT_AS`, under `RLIMIT_DATA`, and in the cgroup.
 type Room = [u64; 3];
+const CGROUP: usize = 2;
 
 pub(crate) struct Budget<'a> {
     pub(super) rss: Rss,
@@ -64,6 +70,9 @@ pub(crate) struct Budget<'a> {
     slack: Cell<u64>,
     read_at_ns: Cell<u64>,
     is_outdated: &'a dyn Fn() -> bool,
+    /// The live bytes to which the heap has lately risen. `room` leaves space for that.
+    recent_heap_peak: u64,
+    ceiling: Ceiling,
 }
 
 impl<'a> Budget<'a> {
@@ -79,13 +88,17 @@ impl<'a> Budget<'a> {
             slack: Cell::new(0),
             read_at_ns: Cell::new(0),
             is_outdated: &|| false,
+            recent_heap_peak: 0,
+            ceiling: Ceiling::default(),
         };
         let free = budget.free();
         let wanted = match priority {
             Priority::Final => [0; _],
             _ if free == [u64::MAX; _] => [0; _],
             _ => {
-                let (addresses, resident) = RecentUse::read(turn.rss).wanted_back();
+                let recent = RecentUse::read(turn.rss);
+                budget.recent_heap_peak = recent.heap_peak;
+                let (addresses, resident) = recent.wanted_back();
                 [addresses, addresses, resident]
             }
         };
@@ -125,6 +138,7 @@ impl<'a> Budget<'a> {
         }
         let elapsed_ns = now_ns() - self.read_at_ns.get();
         if let Some(slack) = self.slack.get().checked_sub(wanted[0])
+            && Ceiling::wanted() == 0
             && (slack / BYTES_A_NS > elapsed_ns || elapsed_ns < MIN_NS_BETWEEN_READINGS)
         {
             self.slack.set(slack);
@@ -132,13 +146,27 @@ impl<'a> Budget<'a> {
         }
         let free = self.free();
         let slack = |limit: usize| {
-            free[limit].checked_sub(wanted[limit].saturating_add(self.room[limit] / 8))
+            let slack = free[limit].checked_sub(wanted[limit].saturating_add(self.room[limit] / 8));
+            match limit == CGROUP && free[limit] != u64::MAX && self.priority != Priority::Final {
+                true => self.share_with_heap(slack?),
+                false => slack,
+            }
         };
         // `None` is the least.
         let least = (0..3).map(slack).min().flatten();
         self.slack.set(least.unwrap_or(0));
         self.read_at_ns.set(least.map_or(0, |_| now_ns()));
         least.is_some()
+    }
+
+    /// Divides the cgroup's slack with the heap, and returns the report's part. So the program is safe
+    /// even if this thread now waits for a core. `None` if the heap needs more than there is.
+    fn share_with_heap(&self, slack: u64) -> Option<u64> {
+        let wanted = Ceiling::wanted();
+        let rest = slack.checked_sub(wanted)?;
+        let own = MAX_OWN_SLACK.min(rest / 2);
+        (self.ceiling).allow(wanted + (rest - own) / HEAP_OVERHEAD, self.recent_heap_peak);
+        Some(own)
     }
 
     /// Lends `work` a function that says whether a file of some size may be mapped. The files must

@@ -7,10 +7,12 @@ use super::rss_log;
 
 const LATELY_NS: u64 = 10 * 60 * 1_000_000_000;
 
-/// Each is a distance from the present use up to a peak, in bytes.
+/// In bytes. All but the first are distances from the present use up to a peak.
 #[derive(Clone, Copy, Default)]
 pub(super) struct RecentUse {
-    /// To the recent peak of the live heap.
+    /// The recent peak of the live heap.
+    pub(super) heap_peak: u64,
+    /// To that peak.
     heap: u64,
     /// To the program's own peak of RSS, at any time.
     own_rss: u64,
@@ -31,6 +33,7 @@ impl RecentUse {
         let rss = earlier.now.min(later).unwrap_or(0);
         let above_rss = |peak: Option<u64>| peak.unwrap_or(0).saturating_sub(rss);
         Self {
+            heap_peak: highest,
             heap: highest.saturating_sub(heapsift_allocator::totals().live),
             own_rss: above_rss(earlier.peak),
             any_rss: above_rss(any_peak),
@@ -59,6 +62,7 @@ fn only_what_was_lately_given_back_to_the_system_is_wanted() {
             any_rss,
             any_addresses,
             swing,
+            ..RecentUse::default()
         };
         recent.wanted_back()
     };

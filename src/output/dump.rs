@@ -71,6 +71,7 @@ fn write(settings: &ActiveSettings, occasion: Occasion, turn: Turn) {
     capture::offer(&budget, Extent::Whole, ending, &mut |profile| {
         round.write(&budget, &profile)
     });
+    drop(budget);
     if round.lacks_files() && !is_outdated() {
         // A new turn lets a waiting program go first.
         drop(turn);

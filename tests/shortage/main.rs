@@ -29,7 +29,8 @@ support::suite! {
         aborts::doubling, aborts::leaking_small_blocks, aborts::recovering,
         aborts::aborting_for_another_reason,
         bare::with_full_tables,
-        bursts::bursting,
+        bursts::bursting, bursts::growing_under_a_ceiling,
+        bursts::bursting_beside_a_descheduled_report,
         giving_way::allocating_during_reports, giving_way::allocating_in_a_writer,
         giving_way::asking_for_most_of_the_addresses,
         #[cfg(feature = "http")]
@@ -44,6 +45,7 @@ support::suite! {
         aborts::any_other_abort_gives_no_report,
         bare::it_takes_8_mib_with_full_tables_and_has_what_a_whole_profile_has,
         bursts::a_program_that_bursts_to_its_limit_survives_its_dumps,
+        bursts::the_heap_waits_for_a_report_before_it_outgrows_a_cgroup,
         giving_way::a_refused_call_is_repeated_once_the_report_has_given_up,
         giving_way::a_report_costs_the_program_no_addresses_for_another_arena,
         giving_way::a_report_gives_way_to_its_own_writer,

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::process::{self, PROCESS, is_started};
 use super::start::{Host, start};
 use super::thread::{self, Callers};
-use super::{refusal, scratch};
+use super::{ceiling, refusal, scratch};
 use crate::recorder::{Block, Detached};
 use crate::sys::prefetch;
 use crate::unwind::WalkStart;
@@ -183,6 +183,7 @@ unsafe fn alloc_slowly<const ZEROED: bool>(
     if refusal::is_refusal_pending() {
         refusal::follow_up(host);
     }
+    ceiling::wait_for_room(size);
     let block = match scratch::is_crowded_out(size) {
         true => ptr::null_mut(),
         // SAFETY: the caller upholds the same contract.
@@ -309,6 +310,7 @@ unsafe fn realloc_slowly(
     if !is_started() {
         start(host);
     }
+    ceiling::wait_for_room(new_size.saturating_sub(layout.size()));
     // The sample leaves the table first, because `inner` may give the address to another thread.
     let detached = may_be_sampled(block).then(|| detach(block.addr()));
     // SAFETY: the caller upholds the same contract.

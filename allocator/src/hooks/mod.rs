@@ -1,6 +1,7 @@
 //! Turns the program's calls into events for the process's recorder.
 
 mod allocator;
+pub(crate) mod ceiling;
 mod clock;
 pub mod heaps;
 pub(crate) mod labels;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::process::PROCESS;
 use super::thread::{self, Counting};
-use super::{malloc, scratch};
+use super::{ceiling, malloc, scratch};
 use crate::memory::mix;
 use crate::recorder::Config;
 use crate::sys::{self, process, thread_exit};
@@ -64,6 +64,7 @@ extern "C" fn before_fork() {
 extern "C" fn in_child() {
     process::note_child();
     scratch::forget_other_threads();
+    ceiling::forget_other_threads();
     PROCESS.recorder.reseed(PROCESS.forks.swap(0, Relaxed));
     thread::enter(|inside, _| {
         inside.state.restart_samplers();

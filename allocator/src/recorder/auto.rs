@@ -28,7 +28,7 @@ impl<L: Limits> Recorder<L> {
     /// Whether a block would take the heap above what is usual. A large one may be a leak's first step.
     #[inline]
     pub(super) fn is_unusual(&self, size: usize) -> bool {
-        let live = self.rust_level().live().max(0) as u64;
+        let live = self.flushed_live();
         !self.watch.is_usual(live.saturating_add(size as u64))
     }
 
@@ -36,7 +36,7 @@ impl<L: Limits> Recorder<L> {
     #[inline(never)]
     pub(super) fn end_round(&self) {
         let (watch, level) = (&self.watch, self.rust_level());
-        let is_level = watch.end_round(level.live().max(0) as u64);
+        let is_level = watch.end_round(self.flushed_live());
         (self.control).set_coarse(|| is_level && watch.requests.load(SeqCst) == 0);
         if self.control.settings().is_coarse() {
             level.keep_peak_samples();

@@ -271,10 +271,15 @@ impl<L: Limits> Recorder<L> {
         }
     }
 
+    /// The live bytes, without what threads have yet to flush. It is one load.
+    pub(crate) fn flushed_live(&self) -> u64 {
+        self.rust_level().live().max(0) as u64
+    }
+
     /// The lowest and the highest live bytes since `from_ns`, or a little before.
     pub fn live_range_since(&self, from_ns: u64) -> (u64, u64) {
         let level = self.rust_level();
-        let live = level.live().max(0) as u64;
+        let live = self.flushed_live();
         let logged = self.timeline.steps(self.timeline.now());
         let recent = logged.filter(|(checkpoint, _)| checkpoint.at_ns >= from_ns);
         recent.fold(

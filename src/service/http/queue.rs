@@ -115,12 +115,13 @@ fn share_a_profile() {
     let Some(extent) = waiting.iter().map(|request| request.extent).max() else {
         return;
     };
-    let budget = &Budget::new(&turn, Priority::Optional);
-    capture::offer(budget, extent, None, &mut |profile| {
-        send_bodies(&mut waiting, &|view| Body::new(budget, view, &profile));
-        send_profiles_and_windows(&mut waiting, budget, profile);
+    let budget = Budget::new(&turn, Priority::Optional);
+    capture::offer(&budget, extent, None, &mut |profile| {
+        send_bodies(&mut waiting, &|view| Body::new(&budget, view, &profile));
+        send_profiles_and_windows(&mut waiting, &budget, profile);
         waiting.is_empty()
     });
+    drop(budget);
     let budget = &Budget::new(&turn, Priority::Essential);
     send_bodies(&mut waiting, &|view| Body::bare(budget, view));
 }

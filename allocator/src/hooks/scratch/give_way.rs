@@ -1,6 +1,6 @@
 //! The program comes first: if it is refused memory, reports give theirs up, and it asks again.
 //!
-//! This is the one place where a hook waits for another thread. The other choice is an abort.
+//! This is the one place where a hook waits for another thread. The other choice is an abort or a kill.
 
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
@@ -78,6 +78,11 @@ impl Drop for Claim {
     }
 }
 
+/// Whether this thread is making a report, or holding its memory.
+pub(crate) fn has_own_claim() -> bool {
+    OWN_CLAIMS.get() > 0
+}
+
 /// For a forked child, whose only thread is this one.
 pub(crate) fn forget_other_threads() {
     CLAIMS.store(OWN_CLAIMS.get(), SeqCst);
@@ -99,25 +104,37 @@ pub(crate) fn is_crowded_out(size: usize) -> bool {
 /// is still refused once reports have given way.
 #[cold]
 pub(crate) fn retry_after_reports(size: usize, call: &mut dyn FnMut() -> *mut u8) -> *mut u8 {
-    let (start_ns, is_claimed) = (now_ns(), CLAIMS.load(SeqCst) > 0);
+    let is_claimed = CLAIMS.load(SeqCst) > 0;
     let released_at_ns = RELEASED_AT_NS.load(SeqCst);
-    if !is_claimed && (released_at_ns == 0 || start_ns > released_at_ns + RECENT_NS) {
+    if !is_claimed && (released_at_ns == 0 || now_ns() > released_at_ns + RECENT_NS) {
         return ptr::null_mut();
     }
     WAITING.fetch_add(1, SeqCst);
-    let block = loop {
-        take_parked();
-        let is_last = CLAIMS.load(SeqCst) <= OWN_CLAIMS.get() || now_ns() > start_ns + PATIENCE_NS;
+    let mut block = ptr::null_mut();
+    wait_for_reports(&mut |is_last| {
         if is_last || !is_crowded_out(size) {
-            let block = call();
-            if !block.is_null() || is_last {
-                break block;
-            }
+            block = call();
         }
-        thread::sleep(POLL);
-    };
+        !block.is_null()
+    });
     WAITING.fetch_sub(1, SeqCst);
     block
+}
+
+/// Repeats `is_done` until it holds, and returns whether it did. It is told when a try is the last,
+/// because no other thread has a claim or the time is up.
+pub(crate) fn wait_for_reports(is_done: &mut dyn FnMut(bool) -> bool) -> bool {
+    let deadline = now_ns() + PATIENCE_NS;
+    loop {
+        take_parked();
+        let is_last = CLAIMS.load(SeqCst) <= OWN_CLAIMS.get() || now_ns() > deadline;
+        let is_done = is_done(is_last);
+        if is_done || is_last {
+            return is_done;
+        }
+        let _errno = sys::SavedErrno::new();
+        thread::sleep(POLL);
+    }
 }
 
 /// Runs `call`, during which a refused thread may unmap `arena`. Returns whether the arena is still

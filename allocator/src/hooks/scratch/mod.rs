@@ -23,7 +23,9 @@ mod arena;
 pub use arena::scratch_bytes;
 pub(crate) use arenas::dealloc;
 pub use give_way::{Claim, is_program_waiting};
-pub(crate) use give_way::{forget_other_threads, is_crowded_out, retry_after_reports};
+pub(crate) use give_way::{
+    forget_other_threads, has_own_claim, is_crowded_out, retry_after_reports, wait_for_reports,
+};
 pub use paged::{PagedArc, paged_bytes};
 pub use reserve::{keep_reserve, release_reserve};
 pub use step::{
