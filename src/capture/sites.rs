@@ -2,7 +2,7 @@
 
 use heapsift_allocator::recorder::{self as raw, Batch, OVERFLOW_HEAP, RUST_HEAP};
 use heapsift_inspect::HolderTally;
-use heapsift_profile::{Labelled, Profile, Root, Site, Span, Vote};
+use heapsift_profile::{Labelled, Profile, Root, Site, Span, Vote, Z_95};
 
 use super::paths::{LIVE_OVERFLOW, THREAD_LOCALS, index_of};
 use super::summary::Reader;
@@ -109,6 +109,7 @@ impl Sites {
             spans: spans_of(batch, index),
             labelled: labelled_of(batch, index),
             holders: votes.iter().map(|vote| vote.1).collect(),
+            peak_bytes_variance: peak_variance(site),
             ..figures(site)
         }
     }
@@ -137,6 +138,17 @@ impl Sites {
     }
 }
 
+/// Only the Rust heap is counted. Another peaks when its samples do, and so tends to pick a moment
+/// at which they read high. The highest of n errors passes √(z² + 2 ln n) deviations about as often
+/// as one passes z, and a site draws a new error each time that its bytes are replaced.
+fn peak_variance(site: &raw::Site) -> f64 {
+    let draws = match site.context.heap {
+        RUST_HEAP => 1.0,
+        _ => site.allocated.bytes as f64 / site.at_peak.bytes.max(1) as f64,
+    };
+    site.at_peak.variance * (1.0 + 2.0 * draws.max(1.0).ln() / (Z_95 * Z_95))
+}
+
 fn figures(site: &raw::Site) -> Site {
     let trimmed = |buckets: &[f32]| {
         let used = buckets
@@ -157,7 +169,6 @@ fn figures(site: &raw::Site) -> Site {
         live_bytes_variance: site.live.variance,
         peak_bytes: site.at_peak.bytes,
         peak_count: site.at_peak.count,
-        peak_bytes_variance: site.at_peak.variance,
         regrown_count: site.regrown_count,
         sizes: trimmed(&site.sizes),
         lifetimes: trimmed(&site.lifetimes),

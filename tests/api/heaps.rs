@@ -1,6 +1,7 @@
 //! Named heaps.
 
 use heapsift::Heap;
+use heapsift_profile::{Estimate, Metric};
 
 use crate::support::{Child, Saved};
 
@@ -69,6 +70,46 @@ pub(crate) fn heaps_are_sampled_without_bias() {
             "{estimate}"
         );
     }
+}
+
+/// Points of 4 KiB in each pool, and how often its blocks are replaced.
+const POOLS: [(usize, usize); 6] = [(2, 1), (2, 3000), (16, 3), (16, 300), (200, 3), (200, 30)];
+const COPIES: usize = 10;
+
+pub(crate) fn steady_pools() {
+    for (points, turns) in POOLS.repeat(COPIES) {
+        let (pool, blocks) = (Heap::new("pool"), points * 8);
+        for turn in 0..blocks * turns {
+            pool.record_free(turn % blocks);
+            pool.record_alloc(turn % blocks, 512);
+        }
+    }
+}
+
+pub(crate) fn a_pools_true_peak_is_within_its_error() {
+    let child = Child::new(steady_pools).env("HEAPSIFT_SYMBOLS", "off");
+    let profile = child.env("HEAPSIFT_INTERVAL", "4k").run().profile();
+    let mut too_high = Vec::new();
+    for heap in profile
+        .heaps
+        .iter()
+        .filter(|it| it.name.starts_with("pool"))
+    {
+        let number = heap
+            .name
+            .split(['(', ')'])
+            .nth(1)
+            .map_or(1, |it| it.parse().unwrap());
+        let pool = POOLS[(number - 1usize) % POOLS.len()];
+        let peak: Estimate = heap.sites.iter().map(|it| it.bytes(Metric::Peak)).sum();
+        too_high
+            .extend((*peak.interval().start() > pool.0 as f64 * 4096.0).then_some((pool, peak)));
+    }
+    // Of 60, with a chance of 2.5% each, more than 6 miss once in 1,500 times.
+    assert!(
+        profile.heaps.len() > 50 && too_high.len() <= 6,
+        "{too_high:?}"
+    );
 }
 
 pub(crate) fn namesakes() {

@@ -38,6 +38,7 @@ support::suite! {
         heaps::arena_and_pool,
         heaps::many_small_blocks,
         heaps::namesakes,
+        heaps::steady_pools,
     ],
     tests: [
         settings::by_default_the_report_is_on_stderr_and_the_rest_is_the_programs,
@@ -68,6 +69,7 @@ support::suite! {
         phases::deep_nesting_goes_to_the_overflow,
         heaps::heaps_are_exact_at_interval_1_and_apart_from_the_global_heap,
         heaps::heaps_are_sampled_without_bias,
+        heaps::a_pools_true_peak_is_within_its_error,
         heaps::heaps_of_one_name_stay_apart_and_none_passes_for_cs,
     ],
 }
