@@ -48,6 +48,9 @@ pub struct Run {
     pub rss_bytes: Option<u64>,
     /// The highest resident set size up to the snapshot.
     pub peak_rss_bytes: Option<u64>,
+    /// Whether an earlier report's memory may hide a higher one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub peak_rss_is_lower_bound: bool,
     /// How the profile was narrowed after it was taken.
     #[serde(skip_serializing_if = "View::is_default")]
     pub view: View,
@@ -94,6 +97,7 @@ impl Run {
             scan_age_ns: a.scan_age_ns.max(b.scan_age_ns),
             rss_bytes: sum(a.rss_bytes, b.rss_bytes),
             peak_rss_bytes: sum(a.peak_rss_bytes, b.peak_rss_bytes),
+            peak_rss_is_lower_bound: a.peak_rss_is_lower_bound || b.peak_rss_is_lower_bound,
             view: a.view.and(&b.view),
         }
     }
@@ -122,6 +126,7 @@ impl Run {
             rss_bytes: self.rss_bytes,
             // The peak of RSS may be from before the window.
             peak_rss_bytes: None,
+            peak_rss_is_lower_bound: false,
             view: self.view.clone(),
         }
     }

@@ -16,9 +16,15 @@ const JITTER_BYTES: u64 = 512 << 10;
 #[derive(Clone, Copy)]
 pub(super) struct Rss {
     pub(super) now: Option<u64>,
-    /// The highest RSS that is known to be the program's own. It misses a peak between two reports
-    /// that stayed below what the first report reached.
+    /// The highest RSS that is known to be the program's own.
     pub(super) peak: Option<u64>,
+}
+
+impl Rss {
+    /// Whether an earlier report reached higher, and so may hide a later peak of the program's.
+    pub(super) fn may_miss_peak(self) -> bool {
+        (self.peak).is_some_and(|own| PEAK_AFTER_REPORT.load(Relaxed) > own + JITTER_BYTES)
+    }
 }
 
 /// It rises as a report starts and as it ends, so it is odd during one.

@@ -50,6 +50,7 @@ pub(super) fn begin(quota: Quota, rss: Rss, ending: Option<Ending>) -> (Reader, 
             malloc_unseen: cfg!(feature = "malloc") && !malloc::is_sampling(),
             rss_bytes: rss.now,
             peak_rss_bytes: rss.peak,
+            peak_rss_is_lower_bound: rss.may_miss_peak(),
             ..Run::default()
         },
         totals: Totals {

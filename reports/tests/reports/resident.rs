@@ -167,6 +167,20 @@ fn only_a_line_with_much_of_what_is_pinned_is_named() {
 }
 
 #[test]
+fn an_estimate_of_what_is_pinned_is_given_as_a_bound() {
+    let said = |arenas| {
+        let mut profile = dump(9, memory(10, Some(1), 200));
+        let memory = profile.memory.as_mut().unwrap();
+        (memory.pinned_bytes, memory.trimmable_bytes) = (50 * MIB, 150 * MIB);
+        memory.arenas = arenas;
+        resident(&profile)[1..3].join("; ")
+    };
+    let [counted, estimated] = [said(1), said(0)];
+    assert!(counted.starts_with("150 MiB is whole") && counted.contains("; 50 MiB shares"));
+    assert!(estimated.starts_with("up to 150 MiB is") && estimated.contains("50 MiB or more"));
+}
+
+#[test]
 fn a_window_has_each_parts_change_and_its_own_readings() {
     let window = since(
         &dump(9, memory(90, Some(200), 5)),

@@ -72,19 +72,28 @@ pub(crate) fn reporting_between_peaks() {
         let text = read.map(|()| String::from_utf8_lossy(&start)).unwrap();
         let (_, rest) = text.split_once("\"peak_rss_bytes\":").unwrap();
         let mut numbers = rest.split([',', '}']);
-        numbers.next().unwrap().parse::<u64>().unwrap()
+        let is_lower_bound = rest.contains("\"peak_rss_is_lower_bound\":true");
+        (
+            numbers.next().unwrap().parse::<u64>().unwrap(),
+            is_lower_bound,
+        )
     };
     make_stacks(15);
-    let first = peak();
+    let (first, is_lower_bound) = peak();
+    assert!(!is_lower_bound);
     let held = snapshot();
     held.write(Format::Html, io::sink()).unwrap();
     assert!(status_bytes("VmHWM:") > first + (12 << 20) && paged_bytes() > 6 << 20);
     // The code that makes reports has become resident.
-    let second = peak();
-    assert!(second < first + (5 << 20), "from {first} to {second}");
+    let (second, is_lower_bound) = peak();
+    assert!(
+        is_lower_bound && second < first + (5 << 20),
+        "from {first} to {second}"
+    );
     drop(black_box(vec![1u8; 200 << 20]));
     // The last snapshot is taken off, since it might still have been held.
-    assert!(peak() + paged_bytes() as u64 > first + (195 << 20));
+    let (third, is_lower_bound) = peak();
+    assert!(!is_lower_bound && third + paged_bytes() as u64 > first + (195 << 20));
 }
 
 pub(crate) fn the_next_report_has_the_programs_peak_rss_and_not_the_last_reports() {

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::sections::capitalized;
 use crate::findings::{Report, Total};
-use crate::render::words::headline::{label, label_of_part, note};
+use crate::render::words::headline::{label, label_of_part, note, peak_rss};
 use crate::render::words::numbers::{bytes, estimate_with_error};
 
 /// `Total` in `page/scripts/shell.js`.
@@ -50,9 +50,9 @@ pub(super) fn of(report: &Report<'_>) -> Vec<Figure> {
             }
         }
     }
-    let rss = run.rss_bytes.filter(|_| !run.at_exit);
-    for (name, size) in [("Peak RSS", headline.peak_rss_bytes), ("RSS", rss)] {
-        figures.extend(size.map(|size| figure(name, bytes(size), None)));
+    let rss = run.rss_bytes.filter(|_| !run.at_exit).map(bytes);
+    for (name, size) in [("Peak RSS", peak_rss(report)), ("RSS", rss)] {
+        figures.extend(size.map(|size| figure(name, size, None)));
     }
     figures
 }

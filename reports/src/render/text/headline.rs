@@ -4,7 +4,7 @@ use heapsift_profile::{Metric, Profile};
 
 use super::page::{Ink, Page, SCREEN_COLUMNS};
 use crate::findings::{Report, Total};
-use crate::render::words::headline::{about, label, label_of_part, note, verdict};
+use crate::render::words::headline::{about, label, label_of_part, note, peak_rss, verdict};
 use crate::render::words::numbers::{bytes, estimate_with_error, sparkline};
 
 const TIMELINE_COLUMNS: usize = 40;
@@ -62,7 +62,6 @@ pub(super) fn write(page: &mut Page, report: &Report<'_>) {
         );
     }
 
-    let rss = |label, rss: Option<u64>| rss.map(|rss| format!("{label} {}", bytes(rss)));
     let heap = match (run.is_window, &headline.c_heap) {
         (true, _) => "heap gained",
         (false, Some(_)) => "Rust heap",
@@ -70,8 +69,8 @@ pub(super) fn write(page: &mut Page, report: &Report<'_>) {
     };
     let memory = [
         live_heap(profile).map(|bars| format!("{heap} {bars}")),
-        rss("peak RSS", headline.peak_rss_bytes),
-        rss("RSS now", run.rss_bytes.filter(|_| !run.at_exit)),
+        peak_rss(report).map(|size| format!("peak RSS {size}")),
+        (run.rss_bytes.filter(|_| !run.at_exit)).map(|rss| format!("RSS now {}", bytes(rss))),
     ];
     let memory: Vec<_> = memory.into_iter().flatten().collect();
     if !memory.is_empty() {

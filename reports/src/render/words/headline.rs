@@ -76,6 +76,15 @@ pub(crate) fn verdict(report: &Report<'_>) -> Option<String> {
     })
 }
 
+/// The size of the highest RSS, as far as it is known.
+pub(crate) fn peak_rss(report: &Report<'_>) -> Option<String> {
+    let size = bytes(report.headline.peak_rss_bytes?);
+    Some(match report.profile().run.peak_rss_is_lower_bound {
+        true => format!("{size} or more"),
+        false => size,
+    })
+}
+
 /// The program, the length of its run, and the sampling interval.
 pub(crate) fn about(run: &Run) -> Vec<String> {
     let process = match run.pid {

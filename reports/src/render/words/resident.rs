@@ -126,8 +126,16 @@ fn untouched(stacks: &Stacks<'_>, resident: &Resident) -> Option<Sentence> {
     })
 }
 
-fn pinned(stacks: &Stacks<'_>, bytes: u64, homes: &[u32]) -> Sentence {
-    let start = format!("{} shares pages with live blocks", about(bytes));
+/// Whether a notable part of the whole pages may in truth be pinned. Except over glibc, the estimate
+/// takes live blocks to be scattered at random, and evenly spaced ones pin up to 1.6 times as much.
+fn may_pin_more(memory: &Memory) -> bool {
+    let (pinned, whole) = (memory.pinned_bytes, memory.trimmable_bytes);
+    memory.arenas == 0 && pinned.min(whole) > pinned.max(whole) / 10
+}
+
+fn pinned(stacks: &Stacks<'_>, memory: &Memory, bytes: u64, homes: &[u32]) -> Sentence {
+    let or_more = if may_pin_more(memory) { " or more" } else { "" };
+    let start = format!("{}{or_more} shares pages with live blocks", about(bytes));
     let mut pieces = vec![(start, None)];
     for (index, &home) in homes.iter().enumerate() {
         let place = stacks.place(home);
@@ -163,12 +171,13 @@ fn wording(stacks: &Stacks<'_>, memory: &Memory, remedy: &Remedy) -> Sentence {
                 .is_some_and(|all| *bytes >= all - all / 20)
             {
                 true => "nearly all".to_owned(),
+                false if may_pin_more(memory) => format!("up to {}", about(*bytes)),
                 false => about(*bytes),
             };
             &format!("{amount} is whole pages{}", how.unwrap_or_default())
         }
         Remedy::IfFree(how) => &format!("if it is free pages, {}", release(how)),
-        Remedy::Pinned(bytes, homes) => return pinned(stacks, *bytes, homes),
+        Remedy::Pinned(bytes, homes) => return pinned(stacks, memory, *bytes, homes),
         Remedy::KeepApart => {
             "allocate what outlives a burst before or after it, or copy it afterwards"
         }
