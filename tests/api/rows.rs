@@ -61,7 +61,8 @@ pub(crate) fn read_exact_rows() {
             "api::rows::issue",
             Some(issue().1),
             Some("Arc::new"),
-            Some("Arc<Ticket>")
+            // The crate `backtrace` gives no types.
+            heapsift_allocator::unwind::KNOWS_MODULES.then_some("Arc<Ticket>")
         )
     );
     assert!(row.file.as_ref().unwrap().ends_with("rows.rs") && !row.is_malloc);
