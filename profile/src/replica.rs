@@ -21,6 +21,8 @@ pub struct Replica {
     pub is_judged: bool,
     /// How far its heap's floor rose, beyond what its lines gained.
     pub unplaced_bytes: u64,
+    /// The same, without what a warm-up or a cycle may explain.
+    pub unexplained_bytes: u64,
 }
 
 /// The growth of one row in one replica. Times count back from that replica's snapshot.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::cli::{assert_refused, command};
 use crate::mock::Mock;
-use crate::support::{Child, Ended, paced};
+use crate::support::{Child, Ended, Saved, paced};
 
 /// It keeps the log within reach of the scan for holders.
 static LOG: AtomicPtr<Vec<Vec<u8>>> = AtomicPtr::new(std::ptr::null_mut());
@@ -105,6 +105,17 @@ pub(crate) fn the_manuals_job_fails_on_a_leak_and_passes_once_it_is_suppressed()
     let allowed =
         ["10MB", "20MB"].map(|it| status(&ran, &format!("check heap.json --allow {it}")).0);
     assert_eq!(allowed, [1, 0]);
+
+    // Without their samples, only the counted heap shows the leaks.
+    let mut blind = Saved::load(&ran.path("heap.json")).0;
+    let small = blind.heaps.rust_mut().iter_mut();
+    (small.filter(|it| it.allocated_bytes < 20_000_000)).for_each(|it| it.spans.clear());
+    let file = &mut fs::File::create(ran.path("blind.json")).unwrap();
+    heapsift_reports::encode(&blind, heapsift::Format::Json, file).unwrap();
+    assert_refused(&ran, "check blind.json", &["that no line explains"]);
+    assert_eq!(status(&ran, "check blind.json --allow 20MB").0, 0);
+    command(&ran, "merge blind.json -o sum.json").run();
+    assert_refused(&ran, "check sum.json", &["that no line explains"]);
     assert_refused(&ran, "check heap.json --allow lots", &["expected a size"]);
 }
 

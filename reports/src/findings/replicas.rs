@@ -40,6 +40,7 @@ impl<'a> Verdict<'a> {
             rss_bytes: run.rss_bytes,
             is_judged: Growth::can_judge(profile, floor),
             unplaced_bytes: floor.and_then(|it| it.unplaced_bytes).unwrap_or(0),
+            unexplained_bytes: floor.and_then(|it| it.unexplained_bytes).unwrap_or(0),
         };
         Self { replica, rises }
     }

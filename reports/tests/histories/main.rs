@@ -196,7 +196,7 @@ fn a_cache_that_filled_has_stopped_and_what_came_at_start_up_is_neither() {
 /// The samples of the leak are withheld, so that only the counted heap can tell.
 #[test]
 fn no_report_says_that_nothing_grew_while_the_counted_floor_rose() {
-    let mut said = [0; 2];
+    let (mut said, mut unexplained) = ([0; 2], 0);
     for seed in 0..150 {
         let mut history = History::under([Load::Busy, Load::Daily][seed as usize % 2], seed);
         history.ending = Ending::Running;
@@ -235,8 +235,40 @@ fn no_report_says_that_nothing_grew_while_the_counted_floor_rose() {
             "seed {seed}: {rise}, {floor:?}"
         );
         said[usize::from(headline.nothing_grew)] += 1;
+        unexplained += usize::from(floor.unexplained_bytes.is_some());
     }
     assert!(said.iter().all(|&count| count >= 20), "{said:?}");
+    assert!(unexplained >= 20, "{unexplained}");
+}
+
+/// How many histories have a rise that no line explains, which `heapsift check` doesn't let pass.
+fn unexplained(seeds: Range<u64>) -> usize {
+    let is_unexplained = |&seed: &u64| {
+        // After a long uptime only the latest cycles are played, so there the heap does rise.
+        let loads = [Load::Busy, Load::Quiet, Load::IdleTail, Load::Daily];
+        let mut history = History::under(loads[seed as usize % 4], seed);
+        background::add(&mut history);
+        let profile = replay::profile(&history);
+        let floor = Report::new(&profile).headline.floor;
+        let floor = floor.filter(|it| it.unexplained_bytes.is_some());
+        floor
+            .inspect(|it| println!("seed {seed}: {:?}, {it:?}", history.load))
+            .is_some()
+    };
+    let count = seeds.clone().filter(is_unexplained).count();
+    println!("unexplained: {count} of {}", seeds.count());
+    count
+}
+
+#[test]
+fn a_sound_program_has_no_unexplained_rise() {
+    assert!(unexplained(0..200) <= most_failures(0.01, 200));
+}
+
+#[test]
+#[ignore = "for a release build"]
+fn of_thousands_of_sound_programs_1_in_100_at_most_has_an_unexplained_rise() {
+    assert!(unexplained(40_000..44_000) <= 40);
 }
 
 #[test]

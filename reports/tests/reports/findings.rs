@@ -56,6 +56,25 @@ fn leaks_keep_growing_though_freed_at_the_end() {
     }
 }
 
+/// A ring frees a block just before it allocates the next, and one early checkpoint came between.
+#[test]
+fn a_dip_that_only_early_checkpoints_caught_is_no_rise() {
+    let floor = |late_mib: u64| {
+        let mut profile = run();
+        profile.run.at_exit = false;
+        for (index, checkpoint) in (1..).zip(&mut profile.timeline[1..]) {
+            let top = if index < CHECKPOINTS / 2 { 5 } else { late_mib } * MIB;
+            checkpoint.highest_bytes = top;
+            checkpoint.live_bytes = top - u64::from(index == CHECKPOINTS / 5) * 4 * MIB;
+        }
+        findings(&profile).headline.floor.unwrap()
+    };
+    let (ring, leak) = (floor(5), floor(9));
+    assert_eq!(ring.to_bytes - ring.from_bytes, 4 * MIB);
+    assert!(ring.is_level && ring.resolution >= 4 * MIB && ring.unplaced_bytes.is_none());
+    assert!(!leak.is_level && leak.unexplained_bytes.is_some());
+}
+
 #[test]
 fn caches_and_batches_do_not() {
     assert!(!grows(|at| at.min(0.3)), "full early");

@@ -33,6 +33,15 @@ pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode>
     let (gained, allowed) = (check.bytes().bytes, arguments.allow);
     let outcomes = || origins.iter().zip(&check.suppressed);
     let size = |bytes: u64| Unit::Bytes.format(bytes);
+    let unexplained = unexplained_bytes(&report);
+    if gained <= allowed && gained.saturating_add(unexplained) > allowed {
+        return Err(format!(
+            "{name} can't show what grew: the heap's floor rose by {} that no line explains; \
+             run for longer, leave out a warm-up with --since, or raise --allow",
+            size(unexplained)
+        )
+        .into());
+    }
     if arguments.json {
         let mut document = report_json(&report, &|topic| topic == Topic::Stopped);
         let leaks = check.leaks.iter();
@@ -65,6 +74,13 @@ pub(crate) fn run(arguments: CheckArguments, loader: Loader) -> Result<ExitCode>
         true => GREW.into(),
         false => ExitCode::SUCCESS,
     })
+}
+
+/// The counted rise that no line explains.
+fn unexplained_bytes(report: &Report<'_>) -> u64 {
+    let of_replicas = (report.profile().replicas.iter()).map(|it| it.unexplained_bytes);
+    let own = report.headline.floor.and_then(|it| it.unexplained_bytes);
+    of_replicas.chain(own).fold(0, u64::saturating_add)
 }
 
 fn obstacle(profile: &Profile) -> String {

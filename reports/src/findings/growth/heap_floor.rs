@@ -1,11 +1,12 @@
 //! How the floor of the counted heap has moved. It is exact, so the rows are held to it.
 
-use heapsift_profile::{Estimate, Profile};
+use heapsift_profile::{Checkpoint, Estimate, Profile};
 
 use super::axis::{AXES, Axis};
 use super::floor::{self, MIN_BYTES};
 use super::tear_down::end_before_tear_down;
 use super::window::{self, MIN_CHECKPOINTS};
+use crate::base::heaviest_first;
 
 /// The rule finds 95 leaks in 100 of this many samples.
 const SAMPLES_TO_FIND: u64 = 30;
@@ -25,6 +26,9 @@ pub struct HeapFloor {
     pub rising_for_ns: Option<u64>,
     /// The part of a rise that no row accounts for, if that is more than their error.
     pub unplaced_bytes: Option<u64>,
+    /// The same for the last two thirds of the run, beyond the heap's own falls. So it is no warm-up
+    /// and no cycle, and may be a leak.
+    pub unexplained_bytes: Option<u64>,
 }
 
 impl HeapFloor {
@@ -59,18 +63,49 @@ impl HeapFloor {
         let by_sampling = SAMPLES_TO_FIND.saturating_mul(profile.run.max_growth_interval());
         let least_change = by_sampling.max(fall / 4).max(MIN_BYTES as u64);
 
+        // Checkpoints catch a brief dip only by chance. If the early ones caught more of it than the
+        // late ones, the floor seems to rise by the difference.
+        let swing = |stretch: &[Checkpoint], floor: u64| usual_top(stretch).saturating_sub(floor);
+        let (early, late) = (&timeline[started..=early], &timeline[late..=end]);
+        let missed = (swing(early, from_bytes).min(deepest_dip(early)))
+            .saturating_sub(swing(late, to_bytes));
+
         let rise = to_bytes.saturating_sub(from_bytes);
         let onset = (started..=end).rfind(|&it| live[it] <= from_bytes + rise / 32);
         let [onset_ns, end_ns] = [onset.unwrap_or(0), end].map(|it| timeline[it].at_ns);
-        let unplaced = rise.saturating_sub(placed.bytes);
+        let missed = missed.min(rise.saturating_sub(placed.bytes));
+        let unplaced = rise.saturating_sub(placed.bytes).saturating_sub(missed);
         let doubt = (2.0 * placed.variance.sqrt()) as u64;
+        let [settled, _] = quarter(1.0 / 3.0);
+        let unexplained =
+            (to_bytes.saturating_sub(lowest(settled, end))).saturating_sub(placed.bytes);
+        let by_cycles = fall_in(settled, end).saturating_mul(floor::FALLS as u64);
         Some(Self {
+            unexplained_bytes: (unexplained > least_change.max(doubt).saturating_add(by_cycles))
+                .then_some(unexplained),
             from_bytes,
             to_bytes,
-            is_level: from_bytes.abs_diff(to_bytes) <= least_change,
-            resolution: least_change.saturating_add(fall / 2),
+            is_level: from_bytes.abs_diff(to_bytes) - missed <= least_change,
+            resolution: least_change.saturating_add(missed.max(fall / 2)),
             rising_for_ns: (onset_ns > end_ns / 4).then(|| end_ns.saturating_sub(onset_ns)),
-            unplaced_bytes: (unplaced > least_change.max(doubt)).then_some(unplaced),
+            unplaced_bytes: (unplaced > least_change.max(doubt)).then_some(unplaced + missed),
         })
     }
+}
+
+fn top(checkpoint: &Checkpoint) -> u64 {
+    checkpoint.highest_bytes.max(checkpoint.live_bytes)
+}
+
+/// The median of the most that was live between two checkpoints.
+fn usual_top(stretch: &[Checkpoint]) -> u64 {
+    let mut tops = Vec::from_iter(stretch.iter().map(top));
+    heaviest_first(&mut tops, |&bytes| bytes);
+    tops[tops.len() / 2]
+}
+
+/// The most that a checkpoint lay below what was live before it.
+fn deepest_dip(stretch: &[Checkpoint]) -> u64 {
+    let series = stretch.iter().flat_map(|it| [top(it), it.live_bytes]);
+    floor::deepest_fall(series.map(|bytes| bytes as f64)) as u64
 }
