@@ -34,7 +34,8 @@ pub(crate) fn a_timer_starts_with_the_programs_outputs() {
     let text = std::fs::read_to_string(ended.path(" a,b.json")).unwrap();
     let json: serde_json::Value = serde_json::from_str(&text).unwrap();
     assert_eq!(json["run"]["at_exit"], true);
-    assert_eq!(json["modules"][0]["symbols"], "unread");
+    let is_unread = json["modules"][0]["symbols"] == "unread";
+    assert_eq!(is_unread, heapsift_allocator::unwind::KNOWS_MODULES);
     assert!(!json["scan"].is_null());
     let mut sites = json["sites"].as_array().unwrap().iter();
     assert!(sites.any(|site| site["live_bytes"] == 3));

@@ -1,7 +1,8 @@
 //! A report never ends the program, and the last dump before its death arrives. Linux only.
 //!
 //! `RUNS=100` repeats the cases that depend on timing. `CGROUP=1` adds those that make a memory
-//! cgroup below this process's own. `EVERY=1` refuses every allocation of a report in turn.
+//! cgroup below this process's own. `STEPS=100` refuses each of a report's first 100 allocations in turn,
+//! and then one in each 1%.
 
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 #[path = "../support/mod.rs"]

@@ -1,4 +1,4 @@
-//! Makes a report's Nth request for memory fail, for each N in turn, in every format and by every route.
+//! Makes a report's Nth request for memory fail, for one N after another, in every format and by every route.
 
 use std::hint::black_box;
 use std::os::unix::process::ExitStatusExt;
@@ -49,10 +49,11 @@ impl Refused {
         }
     }
 
-    /// A report has up to 100,000 allocations, so by default their numbers thin out.
+    /// A report has up to 30,000 allocations, and each try makes those before it again. So their
+    /// numbers thin out: the next is a twelfth higher, or by the fraction that `STEPS` gives.
     fn after(self, nth: u64) -> u64 {
-        let is_every = self != Self::Allocation || env::var_os("EVERY").is_some();
-        nth + 1 + if is_every { 0 } else { nth / 12 }
+        let steps = env::var("STEPS").map_or(12, |it| it.parse().unwrap());
+        nth + 1 + u64::from(self == Self::Allocation) * (nth / steps)
     }
 }
 
