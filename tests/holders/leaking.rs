@@ -304,16 +304,22 @@ mod newest {
 /// The list goes on growing at its head during the scan.
 pub(crate) fn into_a_lock_free_list() {
     static REGISTRY: OnceLock<Arc<AtomicPtr<Chunk>>> = OnceLock::new();
+    static IS_FILLED: OnceLock<()> = OnceLock::new();
     let push = || {
         let head = REGISTRY.get_or_init(Arc::default);
         head.store(newest::payload(head.load(Relaxed)), Relaxed);
     };
-    (0..2 * VALUES).for_each(|_| push());
+    // Two left-overs would count as second owners, in a program that does so little else: a pointer
+    // to the `Arc` in this thread's jemalloc cache, and one into the list in a new thread's padding.
+    std::thread::spawn(push).join().unwrap();
     std::thread::spawn(move || {
+        IS_FILLED.wait();
         loop {
             push();
             std::thread::sleep(std::time::Duration::from_micros(100));
         }
     });
+    (0..2 * VALUES).for_each(|_| push());
+    IS_FILLED.set(()).unwrap();
     serve(0, |_, _| ());
 }
