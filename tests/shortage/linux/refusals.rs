@@ -75,9 +75,18 @@ fn resources() -> [usize; 4] {
     ]
 }
 
+fn sockets() -> usize {
+    let files = fs::read_dir("/proc/self/fd").unwrap();
+    let targets = files.filter_map(|it| fs::read_link(it.unwrap().path()).ok());
+    (targets.filter(|it| it.to_string_lossy().starts_with("socket:"))).count()
+}
+
 /// `report` says whether its result is whole. It must call its argument as soon as it is done.
 fn in_turn(name: &str, report: &dyn Fn(&dyn Fn()) -> bool) {
+    let sockets_before = sockets();
     assert!(report(&|| ()), "{name}");
+    // The server closes its side a little later.
+    wait_until(|| sockets() == sockets_before);
     let before = resources();
     // A window takes a second for each try.
     let kinds = if name.contains("seconds") {
@@ -91,7 +100,6 @@ fn in_turn(name: &str, report: &dyn Fn(&dyn Fn()) -> bool) {
             let was_refused = std::cell::Cell::new(false);
             refused.at(nth);
             let is_whole = report(&|| was_refused.set(refused.at(0)));
-            // The server closes its side a little later.
             wait_until(|| resources() == before || !name.starts_with('/'));
             assert_eq!(resources(), before, "{name}: {refused:?} {nth}");
             if !was_refused.get() {
