@@ -76,7 +76,8 @@ for _ in {1..6}; do
 done
 stop
 
-RANDOM=1
+# With fewer tenants, the one that leaks does so sooner.
+RANDOM=1 tenants=20
 for ((round = 1; round <= kills; round++)); do
     start HEAPSIFT_EVERY=10ms HEAPSIFT_KEEP=3 HEAPSIFT_OUT=%n.json
     # The dump after the next one began after the leak did.
