@@ -69,7 +69,7 @@ pub(super) fn find<'a>(stacks: &Stacks<'a>, rows: &[Row<'a>]) -> Vec<Growing<'a>
             .flatten();
         // Names or a skipped frame may have split its row since it was judged.
         for parts in parts.chunk_by(|a, b| caller.is_some() || a.0 == b.0) {
-            let row = Some(parts[0].0).filter(|_| caller.is_none());
+            let row = caller.is_none().then_some(parts[0].0);
             let home = caller.unwrap_or(rows[parts[0].0].home);
             let key = (row, callers::line_of(stacks, home), rise.has_stopped);
             let group = groups.entry_or(key, || Group {
