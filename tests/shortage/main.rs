@@ -33,7 +33,7 @@ support::suite! {
         bursts::bursting, bursts::growing_under_a_ceiling,
         bursts::bursting_beside_a_descheduled_report,
         giving_way::allocating_during_reports, giving_way::allocating_in_a_writer,
-        giving_way::asking_for_most_of_the_addresses,
+        giving_way::asking_for_most_of_the_addresses, giving_way::allocating_during_a_hand_over,
         #[cfg(feature = "http")]
         giving_way::allocating_beside_a_client,
         limit::growing_past_a_stuck_writer, limit::leaking_fast,
@@ -48,6 +48,7 @@ support::suite! {
         bursts::a_program_that_bursts_to_its_limit_survives_its_dumps,
         bursts::the_heap_waits_for_a_report_before_it_outgrows_a_cgroup,
         giving_way::a_refused_call_is_repeated_once_the_report_has_given_up,
+        giving_way::a_refused_call_waits_for_memory_that_is_between_two_threads,
         giving_way::a_report_costs_the_program_no_addresses_for_another_arena,
         giving_way::a_report_gives_way_to_its_own_writer,
         #[cfg(feature = "http")]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use heapsift_allocator::PagedArc;
+use heapsift_allocator::{Claim, PagedArc};
 use heapsift_profile::Profile;
 use tokio::sync::oneshot;
 
@@ -124,6 +124,7 @@ fn share_a_profile() {
     drop(budget);
     let budget = &Budget::new(&turn, Priority::Essential);
     send_bodies(&mut waiting, &|view| Body::bare(budget, view));
+    Claim::hand_over();
 }
 
 /// Answers the requests for a whole profile's body. Those that `make` has no memory for stay waiting.

@@ -67,6 +67,7 @@ fn keep() {
         }
         for window in windows.extract_if(.., |it| it.end <= Instant::now()) {
             _ = window.reply.send(Ok(window.earlier));
+            Claim::hand_over();
         }
         claim = (!windows.is_empty()).then(|| claim.unwrap_or_else(Claim::at_once));
         ARRIVALS.wait(claim.as_ref().map_or(Duration::MAX, |_| GIVE_WAY_POLL));

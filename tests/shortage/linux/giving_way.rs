@@ -138,6 +138,27 @@ pub(crate) fn a_report_costs_the_program_no_addresses_for_another_arena() {
     }
 }
 
+/// A profile is sent to a thread that gets no core for a while.
+pub(crate) fn allocating_during_a_hand_over() {
+    start_crowding();
+    let (claim, profile) = (Claim::after_program(), heapsift::snapshot().unwrap());
+    thread::spawn(move || {
+        wait_until(heapsift_allocator::is_program_waiting);
+        thread::sleep(Duration::from_millis(50));
+        drop(profile);
+    });
+    Claim::hand_over();
+    drop(claim);
+    assert!(is_crowded());
+    drop(black_box(Vec::<u8>::with_capacity(CROWDED_SIZES[0])));
+    exit_silently()
+}
+
+pub(crate) fn a_refused_call_waits_for_memory_that_is_between_two_threads() {
+    let child = Child::new(allocating_during_a_hand_over);
+    child.env("HEAPSIFT_SYMBOLS", "off").run();
+}
+
 pub(crate) fn allocating_in_a_writer() {
     struct Copying(Vec<u8>);
     impl Write for Copying {

@@ -15,6 +15,8 @@ use crate::sys::{self, now_ns};
 const PATIENCE_NS: u64 = 2_000_000_000;
 /// A refusal may be due to a report that has ended this long before, if the thread was descheduled.
 const RECENT_NS: u64 = 5_000_000_000;
+/// How long memory may be on its way from one claim to the next, if the thread to take it is descheduled.
+const HAND_OVER_NS: u64 = 1_000_000_000;
 const POLL: Duration = Duration::from_micros(500);
 /// Half of the addresses that glibc reserves for an arena.
 const LARGE_BYTES: usize = 32 << 20;
@@ -24,6 +26,8 @@ const MARGIN_BYTES: usize = 16 << 20;
 static CLAIMS: AtomicUsize = AtomicUsize::new(0);
 /// When the last claim ended, or 0.
 static RELEASED_AT_NS: AtomicU64 = AtomicU64::new(0);
+/// Until then, memory may be between two claims.
+static HANDED_OVER_BY_NS: AtomicU64 = AtomicU64::new(0);
 /// The threads that have been refused memory, and will ask again.
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 /// The arena of a step that is running the program's code: null, an arena, or [`TAKEN`].
@@ -68,6 +72,12 @@ impl Claim {
         OWN_CLAIMS.set(OWN_CLAIMS.get() + 1);
         Self(())
     }
+
+    /// Call it before dropping a claim whose memory is on its way to another thread, which will make
+    /// its own. A refused thread then goes on waiting in between.
+    pub fn hand_over() {
+        HANDED_OVER_BY_NS.store(now_ns() + HAND_OVER_NS, SeqCst);
+    }
 }
 
 impl Drop for Claim {
@@ -86,6 +96,7 @@ pub(crate) fn has_own_claim() -> bool {
 /// For a forked child, whose only thread is this one.
 pub(crate) fn forget_other_threads() {
     CLAIMS.store(OWN_CLAIMS.get(), SeqCst);
+    HANDED_OVER_BY_NS.store(0, SeqCst);
     WAITING.store(0, SeqCst);
 }
 
@@ -122,12 +133,14 @@ pub(crate) fn retry_after_reports(size: usize, call: &mut dyn FnMut() -> *mut u8
 }
 
 /// Repeats `is_done` until it holds, and returns whether it did. It is told when a try is the last,
-/// because no other thread has a claim or the time is up.
+/// because no other thread has a report's memory or the time is up.
 pub(crate) fn wait_for_reports(is_done: &mut dyn FnMut(bool) -> bool) -> bool {
     let deadline = now_ns() + PATIENCE_NS;
     loop {
         take_parked();
-        let is_last = CLAIMS.load(SeqCst) <= OWN_CLAIMS.get() || now_ns() > deadline;
+        let is_held =
+            CLAIMS.load(SeqCst) > OWN_CLAIMS.get() || now_ns() < HANDED_OVER_BY_NS.load(SeqCst);
+        let is_last = !is_held || now_ns() > deadline;
         let is_done = is_done(is_last);
         if is_done || is_last {
             return is_done;
