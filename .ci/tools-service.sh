@@ -14,6 +14,7 @@ need_packages curl lua-check wrk
 luacheck --quiet "$load_script"
 need_go
 cargo test --locked --features cli,http,tracing --test service --test labels --test promised_labels
+cargo test --locked --features cli,http,tracing --test shortage giving_way::
 cargo build --locked --profile "$profile" --features cli,http,tracing --example service --bin heapsift
 built=${CARGO_TARGET_DIR:-$PWD/target}/${profile/dev/debug}
 work=$(mktemp -d)

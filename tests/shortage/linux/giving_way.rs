@@ -201,7 +201,11 @@ pub(crate) fn allocating_beside_a_client() {
     super::tools::wait_for_idle_writer();
     assert!(is_crowded());
     drop(black_box(Vec::<u8>::with_capacity(CROWDED_SIZES[0])));
-    assert_eq!(io::copy(&mut stream, &mut io::sink()).unwrap(), 0);
+    assert!(
+        io::read_to_string(stream)
+            .unwrap()
+            .starts_with("HTTP/1.1 503")
+    );
 }
 
 #[cfg(feature = "http")]
