@@ -61,9 +61,9 @@ fn steady(number: u32) -> Vec<u32> {
     black_box(vec![number; 200])
 }
 
-/// `SCANS` says how many it makes.
+const SCANS_OF_A_CHILD: u32 = 50;
+
 pub(crate) fn scanning_under_churn() {
-    let scans: u32 = std::env::var("SCANS").map_or(50, |scans| scans.parse().unwrap());
     let (is_done, mut held) = (AtomicBool::new(false), HashMap::new());
     held.extend((0..2000).map(|number| (number, steady(number))));
     let rounds = || (0..).take_while(|_| !is_done.load(Relaxed));
@@ -84,7 +84,7 @@ pub(crate) fn scanning_under_churn() {
             });
         });
         scope.spawn(|| rounds().for_each(spawn_and_join));
-        for _ in 0..scans {
+        for _ in 0..SCANS_OF_A_CHILD {
             let profile = Saved::now();
             assert!(
                 matches!(profile.scan, Some(Scan::Complete | Scan::PassLimit)),
@@ -109,9 +109,13 @@ pub(crate) fn scanning_under_churn() {
     assert!(held.iter().all(|(&number, block)| *block == [number; 200]));
 }
 
+/// `SCANS` says how many it makes. Each child makes a few, so that its timeout means a hang.
 pub(crate) fn scans_do_no_harm_to_a_program_that_maps_and_spawns() {
-    let child = scanning(scanning_under_churn).env("HEAPSIFT_SYMBOLS", "off");
-    child.env("HEAPSIFT_INTERVAL", "16k").run();
+    let scans = std::env::var("SCANS").map_or(1, |scans| scans.parse().unwrap());
+    for _ in 0..u32::div_ceil(scans, SCANS_OF_A_CHILD) {
+        let child = scanning(scanning_under_churn).env("HEAPSIFT_SYMBOLS", "off");
+        child.env("HEAPSIFT_INTERVAL", "16k").run();
+    }
 }
 
 const FORMATS: [&str; 5] = ["now.json", "now.txt", "now.html", "now.folded", "now.pb.gz"];
