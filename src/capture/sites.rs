@@ -142,10 +142,10 @@ impl Sites {
 /// at which they read high. The highest of n errors passes √(z² + 2 ln n) deviations about as often
 /// as one passes z, and a site draws a new error each time that its bytes are replaced.
 fn peak_variance(site: &raw::Site) -> f64 {
-    let draws = match site.context.heap {
-        RUST_HEAP => 1.0,
-        _ => site.allocated.bytes as f64 / site.at_peak.bytes.max(1) as f64,
-    };
+    if site.context.heap == RUST_HEAP {
+        return site.at_peak.variance;
+    }
+    let draws = site.allocated.bytes as f64 / site.at_peak.bytes.max(1) as f64;
     site.at_peak.variance * (1.0 + 2.0 * draws.max(1.0).ln() / (Z_95 * Z_95))
 }
 

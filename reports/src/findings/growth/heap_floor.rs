@@ -63,32 +63,33 @@ impl HeapFloor {
         let by_sampling = SAMPLES_TO_FIND.saturating_mul(profile.run.max_growth_interval());
         let least_change = by_sampling.max(fall / 4).max(MIN_BYTES as u64);
 
-        // Checkpoints catch a brief dip only by chance. If the early ones caught more of it than the
-        // late ones, the floor seems to rise by the difference.
-        let swing = |stretch: &[Checkpoint], floor: u64| usual_top(stretch).saturating_sub(floor);
-        let (early, late) = (&timeline[started..=early], &timeline[late..=end]);
-        let missed = (swing(early, from_bytes).min(deepest_dip(early)))
-            .saturating_sub(swing(late, to_bytes));
-
         let rise = to_bytes.saturating_sub(from_bytes);
         let onset = (started..=end).rfind(|&it| live[it] <= from_bytes + rise / 32);
         let [onset_ns, end_ns] = [onset.unwrap_or(0), end].map(|it| timeline[it].at_ns);
-        let missed = missed.min(rise.saturating_sub(placed.bytes));
-        let unplaced = rise.saturating_sub(placed.bytes).saturating_sub(missed);
-        let doubt = (2.0 * placed.variance.sqrt()) as u64;
+        let unplaced = rise.saturating_sub(placed.bytes);
+        let doubt = least_change.max((2.0 * placed.variance.sqrt()) as u64);
+
+        // Checkpoints catch a brief dip only by chance. If the early ones caught more of it than the
+        // late ones, the floor seems to rise by the difference.
+        let (first_quarter, last_quarter) = (&timeline[started..=early], &timeline[late..=end]);
+        let early_swing = usual_top(first_quarter).saturating_sub(from_bytes);
+        let early_dip = early_swing.min(deepest_dip(first_quarter));
+        let late_swing = usual_top(last_quarter).saturating_sub(to_bytes);
+        let missed = early_dip.saturating_sub(late_swing).min(unplaced);
+
         let [settled, _] = quarter(1.0 / 3.0);
-        let unexplained =
-            (to_bytes.saturating_sub(lowest(settled, end))).saturating_sub(placed.bytes);
+        let late_rise = to_bytes.saturating_sub(lowest(settled, end));
+        let unexplained = late_rise.saturating_sub(placed.bytes);
         let by_cycles = fall_in(settled, end).saturating_mul(floor::FALLS as u64);
         Some(Self {
-            unexplained_bytes: (unexplained > least_change.max(doubt).saturating_add(by_cycles))
-                .then_some(unexplained),
             from_bytes,
             to_bytes,
             is_level: from_bytes.abs_diff(to_bytes) - missed <= least_change,
             resolution: least_change.saturating_add(missed.max(fall / 2)),
             rising_for_ns: (onset_ns > end_ns / 4).then(|| end_ns.saturating_sub(onset_ns)),
-            unplaced_bytes: (unplaced > least_change.max(doubt)).then_some(unplaced + missed),
+            unplaced_bytes: (unplaced - missed > doubt).then_some(unplaced),
+            unexplained_bytes: (unexplained > doubt.saturating_add(by_cycles))
+                .then_some(unexplained),
         })
     }
 }
