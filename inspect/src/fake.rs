@@ -1,6 +1,6 @@
 //! A made-up process for tests, with a heap in glibc's format.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -27,6 +27,9 @@ pub(crate) const STACK: Range<u64> = 0x7000_0000..0x7010_0000;
 pub(crate) const THREAD_LOCALS: Range<u64> = STACK.end - KIB..STACK.end - KIB / 2;
 pub(crate) const STACK_POINTER: u64 = STACK.end - 8 * KIB;
 
+/// Changes the words of a read, as a program that runs on may.
+pub(crate) type Tear = Box<dyn FnMut(&mut [[u8; 8]])>;
+
 /// A page is resident once it has been written.
 pub(crate) struct Fake {
     pages: BTreeMap<u64, Vec<u8>>,
@@ -52,6 +55,7 @@ pub(crate) struct Fake {
     pub(crate) is_forked: bool,
     /// Two places at which one more mapping is listed in turn.
     pub(crate) wandering: Cell<Option<[u64; 2]>>,
+    pub(crate) tear: RefCell<Option<Tear>>,
 }
 
 pub(crate) fn linked(allocator: Allocator, is_prefixed: bool) -> LinkedAllocator {
@@ -100,6 +104,7 @@ impl Fake {
             huge_pages: HugePages::Never,
             is_forked: false,
             wandering: Cell::new(None),
+            tear: RefCell::new(None),
         };
         fake.map(STATICS, Backing::File);
         fake.map(HEAP, Backing::Break);
@@ -297,6 +302,9 @@ impl PageReader for &Fake {
             let count = rest.len().min(bytes.len() - done);
             bytes[done..][..count].copy_from_slice(&rest[..count]);
             done += count;
+        }
+        if let Some(tear) = &mut *self.tear.borrow_mut() {
+            tear(bytes[..done].as_chunks_mut().0);
         }
         self.bytes_read.update(|read| read + done as u64);
         done

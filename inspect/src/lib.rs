@@ -18,6 +18,8 @@
 mod glibc_tests;
 mod holders;
 mod resident;
+#[cfg(test)]
+mod torn_read_tests;
 
 #[cfg(test)]
 mod fake;

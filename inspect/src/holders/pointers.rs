@@ -11,9 +11,10 @@ const MIN_GROUP_BYTES: u64 = 8;
 const MAX_SLACK_BYTES: u64 = 64;
 const MAX_MAPPED_SLACK_BYTES: u64 = 4096 + MAX_SLACK_BYTES;
 
-/// Whether an owner may point `offset` bytes into a block of about this size.
+/// Whether an owner may point `offset` bytes into a block of about this size. Flags in a pointer's
+/// lowest bits can take it past the end.
 pub(super) fn may_own(offset: u64, size: u64) -> bool {
-    offset <= MAX_HEADER_BYTES || is_control_bytes(offset, size - offset)
+    offset <= MAX_HEADER_BYTES || is_control_bytes(offset, size.saturating_sub(offset))
 }
 
 /// The standard library's hash table points to its control bytes, which follow its buckets.

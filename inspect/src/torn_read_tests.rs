@@ -1,0 +1,139 @@
+//! The program runs on while it is read, so any word may be junk. None may cause a panic or a hang.
+
+use std::time::Duration;
+
+use heapsift_profile::Allocator;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::clock::ScanClock;
+use crate::fake::{Fake, KIB, PAGE, STACK_POINTER, STATICS, UNUSED, linked};
+use crate::process::Backing;
+use crate::{find_holders, split_rss};
+
+const BLOCKS: u64 = 48;
+const SLAB_BLOCK_BYTES: u64 = 256;
+const LEAF: u64 = UNUSED;
+const DESCRIPTOR: u64 = UNUSED + 2048 * KIB;
+const TREE: u64 = DESCRIPTOR + 64 * KIB;
+const SLAB: u64 = UNUSED + 3072 * KIB;
+
+struct StoppedClock;
+
+impl ScanClock for StoppedClock {
+    fn elapsed(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn pause(&self, _: Duration) {}
+}
+
+/// Maps one slab as the allocator would, and returns its blocks.
+fn slab(fake: &mut Fake, allocator: Allocator) -> Vec<u64> {
+    let bytes = BLOCKS * SLAB_BLOCK_BYTES;
+    fake.map(UNUSED..UNUSED + 4096 * KIB, Backing::Private);
+    fake.fill_with_zeros(DESCRIPTOR, PAGE);
+    fake.linked = vec![linked(allocator, true)];
+    if allocator == Allocator::Jemalloc {
+        fake.allocator_type = "tikv_jemallocator::Jemalloc";
+        fake.write(STATICS.start + 8 * (SLAB >> 30), LEAF);
+        for page in (SLAB..SLAB + bytes).step_by(PAGE as usize) {
+            fake.write(
+                LEAF + 8 * (page >> 12 & 0x3_ffff),
+                12 << 48 | DESCRIPTOR | 1,
+            );
+        }
+        fake.write(DESCRIPTOR + 8, SLAB);
+        fake.write(DESCRIPTOR + 16, bytes);
+    } else {
+        fake.allocator_type = "mimalloc::MiMalloc";
+        fake.write(STATICS.start, TREE);
+        fake.write(TREE + 8 * (SLAB >> 29), LEAF);
+        fake.write(LEAF + 8 * (SLAB >> 16 & 8191), DESCRIPTOR);
+        fake.write(DESCRIPTOR + 8, SLAB);
+        fake.write(DESCRIPTOR + 32, SLAB_BLOCK_BYTES);
+        fake.write(DESCRIPTOR + 56, BLOCKS);
+    }
+    Vec::from_iter((0..BLOCKS).map(|index| SLAB + index * SLAB_BLOCK_BYTES))
+}
+
+/// A word that may pass for a pointer, a length, a mask or a chunk's size, or that is at a limit.
+fn junk(rng: &mut Xoshiro256PlusPlus, blocks: &[u64]) -> u64 {
+    let block = blocks[rng.random_range(0..blocks.len())];
+    match rng.random_range(0..10) {
+        0..=2 => block,
+        3 | 4 => block + rng.random_range(0..300),
+        5 => rng.random_range(0..40),
+        6 => (1_u64 << rng.random_range(0..64)).wrapping_add_signed(rng.random_range(-1..=1)),
+        7 => rng.random_range(2..32) << 4 | 1,
+        8 => u64::MAX - rng.random_range(0..2 * PAGE),
+        _ => rng.random::<u64>() >> rng.random_range(0..64),
+    }
+}
+
+fn process_of_junk(allocator: Allocator, seed: u64) -> Fake {
+    let (mut fake, mut rng) = (Fake::new(), Xoshiro256PlusPlus::seed_from_u64(seed));
+    let (blocks, sizes): (Vec<u64>, Vec<u64>) = match allocator {
+        Allocator::Glibc => (0..BLOCKS)
+            .map(|_| rng.random_range(8..=300))
+            .map(|size| (fake.malloc(size), size))
+            .unzip(),
+        _ => (slab(&mut fake, allocator).into_iter())
+            .map(|block| (block, rng.random_range(225..=SLAB_BLOCK_BYTES)))
+            .unzip(),
+    };
+    for (&block, &size) in blocks.iter().zip(&sizes) {
+        fake.touch(block, size);
+        if rng.random_bool(0.5) {
+            fake.sample(block, size, rng.random_range(0..4));
+        }
+    }
+    let (roots, root_bytes) = ([STATICS.start + KIB, STACK_POINTER], [128; 2]);
+    let share = rng.random_range(0.02..0.5);
+    for (start, bytes) in (blocks.iter().zip(&sizes)).chain(roots.iter().zip(&root_bytes)) {
+        for word in 0..bytes / 8 {
+            if rng.random_bool(share) {
+                fake.write(start + 8 * word, junk(&mut rng, &blocks));
+            }
+        }
+    }
+    // This changes the allocator's own words too, and differently for each read.
+    let one_in = [8, 32, 256][seed as usize % 3];
+    fake.tear.replace(Some(Box::new(move |words| {
+        let mut at = rng.random_range(0..one_in);
+        while let Some(word) = words.get_mut(at) {
+            *word = junk(&mut rng, &blocks).to_ne_bytes();
+            at += rng.random_range(1..2 * one_in);
+        }
+    })));
+    fake
+}
+
+fn check(allocator: Allocator) {
+    let seeds = std::env::var("SEEDS").map_or(60, |it| it.parse().unwrap());
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let fake = process_of_junk(allocator, seed);
+        let samples = fake.samples();
+        let result = find_holders(&fake, &fake, &samples, &StoppedClock);
+        let bytes: u64 = result.tallies.iter().map(|it| it.bytes).sum();
+        // Each sample is over a 2,048th of the heap, so all vote, whatever their answers are.
+        assert_eq!(bytes, samples.live_bytes);
+        assert!(split_rss(&fake, &fake, &samples).is_some());
+    }
+}
+
+#[test]
+fn over_glibc() {
+    check(Allocator::Glibc);
+}
+
+#[test]
+fn over_jemalloc() {
+    check(Allocator::Jemalloc);
+}
+
+#[test]
+fn over_mimalloc() {
+    check(Allocator::Mimalloc);
+}
