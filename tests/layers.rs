@@ -53,6 +53,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
     (
         "inspect/src/lib.rs",
         &[
+            &["torn_read_tests"],
             &["glibc_tests", "holders", "resident"],
             &["fake"],
             &["ground"],

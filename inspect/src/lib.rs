@@ -15,11 +15,12 @@
 
 // Each group uses only the groups after it.
 #[cfg(test)]
+mod torn_read_tests;
+
+#[cfg(test)]
 mod glibc_tests;
 mod holders;
 mod resident;
-#[cfg(test)]
-mod torn_read_tests;
 
 #[cfg(test)]
 mod fake;

@@ -8,8 +8,9 @@ use rand::{RngExt, SeedableRng};
 
 use crate::clock::ScanClock;
 use crate::fake::{Fake, KIB, PAGE, STACK_POINTER, STATICS, UNUSED, linked};
+use crate::holders::find_holders;
 use crate::process::Backing;
-use crate::{find_holders, split_rss};
+use crate::resident::split_rss;
 
 const BLOCKS: u64 = 48;
 const SLAB_BLOCK_BYTES: u64 = 256;
