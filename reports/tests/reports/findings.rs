@@ -56,6 +56,18 @@ fn leaks_keep_growing_though_freed_at_the_end() {
     }
 }
 
+/// The tables of a sharded map double in turn, and between two checkpoints none may.
+#[test]
+fn a_step_that_pauses_for_one_checkpoint_is_one_step() {
+    let doubling = |at: f64, last_step: f64| (at / last_step).log2().floor().exp2();
+    let pause = 2.0 / (CHECKPOINTS - 2) as f64;
+    let in_halves = |at, last_step| doubling(at, last_step) + doubling(at, last_step + pause);
+    for last_step in [0.6, 0.62, 0.64, 0.66] {
+        assert!(grows(|at| in_halves(at, last_step)), "at {last_step}");
+    }
+    assert!(!grows(|at| in_halves(at.min(0.4), 0.3)), "done doubling");
+}
+
 /// A ring frees a block just before it allocates the next, and one early checkpoint came between.
 #[test]
 fn a_dip_that_only_early_checkpoints_caught_is_no_rise() {

@@ -9,6 +9,8 @@ use super::floor::{Floor, SIGMAS};
 
 /// A floor has stopped only if it has been level for this share of the stretch.
 const MIN_REST: f64 = 1.0 / 12.0;
+/// Checkpoints lie up to this share of the stretch apart.
+const MAX_GAP: f64 = 1.0 / 32.0;
 
 /// What came much faster in the first quarter than after it is a warm-up, and no part of a leak. The
 /// load may have been heavier then, so it must be so by time and by work, unless it was over by
@@ -100,7 +102,9 @@ pub(super) fn next_step_is_not_due(floor: &Floor, axis: &Axis<'_>) -> bool {
         if step.bytes >= (whole / 10.0).max(SIGMAS / 2.0 * step.variance.sqrt())
             && axis.share_at(to - 1) - axis.share_at(last.min(from + 1)) <= 0.15
         {
-            steps.push((to - 1, step.bytes));
+            // Two checkpoints may lie so close that a step seems to rest between them.
+            let first_part = steps.pop_if(|it| axis.share_at(from) - axis.share_at(it.0) < MAX_GAP);
+            steps.push((to - 1, step.bytes + first_part.map_or(0.0, |it| it.1)));
         }
         from = to;
         if from == last {
@@ -112,8 +116,8 @@ pub(super) fn next_step_is_not_due(floor: &Floor, axis: &Axis<'_>) -> bool {
     };
     let rest = axis.share_at(latest.0) - axis.share_at(before.0);
     let next_rest = rest * (latest.1 / before.1).min(2.0);
-    // The load varies, and checkpoints lie up to a thirty-second of the stretch apart.
-    axis.share_at(latest.0) + 1.25 * next_rest + 1.0 / 32.0 >= 1.0
+    // The load varies.
+    axis.share_at(latest.0) + 1.25 * next_rest + MAX_GAP >= 1.0
 }
 
 /// The checkpoint from which the floor was level, and the longest that it rested before.
