@@ -1,6 +1,7 @@
 //! The `heapsift` command.
 
 use std::fs;
+use std::hint::black_box;
 use std::path::Path;
 
 use heapsift_profile::{Format, Metric};
@@ -8,7 +9,7 @@ use heapsift_reports::Figures;
 use serde_json::{Value, json};
 
 use crate::support::{Child, Ended, Saved};
-use crate::{MIB, two_stages};
+use crate::{MIB, two_stages, warm_up};
 
 /// The command, in the folder of a program that has run. Arguments are parted by spaces.
 pub(crate) fn command(ran: &Ended, arguments: &str) -> Child {
@@ -91,19 +92,27 @@ pub(crate) fn report_since_needs_an_earlier_snapshot_of_the_run() {
     );
 }
 
+/// One block is never a trend, so however the run is scheduled, only its totals can fail a diff.
+#[inline(never)]
+pub(crate) fn keeps_one_block() {
+    let mib: u64 = std::env::var("BLOCK_MIB").map_or(3, |mib| mib.parse().unwrap());
+    warm_up();
+    std::mem::forget(black_box(vec![0_u8; (mib * MIB) as usize]));
+}
+
 pub(crate) fn diff_lists_the_site_and_gates_on_totals() {
-    let ran = Child::new(two_stages).run();
+    let ran = Child::new(keeps_one_block).run();
     add_run(
         &ran,
         "same.json",
-        Child::new(two_stages).env("HEAPSIFT_SEED", "2"),
+        Child::new(keeps_one_block).env("HEAPSIFT_SEED", "2"),
     );
     add_run(
         &ran,
         "worse.json",
-        Child::new(two_stages)
+        Child::new(keeps_one_block)
             .env("HEAPSIFT_SEED", "3")
-            .env("LEAK_MIB", "5"),
+            .env("BLOCK_MIB", "6"),
     );
     let same = command(&ran, "diff heap.json same.json --fail-over 0%")
         .run()
@@ -127,14 +136,16 @@ pub(crate) fn diff_lists_the_site_and_gates_on_totals() {
         fs::read_to_string(ran.path("diff.txt")).unwrap(),
     ] {
         assert!(
-            text.contains("+27.3%") && text.contains("command::leak") && !text.contains("warm_up"),
+            text.contains("+27.3%")
+                && text.contains("cli::keeps_one_block")
+                && !text.contains("warm_up"),
             "{text}"
         );
     }
     assert!(
         fs::read_to_string(ran.path("diff.html"))
             .unwrap()
-            .contains("command::leak")
+            .contains("cli::keeps_one_block")
     );
     let peak_alone = command(&ran, "diff heap.json worse.json --fail-over 50%").finish();
     assert_eq!(

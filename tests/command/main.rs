@@ -24,7 +24,7 @@ use support::{Child, Saved};
 static ALLOC: heapsift::Profiler = heapsift::Profiler::system();
 
 support::suite! {
-    programs: [two_stages, #[cfg(feature = "cli")] check::serving],
+    programs: [two_stages, #[cfg(feature = "cli")] cli::keeps_one_block, #[cfg(feature = "cli")] check::serving],
     tests: [
         a_window_has_only_its_own_stage,
         statistics::two_runs_of_one_program_seldom_differ,
