@@ -58,7 +58,8 @@ support::suite! {
         limit::a_fast_leak_leaves_a_dump_from_near_the_limit,
         refusals::any_request_of_a_call_may_fail,
         refusals::any_request_of_a_dump_may_fail,
-        refusals::any_request_of_the_last_report_may_fail,
+        refusals::any_request_of_the_report_at_exit_may_fail,
+        refusals::any_request_of_the_report_before_an_abort_may_fail,
         #[cfg(feature = "http")]
         refusals::any_request_of_a_route_may_fail,
     ],

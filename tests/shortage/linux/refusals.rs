@@ -198,6 +198,8 @@ fn dumped() -> bool {
 
 /// Each report is the last of a forked child.
 fn last_report(name: &str, status: i32, end: fn() -> !) {
+    // So that the children find the names in the cache.
+    drop(heapsift::snapshot());
     for refused in KINDS {
         let (mut nth, mut tries, mut whole_in_a_row) = (1, 0, 0);
         // The child can't say whether its count ran out, so this goes on well past the last failure.
@@ -288,15 +290,11 @@ pub(crate) fn refusing_in_turn() {
         }),
         #[cfg(feature = "http")]
         "routes" => routes(),
-        _ => {
-            // So that the children find the names in the cache.
-            drop(heapsift::snapshot());
-            last_report("exit", 7, || std::process::exit(7));
-            last_report("abort", libc::SIGABRT, || {
-                _ = black_box(Vec::<u8>::new().try_reserve_exact(1 << 60));
-                std::process::abort()
-            });
-        }
+        "exit" => last_report("exit", 7, || std::process::exit(7)),
+        _ => last_report("abort", libc::SIGABRT, || {
+            _ = black_box(Vec::<u8>::new().try_reserve_exact(1 << 60));
+            std::process::abort()
+        }),
     }
     exit_silently()
 }
@@ -321,8 +319,12 @@ pub(crate) fn any_request_of_a_dump_may_fail() {
     run("dump", |child| child.env("HEAPSIFT_ON_SIGNAL", "USR2"));
 }
 
-pub(crate) fn any_request_of_the_last_report_may_fail() {
-    run("end", |child| child);
+pub(crate) fn any_request_of_the_report_at_exit_may_fail() {
+    run("exit", |child| child);
+}
+
+pub(crate) fn any_request_of_the_report_before_an_abort_may_fail() {
+    run("abort", |child| child);
 }
 
 #[cfg(feature = "http")]
