@@ -75,18 +75,34 @@ fn resources() -> [usize; 4] {
     ]
 }
 
-fn sockets() -> usize {
+/// The server's runtime may open Unix sockets of its own, and do so late. Those don't count.
+fn tcp_sockets() -> usize {
     let files = fs::read_dir("/proc/self/fd").unwrap();
-    let targets = files.filter_map(|it| fs::read_link(it.unwrap().path()).ok());
-    (targets.filter(|it| it.to_string_lossy().starts_with("socket:"))).count()
+    let is_tcp = |descriptor: &libc::c_int| {
+        let (mut domain, mut size) = (0, size_of::<libc::c_int>() as libc::socklen_t);
+        let (level, name) = (libc::SOL_SOCKET, libc::SO_DOMAIN);
+        // SAFETY: `domain` has room for the option's `int`. Any other descriptor gives an error.
+        unsafe {
+            libc::getsockopt(
+                *descriptor,
+                level,
+                name,
+                (&raw mut domain).cast(),
+                &mut size,
+            )
+        };
+        domain == libc::AF_INET
+    };
+    let descriptors = files.filter_map(|it| it.unwrap().file_name().to_str()?.parse().ok());
+    descriptors.filter(is_tcp).count()
 }
 
 /// `report` says whether its result is whole. It must call its argument as soon as it is done.
 fn in_turn(name: &str, report: &dyn Fn(&dyn Fn()) -> bool) {
-    let sockets_before = sockets();
+    let sockets_before = tcp_sockets();
     assert!(report(&|| ()), "{name}");
     // The server closes its side a little later.
-    wait_until(|| sockets() == sockets_before);
+    wait_until(|| tcp_sockets() == sockets_before);
     let before = resources();
     // A window takes a second for each try.
     let kinds = if name.contains("seconds") {
