@@ -36,6 +36,8 @@ pub(super) struct Judge<'a> {
     tops: &'a [Option<Top>],
     /// The tops if the pointers that may be weak are so.
     tops_without_suspects: &'a [Option<Top>],
+    /// By node, a buffer that points to it from past its length.
+    emptied_buffers: Vec<Option<Id>>,
     /// By site.
     live_samples: Vec<u8>,
     by_family: Vec<FamilyFacts>,
@@ -61,8 +63,8 @@ struct Visit {
 /// A voter's candidates.
 pub(super) struct Answer {
     pub(super) holders: Vec<SampleHolder>,
-    /// The one block on whose being unreachable the answer rests, if it does.
-    pub(super) top: Option<Id>,
+    /// The one block to which a pointer in a register would make the answer wrong, if there is one.
+    pub(super) rests_on: Option<Id>,
 }
 
 impl<'a> Judge<'a> {
@@ -77,6 +79,10 @@ impl<'a> Judge<'a> {
         for block in &samples.blocks {
             live_samples[block.site as usize] = live_samples[block.site as usize].saturating_add(1);
         }
+        let mut emptied_buffers = vec![None; graph.ids().len()];
+        for edge in graph.edges_from_emptied_buffers() {
+            emptied_buffers[edge.to as usize] = Some(edge.from);
+        }
         let by_family = Vec::new();
         let mut judge = Self {
             graph,
@@ -84,6 +90,7 @@ impl<'a> Judge<'a> {
             counts,
             tops,
             tops_without_suspects,
+            emptied_buffers,
             live_samples,
             by_family,
         };
@@ -209,9 +216,12 @@ impl<'a> Judge<'a> {
         if let Some(top) =
             top.filter(|it| matches!(it, Top::Cycle(..)) || !holders.iter().any(has_container))
         {
+            // A stalled drain's cursor may be in a register. A cycle's counts rule that out.
+            let buffer = self.emptied_buffers[top.node() as usize]
+                .filter(|_| matches!(top, Top::Unreferenced(_)));
             return Answer {
                 holders: vec![top.holder(container)],
-                top: Some(top.node()),
+                rests_on: Some(buffer.unwrap_or(top.node())),
             };
         }
         // This one is the answer only if the types rule out all the others.
@@ -219,7 +229,10 @@ impl<'a> Judge<'a> {
             .filter(|_| top.is_none() && !holders.is_empty());
         holders.extend(last.map(|top| top.holder(None)));
         holders.extend(holders.is_empty().then(SampleHolder::default));
-        Answer { holders, top: None }
+        Answer {
+            holders,
+            rests_on: None,
+        }
     }
 
     /// A block in a list is not held by its neighbour, which may be of another type. Its container

@@ -260,10 +260,15 @@ impl Graph {
             .collect()
     }
 
+    /// The left-overs that lie past the length of a `Vec` or a `VecDeque`.
+    pub(super) fn edges_from_emptied_buffers(&self) -> impl Iterator<Item = &Edge> {
+        (self.edges.iter())
+            .filter(|it| it.slot_use >= SlotUse::Stale && self[it.from].lengths.is_some())
+    }
+
     /// These nodes, and the buffers whose left-overs point to any node.
     pub(super) fn with_emptied_buffers(&self, mut nodes: Vec<Id>) -> Vec<Id> {
-        let stale = (self.edges.iter()).filter(|it| it.slot_use >= SlotUse::Stale);
-        nodes.extend((stale.map(|it| it.from)).filter(|&it| self[it].lengths.is_some()));
+        nodes.extend(self.edges_from_emptied_buffers().map(|it| it.from));
         sort_by_key(&mut nodes, |&it| it.into());
         nodes.dedup();
         nodes

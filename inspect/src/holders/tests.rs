@@ -175,7 +175,8 @@ fn a_vecs_slots_count_up_to_its_length() {
     (0..)
         .zip([40, buffer, 15])
         .for_each(|(at, word)| fake.write(VARIABLE + 8 * at, word));
-    assert_eq!(held_and_forgotten(&fake), [15, 25]);
+    // One cursor in a register would own the other 25, so they have one vote.
+    assert_eq!(held_and_forgotten(&fake), [15, 1]);
 
     // A thread that drains it still owns the rest.
     for cursor in [buffer, buffer + 30 * 8] {

@@ -25,7 +25,10 @@ pub(super) fn count(
         let Some(site) = graph[voter.node].site() else {
             continue;
         };
-        let Answer { mut holders, top } = judge.answer(voter.node);
+        let Answer {
+            mut holders,
+            rests_on,
+        } = judge.answer(voter.node);
         if is_moving[site as usize] {
             let unreachable = holders
                 .iter_mut()
@@ -45,16 +48,16 @@ pub(super) fn count(
             unsure_bytes += voter.bytes;
         }
         // The only pointer to a block may be in a register. So all samples under one unreferenced
-        // block count as a single piece of evidence.
-        let is_new = |top| {
+        // block, or in the emptied slots of one buffer, count as a single piece of evidence.
+        let is_new = |block| {
             counted
-                .insert(u64::from(site) << 32 | u64::from(top), 0)
+                .insert(u64::from(site) << 32 | u64::from(block), 0)
                 .is_none()
         };
         tallies.push(HolderTally {
             site,
             holders,
-            samples: u32::from(top.is_none_or(is_new)),
+            samples: u32::from(rests_on.is_none_or(is_new)),
             bytes: voter.bytes,
         });
     }
