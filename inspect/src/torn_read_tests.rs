@@ -1,14 +1,11 @@
 //! The program runs on while it is read, so any word may be junk. None may cause a panic or a hang.
 
-use std::time::Duration;
-
 use heapsift_profile::Allocator;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::clock::ScanClock;
 use crate::fake::{Fake, KIB, PAGE, STACK_POINTER, STATICS, UNUSED, linked};
-use crate::holders::find_holders;
+use crate::holders::tests::scan;
 use crate::process::Backing;
 use crate::resident::split_rss;
 
@@ -18,16 +15,6 @@ const LEAF: u64 = UNUSED;
 const DESCRIPTOR: u64 = UNUSED + 2048 * KIB;
 const TREE: u64 = DESCRIPTOR + 64 * KIB;
 const SLAB: u64 = UNUSED + 3072 * KIB;
-
-struct StoppedClock;
-
-impl ScanClock for StoppedClock {
-    fn elapsed(&self) -> Duration {
-        Duration::ZERO
-    }
-
-    fn pause(&self, _: Duration) {}
-}
 
 /// Maps one slab as the allocator would, and returns its blocks.
 fn slab(fake: &mut Fake, allocator: Allocator) -> Vec<u64> {
@@ -116,7 +103,7 @@ fn check(allocator: Allocator) {
         println!("seed {seed}");
         let fake = process_of_junk(allocator, seed);
         let samples = fake.samples();
-        let result = find_holders(&fake, &fake, &samples, &StoppedClock);
+        let result = scan(&fake);
         let bytes: u64 = result.tallies.iter().map(|it| it.bytes).sum();
         // Each sample is over a 2,048th of the heap, so all vote, whatever their answers are.
         assert_eq!(bytes, samples.live_bytes);

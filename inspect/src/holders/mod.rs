@@ -26,7 +26,7 @@ mod pointers;
 mod result;
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::time::Duration;
 

@@ -58,7 +58,7 @@ fn scan_with_jump(fake: &Fake, bytes: u64, later_ms: u64) -> ScanResult {
     )
 }
 
-fn scan(fake: &Fake) -> ScanResult {
+pub(crate) fn scan(fake: &Fake) -> ScanResult {
     scan_with_jump(fake, 0, 0)
 }
 
