@@ -55,6 +55,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         &[
             &["torn_read_tests"],
             &["glibc_tests", "holders", "resident"],
+            &["fake_slabs"],
             &["fake"],
             &["ground"],
             &["address_space"],

@@ -24,6 +24,8 @@ mod resident;
 
 #[cfg(test)]
 mod fake;
+#[cfg(test)]
+mod fake_slabs;
 
 mod ground;
 

@@ -4,46 +4,10 @@ use heapsift_profile::Allocator;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::fake::{Fake, KIB, PAGE, STACK_POINTER, STATICS, UNUSED, linked};
+use crate::fake::{Fake, KIB, PAGE, STACK_POINTER, STATICS};
+use crate::fake_slabs::{SLAB_BLOCK_BYTES, SLAB_BLOCKS, slab};
 use crate::holders::tests::scan;
-use crate::process::Backing;
 use crate::resident::split_rss;
-
-const BLOCKS: u64 = 48;
-const SLAB_BLOCK_BYTES: u64 = 256;
-const LEAF: u64 = UNUSED;
-const DESCRIPTOR: u64 = UNUSED + 2048 * KIB;
-const TREE: u64 = DESCRIPTOR + 64 * KIB;
-const SLAB: u64 = UNUSED + 3072 * KIB;
-
-/// Maps one slab as the allocator would, and returns its blocks.
-fn slab(fake: &mut Fake, allocator: Allocator) -> Vec<u64> {
-    let bytes = BLOCKS * SLAB_BLOCK_BYTES;
-    fake.map(UNUSED..UNUSED + 4096 * KIB, Backing::Private);
-    fake.fill_with_zeros(DESCRIPTOR, PAGE);
-    fake.linked = vec![linked(allocator, true)];
-    if allocator == Allocator::Jemalloc {
-        fake.allocator_type = "tikv_jemallocator::Jemalloc";
-        fake.write(STATICS.start + 8 * (SLAB >> 30), LEAF);
-        for page in (SLAB..SLAB + bytes).step_by(PAGE as usize) {
-            fake.write(
-                LEAF + 8 * (page >> 12 & 0x3_ffff),
-                12 << 48 | DESCRIPTOR | 1,
-            );
-        }
-        fake.write(DESCRIPTOR + 8, SLAB);
-        fake.write(DESCRIPTOR + 16, bytes);
-    } else {
-        fake.allocator_type = "mimalloc::MiMalloc";
-        fake.write(STATICS.start, TREE);
-        fake.write(TREE + 8 * (SLAB >> 29), LEAF);
-        fake.write(LEAF + 8 * (SLAB >> 16 & 8191), DESCRIPTOR);
-        fake.write(DESCRIPTOR + 8, SLAB);
-        fake.write(DESCRIPTOR + 32, SLAB_BLOCK_BYTES);
-        fake.write(DESCRIPTOR + 56, BLOCKS);
-    }
-    Vec::from_iter((0..BLOCKS).map(|index| SLAB + index * SLAB_BLOCK_BYTES))
-}
 
 /// A word that may pass for a pointer, a length, a mask or a chunk's size, or that is at a limit.
 fn junk(rng: &mut Xoshiro256PlusPlus, blocks: &[u64]) -> u64 {
@@ -62,7 +26,7 @@ fn junk(rng: &mut Xoshiro256PlusPlus, blocks: &[u64]) -> u64 {
 fn process_of_junk(allocator: Allocator, seed: u64) -> Fake {
     let (mut fake, mut rng) = (Fake::new(), Xoshiro256PlusPlus::seed_from_u64(seed));
     let (blocks, sizes): (Vec<u64>, Vec<u64>) = match allocator {
-        Allocator::Glibc => (0..BLOCKS)
+        Allocator::Glibc => (0..SLAB_BLOCKS)
             .map(|_| rng.random_range(8..=300))
             .map(|size| (fake.malloc(size), size))
             .unzip(),

@@ -5,6 +5,7 @@ use heapsift_profile::{Allocator, Doubt, Root, Scan};
 use super::{SampleHolder, ScanResult, find_holders};
 use crate::clock::ScanClock;
 use crate::fake::{Fake, HEAP, KIB, OURS, STACK_POINTER, STATICS, THREAD_LOCALS, UNUSED, linked};
+use crate::fake_slabs::{LARGE_BLOCK_BYTES, SLAB_BLOCK_BYTES, large_block, slab};
 use crate::process::Backing;
 
 const ITEMS: u32 = 1;
@@ -299,6 +300,26 @@ fn mimallocs_map_is_found_wherever_its_root_lies_in_a_page() {
 }
 
 #[test]
+fn a_thread_cache_of_jemalloc_holds_nothing_but_a_block_that_starts_like_one_does() {
+    let text = u64::from_ne_bytes(*b"zzzzzzzz");
+    for (last_word, holder) in [
+        (0xa7a7_a7a7_a7a7_a7a7, under(Root::Nothing)),
+        (text + 1, under(Root::Nothing)),
+        (text, IN_STATIC),
+    ] {
+        let mut fake = Fake::new();
+        let blocks = slab(&mut fake, Allocator::Jemalloc);
+        let item = fake.sample(blocks[0], SLAB_BLOCK_BYTES, ITEMS);
+        let cache = large_block(&mut fake);
+        fake.write(cache, text);
+        fake.write(cache + 8, item);
+        fake.write(cache + LARGE_BLOCK_BYTES - 5 * KIB, last_word);
+        fake.write(VARIABLE, cache);
+        assert_held(&fake, holder, 1);
+    }
+}
+
+#[test]
 fn only_the_live_part_of_a_stack_holds() {
     assert_held(&item_held_from(STACK_POINTER + 64), under(Root::Stack), 1);
     assert_held(
@@ -314,16 +335,22 @@ fn neither_the_profilers_pages_nor_free_memory_hold() {
     assert_held(&item_held_from(HEAP.start + KIB), under(Root::Nothing), 1);
 }
 
+/// Makes two counted blocks that point to each other, and returns one.
+fn cycle(fake: &mut Fake, site: u32) -> u64 {
+    let [a, b] = [(); 2].map(|()| fake.malloc_sampled(48, site));
+    for (from, to) in [(a, b), (b, a)] {
+        (0..)
+            .zip([1, 1, to])
+            .for_each(|(at, word)| fake.write(from + 8 * at, word));
+    }
+    a
+}
+
 #[test]
 fn a_cycle_is_one_piece_of_evidence() {
     let mut fake = Fake::new();
     for _ in 0..3 {
-        let [a, b] = [(); 2].map(|()| fake.malloc_sampled(48, ITEMS));
-        for (from, to) in [(a, b), (b, a)] {
-            (0..)
-                .zip([1, 1, to])
-                .for_each(|(at, word)| fake.write(from + 8 * at, word));
-        }
+        cycle(&mut fake, ITEMS);
     }
     assert_held(
         &fake,
@@ -333,6 +360,21 @@ fn a_cycle_is_one_piece_of_evidence() {
         },
         3,
     );
+}
+
+#[test]
+fn a_cycle_holds_what_an_unreferenced_block_also_points_to() {
+    let mut fake = Fake::new();
+    let item = fake.malloc_sampled(48, ITEMS);
+    let member = cycle(&mut fake, CONTAINER);
+    let cached = fake.malloc(200);
+    fake.write(member + 24, item);
+    fake.write(cached, item);
+    let holder = SampleHolder {
+        container: Some(CONTAINER),
+        ..under(Root::Cycle)
+    };
+    assert_held(&fake, holder, 1);
 }
 
 #[test]

@@ -94,5 +94,15 @@ pub(super) fn of(
             *site = site_by_footprint.get(&footprint(*node)).copied();
         }
     }
+    // A cycle's counts show that it is live. An unreferenced block may be free, in a thread's cache.
+    let is_under_cycle = |&node: &Id| matches!(tops[node as usize], Some(Top::Cycle(..)));
+    let from_cycles = graph.spread(unreachable.iter().copied().filter(is_under_cycle));
+    for &node in &unreachable {
+        if let (Some(Top::Unreferenced(_)), Some(reach)) =
+            (tops[node as usize], from_cycles[node as usize])
+        {
+            tops[node as usize] = tops[reach.source as usize];
+        }
+    }
     tops
 }

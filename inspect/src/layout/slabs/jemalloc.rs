@@ -23,6 +23,9 @@ const ADDRESS: usize = 1;
 const BITMAP: usize = 8;
 /// The start of a large block is looked for among this many pages. A larger one is a sample.
 const MAX_PAGES_BACK: u64 = 512;
+/// The word before the pointers in a thread's cache, and the word after them in versions 5.3 and 5.4.
+const CACHE_START: u64 = 0x7a7a_7a7a_7a7a_7a7a;
+const CACHE_ENDS: [u64; 2] = [0xa7a7_a7a7_a7a7_a7a7, CACHE_START + 1];
 
 pub(super) const TREE: Radix = Radix {
     root: 0,
@@ -39,6 +42,25 @@ fn class_bytes(class: u64) -> u64 {
         1..=4 => 16 * class,
         _ => (5 + (class - 5) % 4) << (4 + (class - 5) / 4),
     }
+}
+
+/// Whether a large block is a thread's cache. Its pointers lead to blocks that are free or were handed
+/// out, so it owns none. It starts on a page, and has only zeros after its last marker.
+fn is_thread_cache(pages: &mut Pages<'_>, block: &Range<u64>) -> bool {
+    let count = block.end.saturating_sub(block.start) / PAGE;
+    if !block.start.is_multiple_of(PAGE)
+        || count > MAX_PAGES_BACK
+        || pages.words(block.start) != Some([CACHE_START])
+    {
+        return false;
+    }
+    let mut words = [[0; 8]; PAGE as usize / 8];
+    let last_word = (0..count).rev().find_map(|page| {
+        let filled = pages.read(block.start + page * PAGE, &mut words);
+        let values = words[..filled].iter().map(|it| u64::from_ne_bytes(*it));
+        values.rev().find(|&it| it != 0)
+    });
+    last_word.is_some_and(|it| CACHE_ENDS.contains(&it))
 }
 
 impl Jemalloc {
@@ -75,7 +97,10 @@ impl Jemalloc {
             _ if entry & STATE_BITS != 0 => return Some(Location::Unused),
             (NO_CLASS.., _) => return Some(Location::Unused),
             // A large block starts anywhere in its first page, and then has one page more.
-            (_, 0) => start..end - (first_page.wrapping_sub(start) % PAGE),
+            (_, 0) => match start..end - (first_page.wrapping_sub(start) % PAGE) {
+                block if is_thread_cache(pages, &block) => return Some(Location::Unused),
+                block => block,
+            },
             _ => {
                 let size = class_bytes(class);
                 let index = address.checked_sub(start)? / size;
