@@ -4,6 +4,9 @@
 # Outside the checkout, so that every checkout uses the same tools.
 TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/heapsift
 
+# Each build is made once, so the state for a second one would only fill the disk.
+export CARGO_INCREMENTAL=0
+
 # Runs a command, and says how long it took.
 step() {
     local start=$SECONDS
