@@ -95,7 +95,9 @@ impl Heaps<'_> {
     fn gained_since(&self, live: &LiveBlocks) -> u64 {
         let before = self.samples.live_bytes;
         let gained = self.profiler.live_bytes().saturating_sub(before);
-        (gained as f64 * live.rust.bytes() as f64 / before.max(1) as f64) as u64
+        // One large buffer's untouched pages say nothing of the blocks that are being made.
+        let per_byte = live.rust_small.per_byte().or(live.rust.per_byte());
+        (gained as f64 * per_byte.unwrap_or(0.0)) as u64
     }
 
     fn read_glibc(

@@ -26,6 +26,11 @@ impl Resident {
         self.footprint.round() as u64
     }
 
+    /// The resident bytes for each one that was asked for, if any was.
+    pub(super) fn per_byte(self) -> Option<f64> {
+        (self.asked > 0.0).then(|| self.footprint / self.asked)
+    }
+
     pub(super) fn untouched_bytes(self) -> u64 {
         (self.asked - self.touched).round() as u64
     }
@@ -40,6 +45,8 @@ pub(super) struct LiveBlocks {
     /// The part of `rust` that is not in glibc's heaps, as the samples estimate it.
     pub(super) rust_outside_glibc: Resident,
     pub(super) rust_in_glibc: Resident,
+    /// The samples of `rust` that have no page to themselves.
+    pub(super) rust_small: Resident,
     /// The C heap's sampled blocks.
     pub(super) c: Resident,
     /// By site number, the live bytes that are not resident.
@@ -54,6 +61,7 @@ pub(super) fn measure(
     is_in_glibc: &dyn Fn(u64) -> bool,
 ) -> LiveBlocks {
     let [mut certain, mut sampled, mut inside, mut outside, mut c] = [Resident::default(); 5];
+    let mut small = Resident::default();
     let mut untouched = vec![0; samples.site_count];
     for block in &samples.blocks {
         let own = of_block(pages, profiler, identity, block);
@@ -61,6 +69,9 @@ pub(super) fn measure(
         if !block.is_rust {
             c.add(own, 1.0);
             continue;
+        }
+        if !block.is_large {
+            small.add(own, 1.0);
         }
         let is_certain = block.bytes - block.bytes / 16 <= block.size;
         if is_certain {
@@ -88,6 +99,7 @@ pub(super) fn measure(
         rust,
         rust_outside_glibc: outside,
         rust_in_glibc: inside,
+        rust_small: small,
         c,
         untouched,
     }

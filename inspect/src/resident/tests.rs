@@ -40,6 +40,16 @@ fn split(fake: &Fake) -> Memory {
 }
 
 #[test]
+fn blocks_made_since_the_snapshot_are_rusts_even_beside_a_large_untouched_one() {
+    let mut fake = process();
+    let (before, samples) = (split(&fake), fake.samples());
+    (0..4096).for_each(|_| _ = fake.malloc_sampled(64, 1));
+    let after = split_rss(&fake, &fake, &samples).unwrap().memory;
+    assert_eq!(after.malloc_bytes, before.malloc_bytes);
+    assert_eq!(after.heap_bytes, before.heap_bytes.map(|it| it + 320 * KIB));
+}
+
+#[test]
 fn each_part_has_what_was_put_there() {
     let fake = process();
     let split = split_rss(&fake, &fake, &fake.samples()).unwrap();
